@@ -1,0 +1,261 @@
+//! The option list, as in `force;tile-sizes=16x64`.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use regex_lite::Regex;
+
+/// The environment variable that holds an option list.
+pub const VARIABLE: &str = "SCOPTILE_OPTIONS";
+
+/// Everything a user can set. [`TABLE`] describes each field.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub force: bool,
+    pub trace: bool,
+    pub parallel: bool,
+    /// Outermost first; empty leaves the choice to the cost model.
+    pub tile_sizes: Vec<i64>,
+    pub only: Option<Regex>,
+    pub skip: Option<Regex>,
+    pub budget: Option<u64>,
+    pub script: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+    pub export: Option<PathBuf>,
+    pub import: Option<PathBuf>,
+    pub vector_bits: Option<u64>,
+    pub vector_registers: Option<u64>,
+    /// In bytes, like the other two caches.
+    pub l1_cache: Option<u64>,
+    pub l2_cache: Option<u64>,
+    pub l3_cache: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionError {
+    #[error("unknown option '{name}'; the nearest valid one is '{nearest}'")]
+    Unknown { name: String, nearest: String },
+    #[error("bad value '{value}' for option '{name}': {problem}; write it as in '{example}'")]
+    BadValue {
+        name: &'static str,
+        value: String,
+        problem: String,
+        example: &'static str,
+    },
+    #[error("option '{name}' needs a value, as in '{example}'")]
+    MissingValue {
+        name: &'static str,
+        example: &'static str,
+    },
+}
+
+/// One row of [`TABLE`].
+pub struct OptionSpec {
+    pub name: &'static str,
+    /// What the manual calls the value; `None` for a switch.
+    pub placeholder: Option<&'static str>,
+    pub example: &'static str,
+    set: fn(&mut Options, &str) -> Result<(), String>,
+}
+
+impl OptionSpec {
+    /// The option as the manual shows it, such as `budget=N`.
+    pub fn usage(&self) -> String {
+        match self.placeholder {
+            Some(placeholder) => format!("{}={placeholder}", self.name),
+            None => self.name.to_owned(),
+        }
+    }
+}
+
+macro_rules! table {
+    ($($name:literal, $placeholder:expr, $example:literal, $field:ident = $parse:expr;)*) => {
+        &[$(OptionSpec {
+            name: $name,
+            placeholder: $placeholder,
+            example: $example,
+            set: |options, value| {
+                options.$field = $parse(value)?.into();
+                Ok(())
+            },
+        }),*]
+    };
+}
+
+/// Every option. The parser, its suggestions and the test of the manual all read this.
+pub const TABLE: &[OptionSpec] = table! {
+    "force", None, "force", force = switch;
+    "trace", None, "trace", trace = switch;
+    "parallel", None, "parallel", parallel = switch;
+    "tile-sizes", Some("AxBxC"), "tile-sizes=16x64", tile_sizes = tile_sizes;
+    "only", Some("REGEX"), "only=^solve", only = pattern;
+    "skip", Some("REGEX"), "skip=^main$", skip = pattern;
+    "budget", Some("N"), "budget=1000000", budget = budget;
+    "script", Some("FILE"), "script=tile.py", script = path;
+    "report", Some("DIR"), "report=records", report = path;
+    "export", Some("DIR"), "export=scops", export = path;
+    "import", Some("DIR"), "import=scops", import = path;
+    "vector-bits", Some("N"), "vector-bits=256", vector_bits = vector_bits;
+    "vector-registers", Some("N"), "vector-registers=16", vector_registers = vector_registers;
+    "l1-cache", Some("BYTES"), "l1-cache=32K", l1_cache = cache_bytes;
+    "l2-cache", Some("BYTES"), "l2-cache=1M", l2_cache = cache_bytes;
+    "l3-cache", Some("BYTES"), "l3-cache=32M", l3_cache = cache_bytes;
+};
+
+impl Options {
+    /// Adds the options of one source to those read so far. On an error nothing changes.
+    ///
+    /// ```
+    /// let mut options = scoptile_formats::options::Options::default();
+    /// options.apply("force;tile-sizes=8x8").unwrap();
+    /// options.apply("tile-sizes=16x64").unwrap();
+    /// assert!(options.force);
+    /// assert_eq!(options.tile_sizes, [16, 64]);
+    /// ```
+    pub fn apply(&mut self, list: &str) -> Result<(), OptionError> {
+        let mut updated = self.clone();
+        let mut rest = list;
+        while !rest.is_empty() {
+            let (item, after) = rest.split_at(first_item_length(rest));
+            updated.apply_item(item.trim())?;
+            rest = after.get(1..).unwrap_or_default();
+        }
+        *self = updated;
+        Ok(())
+    }
+
+    /// Whether `only` and `skip` let this function through. A pattern may match any part of
+    /// either name.
+    pub fn selects(&self, mangled: &str, demangled: &str) -> bool {
+        let matches = |pattern: &Regex| pattern.is_match(mangled) || pattern.is_match(demangled);
+        self.only.as_ref().is_none_or(matches) && !self.skip.as_ref().is_some_and(matches)
+    }
+
+    fn apply_item(&mut self, item: &str) -> Result<(), OptionError> {
+        if item.is_empty() {
+            return Ok(());
+        }
+        let (name, value) = item.split_once('=').unwrap_or((item, ""));
+        let (spec, value) = (find(name.trim())?, value.trim());
+        let (name, example) = (spec.name, spec.example);
+        if spec.placeholder.is_some() && value.is_empty() {
+            return Err(OptionError::MissingValue { name, example });
+        }
+        (spec.set)(self, value).map_err(|problem| OptionError::BadValue {
+            name,
+            value: value.to_owned(),
+            problem,
+            example,
+        })
+    }
+}
+
+/// Writes a path so that it stays one value in an option list.
+pub fn escape_path(path: &str) -> String {
+    path.replace('\\', r"\\")
+        .replace(',', r"\,")
+        .replace(';', r"\;")
+}
+
+fn find(name: &str) -> Result<&'static OptionSpec, OptionError> {
+    TABLE.iter().find(|spec| spec.name == name).ok_or_else(|| {
+        let typed = name.trim_start_matches('-').to_lowercase();
+        let likeness = |spec: &OptionSpec| strsim::jaro_winkler(&typed, spec.name);
+        let nearest = TABLE
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        OptionError::Unknown {
+            name: name.to_owned(),
+            nearest: nearest.map(OptionSpec::usage).unwrap_or_default(),
+        }
+    })
+}
+
+/// A separator ends an item unless a backslash precedes it or, in a pattern, brackets enclose it.
+fn first_item_length(list: &str) -> usize {
+    let is_pattern = list
+        .split_once('=')
+        .is_some_and(|(name, _)| matches!(name.trim(), "only" | "skip"));
+    let (mut depth, mut in_class) = (0_usize, false);
+    let mut characters = list.char_indices();
+    while let Some((index, character)) = characters.next() {
+        match character {
+            '\\' => _ = characters.next(),
+            ']' => in_class = false,
+            _ if in_class => {}
+            '[' if is_pattern => in_class = true,
+            '(' | '{' if is_pattern => depth += 1,
+            ')' | '}' => depth = depth.saturating_sub(1),
+            ',' | ';' if depth == 0 => return index,
+            _ => {}
+        }
+    }
+    list.len()
+}
+
+fn switch(value: &str) -> Result<bool, String> {
+    match value {
+        "" | "on" | "true" | "1" => Ok(true),
+        "off" | "false" | "0" => Ok(false),
+        _ => Err("expected no value, 'on' or 'off'".to_owned()),
+    }
+}
+
+fn number(value: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+    let (low, high) = (range.start(), range.end());
+    let parsed = value.parse().ok().filter(|number| range.contains(number));
+    parsed.ok_or_else(|| format!("expected a whole number from {low} to {high}"))
+}
+
+fn tile_sizes(value: &str) -> Result<Vec<i64>, String> {
+    const MOST_SIZES: usize = 16;
+    let sizes = value.split(['x', 'X']);
+    if sizes.clone().count() > MOST_SIZES {
+        return Err(format!("expected at most {MOST_SIZES} sizes"));
+    }
+    sizes
+        .map(|size| number(size.trim(), 1..=1 << 20).map(u64::cast_signed))
+        .collect()
+}
+
+fn pattern(value: &str) -> Result<Regex, String> {
+    Regex::new(value).map_err(|error| error.to_string())
+}
+
+fn budget(value: &str) -> Result<u64, String> {
+    number(value, 1..=1_000_000_000_000)
+}
+
+fn path(value: &str) -> Result<PathBuf, String> {
+    let mut unescaped = String::new();
+    let mut characters = value.chars().peekable();
+    while let Some(character) = characters.next() {
+        let escaped = characters.next_if(|&next| character == '\\' && ",;\\".contains(next));
+        unescaped.push(escaped.unwrap_or(character));
+    }
+    Ok(unescaped.into())
+}
+
+fn vector_bits(value: &str) -> Result<u64, String> {
+    let bits = number(value, 64..=2048).ok();
+    bits.filter(|bits| bits.is_power_of_two())
+        .ok_or_else(|| "expected a power of two from 64 to 2048".to_owned())
+}
+
+fn vector_registers(value: &str) -> Result<u64, String> {
+    number(value, 4..=128)
+}
+
+fn cache_bytes(value: &str) -> Result<u64, String> {
+    let (digits, unit) = if let Some(digits) = value.strip_suffix(['K', 'k']) {
+        (digits, 1 << 10)
+    } else if let Some(digits) = value.strip_suffix(['M', 'm']) {
+        (digits, 1 << 20)
+    } else {
+        (value, 1)
+    };
+    let bytes = digits.parse().ok().and_then(|n: u64| n.checked_mul(unit));
+    bytes
+        .filter(|bytes| (1 << 10..=1 << 30).contains(bytes))
+        .ok_or_else(|| "expected a size from 1K to 1024M".to_owned())
+}
