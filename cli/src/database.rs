@@ -1,0 +1,124 @@
+//! `compile_commands.json`, as CMake, meson and Bear write it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::toolchain::LIBRARY;
+
+pub const FILE_NAME: &str = "compile_commands.json";
+
+#[derive(Deserialize)]
+pub struct Entry {
+    pub directory: PathBuf,
+    pub file: PathBuf,
+    #[serde(default)]
+    arguments: Vec<String>,
+    command: Option<String>,
+}
+
+/// Reads the database at `path`, or the one in that folder.
+pub fn read(path: &Path) -> Result<Vec<Entry>> {
+    let inside = path.join(FILE_NAME);
+    let path = if path.is_dir() { &inside } else { path };
+    parse(path).with_context(|| format!("cannot read '{}'", path.display()))
+}
+
+fn parse(path: &Path) -> Result<Vec<Entry>> {
+    let text = fs::read_to_string(path)?;
+    let mut entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+    for entry in &mut entries {
+        if entry.arguments.is_empty() {
+            let words = entry.command.as_deref().and_then(shlex::split);
+            entry.arguments = words
+                .with_context(|| format!("no usable command for '{}'", entry.file.display()))?;
+        }
+        entry.directory = path.with_file_name(&entry.directory);
+    }
+    Ok(entries)
+}
+
+impl Entry {
+    pub fn path(&self) -> PathBuf {
+        self.resolve(&self.file)
+    }
+
+    fn resolve(&self, file: &Path) -> PathBuf {
+        let path = self.directory.join(file);
+        path.canonicalize().unwrap_or(path)
+    }
+
+    /// The level in force, such as `-O0`, if the plugin stays off at it.
+    pub fn idle_level(&self) -> Option<&str> {
+        let mut flags = self.arguments.iter().rev();
+        let level = flags.find(|flag| flag.starts_with("-O"));
+        let level = level.map_or("-O0", String::as_str);
+        (!["-O2", "-O3", "-O4", "-Ofast"].contains(&level)).then_some(level)
+    }
+
+    pub fn loads_plugin(&self) -> bool {
+        self.arguments.iter().any(|flag| loads_plugin(flag))
+    }
+
+    /// The flags without the compiler, the source, the plugin, and whatever writes a file.
+    pub fn input_flags(&self) -> Vec<String> {
+        let own_path = self.path();
+        let words = self.arguments.iter();
+        let mut words = words.skip_while(|word| !word.starts_with(['-', '@']));
+        let mut flags = Vec::new();
+        while let Some(word) = words.next() {
+            let writes = [
+                "-o",
+                "-M",
+                "-Wp,-M",
+                "-save-temps",
+                "--serialize-diagnostics",
+            ];
+            match word.as_str() {
+                "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" | "--serialize-diagnostics" => {
+                    _ = words.next()
+                }
+                "-c" | "--" => {}
+                _ if writes.iter().any(|prefix| word.starts_with(prefix)) => {}
+                _ if loads_plugin(word) || self.resolve(word.as_ref()) == own_path => {}
+                _ => flags.push(word.clone()),
+            }
+        }
+        flags
+    }
+}
+
+fn loads_plugin(flag: &str) -> bool {
+    flag.ends_with(LIBRARY) || flag.ends_with("scoptile.cfg")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(command: &str) -> Entry {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let json = serde_json::json!([{"directory": "/b", "file": "../a b.c", "command": command}]);
+        fs::write(&file, format!("\u{feff}{json}\r\n")).unwrap();
+        read(file.path()).unwrap().remove(0)
+    }
+
+    #[test]
+    fn only_flags_that_shape_the_input_remain() {
+        let entry = entry(
+            "ccache cc -I inc '-DX=\"a b\"' -O2 -fpass-plugin=/p/libscoptile.so \
+             -MD -MT a.o -MF a.d -o a.o -c '../a b.c'",
+        );
+        assert_eq!(entry.input_flags(), ["-I", "inc", "-DX=\"a b\"", "-O2"]);
+        assert!(entry.loads_plugin());
+    }
+
+    #[test]
+    fn the_last_level_counts() {
+        assert_eq!(entry("cc -g").idle_level(), Some("-O0"));
+        assert_eq!(entry("cc -O3 -Os").idle_level(), Some("-Os"));
+        assert_eq!(entry("cc -O0 -O3").idle_level(), None);
+    }
+}

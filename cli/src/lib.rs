@@ -1,0 +1,43 @@
+//! The `scoptile` command. It drives compilers and reads their records, and links no LLVM.
+
+mod bench;
+mod database;
+mod explain;
+mod harness;
+mod source;
+mod style;
+mod tally;
+pub mod toolchain;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+/// Sets up, explains and measures scoptile, a polyhedral loop optimiser for LLVM
+#[derive(Parser)]
+#[command(name = "scoptile", version)]
+enum Command {
+    /// Show what the plugin does to each loop nest, or what stands in its way
+    Explain(explain::Arguments),
+    /// Build programs with and without the plugin, and compare their output and time
+    Bench(bench::Arguments),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    sigpipe::reset();
+    let succeeded = match Command::parse() {
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Completions { shell } => {
+            let mut output = std::io::stdout();
+            clap_complete::generate(shell, &mut Command::command(), "scoptile", &mut output);
+            Ok(true)
+        }
+    };
+    match succeeded.inspect_err(style::complain) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) | Err(_) => ExitCode::FAILURE,
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    scoptile_cli::main()
+}

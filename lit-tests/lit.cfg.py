@@ -1,0 +1,54 @@
+"""lit's settings. `cargo lit` passes the parameters; docs/testing.md lists the substitutions."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+import lit.formats  # type: ignore[import-not-found]
+
+config: Any = globals()["config"]
+lit_config: Any = globals()["lit_config"]
+
+if "build" not in lit_config.params:
+    lit_config.fatal("run these tests with `cargo lit [FILTER]`")
+
+tests = Path(__file__).resolve().parent
+build = Path(lit_config.params["build"])
+bindir = Path(lit_config.params["bindir"])
+plugin = build / lit_config.params["library"]
+flang = bindir / "flang-new"
+
+config.name = "scoptile"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".ll", ".c", ".cpp", ".f90", ".rs", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(tests)
+config.test_exec_root = str(build / "lit")
+
+config.environment["PATH"] = f"{bindir}{os.pathsep}{config.environment['PATH']}"
+config.environment["PLUGIN_UNDER_TEST"] = str(plugin)
+config.environment["XDG_DATA_HOME"] = str(build / "lit" / "data")
+for name, value in os.environ.items():
+    if name == "HOME" or name.startswith(("CARGO_HOME", "RUSTUP_")):
+        config.environment[name] = value
+
+config.available_features.add(f"llvm-{lit_config.params['llvm']}")
+for tool in ["ccache", "chromium", "cmake", "dpkg-deb", "libtool", "meson", "pkg-config"]:
+    if shutil.which(tool):
+        config.available_features.add(tool)
+
+# A name comes before any other that it starts with.
+commands: dict[str, list[Path | str]] = {
+    "%plugin": [plugin],
+    "%opt": [bindir / "opt", "-load-pass-plugin", plugin],
+    "%clangxx": [bindir / "clang++"],
+    "%clang": [bindir / "clang"],
+    "%flang": [flang],
+    "%kernels": [tests.parent / "kernels"],
+    "%root": [tests.parent],
+    "%scoptile": [build / "scoptile"],
+    "%same": [tests / "same"],
+}
+config.substitutions += [(name, shlex.join(map(str, words))) for name, words in commands.items()]
