@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ tests = Path(__file__).resolve().parent
 build = Path(lit_config.params["build"])
 bindir = Path(lit_config.params["bindir"])
 plugin = build / lit_config.params["library"]
-flang = bindir / "flang-new"
+llvm = lit_config.params["llvm"]
 
 config.name = "scoptile"
 config.test_format = lit.formats.ShTest(execute_external=True)
@@ -34,7 +35,11 @@ for name, value in os.environ.items():
     if name == "HOME" or name.startswith(("CARGO_HOME", "RUSTUP_")):
         config.environment[name] = value
 
-config.available_features.add(f"llvm-{lit_config.params['llvm']}")
+config.available_features.add(f"llvm-{llvm}")
+if "slow" in lit_config.params:
+    config.available_features.add("slow")
+if f"LLVM version: {llvm}." in subprocess.check_output(["rustc", "-vV"], text=True):
+    config.available_features.add("rustc")
 for tool in ["ccache", "chromium", "cmake", "dpkg-deb", "libtool", "meson", "pkg-config"]:
     if shutil.which(tool):
         config.available_features.add(tool)
@@ -45,8 +50,9 @@ commands: dict[str, list[Path | str]] = {
     "%opt": [bindir / "opt", "-load-pass-plugin", plugin],
     "%clangxx": [bindir / "clang++"],
     "%clang": [bindir / "clang"],
-    "%flang": [flang],
+    "%flang": [bindir / "flang-new"],
     "%kernels": [tests.parent / "kernels"],
+    "%llvm": [llvm],
     "%root": [tests.parent],
     "%scoptile": [build / "scoptile"],
     "%same": [tests / "same"],

@@ -11,7 +11,7 @@ cargo_flags=(--release --locked)
   build_packages=("llvm-$llvm" "llvm-$llvm-dev" "clang-$llvm" g++ make autoconf automake libtool)
   fortran_packages=("flang-$llvm")
   test_packages=("llvm-$llvm-tools" "lld-$llvm" "libomp-$llvm-dev" "libclang-rt-$llvm-dev" python3
-    ccache cmake libtool-bin meson ninja-build pkgconf chromium libopenblas-dev)
+    ccache cmake libtool-bin meson ninja-build pkgconf dpkg-dev chromium libopenblas-dev)
 }
 
 # Installs those of the Debian packages named that are missing. Elsewhere it only names them.

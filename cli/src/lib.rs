@@ -2,8 +2,12 @@
 
 mod bench;
 mod database;
+mod doctor;
 mod explain;
+mod flags;
 mod harness;
+mod report;
+mod setup;
 mod source;
 mod style;
 mod tally;
@@ -17,17 +21,29 @@ use clap::{CommandFactory, Parser};
 #[derive(Parser)]
 #[command(name = "scoptile", version)]
 enum Command {
+    /// Build the plugin for the LLVM on this machine, and install it
+    Setup(setup::Arguments),
+    /// Print the flags that add the plugin to a build
+    Flags(flags::Arguments),
+    /// Try the plugin in each compiler, or tell whether it ran in a build
+    Doctor(doctor::Arguments),
     /// Show what the plugin does to each loop nest, or what stands in its way
     Explain(explain::Arguments),
+    /// Turn the records of `report=DIR` into one HTML page
+    Report(report::Arguments),
     /// Build programs with and without the plugin, and compare their output and time
     Bench(bench::Arguments),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }
 
-pub fn main() -> ExitCode {
+pub fn main(unpack_sources: setup::Unpack) -> ExitCode {
     sigpipe::reset();
     let succeeded = match Command::parse() {
+        Command::Setup(arguments) => setup::run(&arguments, unpack_sources),
+        Command::Flags(arguments) => flags::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Completions { shell } => {

@@ -1,3 +1,35 @@
-fn main() -> std::process::ExitCode {
-    scoptile_cli::main()
+//! The sources for `scoptile setup` are embedded here rather than in the library, so that an edit
+//! of the plugin costs the command only a link.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::{fs, io};
+
+use include_dir::{Dir, include_dir};
+
+const FOLDERS: [(&str, Dir); 4] = [
+    (".cargo", include_dir!("$CARGO_MANIFEST_DIR/../.cargo")),
+    ("cli", include_dir!("$CARGO_MANIFEST_DIR")),
+    ("formats", include_dir!("$CARGO_MANIFEST_DIR/../formats")),
+    ("src", include_dir!("$CARGO_MANIFEST_DIR/../src")),
+];
+
+const FILES: [(&str, &str); 2] = [
+    ("Cargo.lock", include_str!("../../Cargo.lock")),
+    ("Cargo.toml", include_str!("../../Cargo.toml")),
+];
+
+fn unpack(root: &Path) -> io::Result<()> {
+    for (name, folder) in FOLDERS {
+        fs::create_dir(root.join(name))?;
+        folder.extract(root.join(name))?;
+    }
+    for (name, text) in FILES {
+        fs::write(root.join(name), text)?;
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    scoptile_cli::main(unpack)
 }

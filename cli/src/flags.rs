@@ -1,0 +1,175 @@
+//! `scoptile flags`: what to add to a build.
+
+use std::path::{self, PathBuf};
+use std::{env, fs};
+
+use anstream::println;
+use anyhow::{Context, Result, ensure};
+use scoptile_formats::options::{self, Options, escape_path};
+use scoptile_formats::record::digest;
+
+use crate::setup::replace_file;
+use crate::source::{Language, option_list};
+use crate::toolchain::{Plugin, PluginChoice};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Host {
+    /// CFLAGS or CXXFLAGS; also right for full LTO
+    Clang,
+    /// FFLAGS
+    Flang,
+    /// LDFLAGS, for objects compiled with -flto=thin
+    Lld,
+    /// RUSTFLAGS on stable Rust, which runs the plugin in the linker
+    Cargo,
+    /// RUSTFLAGS on nightly Rust
+    Rustc,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The tool that will get the flags
+    #[arg(long = "for", value_name = "HOST", default_value = "clang")]
+    host: Host,
+    /// An option list to fix in the flags (clang only)
+    #[arg(long, value_name = "LIST", default_value = "", value_parser = option_list)]
+    options: String,
+    /// Where the file that holds --options is kept [default: ~/.local/share/scoptile]
+    #[arg(long, value_name = "DIR")]
+    config_dir: Option<PathBuf>,
+    /// Print instead the files that objects depend on, as CCACHE_EXTRAFILES takes them
+    #[arg(long)]
+    inputs: bool,
+    #[command(flatten)]
+    plugin: PluginChoice,
+}
+
+pub fn run(arguments: &Arguments) -> Result<bool> {
+    let plugin = arguments.plugin.find()?;
+    ensure!(
+        arguments.options.is_empty() || arguments.host == Host::Clang,
+        "only clang takes options as flags: set {} for the build instead",
+        options::VARIABLE
+    );
+    let fixed = with_absolute_paths(&arguments.options)?;
+    let in_force = format!(
+        "{};{fixed}",
+        env::var(options::VARIABLE).unwrap_or_default()
+    );
+    let inputs = inputs(&plugin, &in_force)?;
+    if arguments.inputs {
+        println!("{}", env::join_paths(&inputs)?.display());
+        return Ok(true);
+    }
+    let mut flags = host_flags(arguments.host, &plugin, &fingerprint(&inputs, &in_force)?)?;
+    if !fixed.is_empty() {
+        let file = write_config(&fixed, arguments.config_dir.clone())?;
+        flags.push(format!("--config={}", file.display()));
+    }
+    let words = flags.iter().map(|flag| shell_word(flag));
+    println!("{}", words.collect::<Result<Vec<_>>>()?.join(" "));
+    Ok(true)
+}
+
+/// The flags, with one that changes nothing but tells a build cache that `fingerprint` changed.
+fn host_flags(host: Host, plugin: &Plugin, fingerprint: &str) -> Result<Vec<String>> {
+    let path = plugin.path.display();
+    let in_compiler = format!("-fpass-plugin={path}");
+    let in_linker = lld_flags(plugin);
+    let metadata = format!("-Cmetadata=scoptile-{fingerprint}");
+    Ok(match host {
+        // meson takes a flag that ends in `.so` for a library and puts linker flags around it,
+        // which -Werror would refuse when compiling.
+        Host::Clang => vec![
+            "--start-no-unused-arguments".to_owned(),
+            in_compiler,
+            format!("-frandom-seed=scoptile-{fingerprint}"),
+            "--end-no-unused-arguments".to_owned(),
+        ],
+        Host::Flang => vec![in_compiler],
+        Host::Lld => [&["-flto=thin".to_owned()], &in_linker[..]].concat(),
+        Host::Rustc => {
+            Language::Rust.compiler(plugin.llvm)?;
+            vec![format!("-Zllvm-plugins={path}"), metadata]
+        }
+        Host::Cargo => {
+            Language::Rust.compiler(plugin.llvm)?;
+            let linker = format!("-Clinker={}", Language::C.compiler(plugin.llvm)?.display());
+            let mut flags = vec!["-Clinker-plugin-lto".to_owned(), linker, metadata];
+            flags.extend(in_linker.map(|flag| format!("-Clink-arg={flag}")));
+            flags
+        }
+    })
+}
+
+pub fn lld_flags(plugin: &Plugin) -> [String; 2] {
+    let load = format!("-Wl,--load-pass-plugin={}", plugin.path.display());
+    ["-fuse-ld=lld".to_owned(), load]
+}
+
+/// Quotes only where it must, since `$(scoptile flags)` on a command line keeps the quotes.
+fn shell_word(flag: &str) -> Result<String> {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_=/.,+:@".contains(c);
+    Ok(if flag.chars().all(is_plain) {
+        flag.to_owned()
+    } else {
+        shlex::try_quote(flag)?.into_owned()
+    })
+}
+
+/// Builds change directory, so each path is given again in full; the later value wins.
+fn with_absolute_paths(list: &str) -> Result<String> {
+    let mut options = Options::default();
+    options.apply(list)?;
+    let mut list = list.to_owned();
+    for (name, path) in [
+        ("script", options.script),
+        ("report", options.report),
+        ("export", options.export),
+        ("import", options.import),
+    ] {
+        if let Some(path) = path.filter(|path| path.is_relative()) {
+            let full = path::absolute(path)?;
+            list += &format!(";{name}={}", escape_path(&full.to_string_lossy()));
+        }
+    }
+    Ok(list)
+}
+
+fn inputs(plugin: &Plugin, list: &str) -> Result<Vec<PathBuf>> {
+    let mut options = Options::default();
+    options.apply(list).context(options::VARIABLE)?;
+    let mut files = vec![plugin.path.clone()];
+    files.extend(options.script.map(path::absolute).transpose()?);
+    if let Some(folder) = options.import {
+        let entries = fs::read_dir(path::absolute(&folder)?)
+            .with_context(|| format!("cannot read '{}'", folder.display()))?;
+        let paths = entries.map(|entry| Ok(entry?.path()));
+        let mut imported = paths.collect::<Result<Vec<_>>>()?;
+        imported.sort();
+        files.extend(imported.into_iter().filter(|path| path.is_file()));
+    }
+    Ok(files)
+}
+
+fn fingerprint(inputs: &[PathBuf], list: &str) -> Result<String> {
+    let mut all = list.as_bytes().to_owned();
+    for path in inputs {
+        all.extend(fs::read(path).with_context(|| format!("cannot read '{}'", path.display()))?);
+    }
+    Ok(digest(&all))
+}
+
+/// In a configuration file the list is safe from make's shell and CMake's splitting, and clang
+/// does not call it unused at the link. `-Xclang` keeps it from the assembler.
+fn write_config(list: &str, folder: Option<PathBuf>) -> Result<PathBuf> {
+    let folder = folder.or_else(|| Some(dirs::data_dir()?.join("scoptile")));
+    let folder = folder.context("there is no home directory: give --config-dir")?;
+    let quoted = list.replace('\\', r"\\").replace('"', "\\\"");
+    let quoted = quoted.replace(['\r', '\n'], " ");
+    let text = format!("-Xclang -mllvm -Xclang \"-scoptile-options={quoted}\"\n");
+    let name = format!("options-{}.cfg", digest(text.as_bytes()));
+    let path = path::absolute(folder.join(name))?;
+    replace_file(&path, text.as_bytes(), 0o644)?;
+    Ok(path)
+}
