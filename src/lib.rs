@@ -1,0 +1,16 @@
+//! scoptile is a polyhedral loop optimiser, and a plugin for LLVM's new pass manager.
+//!
+//! Data flows one way: IR, [`scop::Scop`], [`transform::Plan`], [`check::CheckedPlan`],
+//! [`ast::Program`], IR. Only [`llvm`] knows LLVM, and only [`isl`] calls isl.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+pub mod analysis;
+pub mod ast;
+pub mod check;
+pub mod isl;
+pub mod llvm;
+pub mod optimize;
+pub mod scev;
+pub mod scop;
+pub mod transform;

@@ -69,13 +69,7 @@ impl Entry {
         let mut words = words.skip_while(|word| !word.starts_with(['-', '@']));
         let mut flags = Vec::new();
         while let Some(word) = words.next() {
-            let writes = [
-                "-o",
-                "-M",
-                "-Wp,-M",
-                "-save-temps",
-                "--serialize-diagnostics",
-            ];
+            let writes = ["-o", "-M", "-Wp,-M", "-save-temps", "--serialize-diagnostics"];
             match word.as_str() {
                 "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" | "--serialize-diagnostics" => {
                     _ = words.next()

@@ -52,10 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         options::VARIABLE
     );
     let fixed = with_absolute_paths(&arguments.options)?;
-    let in_force = format!(
-        "{};{fixed}",
-        env::var(options::VARIABLE).unwrap_or_default()
-    );
+    let in_force = format!("{};{fixed}", env::var(options::VARIABLE).unwrap_or_default());
     let inputs = inputs(&plugin, &in_force)?;
     if arguments.inputs {
         println!("{}", env::join_paths(&inputs)?.display());

@@ -22,14 +22,8 @@ const FILES: [(&str, &str); 5] = [
         "lib/cmake/scoptile/scoptileConfig.cmake",
         include_str!("../../packaging/scoptileConfig.cmake"),
     ),
-    (
-        "lib/pkgconfig/scoptile.pc",
-        include_str!("../../packaging/scoptile.pc"),
-    ),
-    (
-        "lib/scoptile/llvm-@LLVM@/scoptile.cfg",
-        include_str!("../../packaging/scoptile.cfg"),
-    ),
+    ("lib/pkgconfig/scoptile.pc", include_str!("../../packaging/scoptile.pc")),
+    ("lib/scoptile/llvm-@LLVM@/scoptile.cfg", include_str!("../../packaging/scoptile.cfg")),
     ("share/doc/scoptile/LICENSE", include_str!("../../LICENSE")),
     ("share/doc/scoptile/NOTICE", include_str!("../../NOTICE")),
 ];

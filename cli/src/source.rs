@@ -43,10 +43,7 @@ impl Language {
                 let rustc = which::which("rustc").context("found no rustc on PATH")?;
                 let inside = Llvm::of(&rustc).context("rustc does not say which LLVM it has")?;
                 let (has, wanted) = (inside.0, llvm.0);
-                ensure!(
-                    has == wanted,
-                    "rustc has LLVM {has}, and the plugin is for LLVM {wanted}"
-                );
+                ensure!(has == wanted, "rustc has LLVM {has}, and the plugin is for LLVM {wanted}");
                 Ok(rustc)
             }
         }
@@ -128,9 +125,7 @@ pub fn option_list(list: &str) -> Result<String, options::OptionError> {
 /// Runs a tool whose failure ends the command.
 pub fn run(command: &mut Command) -> Result<()> {
     let tool = command.get_program().display().to_string();
-    let output = command
-        .output()
-        .with_context(|| format!("cannot run {tool}"))?;
+    let output = command.output().with_context(|| format!("cannot run {tool}"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),

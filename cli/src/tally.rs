@@ -29,10 +29,7 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (transformed, left, rejected) = (self.transformed, self.left, self.rejected);
         let all = counted(transformed + left + rejected, "loop nest");
-        write!(
-            f,
-            "{all}: {transformed} optimised, {left} left alone, {rejected} not optimised"
-        )
+        write!(f, "{all}: {transformed} optimised, {left} left alone, {rejected} not optimised")
     }
 }
 

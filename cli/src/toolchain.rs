@@ -101,17 +101,10 @@ impl Llvm {
     /// The tool `name` of this LLVM: `name-22` as Debian calls it, or a plain `name` of that version.
     pub fn tool(self, name: &str) -> Result<PathBuf> {
         let versioned = format!("{name}-{}", self.0);
-        let plain = || {
-            which::which_all(name)
-                .ok()?
-                .find(|tool| Self::of(tool) == Some(self))
-        };
+        let plain = || which::which_all(name).ok()?.find(|tool| Self::of(tool) == Some(self));
         let found = which::which(&versioned).ok().or_else(plain);
         found.with_context(|| {
-            format!(
-                "found neither {versioned} nor a {name} of LLVM {} on PATH",
-                self.0
-            )
+            format!("found neither {versioned} nor a {name} of LLVM {} on PATH", self.0)
         })
     }
 

@@ -36,17 +36,9 @@ pub enum OptionError {
     #[error("unknown option '{name}'; the nearest valid one is '{nearest}'")]
     Unknown { name: String, nearest: String },
     #[error("bad value '{value}' for option '{name}': {problem}; write it as in '{example}'")]
-    BadValue {
-        name: &'static str,
-        value: String,
-        problem: String,
-        example: &'static str,
-    },
+    BadValue { name: &'static str, value: String, problem: String, example: &'static str },
     #[error("option '{name}' needs a value, as in '{example}'")]
-    MissingValue {
-        name: &'static str,
-        example: &'static str,
-    },
+    MissingValue { name: &'static str, example: &'static str },
 }
 
 /// One row of [`TABLE`].
@@ -152,18 +144,14 @@ impl Options {
 
 /// Writes a path so that it stays one value in an option list.
 pub fn escape_path(path: &str) -> String {
-    path.replace('\\', r"\\")
-        .replace(',', r"\,")
-        .replace(';', r"\;")
+    path.replace('\\', r"\\").replace(',', r"\,").replace(';', r"\;")
 }
 
 fn find(name: &str) -> Result<&'static OptionSpec, OptionError> {
     TABLE.iter().find(|spec| spec.name == name).ok_or_else(|| {
         let typed = name.trim_start_matches('-').to_lowercase();
         let likeness = |spec: &OptionSpec| strsim::jaro_winkler(&typed, spec.name);
-        let nearest = TABLE
-            .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let nearest = TABLE.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         OptionError::Unknown {
             name: name.to_owned(),
             nearest: nearest.map(OptionSpec::usage).unwrap_or_default(),
@@ -173,9 +161,8 @@ fn find(name: &str) -> Result<&'static OptionSpec, OptionError> {
 
 /// A separator ends an item unless a backslash precedes it or, in a pattern, brackets enclose it.
 fn first_item_length(list: &str) -> usize {
-    let is_pattern = list
-        .split_once('=')
-        .is_some_and(|(name, _)| matches!(name.trim(), "only" | "skip"));
+    let is_pattern =
+        list.split_once('=').is_some_and(|(name, _)| matches!(name.trim(), "only" | "skip"));
     let (mut depth, mut in_class) = (0_usize, false);
     let mut characters = list.char_indices();
     while let Some((index, character)) = characters.next() {
@@ -213,9 +200,7 @@ fn tile_sizes(value: &str) -> Result<Vec<i64>, String> {
     if sizes.clone().count() > MOST_SIZES {
         return Err(format!("expected at most {MOST_SIZES} sizes"));
     }
-    sizes
-        .map(|size| number(size.trim(), 1..=1 << 20).map(u64::cast_signed))
-        .collect()
+    sizes.map(|size| number(size.trim(), 1..=1 << 20).map(u64::cast_signed)).collect()
 }
 
 fn pattern(value: &str) -> Result<Regex, String> {

@@ -160,8 +160,7 @@ impl ModuleRecord {
         };
         let known: HashSet<_> = self.nests.iter().map(|nest| key(self, nest)).collect();
         let unknown = |nest: &&NestRecord| !known.contains(&key(&earlier, nest));
-        self.nests
-            .extend(earlier.nests.iter().filter(unknown).cloned());
+        self.nests.extend(earlier.nests.iter().filter(unknown).cloned());
     }
 }
 

@@ -79,9 +79,7 @@ fn the_manual_lists_exactly_the_options_that_exist() {
     let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/options.md");
     let manual = std::fs::read_to_string(manual).unwrap();
     let (_, reference) = manual.split_once("## Reference").unwrap();
-    let rows = reference
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `"));
+    let rows = reference.lines().filter_map(|line| line.strip_prefix("| `"));
     let mut listed: Vec<_> = rows.filter_map(|row| row.split('`').next()).collect();
     let mut existing: Vec<_> = TABLE.iter().map(|spec| spec.usage()).collect();
     listed.sort();

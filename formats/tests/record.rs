@@ -9,9 +9,7 @@ fn nest(symbol: &str, reason: &str) -> NestRecord {
         function: symbol.into(),
         symbol: symbol.into(),
         location: None,
-        outcome: Outcome::Left {
-            reason: reason.into(),
-        },
+        outcome: Outcome::Left { reason: reason.into() },
         checks: Vec::new(),
         generated: None,
         picture: None,

@@ -83,10 +83,7 @@ pub fn measure(source: &Source, session: &Session, finished: impl Fn(&Row)) -> R
     let folder = TempDir::new()?;
     let build_as =
         |variant, name: String| build(source, variant, folder.path().join(name), session);
-    let plain = Variant {
-        kind: Kind::Plain,
-        options: String::new(),
-    };
+    let plain = Variant { kind: Kind::Plain, options: String::new() };
     let plain = build_as(&plain, "plain".to_owned())?;
     require_sound(&plain, source)?;
     let builds = session.variants.iter().enumerate().map(|(index, variant)| {
@@ -102,12 +99,8 @@ pub fn measure(source: &Source, session: &Session, finished: impl Fn(&Row)) -> R
     };
     let mut rows = Vec::new();
     for size in sizes {
-        let mut row = Row {
-            program: source.name(),
-            size,
-            plain: plain.clone(),
-            variants: builds.clone(),
-        };
+        let mut row =
+            Row { program: source.name(), size, plain: plain.clone(), variants: builds.clone() };
         // The variants take turns, so that a drifting machine slows them all alike.
         for _ in 0..session.runs() {
             run(&mut row.plain, size, session)?;

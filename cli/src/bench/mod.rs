@@ -94,11 +94,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn runs(&self) -> u32 {
-        if self.arguments.check {
-            1
-        } else {
-            self.arguments.runs
-        }
+        if self.arguments.check { 1 } else { self.arguments.runs }
     }
 
     /// A check of whole folders only counts the traces.

@@ -52,10 +52,7 @@ pub fn print_row(row: &Row, session: &Session) {
         }
         let complaint = measured.complaint.lines().filter(|_| !variant.is_polly());
         let trace = measured.trace.iter().filter(|_| session.shows_details());
-        for note in trace
-            .map(String::as_str)
-            .chain(complaint.take(COMPLAINT_LINES))
-        {
+        for note in trace.map(String::as_str).chain(complaint.take(COMPLAINT_LINES)) {
             notes += &format!("\n    {note}");
         }
     }

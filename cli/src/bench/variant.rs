@@ -76,9 +76,7 @@ impl Variant {
 
     /// The command that builds `source` into `binary`.
     pub fn command(&self, source: &Source, binary: &Path, session: &Session) -> Result<Command> {
-        let Session {
-            arguments, harness, ..
-        } = session;
+        let Session { arguments, harness, .. } = session;
         let (language, level, cpu) = (source.language, &arguments.level, &arguments.cpu);
         let mut command = Command::new(match language {
             Language::C if self.is_gcc() => "gcc".into(),

@@ -29,10 +29,8 @@ impl Place {
         let column = (location.column as usize).saturating_sub(1);
         let (before, after) = bytes.split_at(line_start + column.clamp(indent, line.len()));
         let before = String::from_utf8_lossy(before);
-        let (before, after) = (
-            before.trim_start_matches('\u{feff}'),
-            String::from_utf8_lossy(after),
-        );
+        let (before, after) =
+            (before.trim_start_matches('\u{feff}'), String::from_utf8_lossy(after));
         let word = after.find(|c: char| !c.is_alphanumeric() && c != '_');
         Some(Self {
             path: shown_path(&path),
@@ -61,10 +59,7 @@ pub fn render(module: &ModuleRecord, nest: &NestRecord) -> String {
         title = title.id(kind);
         obstacle = at.as_ref().filter(|_| *at != nest.location);
     }
-    let start = nest
-        .location
-        .as_ref()
-        .and_then(|at| Place::find(module, at));
+    let start = nest.location.as_ref().and_then(|at| Place::find(module, at));
     let obstacle = obstacle.and_then(|at| Place::find(module, at));
     let mut group = Group::with_title(title);
     let label = label.map(String::as_str);

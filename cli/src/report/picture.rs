@@ -21,12 +21,7 @@ pub fn draw(picture: &Picture) -> Markup {
     let in_view = |point: &[i64; 2]| offset(*point).iter().all(|&n| n < MOST_PER_SIDE);
     let points: BTreeSet<_> = picture.points.iter().copied().filter(in_view).collect();
     let pixel = |point| offset(point).map(|n| MARGIN + STEP * n as f64);
-    let farthest = |axis: usize| {
-        points
-            .iter()
-            .map(|&p| pixel(p)[axis])
-            .fold(MARGIN, f64::max)
-    };
+    let farthest = |axis: usize| points.iter().map(|&p| pixel(p)[axis]).fold(MARGIN, f64::max);
     let (height, width) = (farthest(0) + STEP, farthest(1) + STEP);
 
     let tile_of = |point: &[i64; 2]| {
@@ -45,10 +40,7 @@ pub fn draw(picture: &Picture) -> Markup {
     let distances = picture.dependences.iter().filter(|d| **d != [0, 0]);
     let distances: Vec<_> = distances.take(MOST_DEPENDENCES).collect();
     let mut arrows = Vec::new();
-    for (&from, distance) in points
-        .iter()
-        .flat_map(|p| distances.iter().map(move |d| (p, d)))
-    {
+    for (&from, distance) in points.iter().flat_map(|p| distances.iter().map(move |d| (p, d))) {
         let to = [0, 1].map(|axis| from[axis].saturating_add(distance[axis]));
         if points.contains(&to) {
             arrows.push(arrow(pixel(from), pixel(to)));
@@ -85,10 +77,7 @@ pub fn draw(picture: &Picture) -> Markup {
 /// Path data for an arrow that stops short of both dots.
 fn arrow([y0, x0]: [f64; 2], [y1, x1]: [f64; 2]) -> String {
     let length = (x1 - x0).hypot(y1 - y0);
-    let (dx, dy) = (
-        (x1 - x0) / length * ARROW_GAP,
-        (y1 - y0) / length * ARROW_GAP,
-    );
+    let (dx, dy) = ((x1 - x0) / length * ARROW_GAP, (y1 - y0) / length * ARROW_GAP);
     let (x, y) = (x1 - dx, y1 - dy);
     let barb = |side: f64| format!("{:.1} {:.1}", x - dx + side * dy, y - dy - side * dx);
     let (tail_x, tail_y, left, right) = (x0 + dx, y0 + dy, barb(0.5), barb(-0.5));
@@ -101,12 +90,7 @@ mod tests {
 
     fn drawn(points: Vec<[i64; 2]>, dependences: Vec<[i64; 2]>, tile: [i64; 2]) -> String {
         let axes = ["<i>".to_owned(), "j".to_owned()];
-        let picture = Picture {
-            axes,
-            points,
-            dependences,
-            tile,
-        };
+        let picture = Picture { axes, points, dependences, tile };
         draw(&picture).into_string()
     }
 

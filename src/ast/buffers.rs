@@ -1,0 +1,97 @@
+//! Lays out the buffers of private copies and packed values.
+
+use super::expr::bounds;
+use super::lower::{Lowering, Scope};
+use super::{Buffer, Step, Storage, Tree};
+use crate::isl::{AstExpr, AstOp, Linear, Set};
+use crate::scop::{ArrayId, Reason, Rejection};
+use crate::transform::{Instances, Local, Pack};
+
+#[derive(Clone)]
+pub(super) struct LocalBuffer {
+    pub array: ArrayId,
+    pub storage: Storage,
+    /// Each subscript, with its least value.
+    pub subscripts: Vec<(Linear, AstExpr)>,
+}
+
+#[derive(Clone)]
+pub(super) struct PackBuffer<'p> {
+    pub pack: &'p Pack,
+    pub buffer: usize,
+    /// The least value of each axis. For a panel, the first is the least number of a strip.
+    pub origins: Vec<AstExpr>,
+}
+
+impl Lowering<'_> {
+    /// The least and the greatest of `values`, in any iteration of the loops around.
+    fn extent(&mut self, values: &Set) -> Result<(AstExpr, AstExpr), Rejection> {
+        let mut global = values.clone();
+        for name in values.parameter_names()? {
+            if self.scop.parameters.iter().all(|parameter| parameter.name != name) {
+                global = global.project_out_param(&self.scop.ctx.id(&name));
+            }
+        }
+        let constant = global.project_out_all_params();
+        let (least, most) = (constant.dim_min_val(0).to_i64()?, constant.dim_max_val(0).to_i64()?);
+        if let Some((least, most)) = least.zip(most).filter(|(least, most)| most.abs_diff(*least) < 1 << 16) {
+            return Ok((least.into(), most.into()));
+        }
+        let (low, high) = bounds(&global, &self.scop.context)?.ok_or(Reason::TooComplex)?;
+        Ok((self.define(low), self.define(high)))
+    }
+
+    /// Has the guard compute `value` once.
+    fn define(&mut self, value: AstExpr) -> AstExpr {
+        if !matches!(value, AstExpr::Op(..)) {
+            return value;
+        }
+        let name = format!("buffer.{}", self.definitions.len());
+        self.definitions.push(Step::Let(name.clone(), value));
+        AstExpr::Name(name)
+    }
+
+    fn add_buffer(&mut self, element: i64, ranges: &[(AstExpr, AstExpr)], scope: &Scope<'_>) -> usize {
+        let length = |(low, high): &(AstExpr, AstExpr)| (high.clone() - low.clone() + 1.into()).with(AstOp::Max, 1.into());
+        let extents = ranges.iter().map(|range| self.define(length(range))).collect();
+        self.buffers.push(Buffer { element, extents, per_thread: scope.on_threads });
+        self.buffers.len() - 1
+    }
+
+    pub(super) fn with_local<'p>(&mut self, local: &Local, instances: &Instances, scope: &Scope<'p>) -> Result<Scope<'p>, Rejection> {
+        let scop = self.scop;
+        // A scalar's load is not guarded, so it needs room even where its value is not used.
+        let users = scop.accesses_to(local.array).filter_map(|(id, access)| Some(instances.get(&id)?.map_by(access.subscripts.as_ref()?).range()));
+        let elements = users.reduce(|all, more| all.union(&more)).ok_or(Reason::NoEffect)?.coalesce();
+        let ranges = local.subscripts.iter().map(|subscript| self.extent(&elements.values(&subscript.to_pw_aff(&scop.ctx, &elements.space()))));
+        let ranges = ranges.collect::<Result<Vec<_>, _>>()?;
+        let storage = if scope.lanes.is_some() {
+            self.registers += 1;
+            Storage::Register(self.registers)
+        } else {
+            Storage::Buffer(self.add_buffer(scop[local.array].element, &ranges, scope))
+        };
+        let mut inner = scope.clone();
+        let subscripts = local.subscripts.iter().cloned().zip(ranges.into_iter().map(|(low, _)| low)).collect();
+        inner.locals.push(LocalBuffer { array: local.array, storage, subscripts });
+        Ok(inner)
+    }
+
+    pub(super) fn pack<'p>(&mut self, pack: &'p Pack, instances: &Instances, scope: &Scope<'p>) -> Result<Tree, Rejection> {
+        let Some(own) = instances.get(&pack.statement) else { return self.node(&pack.body, instances, scope) };
+        let mut ranges = pack.axes.iter().map(|axis| self.extent(&own.values(axis))).collect::<Result<Vec<_>, _>>()?;
+        if let Some(panel) = &pack.panel {
+            let ((low, high), size) = (ranges[0].clone(), AstExpr::from(panel.strip.size));
+            // The first strip may start before the axis does.
+            let first = (low - size.clone() + 1.into()).with(AstOp::FloorDiv, size.clone());
+            ranges[0] = (self.define(first), high.with(AstOp::FloorDiv, size.clone()));
+            ranges.push((0.into(), size - 1.into()));
+        }
+        let buffer = self.add_buffer(self.scop[pack.statement].body[pack.value].scalar.bytes(), &ranges, scope);
+        let mut inner = scope.clone();
+        inner.packs.push(PackBuffer { pack, buffer, origins: ranges.into_iter().map(|(low, _)| low).collect() });
+        let fillers = pack.fillers(own, scope.plain_loops.iter().map(|index| &index[&pack.statement]));
+        let fill = self.node(&pack.fill, &Instances::from([(pack.statement, fillers)]), &Scope { filling: true, ..inner.clone() })?;
+        Ok(Tree::Block(vec![fill, self.node(&pack.body, instances, &inner)?]))
+    }
+}

@@ -1,0 +1,168 @@
+//! Building expressions, with constants folded, and reading bounds off sets.
+
+use crate::isl::{self, AstExpr, AstOp, Dim, Linear, Set};
+use itertools::Itertools;
+use std::ops::{Add, Mul, Sub};
+
+impl From<i64> for AstExpr {
+    fn from(value: i64) -> Self {
+        AstExpr::Int(value.into())
+    }
+}
+
+impl From<&Linear> for AstExpr {
+    fn from(linear: &Linear) -> Self {
+        let dims = linear.dims.iter().enumerate().map(|(depth, factor)| (AstExpr::counter(depth), *factor));
+        let terms = dims.chain(linear.parameters.iter().map(|(name, factor)| (AstExpr::Name(name.clone()), *factor)));
+        let signed = |sum: AstExpr, (term, factor): (AstExpr, i64)| match factor < 0 {
+            true => sum - AstExpr::from(-factor) * term,
+            false => sum + AstExpr::from(factor) * term,
+        };
+        terms.sorted_by_key(|(_, factor)| *factor < 0).chain([(1.into(), linear.constant)]).fold(0.into(), signed)
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident),*) => {$(
+        impl $trait for AstExpr {
+            type Output = AstExpr;
+            fn $method(self, other: AstExpr) -> AstExpr {
+                self.with(AstOp::$trait, other)
+            }
+        }
+    )*};
+}
+operators!(Add add, Sub sub, Mul mul);
+
+impl AstExpr {
+    pub const TRUE: AstExpr = AstExpr::Int(1);
+
+    pub fn counter(depth: usize) -> AstExpr {
+        AstExpr::Name(format!("i{depth}"))
+    }
+
+    /// `self op other`
+    #[must_use]
+    pub fn with(self, op: AstOp, other: AstExpr) -> AstExpr {
+        use AstExpr::Int;
+        use AstOp::*;
+        let folded = match (&self, op, &other) {
+            (Int(left), Add, Int(right)) => left.checked_add(*right),
+            (Int(left), Sub, Int(right)) => left.checked_sub(*right),
+            (Int(left), Mul, Int(right)) => left.checked_mul(*right),
+            (Int(left), FloorDiv, Int(right)) => left.checked_div_euclid(*right),
+            (Int(left), Min, Int(right)) => Some(*left.min(right)),
+            (Int(left), Max, Int(right)) => Some(*left.max(right)),
+            (Int(left), Le, Int(right)) => Some((left <= right).into()),
+            (Int(0), Mul | And, _) | (_, Mul | And, Int(0)) => Some(0),
+            (Int(1), Or, _) | (_, Or, Int(1)) => Some(1),
+            (_, Add | Sub | Or, Int(0)) | (_, Mul | FloorDiv | And, Int(1)) => return self,
+            (Int(0), Add | Or, _) | (Int(1), Mul | And, _) => return other,
+            (Int(0), Sub, _) => return AstExpr::Op(Neg, vec![other]),
+            (_, Min | Max | And | Or, _) if self == other => return self,
+            _ => None,
+        };
+        folded.map_or_else(|| AstExpr::Op(op, vec![self, other]), Int)
+    }
+
+    #[must_use]
+    pub fn at_most(self, other: AstExpr) -> AstExpr {
+        self.with(AstOp::Le, other)
+    }
+
+    pub fn all(conditions: impl IntoIterator<Item = AstExpr>) -> AstExpr {
+        conditions.into_iter().fold(AstExpr::TRUE, |all, next| all.with(AstOp::And, next))
+    }
+
+    pub fn any(conditions: impl IntoIterator<Item = AstExpr>) -> AstExpr {
+        conditions.into_iter().fold(0.into(), |any: AstExpr, next| any.with(AstOp::Or, next))
+    }
+
+    #[must_use]
+    pub fn negated(self) -> AstExpr {
+        if let AstExpr::Int(value) = self { i64::from(value == 0).into() } else { self.with(AstOp::Eq, 0.into()) }
+    }
+
+    /// Whether it only adds and multiplies, so that wrapping on the way does not change an address.
+    pub fn is_linear(&self) -> bool {
+        match self {
+            AstExpr::Op(op, operands) => matches!(op, AstOp::Add | AstOp::Sub | AstOp::Mul | AstOp::Neg) && operands.iter().all(AstExpr::is_linear),
+            AstExpr::Int(value) => i64::try_from(*value).is_ok(),
+            AstExpr::Name(_) => true,
+        }
+    }
+
+    /// Whether this expression or a part of it passes `test`.
+    pub fn any_part(&self, test: &impl Fn(&AstExpr) -> bool) -> bool {
+        test(self) || matches!(self, AstExpr::Op(_, operands) if operands.iter().any(|operand| operand.any_part(test)))
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            AstExpr::Int(_) => vec![],
+            AstExpr::Name(name) => vec![name],
+            AstExpr::Op(_, operands) => operands.iter().flat_map(AstExpr::names).collect(),
+        }
+    }
+
+    /// The expression with each name for which `value` gives something replaced by that.
+    #[must_use]
+    pub fn substituted(&self, value: &impl Fn(&str) -> Option<AstExpr>) -> AstExpr {
+        match self {
+            AstExpr::Int(_) => self.clone(),
+            AstExpr::Name(name) => value(name).unwrap_or_else(|| self.clone()),
+            AstExpr::Op(op, operands) => AstExpr::Op(*op, operands.iter().map(|operand| operand.substituted(value)).collect()),
+        }
+    }
+}
+
+/// The test that the parameters lie in `set`, given that they lie in `context`.
+pub fn condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
+    let simpler = set.gist(context).coalesce();
+    if simpler.plain_is_universe()? {
+        return Ok(AstExpr::TRUE);
+    }
+    context.align_params(&simpler.space()).ast_build().condition(&simpler.compute_divs())
+}
+
+/// A lower and an upper bound of a set of one dimension, or `None` if it is empty or unbounded.
+/// They are tight for parameters that leave none of its convex pieces empty.
+pub fn bounds(values: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {
+    let mut all: Option<(AstExpr, AstExpr)> = None;
+    for piece in values.remove_divs().coalesce().pieces()? {
+        if piece.to_set().intersect_params(context).is_empty()? {
+            continue;
+        }
+        let Some(own) = piece_bounds(&piece.to_set(), context)? else { return Ok(None) };
+        all = Some(all.map_or(own.clone(), |(low, high)| (low.with(AstOp::Min, own.0), high.with(AstOp::Max, own.1))));
+    }
+    Ok(all)
+}
+
+fn piece_bounds(piece: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {
+    let known = context.intersect(&piece.params());
+    let (mut lows, mut highs) = (vec![], vec![]);
+    // Bounds that the context implies are kept only where the simpler set has none.
+    for set in [piece.gist_params(&known.remove_divs().simple_hull().to_set()).remove_divs(), piece.clone()] {
+        let (needs_low, needs_high) = (lows.is_empty(), highs.is_empty());
+        for constraint in set.simple_hull().constraints()?.unwrap_or_default() {
+            let factor = constraint.function.dims[0];
+            // The constraint bounds `|factor| * x` by this.
+            let limit = Linear { dims: vec![], ..constraint.function.scaled(-factor.signum()) };
+            if needs_low && (factor > 0 || factor < 0 && constraint.is_equality) {
+                let rounded_up = Linear { constant: limit.constant + factor.abs() - 1, ..limit.clone() };
+                lows.push(AstExpr::from(&rounded_up).with(AstOp::FloorDiv, factor.abs().into()));
+            }
+            if needs_high && (factor < 0 || factor > 0 && constraint.is_equality) {
+                highs.push(AstExpr::from(&limit).with(AstOp::FloorDiv, factor.abs().into()));
+            }
+        }
+    }
+    let tightest = |all: Vec<AstExpr>, op| all.into_iter().reduce(|best, next| best.with(op, next));
+    Ok(tightest(lows, AstOp::Max).zip(tightest(highs, AstOp::Min)))
+}
+
+/// The values of dimension `position`, as a set of one dimension.
+pub fn projection(set: &Set, position: usize) -> isl::Result<Set> {
+    Ok(set.project_out(Dim::Out, position + 1, set.dim(Dim::Out)? - position - 1).project_out(Dim::Out, 0, position))
+}

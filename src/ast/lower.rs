@@ -1,0 +1,198 @@
+//! Turns a plan's tree into loops.
+//!
+//! isl generates each subtree that has only plain loops. A loop around strips, lanes or a pack is
+//! generated alone, from the bounds of its index, and its variable becomes a parameter below it.
+//! So isl only ever sees small problems without divisions.
+
+use super::buffers::{LocalBuffer, PackBuffer};
+use super::expr::{bounds, condition};
+use super::{Buffer, For, Program, Routine, Run, Step, Style, Tree, guard};
+use crate::check::CheckedPlan;
+use crate::isl::{AstExpr, AstNode, AstOp, Dim, PwAff, Schedule, Set};
+use crate::scop::{Reason, Rejection, Scop, StatementId};
+use crate::transform::{Indices, Instances, Lanes, Loop, Node};
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+pub fn lower(plan: &CheckedPlan) -> Result<Program, Rejection> {
+    let mut lowering = Lowering { scop: plan.scop(), buffers: vec![], definitions: vec![], registers: 0 };
+    let scope = Scope { context: plan.scop().context.clone(), ..Scope::new(plan.scop()) };
+    let tree = lowering.node(&plan.root, &plan.instances(), &scope)?;
+    let program = guard::around(plan, tree, lowering.buffers, lowering.definitions)?;
+    guard::rule_out_overflow(plan.scop(), &program)?;
+    Ok(program)
+}
+
+pub(super) struct Lowering<'a> {
+    pub scop: &'a Scop,
+    pub buffers: Vec<Buffer>,
+    /// What the guard must compute for the buffers.
+    pub definitions: Vec<Step>,
+    pub registers: usize,
+}
+
+/// What holds at a node.
+#[derive(Clone)]
+pub(super) struct Scope<'p> {
+    /// What is known about the parameters, the variables of the loops around among them.
+    pub context: Set,
+    /// The plain loops around that were generated alone.
+    pub plain_loops: Vec<&'p Indices>,
+    pub on_threads: bool,
+    pub locals: Vec<LocalBuffer>,
+    pub packs: Vec<PackBuffer<'p>>,
+    /// Whether the node fills the last of `packs`.
+    pub filling: bool,
+    /// The lanes around, with the instances of them all.
+    pub lanes: Option<(&'p Lanes, Instances)>,
+    /// The register that stands for a statement's access.
+    pub held: BTreeMap<(StatementId, usize), usize>,
+}
+
+impl Scope<'_> {
+    fn new(scop: &Scop) -> Self {
+        Scope { context: scop.ctx.everything(), plain_loops: vec![], on_threads: false, locals: vec![], packs: vec![], filling: false, lanes: None, held: BTreeMap::new() }
+    }
+}
+
+/// A statement at one place of a subtree that isl generates.
+struct Leaf {
+    name: String,
+    statement: StatementId,
+    routine: Rc<Routine>,
+    /// Of the subtree's loops around it, from the outermost in.
+    styles: Vec<Style>,
+}
+
+fn is_staged(node: &Node) -> bool {
+    node.any(&|each| match each {
+        Node::Loop(each) => each.strip.is_some() || each.threads,
+        Node::Lanes(_) | Node::Pack(_) => true,
+        _ => false,
+    })
+}
+
+fn style(of: &Loop) -> Style {
+    Style { threads: of.threads, cold: of.cold, independent: of.independent }
+}
+
+impl Lowering<'_> {
+    pub(super) fn node<'p>(&mut self, node: &'p Node, instances: &Instances, scope: &Scope<'p>) -> Result<Tree, Rejection> {
+        match node {
+            _ if instances.is_empty() => Ok(Tree::nothing()),
+            Node::Sequence(parts) if is_staged(node) => {
+                let trees = parts.iter().map(|part| self.node(&part.body, &part.share(instances)?, scope));
+                Ok(Tree::Block(trees.collect::<Result<_, _>>()?))
+            }
+            Node::Loop(each) if is_staged(node) => self.staged_loop(each, instances, scope),
+            Node::Local(local) if is_staged(node) => {
+                let scope = self.with_local(local, instances, scope)?;
+                self.node(&local.body, instances, &scope)
+            }
+            Node::Lanes(lanes) => self.lanes(lanes, instances, scope),
+            Node::Pack(pack) => self.pack(pack, instances, scope),
+            _ => {
+                let mut leaves = vec![];
+                let Some(schedule) = self.schedule(node, instances, scope, &mut vec![], &mut leaves)? else { return Ok(Tree::nothing()) };
+                let parameters = instances.values().fold(scope.context.clone(), |context, set| context.align_params(&set.space()));
+                convert(parameters.ast_build().loops(&schedule)?, &leaves)
+            }
+        }
+    }
+
+    fn staged_loop<'p>(&mut self, each: &'p Loop, instances: &Instances, scope: &Scope<'p>) -> Result<Tree, Rejection> {
+        let ctx = &self.scop.ctx;
+        let variable = each.strip.as_ref().map_or(format!("o{}", scope.plain_loops.len()), |strip| strip.variable.clone());
+        let strip = each.strip.clone().unwrap_or(crate::transform::Strip { variable: variable.clone(), size: 1 });
+        let values = instances.iter().map(|(id, own)| own.values(&each.index[id])).reduce(|all, more| all.union(&more));
+        let values = values.ok_or(Reason::NoEffect)?.remove_divs().coalesce();
+        if values.intersect_params(&scope.context).is_empty()? {
+            return Ok(Tree::nothing());
+        }
+        // A convex hull gives the simplest bounds, and something to know inside.
+        let hull = values.simple_hull().to_set();
+        let (range, known) = match bounds(&hull, &scope.context)? {
+            Some(range) => (range, hull),
+            None => (bounds(&values, &scope.context)?.ok_or(Reason::TooComplex)?, values.space().universe()),
+        };
+        let entered = condition(&known.params().remove_divs(), &scope.context)?;
+        let mut inner = scope.clone();
+        let origins = known.intersect(&strip.holds(ctx, &known.space().variable(0))).params().remove_divs();
+        inner.context = scope.context.intersect(&origins).remove_redundancies();
+        inner.on_threads |= each.threads;
+        inner.plain_loops.extend(each.strip.is_none().then_some(&each.index));
+        let inside = instances.iter().map(|(id, own)| (*id, own.intersect(&strip.holds(ctx, &each.index[id])))).collect();
+        let body = self.node(&each.body, &inside, &inner)?;
+        let step = AstExpr::from(strip.size);
+        let first = step.clone() * range.0.with(AstOp::FloorDiv, step.clone());
+        let test = AstExpr::Name(variable.clone()).at_most(range.1);
+        Ok(Tree::For(Box::new(For { variable, first, test, step, style: style(each), body })).only_if(entered))
+    }
+
+    /// isl's form of a subtree with plain loops only. Each leaf gets a name of its own.
+    fn schedule<'p>(&mut self, node: &'p Node, instances: &Instances, scope: &Scope<'p>, around: &mut Vec<Style>, leaves: &mut Vec<Leaf>) -> Result<Option<Schedule>, Rejection> {
+        let ctx = self.scop.ctx.clone();
+        Ok(match node {
+            Node::Statement(id) => {
+                let Some(own) = instances.get(id) else { return Ok(None) };
+                let name = format!("L{}", leaves.len());
+                let domain = own.set_tuple_id(&ctx.id(&name));
+                leaves.push(Leaf { name, statement: *id, routine: Rc::new(self.routine(*id, own, scope)?), styles: around.clone() });
+                Some(domain.to_union().unordered())
+            }
+            Node::Sequence(parts) => {
+                let mut all: Option<Schedule> = None;
+                for part in parts {
+                    let next = self.schedule(&part.body, &part.share(instances)?, scope, around, leaves)?;
+                    all = all.into_iter().chain(next).reduce(|earlier, later| earlier.then(&later));
+                }
+                all
+            }
+            Node::Loop(each) => {
+                let first = leaves.len();
+                around.push(style(each));
+                let body = self.schedule(&each.body, instances, scope, around, leaves)?;
+                around.pop();
+                let named = |leaf: &Leaf| PwAff::to_union(&each.index[&leaf.statement].set_tuple_id(Dim::In, &ctx.id(&leaf.name)));
+                let index = leaves[first..].iter().map(named).reduce(|all, more| all.union_add(&more));
+                // Splitting an outer loop into ranges would copy everything inside it.
+                body.zip(index).map(|(body, index)| body.inside_loop(&index, each.body.has_loop() && leaves.len() - first > 1))
+            }
+            Node::Local(local) => {
+                let scope = self.with_local(local, instances, scope)?;
+                self.schedule(&local.body, instances, &scope, around, leaves)?
+            }
+            Node::Lanes(_) | Node::Pack(_) => unreachable!("staged nodes are generated alone"),
+        })
+    }
+}
+
+fn convert(node: AstNode, leaves: &[Leaf]) -> Result<Tree, Rejection> {
+    let by_name: HashMap<&str, &Leaf> = leaves.iter().map(|leaf| (leaf.name.as_str(), leaf)).collect();
+    Ok(convert_node(node, &by_name).0)
+}
+
+/// Also returns some leaf below, whose loops are those around the node.
+fn convert_node<'l>(node: AstNode, leaves: &HashMap<&str, &'l Leaf>) -> (Tree, Option<&'l Leaf>) {
+    match node {
+        AstNode::Call { name, arguments } => {
+            let leaf = leaves[name.as_str()];
+            (Tree::Run(Run { counters: arguments, routine: leaf.routine.clone() }), Some(leaf))
+        }
+        AstNode::Block(all) => {
+            let (trees, below): (Vec<_>, Vec<_>) = all.into_iter().map(|each| convert_node(each, leaves)).unzip();
+            (Tree::Block(trees), below.into_iter().flatten().next())
+        }
+        AstNode::If { condition, then, otherwise } => {
+            let (then, leaf) = convert_node(*then, leaves);
+            let otherwise = otherwise.map_or(Tree::nothing(), |otherwise| convert_node(*otherwise, leaves).0);
+            (Tree::If(condition, Box::new(then), Box::new(otherwise)), leaf)
+        }
+        AstNode::For { iterator, first, test, step, body } => {
+            let (body, leaf) = convert_node(*body, leaves);
+            // isl names a loop `c` and its depth in the schedule.
+            let style = leaf.and_then(|leaf| leaf.styles.get(iterator[1..].parse::<usize>().ok()?).copied()).unwrap_or_default();
+            (Tree::For(Box::new(For { variable: iterator, first, test, step, style, body })), leaf)
+        }
+    }
+}

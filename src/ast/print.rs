@@ -1,0 +1,161 @@
+//! Prints a program as isl prints C.
+
+use super::{LaneBlock, Program, Step, Tree};
+use crate::isl::{AstExpr, AstOp};
+use crate::scop::Scop;
+use itertools::Itertools;
+use std::collections::HashMap;
+use std::fmt::{self, Display, Formatter};
+
+impl AstExpr {
+    fn precedence(&self) -> u8 {
+        use AstOp::*;
+        match self {
+            AstExpr::Op(Select, _) => 1,
+            AstExpr::Op(Or, _) => 2,
+            AstExpr::Op(And, _) => 3,
+            AstExpr::Op(Eq, _) => 4,
+            AstExpr::Op(Le | Lt | Ge | Gt, _) => 5,
+            AstExpr::Op(Add | Sub, _) => 6,
+            AstExpr::Op(Mul | Div | Rem, _) => 7,
+            AstExpr::Op(Neg, _) | AstExpr::Int(..0) => 8,
+            _ => 9,
+        }
+    }
+}
+
+impl Display for AstExpr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        use AstOp::*;
+        let (op, operands) = match self {
+            AstExpr::Int(value) => return write!(f, "{value}"),
+            AstExpr::Name(name) => return f.write_str(name),
+            AstExpr::Op(op, operands) => (op, operands),
+        };
+        let operand = |index: usize, strict: bool| {
+            let inner: &AstExpr = &operands[index];
+            if inner.precedence() < self.precedence() + u8::from(strict) { format!("({inner})") } else { inner.to_string() }
+        };
+        let call = |name: &str| operands.iter().map(AstExpr::to_string).reduce(|all, next| format!("{name}({all}, {next})")).unwrap_or_default();
+        let symbol = match op {
+            Max => return f.write_str(&call("max")),
+            Min => return f.write_str(&call("min")),
+            FloorDiv => return f.write_str(&call("floord")),
+            Neg => return write!(f, "-{}", operand(0, true)),
+            Select => return write!(f, "{} ? {} : {}", operand(0, true), operand(1, true), operand(2, false)),
+            And => "&&",
+            Or => "||",
+            Add => "+",
+            Sub => "-",
+            Mul => "*",
+            Div => "/",
+            Rem => "%",
+            Eq => "==",
+            Le => "<=",
+            Lt => "<",
+            Ge => ">=",
+            Gt => ">",
+        };
+        write!(f, "{} {symbol} {}", operand(0, false), operand(1, true))
+    }
+}
+
+impl Program {
+    /// The guard on one line: its conditions on the parameters, then its other checks in words.
+    pub fn guard_text(&self) -> String {
+        let part = |step: &Step| match step {
+            Step::Require { holds, .. } if holds.names().iter().all(|name| !name.contains('.')) => Some(format!("({holds})")),
+            Step::Require { check, .. } | Step::Apart { check, .. } | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check])),
+            _ => None,
+        };
+        let text = self.entry.iter().chain(&self.guard).filter_map(part).unique().join(" && ");
+        if text.is_empty() { "1".to_owned() } else { text }
+    }
+
+    /// The loops, with lanes as the innermost ones and without the filling of buffers.
+    pub fn loops_text(&self, scop: &Scop) -> String {
+        let mut printer = Printer { scop, lines: vec![], names: HashMap::new(), lanes: None };
+        printer.tree(&self.tree, 0, 0);
+        printer.lines.iter().map(|line| format!("{line}\n")).join("")
+    }
+}
+
+struct Printer<'a> {
+    scop: &'a Scop,
+    lines: Vec<String>,
+    /// Loop variables are renamed `c0`, `c1`, … by their depth.
+    names: HashMap<&'a str, AstExpr>,
+    lanes: Option<&'a LaneBlock>,
+}
+
+fn is_shown(tree: &Tree) -> bool {
+    tree.any(&|each| matches!(each, Tree::Run(run) if run.routine.fills.is_none()))
+}
+
+/// The statements that a tree prints as.
+fn shown(tree: &Tree) -> Vec<&Tree> {
+    match tree {
+        Tree::Block(_) => tree.children().into_iter().flat_map(shown).collect(),
+        _ => Some(tree).filter(|tree| is_shown(tree)).into_iter().collect(),
+    }
+}
+
+impl<'a> Printer<'a> {
+    fn line(&mut self, indent: usize, text: String) {
+        self.lines.push("  ".repeat(indent) + &text);
+    }
+
+    fn expr(&self, expr: &AstExpr) -> AstExpr {
+        expr.substituted(&|name| self.names.get(name).cloned())
+    }
+
+    fn nested(&mut self, head: String, body: &'a Tree, braces: bool, indent: usize, depth: usize) {
+        let braces = braces || !matches!(shown(body)[..], [Tree::For(_) | Tree::If(..) | Tree::Run(_)]);
+        self.line(indent, head + if braces { " {" } else { "" });
+        self.tree(body, indent + 1, depth);
+        if braces {
+            self.line(indent, "}".to_owned());
+        }
+    }
+
+    fn tree(&mut self, tree: &'a Tree, indent: usize, depth: usize) {
+        for tree in shown(tree) {
+            match tree {
+                Tree::Block(_) => {}
+                Tree::For(each) => {
+                    self.names.insert(&each.variable, AstExpr::Name(format!("c{depth}")));
+                    let head = format!("for (int c{depth} = {}; {}; c{depth} += {})", self.expr(&each.first), self.expr(&each.test), each.step);
+                    self.nested(head, &each.body, false, indent, depth + 1);
+                }
+                Tree::If(test, then, otherwise) => {
+                    self.nested(format!("if ({})", self.expr(test)), then, is_shown(otherwise), indent, depth);
+                    if is_shown(otherwise) {
+                        self.lines.pop();
+                        self.nested("} else".to_owned(), otherwise, true, indent, depth);
+                    }
+                }
+                Tree::Lanes(block) => {
+                    self.lanes = Some(block);
+                    self.tree(&block.body, indent, depth);
+                    self.lanes = None;
+                }
+                Tree::Run(run) => {
+                    let mut counters = run.counters.iter().map(|counter| self.expr(counter)).collect_vec();
+                    let mut indent = indent;
+                    if let Some(block) = self.lanes {
+                        let number = |position: usize| AstExpr::Name(format!("c{}", depth + position));
+                        for (position, lane) in block.lanes.iter().enumerate() {
+                            self.line(indent, format!("for (int {0} = 0; {0} <= {1}; {0} += 1)", number(position), lane.count - 1));
+                            counters = counters.into_iter().zip(&lane.direction).map(|(counter, step)| counter + AstExpr::from(*step) * number(position)).collect();
+                            indent += 1;
+                        }
+                        let lane_of = |name: &str| (0..block.lanes.len()).find(|at| AstExpr::counter(*at).to_string() == name).map(number);
+                        self.line(indent, format!("if ({})", self.expr(&block.active).substituted(&lane_of)));
+                        indent += 1;
+                    }
+                    self.line(indent, format!("{}({});", self.scop[run.routine.statement].name, counters.iter().format(", ")));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Reading the coefficients of affine functions and constraints.
+
+use super::ffi::{Ptr, methods, object};
+use super::{Aff, BasicSet, Ctx, Dim, Error, PwAff, Result, Set, Space, Val};
+use std::collections::BTreeMap;
+
+object!(RawConstraint, isl_constraint_copy, isl_constraint_free);
+object!(ConstraintList, isl_constraint_list_copy, isl_constraint_list_free);
+
+methods! { BasicSet, lend:
+    fn constraint_list() -> ConstraintList = isl_basic_set_get_constraint_list;
+    fn dim(dim: Dim) -> Result<usize> = isl_basic_set_dim;
+}
+methods! { ConstraintList, lend:
+    fn size() -> Result<usize> = isl_constraint_list_size;
+    fn at(index: usize) -> RawConstraint = isl_constraint_list_get_at;
+}
+methods! { RawConstraint, lend:
+    fn is_equality() -> Result<bool> = isl_constraint_is_equality;
+    fn function() -> Aff = isl_constraint_get_aff;
+}
+methods! { Aff, lend:
+    fn dim(dim: Dim) -> Result<usize> = isl_aff_dim;
+    fn dim_name(dim: Dim, position: usize) -> Result<String> = isl_aff_get_dim_name;
+    fn coefficient(dim: Dim, position: usize) -> Val = isl_aff_get_coefficient_val;
+    fn constant() -> Val = isl_aff_get_constant_val;
+}
+
+/// An affine function with small integer coefficients and no division.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Linear {
+    /// One coefficient per dimension of the domain.
+    pub dims: Vec<i64>,
+    /// The coefficients that are not zero, by the parameter's name.
+    pub parameters: BTreeMap<String, i64>,
+    pub constant: i64,
+}
+
+/// `function >= 0`, or `function = 0`.
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    pub function: Linear,
+    pub is_equality: bool,
+}
+
+impl Linear {
+    pub fn to_pw_aff(&self, ctx: &Ctx, domain: &Space) -> PwAff {
+        let universe = domain.universe();
+        let dims = self.dims.iter().enumerate().filter(|(_, factor)| **factor != 0);
+        let dims = dims.map(|(position, factor)| (domain.variable(position), *factor));
+        let parameters = self.parameters.iter();
+        let parameters = parameters.map(|(name, factor)| (universe.parameter(&ctx.id(name)), *factor));
+        dims.chain(parameters).fold(universe.constant(&ctx.val(self.constant)), |sum, (term, factor)| {
+            sum.add(&term.scale(&ctx.val(factor)))
+        })
+    }
+
+    #[must_use]
+    pub fn scaled(&self, factor: i64) -> Linear {
+        Linear::default().plus(factor, self)
+    }
+
+    /// `self + factor * other`
+    #[must_use]
+    pub fn plus(&self, factor: i64, other: &Linear) -> Linear {
+        let mut sum = self.clone();
+        sum.dims.resize(self.dims.len().max(other.dims.len()), 0);
+        sum.dims.iter_mut().zip(&other.dims).for_each(|(own, more)| *own += factor * more);
+        for (name, more) in &other.parameters {
+            *sum.parameters.entry(name.clone()).or_default() += factor * more;
+        }
+        sum.parameters.retain(|_, coefficient| *coefficient != 0);
+        sum.constant += factor * other.constant;
+        sum
+    }
+
+    /// How much the function changes with one step in `direction`.
+    pub fn along(&self, direction: &[i64]) -> i64 {
+        self.dims.iter().zip(direction).map(|(factor, step)| factor * step).sum()
+    }
+}
+
+impl Aff {
+    /// `None` if the function divides, or has a coefficient too large to compute with.
+    pub fn linear(&self) -> Result<Option<Linear>> {
+        const LIMIT: i64 = 1 << 24;
+        let all = |dim| -> Result<Option<Vec<i64>>> {
+            let small = |value: Option<i64>| value.filter(|value| value.abs() < LIMIT);
+            (0..self.dim(dim)?).map(|at| self.coefficient(dim, at).to_i64().map(small)).collect()
+        };
+        let (Some(dims), Some(factors), Some(divisions), Some(constant)) =
+            (all(Dim::In)?, all(Dim::Param)?, all(Dim::Div)?, self.constant().to_i64()?.filter(|value| value.abs() < 1 << 52))
+        else {
+            return Ok(None);
+        };
+        if divisions.iter().any(|factor| *factor != 0) {
+            return Ok(None);
+        }
+        let used = factors.into_iter().enumerate().filter(|(_, factor)| *factor != 0);
+        let parameters = used.map(|(at, factor)| Ok((self.dim_name(Dim::Param, at)?, factor)));
+        Ok(Some(Linear { dims, parameters: parameters.collect::<Result<_>>()?, constant }))
+    }
+}
+
+impl BasicSet {
+    /// `None` if the set has existential variables, or a constraint that is not [`Linear`].
+    pub fn constraints(&self) -> Result<Option<Vec<Constraint>>> {
+        if self.dim(Dim::Div)? != 0 {
+            return Ok(None);
+        }
+        let list = self.constraint_list();
+        let read = |index| {
+            let raw = list.at(index);
+            let is_equality = raw.is_equality()?;
+            Ok(raw.function().linear()?.map(|function| Constraint { function, is_equality }))
+        };
+        (0..list.size()?).map(read).collect()
+    }
+}
+
+impl PwAff {
+    pub fn pieces(&self) -> Result<Vec<(Set, Aff)>> {
+        type Pieces = Vec<(Set, Aff)>;
+        unsafe extern "C" {
+            fn isl_pw_aff_foreach_piece(
+                function: Ptr,
+                visit: unsafe extern "C" fn(Ptr, Ptr, Ptr) -> i32,
+                user: Ptr,
+            ) -> i32;
+        }
+        unsafe extern "C" fn push(set: Ptr, function: Ptr, user: Ptr) -> i32 {
+            // SAFETY: `user` is the vector below, and isl gives us both objects.
+            unsafe { &mut *user.cast::<Pieces>() }.push((Set(set), Aff(function)));
+            0
+        }
+        let mut pieces = Pieces::new();
+        // SAFETY: the vector outlives the call, and isl accepts a null function.
+        let status = unsafe { isl_pw_aff_foreach_piece(self.0, push, (&raw mut pieces).cast()) };
+        if status < 0 { Err(Error) } else { Ok(pieces) }
+    }
+
+    /// The function's one piece, if it has only one and that is [`Linear`].
+    pub fn linear(&self) -> Result<Option<Linear>> {
+        match self.pieces()?.as_slice() {
+            [(_, only)] => only.linear(),
+            _ => Ok(None),
+        }
+    }
+
+    /// The function on `domain`, as one [`Linear`] if a single piece serves there.
+    pub fn linear_on(&self, domain: &Set) -> Result<Option<Linear>> {
+        if self.piece_count()? == 1 {
+            return self.linear();
+        }
+        for (place, function) in self.pieces()? {
+            if domain.is_subset(&place)?
+                || domain.is_subset(&self.eq(&function.to_pw_aff()))?
+            {
+                return function.linear();
+            }
+        }
+        Ok(None)
+    }
+}

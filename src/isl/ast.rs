@@ -1,0 +1,160 @@
+//! isl's AST generator, with its output read into owned values.
+
+use super::ffi::{methods, object};
+use super::{Error, Id, PwAff, Result, Schedule, Set, Val};
+
+object!(
+    /// The generator, with what is known about the parameters.
+    AstBuild, isl_ast_build_copy, isl_ast_build_free
+);
+object!(RawNode, isl_ast_node_copy, isl_ast_node_free);
+object!(RawNodes, isl_ast_node_list_copy, isl_ast_node_list_free);
+object!(RawExpr, isl_ast_expr_copy, isl_ast_expr_free);
+
+methods! { Set, give:
+    pub fn ast_build() -> AstBuild = isl_ast_build_from_context;
+}
+methods! { RawNode, lend:
+    fn kind() -> Result<usize> = isl_ast_node_get_type;
+    fn iterator() -> RawExpr = isl_ast_node_for_get_iterator;
+    fn first() -> RawExpr = isl_ast_node_for_get_init;
+    fn test() -> RawExpr = isl_ast_node_for_get_cond;
+    fn step() -> RawExpr = isl_ast_node_for_get_inc;
+    fn body() -> RawNode = isl_ast_node_for_get_body;
+    fn condition() -> RawExpr = isl_ast_node_if_get_cond;
+    fn then() -> RawNode = isl_ast_node_if_get_then_node;
+    fn has_else() -> Result<bool> = isl_ast_node_if_has_else_node;
+    fn otherwise() -> RawNode = isl_ast_node_if_get_else_node;
+    fn children() -> RawNodes = isl_ast_node_block_get_children;
+    fn call() -> RawExpr = isl_ast_node_user_get_expr;
+}
+methods! { RawNodes, lend:
+    fn size() -> Result<usize> = isl_ast_node_list_size;
+    fn at(index: usize) -> RawNode = isl_ast_node_list_get_at;
+}
+methods! { RawExpr, lend:
+    fn kind() -> Result<usize> = isl_ast_expr_get_type;
+    fn operator() -> Result<usize> = isl_ast_expr_op_get_type;
+    fn arity() -> Result<usize> = isl_ast_expr_op_get_n_arg;
+    fn argument(index: usize) -> RawExpr = isl_ast_expr_op_get_arg;
+    fn id() -> Id = isl_ast_expr_id_get_id;
+    fn value() -> Val = isl_ast_expr_int_get_val;
+}
+
+/// The operators of isl's expressions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AstOp {
+    And,
+    Or,
+    Max,
+    Min,
+    Neg,
+    Add,
+    Sub,
+    Mul,
+    /// Division that is exact, or whose dividend is not negative.
+    Div,
+    FloorDiv,
+    /// The remainder of a dividend that is not negative, or that is only compared with zero.
+    Rem,
+    Select,
+    Eq,
+    Le,
+    Lt,
+    Ge,
+    Gt,
+}
+
+/// An integer expression. A truth value is 0 or 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum AstExpr {
+    Int(i128),
+    Name(String),
+    Op(AstOp, Vec<AstExpr>),
+}
+
+#[derive(Clone, Debug)]
+pub enum AstNode {
+    For { iterator: String, first: AstExpr, test: AstExpr, step: AstExpr, body: Box<AstNode> },
+    If { condition: AstExpr, then: Box<AstNode>, otherwise: Option<Box<AstNode>> },
+    Block(Vec<AstNode>),
+    Call { name: String, arguments: Vec<AstExpr> },
+}
+
+impl RawExpr {
+    fn arguments(&self, first: usize) -> Result<Vec<AstExpr>> {
+        (first..self.arity()?).map(|index| self.argument(index).read()).collect()
+    }
+
+    fn read(&self) -> Result<AstExpr> {
+        use AstOp::*;
+        // In the order of `isl_ast_expr_op_type`.
+        const OPERATORS: [AstOp; 22] = [
+            And, And, Or, Or, Max, Min, Neg, Add, Sub, Mul, Div, FloorDiv, Div, Rem, Rem, Select,
+            Select, Eq, Le, Lt, Ge, Gt,
+        ];
+        Ok(match self.kind()? {
+            0 => AstExpr::Op(*OPERATORS.get(self.operator()?).ok_or(Error)?, self.arguments(0)?),
+            1 => AstExpr::Name(self.id().name()?),
+            _ => AstExpr::Int(self.value().to_string().parse().map_err(|_| Error)?),
+        })
+    }
+}
+
+impl RawNode {
+    fn read(&self) -> Result<AstNode> {
+        // Numbered as `isl_ast_node_type`.
+        Ok(match self.kind()? {
+            1 => AstNode::For {
+                iterator: self.iterator().id().name()?,
+                first: self.first().read()?,
+                test: self.test().read()?,
+                step: self.step().read()?,
+                body: Box::new(self.body().read()?),
+            },
+            2 => AstNode::If {
+                condition: self.condition().read()?,
+                then: Box::new(self.then().read()?),
+                otherwise: self.has_else()?.then(|| self.otherwise().read().map(Box::new)).transpose()?,
+            },
+            3 => {
+                let children = self.children();
+                AstNode::Block((0..children.size()?).map(|at| children.at(at).read()).collect::<Result<_>>()?)
+            }
+            5 => {
+                let call = self.call();
+                AstNode::Call { name: call.argument(0).id().name()?, arguments: call.arguments(1)? }
+            }
+            _ => return Err(Error),
+        })
+    }
+}
+
+/// Declares a function that keeps the generator and takes its other argument.
+macro_rules! generator {
+    ($(#[$doc:meta])* $name:ident($input:ty) -> $output:ty = $symbol:ident, $raw:ident) => {
+        impl AstBuild {
+            $(#[$doc])*
+            pub fn $name(&self, input: &$input) -> Result<$output> {
+                use super::ffi::{Arg, Ptr};
+                unsafe extern "C" {
+                    fn $symbol(build: Ptr, input: Ptr) -> Ptr;
+                }
+                // SAFETY: isl keeps the generator, takes the copy, and accepts null for both.
+                $raw(unsafe { $symbol(self.lend(), input.give()) }).read()
+            }
+        }
+    };
+}
+generator!(
+    /// The loops that run `input`.
+    loops(Schedule) -> AstNode = isl_ast_build_node_from_schedule, RawNode
+);
+generator!(
+    /// The test that the parameters lie in `input`.
+    condition(Set) -> AstExpr = isl_ast_build_expr_from_set, RawExpr
+);
+generator!(
+    /// The value of a function of the parameters. It is arbitrary outside the function's domain.
+    value(PwAff) -> AstExpr = isl_ast_build_expr_from_pw_aff, RawExpr
+);

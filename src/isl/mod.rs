@@ -1,0 +1,79 @@
+//! The one door to isl.
+//!
+//! isl answers a failure, a spent budget included, with a null object, and passes null on through
+//! every later operation. These wrappers do the same: building an object never fails, and asking a
+//! question about one returns a [`Result`]. Parameters are identified by name.
+
+mod affine;
+mod ast;
+mod bindings;
+mod ffi;
+mod schedule;
+
+pub use affine::{Constraint, Linear};
+pub use ast::{AstBuild, AstExpr, AstNode, AstOp};
+pub use bindings::*;
+pub use schedule::{Band, Flow, Schedule, outermost_band};
+
+use std::rc::Rc;
+
+/// isl failed. [`Ctx::budget_spent`] tells a spent budget from any other cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("isl reported an error")]
+pub struct Error;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A kind of dimension, numbered as `isl_dim_type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub enum Dim {
+    Param = 1,
+    In = 2,
+    /// The dimensions of a set, and the output of a map.
+    Out = 3,
+    Div = 4,
+}
+
+/// An isl context. Clones share it. Drop its objects first, or isl leaks it.
+#[derive(Clone)]
+pub struct Ctx(Rc<isl_rs::Context>);
+
+impl Ctx {
+    /// A context that allows `budget` operations; 0 means no limit.
+    pub fn new(budget: u64) -> Self {
+        let context = isl_rs::Context::alloc();
+        context.set_max_operations(budget);
+        let ctx = Ctx(Rc::new(context));
+        ctx.configure();
+        ctx
+    }
+
+    /// Whether any operation has failed. Results obtained since then must be thrown away.
+    pub fn failed(&self) -> bool {
+        self.0.last_error() != isl_rs::Error::None_
+    }
+
+    /// Forgets an earlier failure and allows `budget` more operations.
+    pub fn renew(&self, budget: u64) {
+        self.0.reset_error();
+        self.0.reset_operations();
+        self.0.set_max_operations(budget);
+    }
+
+    /// Whether no operation is left.
+    pub fn budget_spent(&self) -> bool {
+        // isl may replace the quota error by a follow-up one, so ask with a fresh allocation.
+        self.0.get_max_operations() != 0 && self.val(0).to_i64().is_err()
+    }
+
+    fn raw(&self) -> ffi::Ptr {
+        self.0.ptr as ffi::Ptr
+    }
+}
+
+impl std::fmt::Debug for Ctx {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Ctx")
+    }
+}

@@ -1,0 +1,191 @@
+// LLVM's analyses, which its C API lacks. Nothing here changes the IR.
+
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+using FAM = FunctionAnalysisManager;
+
+namespace {
+
+// The caller frees the copy with LLVMDisposeMessage.
+char *owned(const std::string &Text) { return strdup(Text.c_str()); }
+
+// Numbered as `ScevKind` in analyses.rs, since LLVM's own numbers differ between versions.
+int kindOf(const SCEV *S) {
+  static constexpr SCEVTypes Kinds[] = {
+      scConstant, scTruncate, scZeroExtend, scSignExtend, scAddExpr,  scMulExpr,
+      scUDivExpr, scAddRecExpr, scUMaxExpr, scSMaxExpr,   scUMinExpr, scSMinExpr,
+      scSequentialUMinExpr, scPtrToInt, scUnknown, scVScale};
+  return find(Kinds, S->getSCEVType()) - std::begin(Kinds);
+}
+
+} // namespace
+
+extern "C" {
+
+void scoptile_forget(Function *F, FAM *AM) { AM->clear(*F, F->getName()); }
+
+Loop *scoptile_loop_of(BasicBlock *B, FAM *AM) {
+  return AM->getResult<LoopAnalysis>(*B->getParent()).getLoopFor(B);
+}
+Loop *scoptile_loop_parent(Loop *L) { return L->getParentLoop(); }
+BasicBlock *scoptile_loop_header(Loop *L) { return L->getHeader(); }
+DILocation *scoptile_loop_location(Loop *L) { return L->getStartLoc().get(); }
+bool scoptile_loop_has_tag(Loop *L, const char *Tag) { return getBooleanLoopAttribute(L, Tag); }
+bool scoptile_address_is_taken(BasicBlock *B) { return B->hasAddressTaken(); }
+
+bool scoptile_dominates(BasicBlock *A, BasicBlock *B, FAM *AM) {
+  return AM->getResult<DominatorTreeAnalysis>(*A->getParent()).dominates(A, B);
+}
+
+ScalarEvolution *scoptile_evolution(Function *F, FAM *AM) {
+  return &AM->getResult<ScalarEvolutionAnalysis>(*F);
+}
+const SCEV *scoptile_scev(ScalarEvolution *SE, Value *V, Loop *Scope) {
+  return SE->isSCEVable(V->getType()) ? SE->getSCEVAtScope(V, Scope) : nullptr;
+}
+const SCEV *scoptile_scev_exit_count(ScalarEvolution *SE, Loop *L, BasicBlock *Exiting) {
+  const SCEV *Count = SE->getExitCount(L, Exiting);
+  return isa<SCEVCouldNotCompute>(Count) ? nullptr : Count;
+}
+const SCEV *scoptile_scev_counter(ScalarEvolution *SE, Loop *L, Type *Ty) {
+  return SE->getAddRecExpr(SE->getZero(Ty), SE->getOne(Ty), L, SCEV::FlagAnyWrap);
+}
+const SCEV *scoptile_scev_pointer_base(ScalarEvolution *SE, const SCEV *S) {
+  return SE->getPointerBase(S);
+}
+const SCEV *scoptile_scev_pointer_offset(ScalarEvolution *SE, const SCEV *S) {
+  return SE->removePointerBase(S);
+}
+unsigned scoptile_constant_trip_count(ScalarEvolution *SE, Loop *L) {
+  return SE->getSmallConstantTripCount(L);
+}
+
+struct ScevParts {
+  int Kind;
+  unsigned Width, Size;
+  bool NoSignedWrap;
+  Value *Leaf;
+  const Loop *Over;
+  const SCEV *const *Operands;
+  size_t OperandCount;
+};
+
+void scoptile_scev_parts(ScalarEvolution *SE, const SCEV *S, ScevParts *Out) {
+  *Out = {kindOf(S), unsigned(SE->getTypeSizeInBits(S->getType())), S->getExpressionSize(),
+          false, nullptr, nullptr, S->operands().data(), S->operands().size()};
+  if (auto *N = dyn_cast<SCEVNAryExpr>(S))
+    Out->NoSignedWrap = N->hasNoSignedWrap();
+  if (auto *R = dyn_cast<SCEVAddRecExpr>(S))
+    Out->Over = R->getLoop();
+  if (auto *C = dyn_cast<SCEVConstant>(S))
+    Out->Leaf = C->getValue();
+  if (auto *U = dyn_cast<SCEVUnknown>(S))
+    Out->Leaf = U->getValue();
+}
+
+void scoptile_scev_signed_range(ScalarEvolution *SE, const SCEV *S, Value **Least, Value **Most) {
+  ConstantRange Range = SE->getSignedRange(S);
+  *Least = ConstantInt::get(SE->getContext(), Range.getSignedMin());
+  *Most = ConstantInt::get(SE->getContext(), Range.getSignedMax());
+}
+
+char *scoptile_scev_text(const SCEV *S) {
+  std::string Text;
+  raw_string_ostream(Text) << *S;
+  return owned(Text);
+}
+
+// False if the constant needs more than 128 bits.
+bool scoptile_constant_words(ConstantInt *C, uint64_t Words[2]) {
+  APInt Wide = C->getValue().sextOrTrunc(128);
+  Words[0] = Wide.getRawData()[0], Words[1] = Wide.getRawData()[1];
+  return C->getValue().isSignedIntN(128);
+}
+
+Value *scoptile_case_value(SwitchInst *Switch, unsigned Index) {
+  return (Switch->case_begin() + Index)->getCaseValue();
+}
+
+bool scoptile_objects_may_alias(Function *F, FAM *AM, Value *A, Value *B) {
+  return !AM->getResult<AAManager>(*F).isNoAlias(MemoryLocation::getBeforeOrAfter(A),
+                                                 MemoryLocation::getBeforeOrAfter(B));
+}
+bool scoptile_may_clobber(Instruction *Writer, LoadInst *Load, FAM *AM) {
+  auto &Aliases = AM->getResult<AAManager>(*Load->getFunction());
+  return isModSet(Aliases.getModRefInfo(Writer, MemoryLocation::get(Load)));
+}
+Value *scoptile_underlying_object(Value *Pointer) { return getUnderlyingObject(Pointer); }
+
+bool scoptile_is_speculatable(Instruction *I) { return isSafeToSpeculativelyExecute(I); }
+bool scoptile_touches_memory(Instruction *I) { return I->mayReadOrWriteMemory(); }
+bool scoptile_always_continues(Instruction *I) { return I->willReturn() && !I->mayThrow(); }
+bool scoptile_is_convergent(CallBase *Call) { return Call->isConvergent() || Call->cannotDuplicate(); }
+bool scoptile_has_vector_form(CallBase *Call) { return isTriviallyVectorizable(Call->getIntrinsicID()); }
+bool scoptile_stays_scalar(CallBase *Call, unsigned Argument) {
+  return isVectorIntrinsicWithScalarOpAtArg(Call->getIntrinsicID(), Argument, nullptr);
+}
+bool scoptile_is_library_call(CallBase *Call, FAM *AM) {
+  LibFunc Which;
+  auto &Library = AM->getResult<TargetLibraryAnalysis>(*Call->getFunction());
+  return Library.getLibFunc(*Call, Which) && Library.has(Which);
+}
+bool scoptile_has_malloc(Function *F, FAM *AM) {
+  auto &Library = AM->getResult<TargetLibraryAnalysis>(*F);
+  return Library.has(LibFunc_malloc) && Library.has(LibFunc_free);
+}
+
+void scoptile_vector_registers(Function *F, FAM *AM, unsigned *Bits, unsigned *Count) {
+  auto &Target = AM->getResult<TargetIRAnalysis>(*F);
+  *Bits = Target.getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector).getFixedValue();
+  *Count = Target.getNumberOfRegisters(Target.getRegisterClassForType(true));
+}
+
+char *scoptile_demangle(const char *Name) { return owned(demangle(Name)); }
+
+char *scoptile_operand_text(Value *V) {
+  std::string Text;
+  raw_string_ostream Stream(Text);
+  V->printAsOperand(Stream, false);
+  return owned(Text);
+}
+
+char *scoptile_variable_name(Value *V) {
+  if (auto *Local = LocalAsMetadata::getIfExists(V))
+    for (DbgVariableRecord *Record : reverse(Local->getAllDbgVariableRecordUsers()))
+      if (!Record->getExpression()->isComplex())
+        return owned(Record->getVariable()->getName().str());
+  return owned("");
+}
+
+bool scoptile_remarks_wanted(Function *F) {
+  return OptimizationRemarkEmitter::allowExtraAnalysis(*F, "scoptile");
+}
+
+// `Kind` is numbered as `RemarkKind` in remark.rs.
+void scoptile_remark(Function *F, int Kind, const char *Name, DILocation *At, const char *Text) {
+  DiagnosticLocation Where = At ? DiagnosticLocation(DebugLoc(At)) : DiagnosticLocation(F->getSubprogram());
+  BasicBlock *Region = &F->getEntryBlock();
+  OptimizationRemarkEmitter Emitter(F);
+  if (Kind == 0)
+    Emitter.emit(OptimizationRemark("scoptile", Name, Where, Region) << Text);
+  else if (Kind == 1)
+    Emitter.emit(OptimizationRemarkMissed("scoptile", Name, Where, Region) << Text);
+  else
+    Emitter.emit(OptimizationRemarkAnalysis("scoptile", Name, Where, Region) << Text);
+}
+
+void scoptile_error(Module *M, const char *Text) { M->getContext().emitError(Text); }
+}

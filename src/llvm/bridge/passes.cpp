@@ -1,0 +1,187 @@
+// Registers the passes, and forwards each run to the Rust side.
+
+#include "llvm/Analysis/CGSCCPassManager.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+
+using namespace llvm;
+
+extern "C" {
+void *scoptile_session_new(const char *CommandLine, const char *Parameters, int Task);
+void scoptile_session_free(void *Session);
+void scoptile_session_begin(void *Session, Module *M);
+bool scoptile_session_run(void *Session, Function *F, FunctionAnalysisManager *FAM, int Stage);
+void scoptile_session_finish(void *Session, Module *M);
+int scoptile_task_named(const char *Name, size_t Length);
+}
+
+namespace {
+
+cl::list<std::string> CommandLineOptions("scoptile-options",
+                                         cl::desc("Options for the scoptile loop optimiser"));
+
+// Numbered as `Stage` and `Task` in session.rs.
+enum Stage { Explicit, WhileInlining, AfterInlining };
+constexpr int Optimise = 0;
+
+using Session = std::shared_ptr<void>;
+
+Session newSession(StringRef Parameters, int Task) {
+  std::string Joined = join(CommandLineOptions, ";");
+  return {scoptile_session_new(Joined.c_str(), Parameters.str().c_str(), Task),
+          scoptile_session_free};
+}
+
+struct BeginPass : PassInfoMixin<BeginPass> {
+  Session State;
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    scoptile_session_begin(State.get(), &M);
+    return PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-options"; }
+};
+
+struct OnFunction : PassInfoMixin<OnFunction> {
+  Session State;
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &FAM) {
+    bool Changed = scoptile_session_run(State.get(), &F, &FAM, Explicit);
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile"; }
+};
+
+struct OnModule : PassInfoMixin<OnModule> {
+  Session State;
+  Stage When;
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &MAM) {
+    auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    scoptile_session_begin(State.get(), &M);
+    bool Changed = false;
+    for (Function *F : to_vector(make_pointer_range(M)))
+      Changed |= scoptile_session_run(State.get(), F, &FAM, When);
+    scoptile_session_finish(State.get(), &M);
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile"; }
+};
+
+// Enters the functions that `F` refers to and the graph does not know yet.
+void addNewFunctions(LazyCallGraph &CG, Function &F, SmallPtrSetImpl<Function *> &New) {
+  for (Instruction &I : instructions(F))
+    for (Value *Operand : I.operands())
+      if (auto *Callee = dyn_cast<Function>(Operand); Callee && New.erase(Callee)) {
+        CG.addSplitFunction(F, *Callee);
+        addNewFunctions(CG, *Callee, New);
+      }
+}
+
+struct OnCallGraph : PassInfoMixin<OnCallGraph> {
+  Session State;
+  PreservedAnalyses run(LazyCallGraph::SCC &First, CGSCCAnalysisManager &AM, LazyCallGraph &CG,
+                        CGSCCUpdateResult &UR) {
+    auto &FAM = AM.getResult<FunctionAnalysisManagerCGSCCProxy>(First, CG).getManager();
+    LazyCallGraph::SCC *Current = &First;
+    bool Changed = false;
+    for (LazyCallGraph::Node *N : to_vector(make_pointer_range(First))) {
+      if (CG.lookupSCC(*N) != Current)
+        continue;
+      Function &F = N->getFunction();
+      Module &M = *F.getParent();
+      auto Last = std::prev(M.end());
+      if (!scoptile_session_run(State.get(), &F, &FAM, WhileInlining))
+        continue;
+      Changed = true;
+      SmallPtrSet<Function *, 4> New;
+      for (Function &Added : make_range(std::next(Last), M.end()))
+        if (!Added.isDeclaration())
+          New.insert(&Added);
+      addNewFunctions(CG, F, New);
+      Current = &updateCGAndAnalysisManagerForCGSCCPass(CG, *Current, *N, AM, UR, FAM);
+    }
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile"; }
+};
+
+// The session for a pass name such as `scoptile<force>` or `print<scops>`, or null.
+Session parse(StringRef Name) {
+  if (PassBuilder::checkParametrizedPassName(Name, "scoptile"))
+    return newSession(Name.drop_front(strlen("scoptile")).drop_while([](char C) { return C == '<'; })
+                          .drop_back(Name.ends_with(">")), Optimise);
+  int Task = scoptile_task_named(Name.data(), Name.size());
+  return Task < 0 ? nullptr : newSession("", Task);
+}
+
+bool optimisesForSpeed(OptimizationLevel Level) {
+  return Level.getSpeedupLevel() >= 2 && Level.getSizeLevel() == 0;
+}
+
+} // namespace
+
+extern "C" void scoptile_register_passes(PassBuilder &PB) {
+  using Inner = ArrayRef<PassBuilder::PipelineElement>;
+  PB.registerPipelineParsingCallback([](StringRef Name, ModulePassManager &PM, Inner) {
+    Session State = parse(Name);
+    if (State)
+      PM.addPass(OnModule{{}, State, Explicit});
+    return State != nullptr;
+  });
+  PB.registerPipelineParsingCallback([](StringRef Name, FunctionPassManager &PM, Inner) {
+    Session State = parse(Name);
+    if (State)
+      PM.addPass(OnFunction{{}, State});
+    return State != nullptr;
+  });
+
+  // The three points of one pipeline share a session. It is made late because hosts may parse the
+  // command line after they load the plugin.
+  auto Shared = std::make_shared<Session>();
+  auto session = [Shared] { return *Shared ? *Shared : *Shared = newSession("", Optimise); };
+  PB.registerPipelineEarlySimplificationEPCallback(
+      [=](ModulePassManager &PM, OptimizationLevel Level, auto...) {
+        if (optimisesForSpeed(Level))
+          PM.addPass(BeginPass{{}, session()});
+      });
+  PB.registerCGSCCOptimizerLateEPCallback([=](CGSCCPassManager &PM, OptimizationLevel Level) {
+    if (optimisesForSpeed(Level))
+      PM.addPass(OnCallGraph{{}, session()});
+  });
+  PB.registerOptimizerEarlyEPCallback([=](ModulePassManager &PM, OptimizationLevel Level, auto...) {
+    if (optimisesForSpeed(Level))
+      PM.addPass(OnModule{{}, session(), AfterInlining});
+  });
+}
+
+extern "C" bool scoptile_run_pipeline(Function *F, FunctionAnalysisManager *FAM, const char *Text) {
+  FunctionPassManager PM;
+  if (errorToBool(PassBuilder().parsePassPipeline(PM, Text)))
+    return false;
+  PM.run(*F, *FAM);
+  return true;
+}
+
+// For callers without a host: the analyses that a pass manager would provide.
+struct OwnManagers {
+  PassBuilder PB;
+  LoopAnalysisManager LAM;
+  FunctionAnalysisManager FAM;
+  CGSCCAnalysisManager CGAM;
+  ModuleAnalysisManager MAM;
+  explicit OwnManagers(TargetMachine *Target) : PB(Target) {
+    PB.registerModuleAnalyses(MAM);
+    PB.registerCGSCCAnalyses(CGAM);
+    PB.registerFunctionAnalyses(FAM);
+    PB.registerLoopAnalyses(LAM);
+    PB.crossRegisterProxies(LAM, FAM, CGAM, MAM);
+  }
+};
+
+extern "C" OwnManagers *scoptile_managers_new(TargetMachine *Target, FunctionAnalysisManager **FAM) {
+  auto *Managers = new OwnManagers(Target);
+  *FAM = &Managers->FAM;
+  return Managers;
+}
+
+extern "C" void scoptile_managers_free(OwnManagers *Managers) { delete Managers; }

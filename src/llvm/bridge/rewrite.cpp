@@ -1,0 +1,127 @@
+// LLVM's utilities for changing IR, which its C API lacks.
+
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/DIBuilder.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
+#include "llvm/Transforms/Utils/UnrollLoop.h"
+
+using namespace llvm;
+
+extern "C" {
+
+Value *scoptile_scev_expand(ScalarEvolution *SE, const SCEV *S, Instruction *Before) {
+#if LLVM_VERSION_MAJOR >= 22
+  SCEVExpander Expander(*SE, "scoptile", false);
+#else
+  SCEVExpander Expander(*SE, SE->getDataLayout(), "scoptile", false);
+#endif
+  return Expander.expandCodeFor(S, S->getType(), Before);
+}
+
+bool scoptile_unroll_fully(Loop *L, unsigned Count, FunctionAnalysisManager *AM) {
+  Function &F = *L->getHeader()->getParent();
+  auto &Loops = AM->getResult<LoopAnalysis>(F);
+  auto &Dominators = AM->getResult<DominatorTreeAnalysis>(F);
+  auto &Evolution = AM->getResult<ScalarEvolutionAnalysis>(F);
+  formLCSSARecursively(*L->getOutermostLoop(), Dominators, &Loops, &Evolution);
+  UnrollLoopOptions Options{};
+  Options.Count = Count;
+  return UnrollLoop(L, Options, &Loops, &Evolution, &Dominators,
+                    &AM->getResult<AssumptionAnalysis>(F), &AM->getResult<TargetIRAnalysis>(F),
+                    nullptr, true) != LoopUnrollResult::Unmodified;
+}
+
+void scoptile_tag_loop(Loop *L, const char *Tag) { addStringMetadataToLoop(L, Tag, 1); }
+
+BasicBlock *scoptile_split_before(Instruction *I) {
+  return I->getParent()->splitBasicBlock(I, "scoptile.split");
+}
+
+// Gives each use of `Old` either `Old` or `New`, by the path taken.
+void scoptile_merge_definitions(Instruction *Old, Value *New, BasicBlock *NewBlock) {
+  SSAUpdater Updater;
+  Updater.Initialize(Old->getType(), Old->getName());
+  Updater.AddAvailableValue(Old->getParent(), Old);
+  Updater.AddAvailableValue(NewBlock, New);
+  for (Use *U : to_vector(make_pointer_range(Old->uses()))) {
+    auto *User = cast<Instruction>(U->getUser());
+    if (User->getParent() != Old->getParent() || isa<PHINode>(User))
+      Updater.RewriteUse(*U);
+  }
+  Updater.UpdateDebugValues(Old);
+}
+
+// `Model` with other operands and its flags, on vectors if `Lanes` is not 0.
+Instruction *scoptile_build_like(IRBuilder<> *Builder, Instruction *Model, Value **Operands,
+                                 unsigned Count, unsigned Lanes, bool KeepPromises) {
+  Type *Result = Lanes ? FixedVectorType::get(Model->getType(), Lanes) : Model->getType();
+  Instruction *Made;
+  if (auto *Call = dyn_cast<CallInst>(Model); Call && Lanes) {
+    Made = Builder->CreateIntrinsic(Result, Call->getIntrinsicID(), ArrayRef(Operands, Count));
+    Made->copyIRFlags(Model);
+  } else {
+    Made = Model->clone();
+    Made->mutateType(Result);
+    for (unsigned Index = 0; Index < Count; Index++)
+      Made->setOperand(Index, Operands[Index]);
+    Made->dropUnknownNonDebugMetadata({LLVMContext::MD_fpmath});
+    Made->setDebugLoc(DebugLoc());
+    Builder->Insert(Made);
+  }
+  // It may now run where its result is not used.
+  if (auto *Call = dyn_cast<CallInst>(Made)) {
+    Call->dropUBImplyingAttrsAndUnknownMetadata({LLVMContext::MD_fpmath});
+    Call->setTailCallKind(CallInst::TCK_None);
+  }
+  if (!KeepPromises)
+    Made->dropPoisonGeneratingAnnotations();
+  return Made;
+}
+
+Value *scoptile_build_masked_load(IRBuilder<> *Builder, Type *Ty, Value *Address, unsigned Alignment, Value *Mask) {
+  return Builder->CreateMaskedLoad(Ty, Address, Align(Alignment), Mask, Constant::getNullValue(Ty));
+}
+Value *scoptile_build_masked_store(IRBuilder<> *Builder, Value *Stored, Value *Address, unsigned Alignment, Value *Mask) {
+  return Builder->CreateMaskedStore(Stored, Address, Align(Alignment), Mask);
+}
+
+MDNode *scoptile_distinct_node(LLVMContext *Context, Metadata **Operands, unsigned Count, bool NamesItself) {
+  SmallVector<Metadata *> All(NamesItself, nullptr);
+  All.append(Operands, Operands + Count);
+  MDNode *Node = MDNode::getDistinct(*Context, All);
+  if (NamesItself)
+    Node->replaceOperandWith(0, Node);
+  return Node;
+}
+
+// Gives `New` a subprogram, and moves the locations it took from `Source` there.
+void scoptile_adopt_locations(Function *New, Function *Source, unsigned Line) {
+  DISubprogram *Old = Source->getSubprogram();
+  if (!Old)
+    return;
+  DIBuilder Builder(*New->getParent(), false, Old->getUnit());
+  DISubprogram *Own = Builder.createFunction(
+      Old->getUnit(), New->getName(), New->getName(), Old->getFile(), Line,
+      Builder.createSubroutineType(Builder.getOrCreateTypeArray({})), Line, DINode::FlagZero,
+      DISubprogram::SPFlagDefinition | DISubprogram::SPFlagOptimized | DISubprogram::SPFlagLocalToUnit);
+  New->setSubprogram(Own);
+  DenseMap<const MDNode *, MDNode *> Cache;
+  for (Instruction &I : instructions(*New))
+    I.setDebugLoc(I.getDebugLoc()
+                      ? DebugLoc::replaceInlinedAtSubprogram(I.getDebugLoc(), *Own, New->getContext(), Cache)
+                      : DebugLoc(DILocation::get(New->getContext(), Line, 0, Own)));
+  Builder.finalizeSubprogram(Own);
+}
+
+void scoptile_run_at_exit(Function *F) { appendToGlobalDtors(*F->getParent(), F, 65535); }
+}

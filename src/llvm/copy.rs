@@ -1,0 +1,88 @@
+//! The private, canonical copy of a function that is modelled in its place.
+
+use super::analyses::{Analyses, Loop};
+use super::bridge::{self, Opaque};
+use super::ir::{Function, Opcode, Value};
+
+/// Loops are not rotated, and `indvars` is left out: the copy also becomes the fallback, which must
+/// compile as the original would have.
+const CANONICALISE: &str =
+    "sroa,early-cse<memssa>,jump-threading,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify";
+
+/// Loops this short over a local array are unrolled, so that its elements become scalars.
+const TINY_TRIP_COUNT: u32 = 5;
+const MAX_UNROLLED: usize = 16;
+
+/// Dropping it leaves the original and its module exactly as they were.
+pub struct PrivateCopy {
+    raw: Opaque,
+    original: Function,
+    pub function: Function,
+    pub analyses: Analyses,
+    /// Functions of the scratch module, whose analyses must not outlive them.
+    owned: Vec<Function>,
+}
+
+impl PrivateCopy {
+    pub fn new(original: Function, analyses: Analyses) -> Self {
+        let mut function = original;
+        // SAFETY: the original has a body; the bridge sets `function` to the copy.
+        let raw = unsafe { bridge::scoptile_copy_new(original, &mut function) };
+        let copy = PrivateCopy { raw, original, function, analyses, owned: vec![function] };
+        analyses.run(function, CANONICALISE);
+        copy.unroll_tiny_loops();
+        copy
+    }
+
+    fn unroll_tiny_loops(&self) {
+        let mut unrolled = 0;
+        while unrolled < MAX_UNROLLED {
+            let loops = self.analyses.loops(self.function);
+            let Some((tiny, count)) = loops.iter().find_map(|each| self.tiny_trip_count(*each, &loops)) else { break };
+            let done = self.analyses.unroll_fully(tiny, count);
+            self.analyses.forget(self.function);
+            if !done {
+                break;
+            }
+            unrolled += 1;
+        }
+        if unrolled > 0 {
+            self.analyses.run(self.function, &format!("simplifycfg,instsimplify,{CANONICALISE}"));
+        }
+    }
+
+    fn tiny_trip_count(&self, candidate: Loop, loops: &[Loop]) -> Option<(Loop, u32)> {
+        let innermost = loops.iter().all(|other| other.parent() != Some(candidate));
+        if !innermost || candidate.parent().is_none() {
+            return None;
+        }
+        let count = self.analyses.evolution(self.function).constant_trip_count(candidate);
+        let local = |load: &Value| load.is(Opcode::LLVMLoad) && load.operand(0).underlying_object().is(Opcode::LLVMAlloca);
+        let local = |access: Value| {
+            local(&access) || access.is(Opcode::LLVMStore) && access.operand(1).underlying_object().is(Opcode::LLVMAlloca)
+        };
+        let mut body = self.function.blocks().into_iter().filter(|block| self.analyses.contains(candidate, *block));
+        ((1..=TINY_TRIP_COUNT).contains(&count) && body.any(|block| block.instructions().into_iter().any(local)))
+            .then_some((candidate, count))
+    }
+
+    /// Notes a function that was added beside the copy.
+    pub fn own(&mut self, added: Function) {
+        self.owned.push(added);
+    }
+
+    /// Gives the original the copy's body. This cannot fail.
+    pub fn keep(mut self) {
+        self.owned.drain(..).chain([self.original]).for_each(|function| self.analyses.forget(function));
+        // SAFETY: no analysis refers to either body any more, and `self` is consumed.
+        unsafe { bridge::scoptile_copy_keep(self.raw) }
+    }
+}
+
+impl Drop for PrivateCopy {
+    fn drop(&mut self) {
+        self.owned.iter().for_each(|function| self.analyses.forget(*function));
+        // SAFETY: the copy is ours, and no analysis refers to it any more.
+        unsafe { bridge::scoptile_copy_free(self.raw) }
+    }
+}

@@ -1,0 +1,84 @@
+//! Writes the steps of a guard.
+
+use super::builder::Predicate::LLVMIntULE;
+use super::trace::Trace;
+use super::{Emitter, Key};
+use crate::ast::{PARAMETER_LIMIT, Step};
+use crate::llvm::extract::Source;
+use crate::llvm::ir::{Opcode, Value};
+use crate::scev::InvariantId;
+use itertools::Itertools;
+use std::collections::HashMap;
+
+impl Emitter<'_> {
+    /// Continues where all steps have passed. `give_up` ends a block in which one has failed.
+    pub(super) fn guard(&self, steps: &[Step], inputs: &HashMap<InvariantId, Value>, trace: Option<&Trace>, give_up: &dyn Fn() -> Value) {
+        let b = &self.b;
+        self.overflowed.set(Some(b.truth(false)));
+        let require = |check: Option<usize>, holds: Value| {
+            let sound = b.not(self.overflowed.replace(Some(b.truth(false))).unwrap_or(b.truth(false)));
+            let (failed, passed) = (b.block(), b.block());
+            b.branch(b.binary(Opcode::LLVMAnd, holds, sound), passed, failed);
+            b.enter(failed);
+            trace.inspect(|trace| trace.count_failure(b, check));
+            give_up();
+            b.enter(passed);
+        };
+        // Steps that touch memory must not run on numbers that have overflowed.
+        let settle = || {
+            if self.overflowed.get() != Some(b.truth(false)) {
+                require(None, b.truth(true));
+            }
+        };
+        for step in steps {
+            match step {
+                Step::Invariant { id, when } => {
+                    let test = when.as_ref().map(|when| self.condition(when));
+                    test.inspect(|_| settle());
+                    let compute = || Some(self.invariant(*id, inputs));
+                    self.set(Key::Invariant(*id), test.map_or_else(compute, |test| b.when(test, compute)).expect("an invariant has a value"));
+                }
+                Step::Parameter { index, check } => {
+                    let parameter = &self.nest.scop.parameters[*index];
+                    let value = self.invariant_expr(&parameter.expr);
+                    if check.is_some() {
+                        let shifted = b.binary(Opcode::LLVMAdd, value, value.ty().constant(PARAMETER_LIMIT));
+                        require(*check, b.compare(LLVMIntULE, shifted, value.ty().constant(2 * PARAMETER_LIMIT)));
+                    }
+                    self.name(&parameter.name, b.resize(value, b.word(), true));
+                }
+                Step::Address(name, id) => self.name(name, b.freeze(self.address_number(self.get(&Key::Invariant(*id))))),
+                Step::Let(name, value) => self.name(name, self.integer(value)),
+                Step::Require { check, holds } => require(Some(*check), self.condition(holds)),
+                Step::Apart { check, spans } => {
+                    settle();
+                    self.overflowed.set(None);
+                    require(Some(*check), self.spans_are_apart(spans));
+                }
+                Step::Allocate { check } => {
+                    settle();
+                    self.overflowed.set(None);
+                    require(Some(*check), self.allocate_buffers());
+                }
+            }
+        }
+        settle();
+        self.overflowed.set(None);
+    }
+
+    pub(super) fn address_number(&self, pointer: Value) -> Value {
+        self.b.cast(Opcode::LLVMPtrToInt, pointer, self.b.word())
+    }
+
+    /// Frozen, since the original may never use it.
+    fn invariant(&self, id: InvariantId, inputs: &HashMap<InvariantId, Value>) -> Value {
+        let value = match self.nest.ties.invariants[id.0] {
+            Source::Inside(model) => {
+                let operands = self.nest.scop.invariants[id.0].operands.iter().map(|operand| self.get(&Key::Invariant(*operand)));
+                self.b.like(model, &operands.collect_vec(), 0, false)
+            }
+            _ => inputs[&id],
+        };
+        if value.ty().integer_width().is_some() && value.integer().is_none() { self.b.freeze(value) } else { value }
+    }
+}

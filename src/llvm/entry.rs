@@ -1,0 +1,78 @@
+//! The functions that hosts and the bridge call. No panic gets past them.
+
+use super::analyses::Analyses;
+use super::bridge::{self, Opaque};
+use super::ir::{Function, Module};
+use super::session::{Session, Stage, Task};
+use crate::scop::{Reason, Rejection};
+use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// LLVM's `PassPluginLibraryInfo`.
+#[repr(C)]
+pub struct PluginInfo {
+    api_version: u32,
+    name: *const c_char,
+    version: *const c_char,
+    register: unsafe extern "C" fn(Opaque),
+    before_code_generation: Option<unsafe extern "C" fn()>,
+}
+
+/// Exported from Rust, since a `cdylib` hides the symbols of C++.
+#[unsafe(no_mangle)]
+pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    // The plugin has its own copy of Rust's run-time, so neither setting reaches the host. The
+    // logger is there already if the plugin is loaded twice.
+    let _ = env_logger::try_init_from_env(env_logger::Env::new().filter_or("SCOPTILE_LOG", "off"));
+    std::panic::set_hook(Box::new(|panic| log::error!("{panic}\n{}", std::backtrace::Backtrace::capture())));
+    PluginInfo {
+        api_version: 2,
+        name: c"scoptile".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register: bridge::scoptile_register_passes,
+        before_code_generation: None,
+    }
+}
+
+/// Turns a panic into a rejection.
+pub(super) fn contained<T>(work: impl FnOnce() -> Result<T, Rejection>) -> Result<T, Rejection> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Reason::Bug(text.unwrap_or("panic").to_owned()).into())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn scoptile_task_named(name: *const u8, length: usize) -> i32 {
+    // SAFETY: the bridge passes a string with its length.
+    let name = if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(name, length) } };
+    String::from_utf8_lossy(name).parse().map_or(-1, |task: Task| task as i32)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn scoptile_session_new(command_line: *const c_char, parameters: *const c_char, task: Task) -> Box<Session> {
+    // SAFETY: the bridge passes terminated strings.
+    let lists = [command_line, parameters].map(|list| unsafe { CStr::from_ptr(list) }.to_string_lossy().into_owned());
+    Box::new(Session::new(lists, task))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn scoptile_session_free(session: Box<Session>) {
+    let _ = contained(|| Ok(drop(session)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn scoptile_session_begin(session: &mut Session, module: Module) {
+    let _ = contained(|| Ok(session.begin(module)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn scoptile_session_run(session: &mut Session, function: Function, analyses: Analyses, stage: Stage) -> bool {
+    // After a panic that the driver did not expect, saying that the function changed is always safe.
+    contained(|| Ok(session.run(function, analyses, stage))).unwrap_or(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn scoptile_session_finish(session: &mut Session, module: Module) {
+    let _ = contained(|| Ok(session.finish(module)));
+}

@@ -1,0 +1,143 @@
+//! Turns what the translation relied on into assumptions about the parameters.
+
+use super::Extractor;
+use crate::isl::{PwAff, Set};
+use crate::llvm::ir::{Block, Opcode, Value};
+use crate::scev::{Atom, Class, Invalid, Polynomial, Requirement, RequirementKind, delinearise};
+use crate::scop::{Assumption, AssumptionKind, Claim, Rejection, Stride};
+use itertools::Itertools;
+
+pub(super) enum Demand {
+    /// No iteration lies in this set.
+    Avoid(Set),
+    Meet(Requirement),
+}
+
+/// An assumption about a block whose domain may not be known yet.
+pub(super) struct Pending {
+    pub kind: AssumptionKind,
+    pub block: Block,
+    cause: Value,
+    demand: Demand,
+    /// Its index among the SCoP's assumptions, unless it always holds.
+    pub recorded: Option<usize>,
+}
+
+impl Extractor<'_> {
+    pub(super) fn assume(&mut self, kind: AssumptionKind, block: Block, cause: Value, demand: Demand) {
+        self.pending.push(Pending { kind, block, cause, demand, recorded: None });
+    }
+
+    /// Applies the translator's requirements to every iteration of `block`.
+    pub(super) fn take_requirements(&mut self, block: Block, cause: Value) {
+        let leader = self.blocks[&block].leader;
+        for requirement in std::mem::take(&mut self.translator.requirements) {
+            let repeats = |earlier: &Pending| {
+                matches!(&earlier.demand, Demand::Meet(other) if *other == requirement) && self.blocks[&earlier.block].leader == leader
+            };
+            let kind = match requirement.kind {
+                RequirementKind::NoWrap => AssumptionKind::NoWrap,
+                RequirementKind::NotNegative => AssumptionKind::NotNegative,
+                RequirementKind::Divisible => AssumptionKind::Stride,
+                RequirementKind::Holds => AssumptionKind::CheckPasses,
+            };
+            if !self.pending.iter().any(repeats) {
+                self.assume(kind, block, cause, Demand::Meet(requirement));
+            }
+        }
+    }
+
+    pub(super) fn finish_assumptions(&mut self) -> Result<(), Rejection> {
+        let mut claims = vec![];
+        // Stating a claim may name a product of parameters, which brings a requirement of its own.
+        while let Some(pending) = self.pending.get(claims.len()) {
+            let (block, cause, domain) = (pending.block, pending.cause, self.blocks[&pending.block].domain.clone());
+            claims.push(match &pending.demand {
+                Demand::Avoid(set) => Claim::Avoid(set.intersect(&domain).params()),
+                Demand::Meet(requirement) => self.claim(&requirement.clone(), &domain, self.depth(block))?,
+            });
+            self.take_requirements(block, cause);
+        }
+        self.build_context();
+        for (pending, mut claim) in self.pending.iter_mut().zip(claims) {
+            if let Claim::Avoid(set) = &mut claim {
+                if set.is_disjoint(&self.scop.context)? {
+                    continue;
+                }
+                *set = set.gist(&self.scop.context).coalesce();
+            }
+            pending.recorded = Some(self.scop.assumptions.len());
+            self.scop.assumptions.push(Assumption { kind: pending.kind, location: pending.cause.location(), claim });
+        }
+        self.scop.parameters = self.translator.parameters.clone();
+        Ok(())
+    }
+
+    fn claim(&mut self, requirement: &Requirement, domain: &Set, depth: usize) -> Result<Claim, Invalid> {
+        let Requirement { value, low, high, .. } = requirement;
+        if value.degree() <= 1 {
+            let function = self.translator.affine(value, depth)?;
+            let constant = |value: i128| domain.space().universe().constant(&self.scop.ctx.val(value));
+            let above = if *high == i128::MAX { domain.space().empty() } else { function.gt(&constant(*high)) };
+            return Ok(Claim::Avoid(function.lt(&constant(*low)).union(&above).intersect(domain).params()));
+        }
+        // Bounding each subscript apart is exact on a box, and close on a triangle.
+        let shape = delinearise(std::slice::from_ref(value), 1, None)?;
+        let mut terms = vec![];
+        let one = Polynomial::constant(1);
+        for (stride, subscript) in shape.strides.iter().zip(&shape.subscripts[0]) {
+            let products = subscript.map(|atoms, coefficient| if atoms.len() > 1 { coefficient } else { 0 });
+            terms.push((self.stride(stride, None)?, self.translator.affine(&subscript.sub(&products)?, depth)?));
+            if !products.is_zero() {
+                terms.push((self.stride(&products.mul(stride)?, None)?, self.translator.affine(&one, depth)?));
+            }
+        }
+        Ok(Claim::Within { terms, domain: domain.clone(), low: *low, high: *high })
+    }
+
+    /// `next` is the next smaller stride of an array.
+    pub(super) fn stride(&self, stride: &Polynomial, next: Option<&Polynomial>) -> Result<Stride, Invalid> {
+        let factor = |atom: &Atom| Ok(self.translator.atom_function(*atom, 0)?.project_domain_on_params());
+        let term = |(atoms, coefficient): (&[Atom], i128)| Ok((coefficient, atoms.iter().map(factor).collect::<Result<Vec<PwAff>, Invalid>>()?));
+        let ratio = next.map(|next| stride.divide(next)).transpose()?.filter(|(_, rest)| rest.is_zero());
+        let text = self.polynomial_text(ratio.as_ref().map_or(stride, |(ratio, _)| ratio));
+        Ok(Stride { terms: stride.terms().map(term).collect::<Result<_, Invalid>>()?, text })
+    }
+
+    fn polynomial_text(&self, value: &Polynomial) -> String {
+        let atom = |atom: &Atom| match atom {
+            Atom::Parameter(index) => self.translator.parameters[*index].expr.to_string(),
+            other => self.translator.atom_function(*other, 0).map_or(String::new(), |function| function.to_string()),
+        };
+        let term = |(atoms, coefficient): (&[Atom], i128)| {
+            (coefficient != 1 || atoms.is_empty()).then(|| coefficient.to_string()).into_iter().chain(atoms.iter().map(atom)).join(" * ")
+        };
+        let text = value.terms().map(term).join(" + ");
+        if text.contains(' ') { format!("({text})") } else { text }
+    }
+
+    /// The parameters' ranges, and what `llvm.assume` says before the region starts.
+    fn build_context(&mut self) {
+        let ctx = self.scop.ctx.clone();
+        let mut context = ctx.everything();
+        for parameter in &self.translator.parameters {
+            let universe = context.space().universe();
+            let (value, (low, high)) = (universe.parameter(&ctx.id(&parameter.name)), parameter.range);
+            context = context.intersect(&value.ge(&universe.constant(&ctx.val(low)))).intersect(&value.le(&universe.constant(&ctx.val(high))));
+        }
+        let first = self.region.first();
+        let before = self.flow.order.iter().filter(|block| self.analyses.dominates(**block, first)).copied().collect_vec();
+        let promises = before.into_iter().flat_map(Block::instructions).filter(|each| each.is_intrinsic("assume"));
+        for promise in promises.filter(|promise| promise.operand(0).is(Opcode::LLVMICmp)).take(32) {
+            let known = self.translator.parameters.len();
+            let condition = self.mirror_condition(promise.operand(0), first).ok().filter(|condition| condition.class() == Ok(Class::Parameter));
+            let set = condition.and_then(|condition| self.translator.set(&condition, 0).ok());
+            let unconditional = self.translator.parameters.len() == known && self.translator.requirements.is_empty();
+            if let Some(set) = set.filter(|set| unconditional && set.piece_count() == Ok(1)) {
+                context = context.intersect(&set.params());
+            }
+            self.translator.forget_parameters(known);
+        }
+        self.scop.context = context.remove_redundancies();
+    }
+}

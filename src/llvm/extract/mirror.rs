@@ -1,0 +1,216 @@
+//! Copies ScalarEvolution's expressions into [`Expr`], as one region sees them.
+
+use super::{Extractor, Source};
+use crate::llvm::analyses::{Scev, ScevKind};
+use crate::llvm::ir::{Block, Opcode, Value};
+use crate::scev::{Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range};
+use llvm_sys::LLVMIntPredicate::*;
+
+/// Nodes visited for one expression, shared ones each time.
+const MAX_NODES: u32 = 400;
+
+/// One walk over an expression that is used in the block `at`.
+struct Mirror<'e, 'a> {
+    extractor: &'e mut Extractor<'a>,
+    at: Block,
+    nodes: u32,
+}
+
+impl Extractor<'_> {
+    pub(super) fn mirror(&mut self, scev: Scev, at: Block) -> Result<Expr, Invalid> {
+        Mirror { extractor: self, at, nodes: 0 }.scev(scev)
+    }
+
+    pub(super) fn mirror_value(&mut self, value: Value, at: Block) -> Result<Expr, Invalid> {
+        Mirror { extractor: self, at, nodes: 0 }.value(value)
+    }
+
+    pub(super) fn mirror_condition(&mut self, value: Value, at: Block) -> Result<Condition, Invalid> {
+        Mirror { extractor: self, at, nodes: 0 }.condition(value)
+    }
+
+    pub(super) fn evolution_at(&self, value: Value, at: Block) -> Result<Scev, Invalid> {
+        self.evolution.of(value, self.analyses.loop_of(at)).ok_or_else(|| Invalid::Operation(value.kind_name()))
+    }
+}
+
+impl Mirror<'_, '_> {
+    fn visit(&mut self) -> Result<(), Invalid> {
+        self.nodes += 1;
+        if self.nodes > MAX_NODES { Err(Invalid::TooComplex) } else { Ok(()) }
+    }
+
+    fn value(&mut self, value: Value) -> Result<Expr, Invalid> {
+        self.scev(self.extractor.evolution_at(value, self.at)?)
+    }
+
+    fn scev(&mut self, scev: Scev) -> Result<Expr, Invalid> {
+        self.visit()?;
+        let parts = self.extractor.evolution.parts(scev);
+        let (width, no_signed_wrap) = (parts.width, parts.no_signed_wrap);
+        if width > 128 {
+            return Err(Invalid::TooWide);
+        }
+        if parts.size > MAX_NODES {
+            return Err(Invalid::TooComplex);
+        }
+        let inside = parts.over.and_then(|over| self.extractor.loop_id(over));
+        if parts.kind == ScevKind::Recurrence && parts.operands.len() > 2 && inside.is_none() {
+            let id = self.extractor.expression(scev);
+            return Ok(Expr::new(width, Kind::Unknown(Leaf { id, text: scev.text(), range: signed_range(width) })));
+        }
+        let mut operands = parts.operands.iter().map(|operand| self.scev(*operand)).collect::<Result<Vec<_>, _>>()?;
+        let kind = match (parts.kind, parts.leaf, parts.over) {
+            (ScevKind::Constant, Some(constant), _) => Kind::Constant(constant.integer().ok_or(Invalid::TooWide)?),
+            (ScevKind::Unknown, Some(value), _) => return self.unknown(value, scev, width),
+            (ScevKind::PointerToInteger, ..) => return Ok(operands.remove(0)),
+            (ScevKind::Truncate, ..) => Kind::Truncate(operands.remove(0)),
+            (ScevKind::ZeroExtend, ..) => Kind::ZeroExtend(operands.remove(0)),
+            (ScevKind::SignExtend, ..) => Kind::SignExtend(operands.remove(0)),
+            (ScevKind::Add, ..) => Kind::Add { operands, no_signed_wrap },
+            (ScevKind::Mul, ..) => Kind::Mul { operands, no_signed_wrap },
+            (ScevKind::UnsignedDivide, ..) => Kind::Divide(Division::UnsignedQuotient, operands.remove(0), operands.remove(0)),
+            (ScevKind::SignedMax, ..) => Kind::Extreme(Extreme::SignedMax, operands),
+            (ScevKind::SignedMin, ..) => Kind::Extreme(Extreme::SignedMin, operands),
+            (ScevKind::UnsignedMax, ..) => Kind::Extreme(Extreme::UnsignedMax, operands),
+            // The sequential form only stops poison, and parameters are frozen.
+            (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => Kind::Extreme(Extreme::UnsignedMin, operands),
+            (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => return Err(Invalid::CounterProduct),
+            (ScevKind::Recurrence, _, Some(over)) => {
+                let over = match inside {
+                    Some(_) if !self.extractor.analyses.contains(over, self.at) => return Err(Invalid::AfterLoop),
+                    Some(_) => Over::Inside(self.extractor.region.depth_of(over) - 1),
+                    None => {
+                        let counter = self.extractor.evolution.counter(over, self.extractor.module.integer(width));
+                        let text = format!("{{0,+,1}}<%{}>", over.header().label());
+                        Over::Around(Leaf { id: self.extractor.expression(counter), text, range: self.range(counter, width) })
+                    }
+                };
+                Kind::Recurrence { start: operands.remove(0), step: operands.remove(0), over, no_signed_wrap }
+            }
+            (ScevKind::VectorScale, ..) => return Err(Invalid::ScalableVector),
+            _ => return Err(Invalid::TooComplex),
+        };
+        Ok(Expr::new(width, kind))
+    }
+
+    fn range(&self, scev: Scev, width: u32) -> (i128, i128) {
+        self.extractor.evolution.signed_range(scev).unwrap_or(signed_range(width))
+    }
+
+    fn leaf(&self, id: InvariantId, scev: Scev, width: u32) -> Expr {
+        // What is known of a value inside the region holds only where the original computes it.
+        let (text, range) = match self.extractor.source(id) {
+            Source::Inside(value) => (value.text(), signed_range(width)),
+            Source::Outside(value) => (value.text(), self.range(scev, width)),
+            Source::Expression(own) => (own.text(), signed_range(width)),
+        };
+        Expr::new(width, Kind::Unknown(Leaf { id, text, range }))
+    }
+
+    /// A value that ScalarEvolution does not see through, though the model may.
+    fn unknown(&mut self, value: Value, scev: Scev, width: u32) -> Result<Expr, Invalid> {
+        if value.is_constant() && value.is_null() {
+            return Ok(Expr::constant(width, 0));
+        }
+        let divides = matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr));
+        let divisor = divides.then(|| value.operand(1).integer()).flatten().filter(|divisor| *divisor > 0);
+        if let Some(divisor) = divisor.filter(|divisor| !value.is(Opcode::LLVMAShr) || *divisor < i128::from(width) - 1) {
+            let (kind, divisor) = match value.opcode() {
+                Some(Opcode::LLVMSDiv) => (Division::SignedQuotient, divisor),
+                Some(Opcode::LLVMSRem) => (Division::SignedRemainder, divisor),
+                _ => (Division::FloorQuotient, 1 << divisor),
+            };
+            // A length that is shifted out of two pointers is simpler as one parameter.
+            if kind != Division::FloorQuotient || self.extractor.invariant(value).is_err() {
+                return Ok(Expr::new(width, Kind::Divide(kind, self.value(value.operand(0))?, Expr::constant(width, divisor))));
+            }
+        }
+        let why = match self.extractor.invariant(value) {
+            Ok(id) => return Ok(self.leaf(id, scev, width)),
+            Err(why) => why,
+        };
+        match value.opcode() {
+            Some(Opcode::LLVMSelect) => {
+                let condition = self.condition(value.operand(0))?;
+                Ok(Expr::new(width, Kind::Select(condition, self.value(value.operand(1))?, self.value(value.operand(2))?)))
+            }
+            Some(Opcode::LLVMICmp) => {
+                Ok(Expr::new(1, Kind::Select(self.condition(value)?, Expr::constant(1, -1), Expr::constant(1, 0))))
+            }
+            Some(Opcode::LLVMPHI) => self.recurrence(value, width).ok_or(why),
+            _ => Err(why),
+        }
+    }
+
+    /// A phi that grows by a value which the nest loads but never changes.
+    fn recurrence(&mut self, phi: Value, width: u32) -> Option<Expr> {
+        let own = self.extractor.flow.headed_by(phi.block()?).filter(|own| self.extractor.analyses.contains(*own, self.at))?;
+        let (start, next) = self.extractor.phi_inputs(phi)?;
+        let evolution = self.extractor.evolution;
+        let sum = evolution.parts(evolution.of(next.1, Some(own))?);
+        let (itself, rest): (Vec<Scev>, Vec<Scev>) = sum.operands.iter().partition(|operand| evolution.parts(**operand).leaf == Some(phi));
+        if sum.kind != ScevKind::Add || itself.len() != 1 {
+            return None;
+        }
+        let operands = rest.into_iter().map(|operand| self.scev(operand).ok()).collect::<Option<_>>()?;
+        let (step, over) = (Expr::new(width, Kind::Add { operands, no_signed_wrap: false }), Over::Inside(self.extractor.region.depth_of(own) - 1));
+        Some(Expr::new(width, Kind::Recurrence { start: self.value(start.1).ok()?, step, over, no_signed_wrap: false }))
+    }
+
+    fn condition(&mut self, value: Value) -> Result<Condition, Invalid> {
+        self.visit()?;
+        let is = |index, truth: i128| value.operand(index).integer() == Some(-truth);
+        let (first, second) = match value.opcode() {
+            Some(Opcode::LLVMICmp) => return self.comparison(value),
+            Some(Opcode::LLVMXor) if is(1, 1) => return Ok(self.condition(value.operand(0))?.negated()),
+            Some(Opcode::LLVMExtractValue) if value.extracted_index() == 1 && value.operand(0).callee_name().contains(".with.overflow") => {
+                return self.overflow(value.operand(0));
+            }
+            Some(Opcode::LLVMAnd | Opcode::LLVMOr) => (0, 1),
+            Some(Opcode::LLVMSelect) if is(2, 0) => (0, 1),
+            Some(Opcode::LLVMSelect) if is(1, 1) => (0, 2),
+            _ => return Ok(Condition::Equal(self.value(value)?, Expr::constant(1, 0)).negated()),
+        };
+        let either = value.is(Opcode::LLVMOr) || second == 2;
+        let (first, second) = (self.condition(value.operand(first))?, self.condition(value.operand(second))?);
+        Ok(if either { first.or(second) } else { first.and(second) })
+    }
+
+    fn comparison(&mut self, compare: Value) -> Result<Condition, Invalid> {
+        let (left, right) = (self.value(compare.operand(0))?, self.value(compare.operand(1))?);
+        Ok(match compare.predicate() {
+            LLVMIntEQ => Condition::Equal(left, right),
+            LLVMIntNE => Condition::Equal(left, right).negated(),
+            LLVMIntSLT => Condition::SignedLess(left, right),
+            LLVMIntSGT => Condition::SignedLess(right, left),
+            LLVMIntSGE => Condition::SignedLess(left, right).negated(),
+            LLVMIntSLE => Condition::SignedLess(right, left).negated(),
+            LLVMIntULT => Condition::UnsignedLess(left, right),
+            LLVMIntUGT => Condition::UnsignedLess(right, left),
+            LLVMIntUGE => Condition::UnsignedLess(left, right).negated(),
+            LLVMIntULE => Condition::UnsignedLess(right, left).negated(),
+        })
+    }
+
+    /// Whether checked arithmetic overflows: the result, taken in twice the width, is out of range.
+    fn overflow(&mut self, call: Value) -> Result<Condition, Invalid> {
+        let name = call.callee_name();
+        let signed = name.starts_with("llvm.s");
+        let (left, right) = (self.value(call.operand(0))?, self.value(call.operand(1))?);
+        if left.width > 64 {
+            return Err(Invalid::TooWide);
+        }
+        let (low, high) = if signed { signed_range(left.width) } else { (0, (1 << left.width) - 1) };
+        let extend = |narrow| Expr::new(128, if signed { Kind::SignExtend(narrow) } else { Kind::ZeroExtend(narrow) });
+        let mut operands = vec![extend(left), extend(right)];
+        if name.contains("sub") {
+            operands[1] = Expr::new(128, Kind::Mul { operands: vec![Expr::constant(128, -1), operands[1].clone()], no_signed_wrap: true });
+        }
+        let exact = match name.contains("mul") {
+            true => Expr::new(128, Kind::Mul { operands, no_signed_wrap: true }),
+            false => Expr::new(128, Kind::Add { operands, no_signed_wrap: true }),
+        };
+        Ok(Condition::SignedLess(exact.clone(), Expr::constant(128, low)).or(Condition::SignedLess(Expr::constant(128, high), exact)))
+    }
+}

@@ -1,0 +1,251 @@
+//! Builds the model of a region: first domains, then accesses, then statements.
+
+mod accesses;
+mod assumptions;
+mod bases;
+mod domains;
+mod invariants;
+mod mirror;
+mod statements;
+mod variables;
+
+use super::analyses::{Analyses, Evolution, Loop, Scev};
+use super::detect::Region;
+use super::effects::{Effect, Errno, effect};
+use super::flow::Flow;
+use super::ir::{Block, Function, Module, Opcode, Value};
+use crate::isl::{Ctx, Dim, Set};
+use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
+use crate::scop::{self, LoopId, Reason, Rejection, Scop, SourceIndex, ValueId};
+use itertools::Itertools;
+use std::collections::{HashMap, HashSet};
+
+const MAX_MEMORY_ACCESSES: usize = 256;
+const MAX_PARAMETERS: usize = 32;
+
+/// Where an invariant value comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    /// A constant, or a value that is ready when the region starts.
+    Outside(Value),
+    /// An expression over values from outside, such as the iteration count of a loop around.
+    Expression(Scev),
+    /// An instruction of the region, whose operands are invariant.
+    Inside(Value),
+}
+
+/// What ties a [`Scop`] to the IR.
+#[derive(Debug, Default)]
+pub struct Ties {
+    /// Indexed by [`ValueId`].
+    pub values: Vec<Value>,
+    /// Indexed by [`InvariantId`].
+    pub invariants: Vec<Source>,
+}
+
+impl Ties {
+    pub fn value(&self, id: ValueId) -> Value {
+        self.values[id.0]
+    }
+}
+
+/// A place in the region, in an order that agrees with one iteration of every loop: the block's
+/// index and the instruction's.
+type Position = (usize, usize);
+
+struct Extractor<'a> {
+    flow: &'a Flow,
+    region: &'a Region,
+    analyses: Analyses,
+    evolution: Evolution,
+    function: Function,
+    module: Module,
+    positions: HashMap<Value, Position>,
+    block_index: HashMap<Block, usize>,
+    /// The stores, and the calls that write memory.
+    writers: Vec<Value>,
+    ties: Ties,
+    translator: Translator,
+    invariants: invariants::Invariants,
+    blocks: HashMap<Block, domains::BlockFacts>,
+    edges: HashMap<(Block, Block), Option<Set>>,
+    iterations: HashMap<Loop, Set>,
+    pending: Vec<assumptions::Pending>,
+    /// Last, since it holds the isl context.
+    scop: Scop,
+}
+
+/// Models `region`, which belongs to a copy of the function called `name`.
+pub fn extract(flow: &Flow, region: &Region, name: &str, ctx: &Ctx) -> Result<(Scop, Ties), Rejection> {
+    let mut extractor = Extractor::new(flow, region, name, ctx);
+    extractor.check_effects()?;
+    extractor.build_domains()?;
+    let sites = extractor.build_accesses()?;
+    extractor.build_loops()?;
+    extractor.build_statements(&sites)?;
+    extractor.finish_assumptions()?;
+    extractor.finish_invariants()?;
+    extractor.find_overlaps();
+    Reason::limit("parameters", extractor.scop.parameters.len(), MAX_PARAMETERS)?;
+    Ok((extractor.scop, extractor.ties))
+}
+
+impl<'a> Extractor<'a> {
+    fn new(flow: &'a Flow, region: &'a Region, name: &str, ctx: &Ctx) -> Self {
+        let function = region.first().function();
+        let numbered = region.blocks.iter().enumerate().flat_map(|(index, block)| {
+            region.instructions_of(*block).into_iter().zip(0..).map(move |(instruction, at)| (instruction, (index, at)))
+        });
+        let writes = |each: &Value| matches!(effect(*each, flow.analyses), Ok(Effect::Store | Effect::Bulk));
+        Extractor {
+            flow,
+            region,
+            analyses: flow.analyses,
+            evolution: flow.analyses.evolution(function),
+            function,
+            module: function.module(),
+            positions: numbered.collect(),
+            block_index: region.blocks.iter().copied().zip(0..).collect(),
+            writers: region.instructions().filter(writes).collect(),
+            ties: Ties::default(),
+            translator: Translator::new(ctx),
+            invariants: invariants::Invariants::default(),
+            blocks: HashMap::new(),
+            edges: HashMap::new(),
+            iterations: HashMap::new(),
+            pending: vec![],
+            scop: Scop {
+                function: name.to_owned(),
+                region: (region.loops[0].header().label(), region.last().label()),
+                location: region.loops[0].debug_location().location(),
+                parameters: vec![],
+                invariants: vec![],
+                arrays: vec![],
+                loops: vec![],
+                statements: vec![],
+                context: ctx.everything(),
+                assumptions: vec![],
+                may_overlap: vec![],
+                ctx: ctx.clone(),
+            },
+        }
+    }
+
+    fn effect(&self, instruction: Value) -> Effect {
+        effect(instruction, self.analyses).expect("detection has screened every instruction")
+    }
+
+    fn check_effects(&self) -> Result<(), Rejection> {
+        let touching = self.region.instructions().filter(|each| matches!(self.effect(*each), Effect::Load | Effect::Store | Effect::Bulk));
+        Reason::limit("loads and stores", touching.count(), MAX_MEMORY_ACCESSES)?;
+        let mut seen = None;
+        for call in self.region.instructions() {
+            if let Effect::SetsErrno(errno) = self.effect(call)
+                && (errno == Errno::Either || *seen.get_or_insert(errno) != errno)
+            {
+                return Err(Reason::Errno(call.callee_name()).at(call.location()));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_inside(&self, value: Value) -> bool {
+        self.positions.contains_key(&value)
+    }
+
+    /// The region's loops around `block`, from the outermost in.
+    fn loops_around(&self, block: Block) -> Vec<Loop> {
+        let around = self.analyses.loop_of(block).into_iter().flat_map(Loop::ancestry);
+        let mut loops = around.take_while(|each| Some(*each) != self.region.parent).collect_vec();
+        loops.reverse();
+        loops
+    }
+
+    fn depth(&self, block: Block) -> usize {
+        self.loops_around(block).len()
+    }
+
+    fn loop_id(&self, of: Loop) -> Option<LoopId> {
+        self.region.loops.iter().position(|each| *each == of).map(LoopId)
+    }
+
+    fn value_id(&mut self, value: Value) -> ValueId {
+        self.ties.values.push(value);
+        ValueId(self.ties.values.len() - 1)
+    }
+
+    /// A set over fewer counters, for `depth` loops.
+    fn lift(set: &Set, depth: usize) -> Result<Set, Rejection> {
+        Ok(set.add_dims(Dim::Out, depth.saturating_sub(set.dim(Dim::Out)?)))
+    }
+
+    fn build_loops(&mut self) -> Result<(), Rejection> {
+        for &each in &self.region.loops {
+            let index = self.source_index(each);
+            self.scop.loops.push(scop::Loop {
+                name: each.header().label(),
+                location: each.debug_location().location(),
+                parent: each.parent().and_then(|parent| self.loop_id(parent)),
+                index,
+            });
+        }
+        Ok(())
+    }
+
+    /// The integer induction variable that debug information names, else one used in a subscript.
+    fn source_index(&mut self, of: Loop) -> Option<SourceIndex> {
+        let (header, depth) = (of.header(), self.depth(of.header()));
+        let counters = header.phis().filter(|phi| phi.ty().integer_width().is_some() && self.induction_step(*phi).is_some());
+        let ranked = counters.sorted_by_key(|phi| (phi.variable_name().is_none(), !feeds_address(*phi, 4)));
+        let phi = ranked.take(1).find(|phi| phi.variable_name().is_some() || feeds_address(*phi, 4))?;
+        let expr = self.mirror_value(phi, header).ok()?;
+        // The index only labels iterations, so it adds no parameter and no assumption to the model.
+        let known = self.translator.parameters.len();
+        let value = self.translator.function(&expr, depth);
+        let fits = self.translator.parameters.len() == known;
+        self.translator.forget_parameters(known);
+        Some(SourceIndex { name: phi.variable_name(), value: value.ok().filter(|_| fits)? })
+    }
+
+    /// The constant by which a header's phi grows in each iteration.
+    fn induction_step(&self, phi: Value) -> Option<i64> {
+        let own = self.flow.headed_by(phi.block()?)?;
+        let parts = self.evolution.parts(self.evolution.of(phi, Some(own))?);
+        let [_, step] = parts.operands[..] else { return None };
+        self.evolution.parts(step).leaf.filter(|_| parts.over == Some(own))?.integer()?.try_into().ok()
+    }
+
+    /// The values of the region that are used after it.
+    fn results(&self) -> Result<Vec<Value>, Rejection> {
+        let (mut after, mut waiting) = (HashSet::from([self.region.last()]), vec![self.region.last()]);
+        while let Some(block) = waiting.pop() {
+            for next in block.successors().into_iter().filter(|next| *next != self.region.first()) {
+                if self.block_index.contains_key(&next) {
+                    return Err(Reason::Irreducible.at(block.terminator().location()));
+                }
+                if after.insert(next) {
+                    waiting.push(next);
+                }
+            }
+        }
+        let used_after = |value: Value, user: Value| match user.is(Opcode::LLVMPHI) {
+            true => user.incoming().iter().any(|(from, each)| *each == value && after.contains(from)),
+            false => user.block().is_some_and(|block| after.contains(&block)),
+        };
+        Ok(self.region.instructions().filter(|value| value.users().into_iter().any(|user| used_after(*value, user))).collect())
+    }
+
+    fn counter(&self, depth: usize, width: u32) -> Expr {
+        let (start, step) = (Expr::constant(width, 0), Expr::constant(width, 1));
+        Expr::new(width, Kind::Recurrence { start, step, over: Over::Inside(depth), no_signed_wrap: true })
+    }
+
+    fn source(&self, id: InvariantId) -> Source {
+        self.ties.invariants[id.0]
+    }
+}
+
+fn feeds_address(value: Value, steps: usize) -> bool {
+    let onward = |user: Value| steps > 0 && !user.is(Opcode::LLVMPHI) && !user.is(Opcode::LLVMICmp) && feeds_address(user, steps - 1);
+    value.users().into_iter().any(|user| user.is(Opcode::LLVMGetElementPtr) || onward(user))
+}

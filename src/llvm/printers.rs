@@ -1,0 +1,51 @@
+//! The passes that print the model, and change nothing.
+
+use super::analyses::Analyses;
+use super::copy::PrivateCopy;
+use super::detect::Found;
+use super::driver::{self, Decision};
+use super::ir::Function;
+use super::session::Task;
+use crate::ast::lower;
+use crate::check::check;
+use crate::optimize::Target;
+use crate::scop::{Rejection, Scop};
+use crate::transform::Plan;
+use scoptile_formats::options::Options;
+
+pub(super) fn print(task: Task, function: Function, analyses: Analyses, options: &Options) {
+    let (copy, name) = (PrivateCopy::new(function, analyses), function.name());
+    let target = driver::target(function, analyses, options);
+    for found in driver::model(&copy, &name, options, 1) {
+        let (nest, text) = match &found {
+            Found::Rejected(nest, why) => (*nest, Err(why.clone())),
+            Found::Modelled(_, None) => continue,
+            Found::Modelled(region, Some(model)) => (region.loops[0], describe(task, &model.scop, &target, options)),
+        };
+        match text {
+            Ok(text) => eprint!("{text}"),
+            Err(Rejection { reason, location }) => {
+                let line = location.map(|at| format!(" (line {})", at.line)).unwrap_or_default();
+                eprintln!("Rejected loop %{} in {name}: {reason}{line} [{}]", nest.header().label(), reason.name());
+            }
+        }
+    }
+}
+
+fn describe(task: Task, scop: &Scop, target: &Target, options: &Options) -> Result<String, Rejection> {
+    let body = match task {
+        Task::Optimise | Task::PrintScops => return Ok(scop.to_string()),
+        Task::PrintAst => loops(scop, target, options)?,
+    };
+    Ok(format!("Function: {}\n{body}", scop.function))
+}
+
+/// A nest that would be left alone is shown in its source order, behind a guard that never passes.
+fn loops(scop: &Scop, target: &Target, options: &Options) -> Result<String, Rejection> {
+    let Decision { fast, .. } = driver::decide(scop, target, options, driver::budget(options))?;
+    if let Ok((plan, program)) = fast {
+        return Ok(format!("Guard: {}\n{}", program.guard_text(), program.loops_text(plan.scop())));
+    }
+    let plan = check(Plan::new(scop)?)?;
+    Ok(format!("Guard: 0\n{}", lower(&plan)?.loops_text(plan.scop())))
+}

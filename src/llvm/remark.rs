@@ -1,0 +1,61 @@
+//! Tells the user what became of each nest, in remarks and in the record.
+
+use super::bridge;
+use super::ir::{Function, Metadata, c_text};
+use crate::scop::Rejection;
+use itertools::Itertools;
+use scoptile_formats::record::{NestRecord, Outcome, Picture};
+
+#[derive(Clone, Copy)]
+enum RemarkKind {
+    Passed,
+    Missed,
+    Analysis,
+}
+
+/// What became of one nest.
+pub(super) struct Verdict {
+    pub at: Metadata,
+    pub outcome: Outcome,
+    /// The candidates that were weighed, with their costs.
+    pub analysis: Option<String>,
+    pub checks: Vec<String>,
+    pub generated: Option<String>,
+    pub picture: Option<Picture>,
+}
+
+pub(super) fn remarks_wanted(function: Function) -> bool {
+    // SAFETY: the function is live.
+    unsafe { bridge::scoptile_remarks_wanted(function) }
+}
+
+impl Verdict {
+    pub fn new(at: Metadata, outcome: Outcome) -> Self {
+        Verdict { at, outcome, analysis: None, checks: vec![], generated: None, picture: None }
+    }
+
+    pub fn rejected(at: Metadata, why: &Rejection) -> Self {
+        let (kind, advice) = (why.reason.name().to_owned(), why.reason.advice().map(str::to_owned));
+        Verdict::new(at, Outcome::Rejected { kind, reason: why.reason.to_string(), advice, at: why.location.clone() })
+    }
+
+    pub fn announce(self, function: Function) -> NestRecord {
+        let remark = |kind: RemarkKind, name: &'static std::ffi::CStr, text: &str| {
+            log::debug!("{}: {text}", function.name());
+            // SAFETY: the function has a body, and the texts outlive the call.
+            unsafe { bridge::scoptile_remark(function, kind as i32, name.as_ptr(), self.at, c_text(text).as_ptr()) }
+        };
+        self.analysis.iter().for_each(|text| remark(RemarkKind::Analysis, c"Candidates", text));
+        match &self.outcome {
+            Outcome::Transformed { steps } => remark(RemarkKind::Passed, c"Transformed", &format!("loop nest transformed: {}", steps.iter().format("; "))),
+            Outcome::Left { reason } => remark(RemarkKind::Missed, c"Left", &format!("loop nest left as it is: {reason}")),
+            Outcome::Rejected { kind, reason, advice, at } => {
+                let line = at.as_ref().map(|at| format!(" (line {})", at.line)).unwrap_or_default();
+                let advice = advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
+                remark(RemarkKind::Missed, c"Rejected", &format!("loop nest not optimised: {reason}{line}{advice} [{kind}]"));
+            }
+        }
+        let Verdict { at, outcome, checks, generated, picture, .. } = self;
+        NestRecord { function: function.demangled_name(), symbol: function.name(), location: at.location(), outcome, checks, generated, picture }
+    }
+}

@@ -1,0 +1,157 @@
+//! One run of a pass over one module: its options, which functions it takes, and its record.
+
+use super::analyses::Analyses;
+use super::detect::DONE;
+use super::emit::GENERATED;
+use super::ir::{Block, Function, Module, Opcode};
+use super::{driver, printers};
+use scoptile_formats::options::{Options, VARIABLE};
+use scoptile_formats::record::{ModuleRecord, NestRecord};
+use std::collections::HashSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[repr(i32)]
+pub enum Task {
+    #[strum(disabled)]
+    Optimise,
+    #[strum(serialize = "print<scops>")]
+    PrintScops,
+    #[strum(serialize = "print<scop-ast>")]
+    PrintAst,
+}
+
+/// Where in a pipeline the pass runs. The bridge makes these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(i32)]
+pub enum Stage {
+    /// The user named the pass.
+    Explicit,
+    /// Callees are inlined into the function, and its own loops are not yet simplified.
+    WhileInlining,
+    /// The inliner is done.
+    AfterInlining,
+}
+
+pub struct Session {
+    task: Task,
+    /// From the command line, and from the pass's parameters.
+    lists: [String; 2],
+    module: Option<ModuleState>,
+}
+
+/// What the session knows of the module it is working on.
+pub(super) struct ModuleState {
+    module: Module,
+    /// `None` after an error, which has been reported.
+    options: Option<Options>,
+    /// By name, the functions that have had their turn and those that wait for the inliner.
+    seen: HashSet<String>,
+    deferred: HashSet<String>,
+    nests: Vec<NestRecord>,
+    source: String,
+}
+
+impl Session {
+    pub fn new(lists: [String; 2], task: Task) -> Self {
+        Session { task, lists, module: None }
+    }
+
+    pub fn begin(&mut self, module: Module) {
+        if self.module.as_ref().is_some_and(|state| state.module == module) {
+            return;
+        }
+        let variable = std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let mut options = Options::default();
+        let parsed = [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
+        let options = parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
+        self.module = Some(ModuleState { module, options, seen: HashSet::new(), deferred: HashSet::new(), nests: vec![], source: module.source_name() });
+    }
+
+    /// Returns whether the function changed.
+    pub fn run(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
+        self.begin(function.module());
+        let Some(ModuleState { options: Some(options), seen, deferred, nests, .. }) = &mut self.module else { return false };
+        let name = function.name();
+        if function.is_declaration() || stage == Stage::AfterInlining && !deferred.remove(&name) || !has_cycle(function) {
+            return false;
+        }
+        if !options.selects(&name, &function.demangled_name()) {
+            let skipped = Options { only: None, ..options.clone() };
+            return stage == Stage::WhileInlining && !skipped.selects(&name, &function.demangled_name()) && shield(function, analyses);
+        }
+        if function.setting(GENERATED).is_some() || function.has_attribute("optnone") || function.blocks().into_iter().any(Block::address_is_taken) {
+            return false;
+        }
+        if self.task != Task::Optimise {
+            printers::print(self.task, function, analyses, options);
+            return false;
+        }
+        if !is_open_to_change(function) {
+            return false;
+        }
+        if stage == Stage::WhileInlining && waits_for_callers(function) {
+            deferred.insert(name);
+            return false;
+        }
+        // The inliner may come back to a function, which then needs no second set of remarks.
+        (seen.insert(name) || stage == Stage::Explicit) && driver::optimise(function, analyses, options, nests)
+    }
+
+    pub fn finish(&mut self, module: Module) {
+        if let Some(Err(error)) = self.module.take().map(ModuleState::write_record) {
+            module.error(&error);
+        }
+    }
+}
+
+impl Drop for Session {
+    /// A pass on functions is never told that the module is done, and cannot reach it any more.
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.module.take().map(ModuleState::write_record) {
+            eprintln!("error: scoptile: {error}");
+        }
+    }
+}
+
+impl ModuleState {
+    fn write_record(self) -> Result<(), String> {
+        let Some(folder) = self.options.and_then(|options| options.report) else { return Ok(()) };
+        ModuleRecord::new(&self.source, self.nests).write(&folder).map(drop).map_err(|error| error.to_string())
+    }
+}
+
+/// A test for loops that needs no analysis: every cycle has an edge that leads back in the layout.
+fn has_cycle(function: Function) -> bool {
+    let mut before = HashSet::new();
+    function.blocks().into_iter().any(|block| before.insert(block) && block.successors().iter().any(|next| before.contains(next)))
+}
+
+fn is_open_to_change(function: Function) -> bool {
+    const CLOSED: [&str; 7] = ["optsize", "minsize", "strictfp", "naked", "noimplicitfloat", "presplitcoroutine", "returns_twice"];
+    !function.is_available_externally() && !CLOSED.iter().any(|attribute| function.has_attribute(attribute))
+}
+
+/// Keeps a skipped function's loops as they are, also where they are inlined.
+fn shield(function: Function, analyses: Analyses) -> bool {
+    let loops = analyses.loops(function);
+    let inlined = !function.has_attribute("noinline") && function.call_sites().next().is_some();
+    loops.iter().filter(|_| inlined).for_each(|each| each.add_tag(DONE));
+    analyses.forget(function);
+    inlined && !loops.is_empty()
+}
+
+/// Whether the function is a helper that is called from a loop. Its fast version would keep the
+/// caller's larger nest from being modelled.
+fn waits_for_callers(function: Function) -> bool {
+    let in_cycle = |block: Block| {
+        let (mut seen, mut waiting) = (HashSet::new(), block.successors());
+        while let Some(next) = waiting.pop().filter(|_| seen.len() < 256) {
+            if seen.insert(next) {
+                waiting.extend(next.successors());
+            }
+        }
+        seen.contains(&block)
+    };
+    let calls = function.call_sites().filter(|user| user.is(Opcode::LLVMCall) || user.is(Opcode::LLVMInvoke));
+    function.is_discardable() && !function.has_attribute("noinline") && calls.take(16).filter_map(|call| call.block()).any(in_cycle)
+}

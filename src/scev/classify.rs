@@ -1,0 +1,76 @@
+//! Sorts expressions by how they depend on the SCoP's loops, and strips constant factors.
+
+use super::{Condition, Expr, Invalid, Kind, Over};
+
+/// From the lowest class to the highest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Integer,
+    /// Fixed while the SCoP runs.
+    Parameter,
+    /// Piecewise affine in the SCoP's induction variables.
+    Affine,
+    /// Affine but for factors that are parameters, like the flat subscript `i * n + j`.
+    Strided,
+}
+
+fn highest<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> Result<Class, Invalid> {
+    operands.into_iter().try_fold(Class::Integer, |class, operand| Ok(class.max(operand.class()?)))
+}
+
+impl Expr {
+    pub fn class(&self) -> Result<Class, Invalid> {
+        let operands = highest(self.operands())?;
+        match &*self.kind {
+            Kind::Unknown(_) => Ok(Class::Parameter),
+            Kind::Mul { operands: factors, .. } if operands > Class::Parameter => {
+                let classes = factors.iter().map(Expr::class).collect::<Result<Vec<_>, _>>()?;
+                if classes.iter().filter(|class| **class > Class::Parameter).count() > 1 {
+                    return Err(Invalid::CounterProduct);
+                }
+                Ok(if classes.contains(&Class::Parameter) { Class::Strided } else { operands })
+            }
+            Kind::Recurrence { over: Over::Around(_), .. } => Ok(operands.max(Class::Parameter)),
+            Kind::Recurrence { step, .. } => match step.class()? {
+                Class::Integer => Ok(operands.max(Class::Affine)),
+                Class::Parameter => Ok(Class::Strided),
+                _ => Err(Invalid::CounterProduct),
+            },
+            Kind::Divide(_, _, divisor) if operands > Class::Parameter && !divisor.is_positive_constant() => {
+                Err(Invalid::Divisor)
+            }
+            Kind::Extreme(..) | Kind::Select(..) if operands == Class::Strided => Err(Invalid::ScaledCounter),
+            _ => Ok(operands),
+        }
+    }
+
+    pub(super) fn is_positive_constant(&self) -> bool {
+        self.as_constant().is_some_and(|value| value > 0)
+    }
+
+    /// Splits a product into its constant factor and the rest, so that `2*N*M` and `4*N*M` share a
+    /// parameter. The two multiply to the expression modulo `2^width`.
+    pub fn strip_factor(&self) -> (i128, Expr) {
+        let one = Expr::constant(self.width, 1);
+        match &*self.kind {
+            Kind::Constant(value) => (*value, one),
+            Kind::Mul { operands, .. } => {
+                let (factors, mut rest): (Vec<_>, Vec<_>) = operands.iter().map(Expr::strip_factor).unzip();
+                rest.retain(|operand| *operand != one);
+                let factor = factors.into_iter().fold(1, i128::wrapping_mul);
+                match rest.as_slice() {
+                    [] => (factor, one),
+                    [only] => (factor, only.clone()),
+                    _ => (factor, Expr::new(self.width, Kind::Mul { operands: rest, no_signed_wrap: false })),
+                }
+            }
+            _ => (1, self.clone()),
+        }
+    }
+}
+
+impl Condition {
+    pub fn class(&self) -> Result<Class, Invalid> {
+        highest(self.operands())
+    }
+}

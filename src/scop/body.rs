@@ -1,0 +1,117 @@
+//! What a statement computes, in enough detail to cost it and to run it on vectors.
+
+use super::Statement;
+use crate::isl::Set;
+use crate::scev::InvariantId;
+
+/// A value of the IR. Only the layer that knows LLVM can look it up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ValueId(pub usize);
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Integer(u32),
+    Float(u32),
+    /// A type that cannot be a vector's element, with its size in bits.
+    Other(u32),
+}
+
+impl Scalar {
+    pub fn bits(self) -> u32 {
+        let (Scalar::Integer(bits) | Scalar::Float(bits) | Scalar::Other(bits)) = self;
+        bits
+    }
+
+    /// The room that a value takes in an array.
+    pub fn bytes(self) -> i64 {
+        self.bits().div_ceil(8).next_power_of_two().into()
+    }
+}
+
+/// The kinds of computation that differ in cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cost {
+    Simple,
+    Multiply,
+    /// Floating-point arithmetic, a fused multiply-add included.
+    Float,
+    /// Floating-point division, or a square root.
+    Divide,
+    /// It has no vector form, and runs lane by lane.
+    Serial,
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Invariant(InvariantId),
+    /// The operand plus `step` times the counter at `depth`.
+    Induction { depth: usize, step: i64 },
+    /// Whether the instance lies in the set.
+    Within(Set),
+    /// Makes the access with this index. One without subscripts has its address as the operand.
+    Load(usize),
+    /// Stores the first operand. An access without subscripts has its address as the second.
+    Store(usize),
+    /// The address at which the access with this index starts.
+    Address(usize),
+    Select,
+    Equal,
+    /// Does what the instruction [`Operation::value`] does.
+    Compute(Cost),
+    /// Like `Compute`, for a call that may set `errno`.
+    Library(Cost),
+}
+
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub op: Op,
+    /// Indices of earlier operations.
+    pub operands: Vec<usize>,
+    /// The operation runs only where this earlier one is true. Elsewhere its value is arbitrary.
+    pub guard: Option<usize>,
+    /// A value of the result's type, or the stored type, with the source location to keep.
+    pub value: ValueId,
+    pub scalar: Scalar,
+    /// Whether a chain of this operation may be evaluated in any order.
+    pub associative: bool,
+}
+
+impl Operation {
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.operands.iter().copied().chain(self.guard)
+    }
+
+    pub fn access(&self) -> Option<usize> {
+        match self.op {
+            Op::Load(access) | Op::Store(access) | Op::Address(access) => Some(access),
+            _ => None,
+        }
+    }
+}
+
+impl Statement {
+    /// The operations that `root` is computed from, itself included, in order.
+    pub fn slice(&self, root: usize) -> Vec<usize> {
+        let mut needed = vec![false; root + 1];
+        needed[root] = true;
+        for index in (0..=root).rev() {
+            if needed[index] {
+                self.body[index].inputs().for_each(|input| needed[input] = true);
+            }
+        }
+        (0..=root).filter(|index| needed[*index]).collect()
+    }
+
+    /// Whether the body can run on vectors of instances.
+    pub fn has_vector_form(&self) -> bool {
+        self.body.iter().all(|operation| {
+            let addressed = operation.access().is_some_and(|access| self.accesses[access].subscripts.is_none());
+            !addressed && !matches!(operation.scalar, Scalar::Other(_)) && !matches!(operation.op, Op::Address(_))
+        })
+    }
+
+    pub fn may_set_errno(&self) -> bool {
+        self.body.iter().any(|operation| matches!(operation.op, Op::Library(_)))
+    }
+}

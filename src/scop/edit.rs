@@ -1,0 +1,67 @@
+//! Changes to a SCoP that keep its meaning.
+
+use super::{Access, AccessKind, Op, Scop, Statement};
+use crate::isl::{self, Ctx, Dim, Set};
+
+impl Statement {
+    /// The statement with `name` on its domain and on everything that is defined over it.
+    #[must_use]
+    pub fn renamed(mut self, ctx: &Ctx, name: String) -> Self {
+        let id = ctx.id(&name);
+        self.name = name;
+        self.domain = self.domain.set_tuple_id(&id);
+        for access in &mut self.accesses {
+            access.relation = access.relation.set_tuple_id(Dim::In, &id);
+            access.subscripts.iter_mut().flatten().for_each(|each| *each = each.set_tuple_id(Dim::In, &id));
+        }
+        for operation in &mut self.body {
+            if let Op::Within(set) = &mut operation.op {
+                *set = set.set_tuple_id(&id);
+            }
+        }
+        self
+    }
+
+    /// Whether the access is made in every instance that its relation has.
+    fn always_makes(&self, access: usize) -> bool {
+        let unguarded = self.body.iter().any(|operation| operation.access() == Some(access) && operation.guard.is_none());
+        unguarded && self.accesses[access].subscripts.is_some() && self.accesses[access].kind != AccessKind::MayWrite
+    }
+}
+
+impl Scop {
+    /// Lets a load run unconditionally where the SCoP touches its elements in any case.
+    pub fn drop_needless_guards(&mut self) -> isl::Result<()> {
+        for id in self.statement_ids() {
+            for index in 0..self[id].body.len() {
+                let operation = &self[id].body[index];
+                let (Op::Load(access), Some(_)) = (&operation.op, operation.guard) else { continue };
+                let Access { array, subscripts: Some(_), relation, .. } = &self[id].accesses[*access] else { continue };
+                let certain = self.statements.iter().flat_map(|other| {
+                    let own = other.accesses.iter().enumerate().filter(|(at, each)| each.array == *array && other.always_makes(*at));
+                    own.map(|(_, each)| each.relation.range())
+                });
+                let touched = certain.fold(relation.range().space().empty(), |all, more| all.union(&more));
+                if self[id].domain.is_subset(&relation.domain())? && relation.range().is_subset(&touched)? {
+                    self.statements[id.0].body[index].guard = None;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The SCoP for parameters in `context` only, with what that implies left out of every set.
+    pub fn restricted(&self, context: &Set) -> Scop {
+        let mut scop = self.clone();
+        let simpler = |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
+        for statement in &mut scop.statements {
+            statement.domain = simpler(&statement.domain);
+            for access in &mut statement.accesses {
+                access.relation = access.relation.intersect_params(context).coalesce().gist_params(context).coalesce();
+                access.subscripts.iter_mut().flatten().for_each(|each| *each = each.gist_params(context));
+            }
+        }
+        scop.context = context.clone();
+        scop
+    }
+}

@@ -1,0 +1,300 @@
+//! The model of a static control part: what runs, in which order, and what it touches.
+//!
+//! A [`Scop`] knows nothing of LLVM. It names values of the IR only by [`ValueId`].
+
+mod assumption;
+mod body;
+mod edit;
+mod print;
+mod rejection;
+#[cfg(test)]
+pub mod sample;
+
+pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
+pub use body::{Cost, Op, Operation, Scalar, ValueId};
+pub use rejection::{Reason, Rejection};
+pub use scoptile_formats::record::Location;
+
+use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
+use crate::scev::{InvariantId, Parameter};
+use std::ops::Index;
+
+macro_rules! ids {
+    ($($id:ident: $item:ty = $field:ident, $all:ident;)*) => {$(
+        #[doc = concat!("A place in [`Scop::", stringify!($field), "`].")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(pub usize);
+
+        impl Index<$id> for Scop {
+            type Output = $item;
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.0]
+            }
+        }
+
+        impl Scop {
+            pub fn $all(&self) -> impl Iterator<Item = $id> + Clone + use<> {
+                (0..self.$field.len()).map($id)
+            }
+        }
+    )*};
+}
+ids! {
+    StatementId: Statement = statements, statement_ids;
+    ArrayId: Array = arrays, array_ids;
+    LoopId: Loop = loops, loop_ids;
+}
+
+#[derive(Clone, Debug)]
+pub struct Scop {
+    pub function: String,
+    /// The names of the first block and of the block after the last.
+    pub region: (String, String),
+    pub location: Option<Location>,
+    pub parameters: Vec<Parameter>,
+    /// Indexed by [`InvariantId`].
+    pub invariants: Vec<Invariant>,
+    pub arrays: Vec<Array>,
+    pub loops: Vec<Loop>,
+    /// In source order.
+    pub statements: Vec<Statement>,
+    /// What is known about the parameters.
+    pub context: Set,
+    /// What must hold besides, for the model to be true.
+    pub assumptions: Vec<Assumption>,
+    /// Arrays that the model takes to be apart, though the IR does not prove it.
+    pub may_overlap: Vec<(ArrayId, ArrayId)>,
+    /// Last, so that it outlives the objects above.
+    pub ctx: Ctx,
+}
+
+/// A value that the SCoP uses and never changes.
+#[derive(Clone, Debug, Default)]
+pub struct Invariant {
+    /// Empty for a value from outside. Otherwise the SCoP computes it, from these.
+    pub operands: Vec<InvariantId>,
+    /// For a load or a division that may trap.
+    pub risk: Option<Risk>,
+}
+
+/// When an invariant that may trap can be computed ahead of the loops.
+#[derive(Clone, Debug)]
+pub struct Risk {
+    /// Parameters for which the original certainly computes it. Any one set will do.
+    pub computed: Vec<Set>,
+    /// Parameters for which the original may need it.
+    pub needed: Set,
+    /// Assumptions, by index, without which the original might stop before it gets there.
+    pub after: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// The name of the header block.
+    pub name: String,
+    pub location: Option<Location>,
+    pub parent: Option<LoopId>,
+    /// The source's own induction variable, over the counters up to this loop's, where it has one.
+    pub index: Option<SourceIndex>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceIndex {
+    pub name: Option<String>,
+    pub value: PwAff,
+}
+
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// As isl knows it, such as `MemRef_A`.
+    pub name: String,
+    /// As the user knows it.
+    pub source_name: String,
+    pub base: Base,
+    /// The type of its first access, for printing.
+    pub type_name: String,
+    /// The size of an element in bytes. An access may cover several.
+    pub element: i64,
+    /// In bytes, for each dimension that follows those of the base.
+    pub strides: Vec<Stride>,
+    /// Elements that are read once, ahead of the loops, for an [`Invariant`].
+    pub hoisted: Vec<Access>,
+}
+
+/// Where an array lives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Base {
+    Pointer(InvariantId),
+    /// The first subscript picks a pointer, at `table + offset + stride * subscript`.
+    Rows { table: InvariantId, offset: i64, stride: i64 },
+    /// The first subscript, 0 or 1, picks one of two pointers that the loop swaps.
+    Swapped([InvariantId; 2]),
+    /// A value of the IR that passes from one statement to another.
+    Scalar,
+    /// A value of the IR that is used after the SCoP.
+    Result(ValueId),
+    /// A copy of `of` for each iteration of `loops`, whose counters are the first subscripts.
+    Private { of: ArrayId, loops: Vec<LoopId> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    Read,
+    MustWrite,
+    MayWrite,
+}
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub array: ArrayId,
+    pub kind: AccessKind,
+    /// The first element touched, also outside the domain. `None` if it depends on data.
+    pub subscripts: Option<Vec<PwAff>>,
+    /// From each instance that may make the access to the elements it may touch.
+    pub relation: Map,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub name: String,
+    pub location: Option<Location>,
+    /// From the outermost in. The domain has one counter for each, from 0.
+    pub loops: Vec<LoopId>,
+    pub domain: Set,
+    pub accesses: Vec<Access>,
+    /// Operands come before their users. The last operation is the statement's one effect.
+    pub body: Vec<Operation>,
+}
+
+impl Access {
+    pub fn writes(&self) -> bool {
+        self.kind != AccessKind::Read
+    }
+}
+
+impl Base {
+    /// The invariants that its addresses start from.
+    pub fn pointers(&self) -> Vec<InvariantId> {
+        match *self {
+            Base::Pointer(id) | Base::Rows { table: id, .. } => vec![id],
+            Base::Swapped(both) => both.to_vec(),
+            _ => vec![],
+        }
+    }
+}
+
+impl Array {
+    /// Whether the array exists only in the model, so that generated code may keep it anywhere.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.base, Base::Scalar | Base::Private { .. })
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.base, Base::Pointer(_) | Base::Rows { .. } | Base::Swapped(_))
+    }
+
+    /// How many subscripts pick a pointer.
+    pub fn pointer_subscripts(&self) -> usize {
+        usize::from(matches!(self.base, Base::Rows { .. } | Base::Swapped(_)))
+    }
+}
+
+impl Statement {
+    pub fn depth(&self) -> usize {
+        self.loops.len()
+    }
+
+    /// How many loops are around both statements.
+    pub fn shared_depth(&self, other: &Statement) -> usize {
+        self.loops.iter().zip(&other.loops).take_while(|(own, other)| own == other).count()
+    }
+
+    pub fn counter(&self, depth: usize) -> PwAff {
+        self.domain.space().variable(depth)
+    }
+
+    pub fn write(&self) -> Option<&Access> {
+        self.accesses.iter().find(|access| access.writes())
+    }
+}
+
+impl Scop {
+    pub fn depth(&self) -> usize {
+        self.statements.iter().map(Statement::depth).max().unwrap_or(0)
+    }
+
+    pub fn statement_named(&self, name: &str) -> Option<StatementId> {
+        self.statement_ids().find(|id| self[*id].name == name)
+    }
+
+    pub fn accesses_to(&self, array: ArrayId) -> impl Iterator<Item = (StatementId, &Access)> {
+        let all = self.statement_ids().flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
+        all.filter(move |(_, access)| access.array == array)
+    }
+
+    pub fn is_written(&self, array: ArrayId) -> bool {
+        self.accesses_to(array).any(|(_, access)| access.writes())
+    }
+
+    /// The parameters for which an affine assumption fails.
+    pub fn invalid_context(&self) -> Set {
+        let avoided = self.assumptions.iter().filter_map(Assumption::avoided);
+        avoided.fold(self.context.space().empty(), |all, set| all.union(set)).coalesce()
+    }
+
+    /// The parameters for which the affine assumptions hold, or a convex superset of them.
+    pub fn valid_context(&self) -> isl::Result<Set> {
+        self.assumptions.iter().filter_map(Assumption::avoided).try_fold(self.context.clone(), |valid, avoided| {
+            avoided.pieces()?.iter().try_fold(valid, |valid, piece| {
+                let narrower = valid.subtract(&piece.to_set()).coalesce();
+                Ok(if narrower.piece_count()? <= 1 { narrower } else { valid })
+            })
+        })
+    }
+
+    /// What is assumed by the assumption that rules out the last parameters for which a loop runs.
+    pub fn first_failing_assumption(&self) -> isl::Result<&'static str> {
+        let looping = self.statements.iter().filter(|statement| statement.depth() > 0);
+        let mut left = looping.fold(self.context.space().empty(), |all, statement| all.union(&statement.domain.params())).intersect(&self.context);
+        for assumption in &self.assumptions {
+            left = assumption.avoided().map_or(left.clone(), |avoided| left.subtract(avoided).coalesce());
+            if left.is_empty()? {
+                return Ok(assumption.kind.reason());
+            }
+        }
+        Ok("the loops run")
+    }
+
+    /// The source order, as a map from the statement's instances to points in time.
+    pub fn source_schedule(&self, id: StatementId) -> Map {
+        let statement = &self[id];
+        let universe = statement.domain.space().universe();
+        let constant = |value: usize| universe.constant(&self.ctx.val(value as i64));
+        let mut time = vec![];
+        // Each level has a place among its siblings, where there are any, and then a counter.
+        for depth in 0..=statement.depth() {
+            let inside = |other: &StatementId| self[*other].shared_depth(statement) >= depth;
+            let child = |other: StatementId| self[other].loops.get(depth).ok_or(other);
+            let mut children: Vec<_> = self.statement_ids().filter(inside).map(child).collect();
+            children.dedup();
+            if children.len() > 1 {
+                time.push(constant(children.iter().take_while(|other| **other != child(id)).count()));
+            }
+            time.extend((depth < statement.depth()).then(|| statement.counter(depth)));
+        }
+        universe.map_by(&time)
+    }
+
+    /// [`Scop::source_schedule`] for every statement, padded with zeros to one length.
+    pub fn source_schedules(&self) -> isl::Result<Vec<Map>> {
+        let maps: Vec<Map> = self.statement_ids().map(|id| self.source_schedule(id)).collect();
+        let lengths = maps.iter().map(|map| map.dim(Dim::Out)).collect::<isl::Result<Vec<_>>>()?;
+        let longest = lengths.iter().copied().max().unwrap_or(0);
+        let pad = |(map, length): (Map, &usize)| {
+            let universe = map.domain();
+            let zeros = vec![universe.constant(&self.ctx.val(0)); longest - length];
+            map.flat_range_product(&universe.map_by(&zeros))
+        };
+        Ok(maps.into_iter().zip(&lengths).map(pad).collect())
+    }
+}

@@ -1,0 +1,107 @@
+//! Plans, and the steps that build them.
+//!
+//! A [`Plan`] says in which order a SCoP's instances run and where its temporaries live. Nothing
+//! here proves a plan legal: that is the checker's job.
+
+mod contract;
+mod expand;
+mod node;
+
+pub use contract::Span;
+pub use expand::{Expansion, privatisable};
+pub use node::{Indices, Instances, Lane, Lanes, Local, Loop, Node, Pack, Part, Strip};
+
+use crate::analysis::{Dependence, dependences};
+use crate::isl::{self, AstExpr, Set};
+use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, StatementId};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub root: Node,
+    /// The guard's first test, on the parameters: whether the new order pays.
+    pub worthwhile: Option<AstExpr>,
+    /// For a statement, the step between instances that should touch neighbouring temporaries.
+    pub fastest: BTreeMap<StatementId, Vec<i64>>,
+    /// The width of the vector registers that its lanes are meant for, or 0.
+    pub vector_bits: u32,
+    /// What was done, in the user's terms.
+    pub steps: Vec<String>,
+    basis: Rc<Basis>,
+}
+
+/// What every order of a SCoP shares.
+#[derive(Debug)]
+struct Basis {
+    dependences: Vec<Dependence>,
+    expansions: Vec<Expansion>,
+    scop: Scop,
+    source: Scop,
+}
+
+impl Plan {
+    /// The source order, for the parameters that the SCoP's assumptions allow.
+    pub fn new(scop: &Scop) -> Result<Plan, Rejection> {
+        Plan::with(scop, &scop.valid_context()?, &[])
+    }
+
+    /// The source order for parameters in `context`, with a copy of each array in `private` for
+    /// each iteration of its loop. Scalars always get such copies, so that they pin no order.
+    pub fn with(source: &Scop, context: &Set, private: &[(ArrayId, LoopId)]) -> Result<Plan, Rejection> {
+        let mut scop = source.restricted(context);
+        let mut kept = vec![];
+        for statement in std::mem::take(&mut scop.statements) {
+            if !statement.domain.intersect_params(context).is_empty()? {
+                kept.push(statement);
+            }
+        }
+        scop.statements = kept;
+        if scop.depth() == 0 {
+            return Err(Reason::GuardNeverPasses(source.first_failing_assumption()?).into());
+        }
+        let mut expansions = vec![];
+        for (array, within) in expand::private_scalars(&scop).into_iter().chain(private.iter().copied()) {
+            expansions.push(expand::expand(&mut scop, array, within)?);
+        }
+        let all: Vec<StatementId> = scop.statement_ids().collect();
+        Ok(Plan {
+            root: Node::source_order(&scop, &all, 0),
+            worthwhile: None,
+            fastest: BTreeMap::new(),
+            vector_bits: 0,
+            steps: vec![],
+            basis: Rc::new(Basis { dependences: dependences(&scop)?, expansions, scop, source: source.clone() }),
+        })
+    }
+
+    /// The SCoP whose statements the plan orders: the source's, with its private copies.
+    pub fn scop(&self) -> &Scop {
+        &self.basis.scop
+    }
+
+    /// The SCoP as it was extracted.
+    pub fn source(&self) -> &Scop {
+        &self.basis.source
+    }
+
+    pub fn dependences(&self) -> &[Dependence] {
+        &self.basis.dependences
+    }
+
+    pub fn expansions(&self) -> &[Expansion] {
+        &self.basis.expansions
+    }
+
+    pub fn instances(&self) -> Instances {
+        self.scop().statement_ids().map(|id| (id, self.scop()[id].domain.clone())).collect()
+    }
+
+    /// Shrinks each private copy to what is live at once under the present order. Do this last.
+    pub fn contract(&mut self) -> isl::Result<()> {
+        for array in self.basis.scop.array_ids() {
+            contract::contract(&mut self.root, &self.basis.scop, array, &self.fastest)?;
+        }
+        Ok(())
+    }
+}
