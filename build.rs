@@ -3,12 +3,15 @@
 use std::process::Command;
 
 fn main() {
-    let prefix = std::env::var("LLVM_SYS_221_PREFIX");
-    let config =
-        prefix.map_or("llvm-config-22".to_owned(), |prefix| format!("{prefix}/bin/llvm-config"));
+    let major = if cfg!(feature = "llvm-19") { 19 } else { 22 };
+    let variable = format!("LLVM_SYS_{major}1_PREFIX");
+    let config = match std::env::var(&variable) {
+        Ok(prefix) => format!("{prefix}/bin/llvm-config"),
+        Err(_) => format!("llvm-config-{major}"),
+    };
     let output = Command::new(&config).arg("--includedir").output();
     let output = output.unwrap_or_else(|error| {
-        panic!("cannot run {config} ({error}): install llvm-22-dev, or set LLVM_SYS_221_PREFIX")
+        panic!("cannot run {config} ({error}): install llvm-{major}-dev, or set {variable}")
     });
     let headers = String::from_utf8(output.stdout).expect("the path is text");
     let sources = ["analysis", "copy", "passes", "rewrite"];
@@ -25,6 +28,9 @@ fn main() {
         .define("NDEBUG", None)
         .files(sources.map(|name| format!("src/llvm/bridge/{name}.cpp")))
         .compile("scoptile_bridge");
-    println!("cargo:rerun-if-env-changed=LLVM_SYS_221_PREFIX");
+    println!("cargo:rustc-env=SCOPTILE_LLVM_MAJOR={major}");
+    // Another LLVM lacks some of our symbols, but must get far enough to be told that it is wrong.
+    println!("cargo:rustc-link-arg-cdylib=-Wl,-z,lazy");
+    println!("cargo:rerun-if-env-changed={variable}");
     println!("cargo:rerun-if-changed=src/llvm/bridge");
 }

@@ -34,7 +34,7 @@ need_packages() {
   # One unreachable source must not stop packages that come from another.
   "${as_root[@]}" apt-get update -qq || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null ||
+    apt-get install -y -qq --no-install-recommends --no-remove "${missing[@]}" >/dev/null ||
     fail "could not install: ${missing[*]}"
 }
 

@@ -5,6 +5,9 @@
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+#[cfg(feature = "llvm-19")]
+extern crate llvm_sys_19 as llvm_sys;
+
 pub mod analysis;
 pub mod ast;
 pub mod check;

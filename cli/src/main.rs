@@ -14,7 +14,8 @@ const FOLDERS: [(&str, Dir); 4] = [
     ("src", include_dir!("$CARGO_MANIFEST_DIR/../src")),
 ];
 
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 3] = [
+    ("build.rs", include_str!("../../build.rs")),
     ("Cargo.lock", include_str!("../../Cargo.lock")),
     ("Cargo.toml", include_str!("../../Cargo.toml")),
 ];

@@ -101,6 +101,7 @@ fn build(llvm: Llvm, folder: &Path, unpack: Unpack) -> Result<Plugin> {
         .args(["build", "--release", "--locked", "--package=scoptile"])
         .arg("--target-dir=target")
         .args(llvm.cargo_flags())
+        .env(format!("LLVM_SYS_{}1_PREFIX", llvm.0), llvm.folder("--prefix")?)
         .current_dir(folder)
         .status()
         .context("cannot run cargo")?;

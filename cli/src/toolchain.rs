@@ -76,11 +76,10 @@ impl Plugin {
 
 fn marked_version(library: &[u8]) -> Option<Llvm> {
     let library = object::File::parse(library).ok()?;
-    let marked = library.dynamic_symbols().find_map(|symbol| {
+    library.dynamic_symbols().find_map(|symbol| {
         let major = symbol.name().ok()?.strip_prefix(VERSION_MARK)?;
         major.parse().ok().map(Llvm)
-    });
-    marked.or(Some(Llvm(SUPPORTED[0])))
+    })
 }
 
 impl Llvm {
@@ -106,6 +105,12 @@ impl Llvm {
         found.with_context(|| {
             format!("found neither {versioned} nor a {name} of LLVM {} on PATH", self.0)
         })
+    }
+
+    /// The folder that llvm-config gives for `flag`, such as `--bindir`.
+    pub fn folder(self, flag: &str) -> Result<PathBuf> {
+        let answer = Command::new(self.tool("llvm-config")?).arg(flag).output()?;
+        Ok(String::from_utf8(answer.stdout)?.trim_end().into())
     }
 
     /// The LLVM inside a tool, going by what it says of itself.

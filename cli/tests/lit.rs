@@ -3,7 +3,7 @@
 //! `SCOPTILE_LLVM=19` builds for that LLVM and tests with its tools.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ fn main() -> Result<ExitCode> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let command = Path::new(env!("CARGO_BIN_EXE_scoptile"));
     let llvm = Llvm(env::var("SCOPTILE_LLVM").map_or(Ok(SUPPORTED[0]), |text| text.parse())?);
-    let llvm_config = llvm.tool("llvm-config")?;
+    let bindir = llvm.folder("--bindir")?;
 
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release"]).current_dir(root);
@@ -27,8 +27,6 @@ fn main() -> Result<ExitCode> {
     let built = cargo.args(llvm.cargo_flags()).status()?;
     ensure!(built.success(), "the plugin does not build");
 
-    let bindir = Command::new(llvm_config).arg("--bindir").output()?.stdout;
-    let bindir = PathBuf::from(String::from_utf8(bindir)?.trim_end());
     let mut arguments = env::args().skip(1).peekable();
     let filter = arguments.next_if(|first| !first.starts_with('-'));
     let status = Command::new(bindir.join("lit"))

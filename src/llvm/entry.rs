@@ -15,23 +15,33 @@ pub struct PluginInfo {
     name: *const c_char,
     version: *const c_char,
     register: unsafe extern "C" fn(Opaque),
+    #[cfg(not(feature = "llvm-19"))]
     before_code_generation: Option<unsafe extern "C" fn()>,
 }
 
 /// Exported from Rust, since a `cdylib` hides the symbols of C++.
 #[unsafe(no_mangle)]
 pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    PluginInfo {
+        api_version: if cfg!(feature = "llvm-19") { 1 } else { 2 },
+        name: c"scoptile".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register: bridge::scoptile_register_passes,
+        #[cfg(not(feature = "llvm-19"))]
+        before_code_generation: None,
+    }
+}
+
+/// By this name the `scoptile` command tells which LLVM a plugin is for, without loading it.
+#[unsafe(export_name = concat!("scoptile_for_llvm_", env!("SCOPTILE_LLVM_MAJOR")))]
+static VERSION_MARK: u8 = 0;
+
+#[unsafe(no_mangle)]
+extern "C" fn scoptile_start_logging() {
     // The plugin has its own copy of Rust's run-time, so neither setting reaches the host. The
     // logger is there already if the plugin is loaded twice.
     let _ = env_logger::try_init_from_env(env_logger::Env::new().filter_or("SCOPTILE_LOG", "off"));
     std::panic::set_hook(Box::new(|panic| log::error!("{panic}\n{}", std::backtrace::Backtrace::capture())));
-    PluginInfo {
-        api_version: 2,
-        name: c"scoptile".as_ptr(),
-        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register: bridge::scoptile_register_passes,
-        before_code_generation: None,
-    }
 }
 
 /// Turns a panic into a rejection.
@@ -70,6 +80,19 @@ extern "C" fn scoptile_session_begin(session: &mut Session, module: Module) {
 extern "C" fn scoptile_session_run(session: &mut Session, function: Function, analyses: Analyses, stage: Stage) -> bool {
     // After a panic that the driver did not expect, saying that the function changed is always safe.
     contained(|| Ok(session.run(function, analyses, stage))).unwrap_or(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn scoptile_session_stay_off(session: &mut Session, module: Module, speed: u32, size: u32) {
+    let level = match size {
+        0 => speed.to_string(),
+        1 => "s".to_owned(),
+        _ => "z".to_owned(),
+    };
+    let _ = contained(|| {
+        session.stay_off(module, format!("-O{level} keeps the plugin off: build with -O2 or -O3"));
+        Ok(())
+    });
 }
 
 #[unsafe(no_mangle)]

@@ -49,6 +49,7 @@ pub(super) struct ModuleState {
     deferred: HashSet<String>,
     nests: Vec<NestRecord>,
     source: String,
+    inactive: Option<String>,
 }
 
 impl Session {
@@ -64,7 +65,7 @@ impl Session {
         let mut options = Options::default();
         let parsed = [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
         let options = parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
-        self.module = Some(ModuleState { module, options, seen: HashSet::new(), deferred: HashSet::new(), nests: vec![], source: module.source_name() });
+        self.module = Some(ModuleState { module, options, seen: HashSet::new(), deferred: HashSet::new(), nests: vec![], source: module.source_name(), inactive: None });
     }
 
     /// Returns whether the function changed.
@@ -97,6 +98,15 @@ impl Session {
         (seen.insert(name) || stage == Stage::Explicit) && driver::optimise(function, analyses, options, nests)
     }
 
+    /// Records why no function of the module is looked at.
+    pub fn stay_off(&mut self, module: Module, reason: String) {
+        self.begin(module);
+        if let Some(state) = &mut self.module {
+            state.inactive = Some(reason);
+        }
+        self.finish(module);
+    }
+
     pub fn finish(&mut self, module: Module) {
         if let Some(Err(error)) = self.module.take().map(ModuleState::write_record) {
             module.error(&error);
@@ -116,7 +126,8 @@ impl Drop for Session {
 impl ModuleState {
     fn write_record(self) -> Result<(), String> {
         let Some(folder) = self.options.and_then(|options| options.report) else { return Ok(()) };
-        ModuleRecord::new(&self.source, self.nests).write(&folder).map(drop).map_err(|error| error.to_string())
+        let record = ModuleRecord { inactive: self.inactive, ..ModuleRecord::new(&self.source, self.nests) };
+        record.write(&folder).map(drop).map_err(|error| error.to_string())
     }
 }
 

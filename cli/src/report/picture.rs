@@ -52,8 +52,7 @@ pub fn draw(picture: &Picture) -> Markup {
     html! {
         figure {
             svg role="img" aria-label="The iteration space" width=(width.max(200.0)) height=(height) {
-                text x=(MARGIN - 4.0) y="20" { (picture.axes[1]) " →" }
-                text transform={ "translate(12 " (MARGIN - 4.0) ") rotate(90)" } { (picture.axes[0]) " →" }
+                text x="12" y="18" { (picture.axes[0]) " ↓\u{2003}" (picture.axes[1]) " →" }
                 @for (start, end) in boxes {
                     rect x=(start[1]) y=(start[0]) width=(end[1] - start[1]) height=(end[0] - start[0]) rx="4" {}
                 }

@@ -135,7 +135,11 @@ bool scoptile_always_continues(Instruction *I) { return I->willReturn() && !I->m
 bool scoptile_is_convergent(CallBase *Call) { return Call->isConvergent() || Call->cannotDuplicate(); }
 bool scoptile_has_vector_form(CallBase *Call) { return isTriviallyVectorizable(Call->getIntrinsicID()); }
 bool scoptile_stays_scalar(CallBase *Call, unsigned Argument) {
+#if LLVM_VERSION_MAJOR >= 22
   return isVectorIntrinsicWithScalarOpAtArg(Call->getIntrinsicID(), Argument, nullptr);
+#else
+  return isVectorIntrinsicWithScalarOpAtArg(Call->getIntrinsicID(), Argument);
+#endif
 }
 bool scoptile_is_library_call(CallBase *Call, FAM *AM) {
   LibFunc Which;

@@ -1,10 +1,14 @@
 // Registers the passes, and forwards each run to the Rust side.
 
+#include "llvm-c/Core.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/CGSCCPassManager.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+
+#pragma weak LLVMGetVersion
 
 using namespace llvm;
 
@@ -14,10 +18,26 @@ void scoptile_session_free(void *Session);
 void scoptile_session_begin(void *Session, Module *M);
 bool scoptile_session_run(void *Session, Function *F, FunctionAnalysisManager *FAM, int Stage);
 void scoptile_session_finish(void *Session, Module *M);
+void scoptile_session_stay_off(void *Session, Module *M, unsigned Speed, unsigned Size);
+void scoptile_start_logging();
 int scoptile_task_named(const char *Name, size_t Length);
 }
 
 namespace {
+
+// Runs before the other constructors, since they already depend on the layout of LLVM's classes.
+// No error can be returned from here, and a host that went on would crash.
+__attribute__((constructor(101))) void refuseOtherLLVM() {
+  unsigned Major = LLVM_VERSION_MAJOR, Minor = 0, Patch = 0;
+  if (LLVMGetVersion)
+    LLVMGetVersion(&Major, &Minor, &Patch);
+  if (Major == LLVM_VERSION_MAJOR)
+    return;
+  fprintf(stderr,
+          "error: this scoptile plugin was built for LLVM %d, but was loaded into LLVM %u.%u.%u\n",
+          LLVM_VERSION_MAJOR, Major, Minor, Patch);
+  _Exit(1);
+}
 
 cl::list<std::string> CommandLineOptions("scoptile-options",
                                          cl::desc("Options for the scoptile loop optimiser"));
@@ -41,6 +61,17 @@ struct BeginPass : PassInfoMixin<BeginPass> {
     return PreservedAnalyses::all();
   }
   static StringRef name() { return "scoptile-options"; }
+};
+
+// Leaves a record at the levels where nothing is optimised, so that the user can be told.
+struct StayOff : PassInfoMixin<StayOff> {
+  Session State;
+  OptimizationLevel Level;
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    scoptile_session_stay_off(State.get(), &M, Level.getSpeedupLevel(), Level.getSizeLevel());
+    return PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-off"; }
 };
 
 struct OnFunction : PassInfoMixin<OnFunction> {
@@ -121,6 +152,7 @@ bool optimisesForSpeed(OptimizationLevel Level) {
 } // namespace
 
 extern "C" void scoptile_register_passes(PassBuilder &PB) {
+  scoptile_start_logging();
   using Inner = ArrayRef<PassBuilder::PipelineElement>;
   PB.registerPipelineParsingCallback([](StringRef Name, ModulePassManager &PM, Inner) {
     Session State = parse(Name);
@@ -151,6 +183,8 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
   PB.registerOptimizerEarlyEPCallback([=](ModulePassManager &PM, OptimizationLevel Level, auto...) {
     if (optimisesForSpeed(Level))
       PM.addPass(OnModule{{}, session(), AfterInlining});
+    else
+      PM.addPass(StayOff{{}, session(), Level});
   });
 }
 

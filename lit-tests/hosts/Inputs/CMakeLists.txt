@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(app C ASM)
+find_package(scoptile REQUIRED)
+add_executable(app app.c extra.S)
+target_compile_options(app PRIVATE -Werror)
+target_link_libraries(app PRIVATE scoptile::scoptile)

@@ -1,0 +1,2 @@
+/* Flags meant for C also reach assembly files. */
+	.section .note.GNU-stack,"",%progbits
