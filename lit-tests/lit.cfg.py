@@ -43,6 +43,9 @@ if f"LLVM version: {llvm}." in subprocess.check_output(["rustc", "-vV"], text=Tr
 for tool in ["ccache", "chromium", "cmake", "dpkg-deb", "libtool", "meson", "pkg-config"]:
     if shutil.which(tool):
         config.available_features.add(tool)
+other_llvm = {"22": "19", "19": "22"}[llvm]
+if shutil.which(f"clang-{other_llvm}"):
+    config.available_features.add("other-llvm")
 
 # A name comes before any other that it starts with.
 commands: dict[str, list[Path | str]] = {
@@ -53,6 +56,7 @@ commands: dict[str, list[Path | str]] = {
     "%flang": [bindir / "flang-new"],
     "%kernels": [tests.parent / "kernels"],
     "%llvm": [llvm],
+    "%other_llvm": [other_llvm],
     "%root": [tests.parent],
     "%scoptile": [build / "scoptile"],
     "%same": [tests / "same"],

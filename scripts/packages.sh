@@ -10,8 +10,9 @@ cargo_flags=(--release --locked)
   built=${CARGO_TARGET_DIR:-$root/target}/release
   build_packages=("llvm-$llvm" "llvm-$llvm-dev" "clang-$llvm" g++ make autoconf automake libtool)
   fortran_packages=("flang-$llvm")
-  test_packages=("llvm-$llvm-tools" "lld-$llvm" "libomp-$llvm-dev" "libclang-rt-$llvm-dev" python3
-    ccache cmake libtool-bin meson ninja-build pkgconf dpkg-dev chromium libopenblas-dev)
+  # Debian's libomp packages conflict with each other, and the newest serves both versions.
+  test_packages=("llvm-$llvm-tools" "lld-$llvm" libomp-22-dev "libclang-rt-$llvm-dev" python3
+    ccache cmake libtool-bin meson ninja-build pkgconf dpkg-dev chromium libopenblas-dev clang-19)
 }
 
 # Installs those of the Debian packages named that are missing. Elsewhere it only names them.

@@ -1,6 +1,7 @@
 //! The `scoptile` command. It drives compilers and reads their records, and links no LLVM.
 
 mod bench;
+mod condense;
 mod database;
 mod doctor;
 mod explain;

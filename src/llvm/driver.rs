@@ -22,6 +22,8 @@ use std::collections::HashSet;
 const DEFAULT_BUDGET: u64 = 12_000_000;
 /// The part of a function's budget that goes to finding and modelling its SCoPs.
 const MODELLING_SHARE: u64 = 4;
+/// Apart from the function's, so that asking for a report changes no decision.
+const PICTURE_BUDGET: u64 = 1_000_000;
 
 /// A modelled region.
 pub(super) struct Model {
@@ -172,6 +174,7 @@ fn verdict(at: super::ir::Metadata, decision: &Result<Decision, Rejection>, is_f
             Verdict {
                 checks: program.checks.iter().map(ToString::to_string).collect(),
                 generated: detailed.then(|| program.loops_text(plan.scop())),
+                picture: detailed.then(|| budgeted(&plan.scop().ctx, PICTURE_BUDGET, || Ok(plan.picture()?)).ok()?).flatten(),
                 ..Verdict::new(at, Outcome::Transformed { steps: plan.steps.clone() })
             }
         }

@@ -6,6 +6,7 @@
 mod contract;
 mod expand;
 mod node;
+mod picture;
 
 pub use contract::Span;
 pub use expand::{Expansion, privatisable};

@@ -176,7 +176,7 @@ fn show_nests(sources: &[Source], session: &Session) -> Result<()> {
     for source in sources {
         let flags = variant::compile_flags(source.language, level, cpu, &session.flags);
         let job = explain::Job::for_source(source, &flags, &session.harness);
-        explain::print(&job.records(plugin, options)?, false);
+        explain::print(job.records(plugin, options)?, false);
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use scoptile_formats::record::{ModuleRecord, NestRecord};
 
+use crate::condense::condense;
 use crate::database;
 use crate::harness::Harness;
 use crate::source::{Source, option_list};
@@ -85,7 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     if arguments.json {
         println!("{}", serde_json::to_string_pretty(&modules)?);
     } else if errors.len() < jobs.len() {
-        print(&modules, arguments.all);
+        print(modules, arguments.all);
     }
     errors.iter().for_each(complain);
     Ok(errors.is_empty())
@@ -127,10 +128,11 @@ fn jobs_of_build(databases: &[&PathBuf], sources: &[Source], flags: &[String]) -
 }
 
 /// Prints each nest in source order, then the totals.
-pub fn print(modules: &[ModuleRecord], with_system: bool) {
+pub fn print(mut modules: Vec<ModuleRecord>, with_system: bool) {
+    modules.iter_mut().for_each(condense);
     let mut shown = Vec::new();
     let mut hidden = 0;
-    for module in modules {
+    for module in &modules {
         if let Some(reason) = &module.inactive {
             warn(format!("{}: {reason}", module.module));
         }
@@ -141,7 +143,6 @@ pub fn print(modules: &[ModuleRecord], with_system: bool) {
         let nests = module.nests.iter();
         let mut nests: Vec<_> = nests.filter(|n| with_system || !is_system(n)).collect();
         hidden += module.nests.len() - nests.len();
-        nests.sort_by_key(|nest| &nest.location);
         for nest in &nests {
             println!("{}\n", render::render(module, nest));
         }

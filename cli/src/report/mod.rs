@@ -11,6 +11,7 @@ use anstream::println;
 use anyhow::{Context, Result, ensure};
 use scoptile_formats::record::{ModuleRecord, read_folder};
 
+use crate::condense::condense;
 use crate::style::warn;
 use crate::tally::Tally;
 
@@ -37,7 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 
 /// At least one record. Damaged ones are named and skipped.
 pub fn read_records(folder: &Path) -> Result<Vec<ModuleRecord>> {
-    let records = read_folder(folder)?;
+    let mut records = read_folder(folder)?;
     for (path, reason) in &records.damaged {
         warn(format!("skipped '{}': {reason}", path.display()));
     }
@@ -47,5 +48,6 @@ pub fn read_records(folder: &Path) -> Result<Vec<ModuleRecord>> {
          option report=DIR, and a cached or up-to-date file is not compiled",
         folder.display()
     );
+    records.modules.iter_mut().for_each(condense);
     Ok(records.modules)
 }

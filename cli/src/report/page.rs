@@ -12,10 +12,8 @@ use crate::tally::{Tally, counted, verdict};
 pub fn page(modules: &[ModuleRecord]) -> Markup {
     let mut nests = Vec::new();
     for module in modules {
-        let mut sorted: Vec<_> = module.nests.iter().collect();
-        sorted.sort_by_key(|nest| &nest.location);
         let is_stale = module.is_stale();
-        nests.extend(sorted.into_iter().map(|record| Nest { module, record, is_stale }));
+        nests.extend(module.nests.iter().map(|record| Nest { module, record, is_stale }));
     }
     let tally: Tally = nests.iter().map(|nest| nest.record).collect();
     html! {

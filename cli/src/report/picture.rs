@@ -7,6 +7,8 @@ use scoptile_formats::record::Picture;
 
 /// Iterations farther than this from the first, along either axis, are left out.
 const MOST_PER_SIDE: i64 = 24;
+/// Real tiles are larger than the whole picture.
+const LARGEST_TILE: i64 = 4;
 const MOST_DEPENDENCES: usize = 8;
 /// In pixels, like the next two.
 const STEP: f64 = 24.0;
@@ -25,7 +27,7 @@ pub fn draw(picture: &Picture) -> Markup {
     let (height, width) = (farthest(0) + STEP, farthest(1) + STEP);
 
     let tile_of = |point: &[i64; 2]| {
-        [0, 1].map(|axis| point[axis].checked_div_euclid(picture.tile[axis].max(0)))
+        [0, 1].map(|axis| point[axis].checked_div_euclid(picture.tile[axis].clamp(0, LARGEST_TILE)))
     };
     let is_tiled = picture.tile.iter().any(|&size| size > 0);
     let tiles: BTreeSet<_> = points.iter().map(tile_of).filter(|_| is_tiled).collect();
@@ -48,6 +50,10 @@ pub fn draw(picture: &Picture) -> Markup {
     }
     let distances = distances.iter().map(|[a, b]| format!("({a}, {b})"));
     let distances = distances.collect::<Vec<_>>().join(" ");
+    let sizes = picture.tile.map(|size| match size {
+        1.. => size.to_string(),
+        _ => "all".to_owned(),
+    });
 
     html! {
         figure {
@@ -62,7 +68,8 @@ pub fn draw(picture: &Picture) -> Markup {
                 }
             }
             figcaption {
-                "Dots are iterations" @if is_tiled { ", boxes are tiles" } ". "
+                "Dots are iterations" @if is_tiled { ", boxes are tiles of " (sizes.join(" × ")) }
+                @if picture.tile.iter().any(|&size| size > LARGEST_TILE) { ", drawn smaller" } ". "
                 @if distances.is_empty() {
                     "No dependence runs along these axes."
                 } @else {

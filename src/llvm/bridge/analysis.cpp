@@ -14,6 +14,10 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 
+// Inline functions of AAResults need one of these tables, and each LLVM lacks the other. That would
+// stop the load before the plugin can say that the version is wrong.
+asm(".weak _ZTVN4llvm21SimpleCaptureAnalysisE, _ZTVN4llvm17SimpleCaptureInfoE");
+
 using namespace llvm;
 using FAM = FunctionAnalysisManager;
 
