@@ -34,7 +34,8 @@ impl Dependence {
 
 /// The pairs of an instance of `first` and a later one of `second`, whatever their domains.
 pub fn source_order(scop: &Scop, first: StatementId, second: StatementId) -> Map {
-    let mut same = scop[first].domain.space().universe().to(&scop[second].domain.space().universe());
+    let mut same =
+        scop[first].domain.space().universe().to(&scop[second].domain.space().universe());
     let mut earlier = same.space().empty_map();
     for depth in 0..scop[first].shared_depth(&scop[second]) {
         earlier = earlier.union(&same.order_lt(Dim::In, depth, Dim::Out, depth));
@@ -46,9 +47,13 @@ pub fn source_order(scop: &Scop, first: StatementId, second: StatementId) -> Map
 /// For `x = x op y` with an associative `op`: the access that reads `x`, and the operation.
 pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     let body = &statement.body;
-    let Some((store, Op::Store(write))) = body.last().map(|store| (store, &store.op)) else { return Ok(None) };
+    let Some((store, Op::Store(write))) = body.last().map(|store| (store, &store.op)) else {
+        return Ok(None);
+    };
     let (step, write) = (store.operands[0], &statement.accesses[*write]);
-    let used_once = |index: usize| body.iter().flat_map(|user| user.inputs()).filter(|input| *input == index).count() == 1;
+    let used_once = |index: usize| {
+        body.iter().flat_map(|user| user.inputs()).filter(|input| *input == index).count() == 1
+    };
     if !body[step].associative || !used_once(step) || write.subscripts.is_none() {
         return Ok(None);
     }
@@ -79,9 +84,13 @@ pub fn dependences(scop: &Scop) -> isl::Result<Vec<Dependence>> {
     let mut uses = BTreeMap::<ArrayId, BTreeMap<(StatementId, Role), Map>>::new();
     for id in scop.statement_ids() {
         let accumulator = reduction(&scop[id])?.map(|(read, _)| read);
-        for (index, access @ Access { array, relation, .. }) in scop[id].accesses.iter().enumerate() {
+        for (index, access @ Access { array, relation, .. }) in scop[id].accesses.iter().enumerate()
+        {
             let read = if accumulator == Some(index) { Role::Accumulate } else { Role::Read };
-            let entry = uses.entry(*array).or_default().entry((id, if access.writes() { Role::Write } else { read }));
+            let entry = uses
+                .entry(*array)
+                .or_default()
+                .entry((id, if access.writes() { Role::Write } else { read }));
             entry.and_modify(|all| *all = all.union(relation)).or_insert_with(|| relation.clone());
         }
     }
@@ -92,13 +101,19 @@ pub fn dependences(scop: &Scop) -> isl::Result<Vec<Dependence>> {
                 let reduces = source == sink && uses.contains_key(&(source, Role::Accumulate));
                 let kind = match (first, second) {
                     (Role::Write, Role::Write) if reduces => DependenceKind::Reduction,
-                    (Role::Write, Role::Accumulate) | (Role::Accumulate, Role::Write) if reduces => continue,
+                    (Role::Write, Role::Accumulate) | (Role::Accumulate, Role::Write)
+                        if reduces =>
+                    {
+                        continue;
+                    }
                     (Role::Write, Role::Write) => DependenceKind::WriteAfterWrite,
                     (Role::Write, _) => DependenceKind::ReadAfterWrite,
                     (_, Role::Write) => DependenceKind::WriteAfterRead,
                     _ => continue,
                 };
-                let pairs = touched.apply_range(&touching.reverse()).intersect(&source_order(scop, source, sink));
+                let pairs = touched
+                    .apply_range(&touching.reverse())
+                    .intersect(&source_order(scop, source, sink));
                 if !pairs.is_empty()? {
                     found.push(Dependence { source, sink, array, kind, pairs: pairs.coalesce() });
                 }

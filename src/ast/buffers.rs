@@ -34,7 +34,9 @@ impl Lowering<'_> {
         }
         let constant = global.project_out_all_params();
         let (least, most) = (constant.dim_min_val(0).to_i64()?, constant.dim_max_val(0).to_i64()?);
-        if let Some((least, most)) = least.zip(most).filter(|(least, most)| most.abs_diff(*least) < 1 << 16) {
+        if let Some((least, most)) =
+            least.zip(most).filter(|(least, most)| most.abs_diff(*least) < 1 << 16)
+        {
             return Ok((least.into(), most.into()));
         }
         let (low, high) = bounds(&global, &self.scop.context)?.ok_or(Reason::TooComplex)?;
@@ -51,19 +53,36 @@ impl Lowering<'_> {
         AstExpr::Name(name)
     }
 
-    fn add_buffer(&mut self, element: i64, ranges: &[(AstExpr, AstExpr)], scope: &Scope<'_>) -> usize {
-        let length = |(low, high): &(AstExpr, AstExpr)| (high.clone() - low.clone() + 1.into()).with(AstOp::Max, 1.into());
+    fn add_buffer(
+        &mut self,
+        element: i64,
+        ranges: &[(AstExpr, AstExpr)],
+        scope: &Scope<'_>,
+    ) -> usize {
+        let length = |(low, high): &(AstExpr, AstExpr)| {
+            (high.clone() - low.clone() + 1.into()).with(AstOp::Max, 1.into())
+        };
         let extents = ranges.iter().map(|range| self.define(length(range))).collect();
         self.buffers.push(Buffer { element, extents, per_thread: scope.on_threads });
         self.buffers.len() - 1
     }
 
-    pub(super) fn with_local<'p>(&mut self, local: &Local, instances: &Instances, scope: &Scope<'p>) -> Result<Scope<'p>, Rejection> {
+    pub(super) fn with_local<'p>(
+        &mut self,
+        local: &Local,
+        instances: &Instances,
+        scope: &Scope<'p>,
+    ) -> Result<Scope<'p>, Rejection> {
         let scop = self.scop;
         // A scalar's load is not guarded, so it needs room even where its value is not used.
-        let users = scop.accesses_to(local.array).filter_map(|(id, access)| Some(instances.get(&id)?.map_by(access.subscripts.as_ref()?).range()));
-        let elements = users.reduce(|all, more| all.union(&more)).ok_or(Reason::NoEffect)?.coalesce();
-        let ranges = local.subscripts.iter().map(|subscript| self.extent(&elements.values(&subscript.to_pw_aff(&scop.ctx, &elements.space()))));
+        let users = scop.accesses_to(local.array).filter_map(|(id, access)| {
+            Some(instances.get(&id)?.map_by(access.subscripts.as_ref()?).range())
+        });
+        let elements =
+            users.reduce(|all, more| all.union(&more)).ok_or(Reason::NoEffect)?.coalesce();
+        let ranges = local.subscripts.iter().map(|subscript| {
+            self.extent(&elements.values(&subscript.to_pw_aff(&scop.ctx, &elements.space())))
+        });
         let ranges = ranges.collect::<Result<Vec<_>, _>>()?;
         let storage = if scope.lanes.is_some() {
             self.registers += 1;
@@ -72,14 +91,26 @@ impl Lowering<'_> {
             Storage::Buffer(self.add_buffer(scop[local.array].element, &ranges, scope))
         };
         let mut inner = scope.clone();
-        let subscripts = local.subscripts.iter().cloned().zip(ranges.into_iter().map(|(low, _)| low)).collect();
+        let subscripts =
+            local.subscripts.iter().cloned().zip(ranges.into_iter().map(|(low, _)| low)).collect();
         inner.locals.push(LocalBuffer { array: local.array, storage, subscripts });
         Ok(inner)
     }
 
-    pub(super) fn pack<'p>(&mut self, pack: &'p Pack, instances: &Instances, scope: &Scope<'p>) -> Result<Tree, Rejection> {
-        let Some(own) = instances.get(&pack.statement) else { return self.node(&pack.body, instances, scope) };
-        let mut ranges = pack.axes.iter().map(|axis| self.extent(&own.values(axis))).collect::<Result<Vec<_>, _>>()?;
+    pub(super) fn pack<'p>(
+        &mut self,
+        pack: &'p Pack,
+        instances: &Instances,
+        scope: &Scope<'p>,
+    ) -> Result<Tree, Rejection> {
+        let Some(own) = instances.get(&pack.statement) else {
+            return self.node(&pack.body, instances, scope);
+        };
+        let mut ranges = pack
+            .axes
+            .iter()
+            .map(|axis| self.extent(&own.values(axis)))
+            .collect::<Result<Vec<_>, _>>()?;
         if let Some(panel) = &pack.panel {
             let ((low, high), size) = (ranges[0].clone(), AstExpr::from(panel.strip.size));
             // The first strip may start before the axis does.
@@ -87,11 +118,24 @@ impl Lowering<'_> {
             ranges[0] = (self.define(first), high.with(AstOp::FloorDiv, size.clone()));
             ranges.push((0.into(), size - 1.into()));
         }
-        let buffer = self.add_buffer(self.scop[pack.statement].body[pack.value].scalar.bytes(), &ranges, scope);
+        let buffer = self.add_buffer(
+            self.scop[pack.statement].body[pack.value].scalar.bytes(),
+            &ranges,
+            scope,
+        );
         let mut inner = scope.clone();
-        inner.packs.push(PackBuffer { pack, buffer, origins: ranges.into_iter().map(|(low, _)| low).collect() });
-        let fillers = pack.fillers(own, scope.plain_loops.iter().map(|index| &index[&pack.statement]));
-        let fill = self.node(&pack.fill, &Instances::from([(pack.statement, fillers)]), &Scope { filling: true, ..inner.clone() })?;
+        inner.packs.push(PackBuffer {
+            pack,
+            buffer,
+            origins: ranges.into_iter().map(|(low, _)| low).collect(),
+        });
+        let fillers =
+            pack.fillers(own, scope.plain_loops.iter().map(|index| &index[&pack.statement]));
+        let fill = self.node(
+            &pack.fill,
+            &Instances::from([(pack.statement, fillers)]),
+            &Scope { filling: true, ..inner.clone() },
+        )?;
         Ok(Tree::Block(vec![fill, self.node(&pack.body, instances, &inner)?]))
     }
 }

@@ -12,13 +12,22 @@ impl From<i64> for AstExpr {
 
 impl From<&Linear> for AstExpr {
     fn from(linear: &Linear) -> Self {
-        let dims = linear.dims.iter().enumerate().map(|(depth, factor)| (AstExpr::counter(depth), *factor));
-        let terms = dims.chain(linear.parameters.iter().map(|(name, factor)| (AstExpr::Name(name.clone()), *factor)));
+        let dims = linear
+            .dims
+            .iter()
+            .enumerate()
+            .map(|(depth, factor)| (AstExpr::counter(depth), *factor));
+        let terms = dims.chain(
+            linear.parameters.iter().map(|(name, factor)| (AstExpr::Name(name.clone()), *factor)),
+        );
         let signed = |sum: AstExpr, (term, factor): (AstExpr, i64)| match factor < 0 {
             true => sum - AstExpr::from(-factor) * term,
             false => sum + AstExpr::from(factor) * term,
         };
-        terms.sorted_by_key(|(_, factor)| *factor < 0).chain([(1.into(), linear.constant)]).fold(0.into(), signed)
+        terms
+            .sorted_by_key(|(_, factor)| *factor < 0)
+            .chain([(1.into(), linear.constant)])
+            .fold(0.into(), signed)
     }
 }
 
@@ -80,13 +89,20 @@ impl AstExpr {
 
     #[must_use]
     pub fn negated(self) -> AstExpr {
-        if let AstExpr::Int(value) = self { i64::from(value == 0).into() } else { self.with(AstOp::Eq, 0.into()) }
+        if let AstExpr::Int(value) = self {
+            i64::from(value == 0).into()
+        } else {
+            self.with(AstOp::Eq, 0.into())
+        }
     }
 
     /// Whether it only adds and multiplies, so that wrapping on the way does not change an address.
     pub fn is_linear(&self) -> bool {
         match self {
-            AstExpr::Op(op, operands) => matches!(op, AstOp::Add | AstOp::Sub | AstOp::Mul | AstOp::Neg) && operands.iter().all(AstExpr::is_linear),
+            AstExpr::Op(op, operands) => {
+                matches!(op, AstOp::Add | AstOp::Sub | AstOp::Mul | AstOp::Neg)
+                    && operands.iter().all(AstExpr::is_linear)
+            }
             AstExpr::Int(value) => i64::try_from(*value).is_ok(),
             AstExpr::Name(_) => true,
         }
@@ -94,7 +110,8 @@ impl AstExpr {
 
     /// Whether this expression or a part of it passes `test`.
     pub fn any_part(&self, test: &impl Fn(&AstExpr) -> bool) -> bool {
-        test(self) || matches!(self, AstExpr::Op(_, operands) if operands.iter().any(|operand| operand.any_part(test)))
+        test(self)
+            || matches!(self, AstExpr::Op(_, operands) if operands.iter().any(|operand| operand.any_part(test)))
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -111,7 +128,10 @@ impl AstExpr {
         match self {
             AstExpr::Int(_) => self.clone(),
             AstExpr::Name(name) => value(name).unwrap_or_else(|| self.clone()),
-            AstExpr::Op(op, operands) => AstExpr::Op(*op, operands.iter().map(|operand| operand.substituted(value)).collect()),
+            AstExpr::Op(op, operands) => AstExpr::Op(
+                *op,
+                operands.iter().map(|operand| operand.substituted(value)).collect(),
+            ),
         }
     }
 }
@@ -134,7 +154,9 @@ pub fn bounds(values: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstEx
             continue;
         }
         let Some(own) = piece_bounds(&piece.to_set(), context)? else { return Ok(None) };
-        all = Some(all.map_or(own.clone(), |(low, high)| (low.with(AstOp::Min, own.0), high.with(AstOp::Max, own.1))));
+        all = Some(all.map_or(own.clone(), |(low, high)| {
+            (low.with(AstOp::Min, own.0), high.with(AstOp::Max, own.1))
+        }));
     }
     Ok(all)
 }
@@ -143,14 +165,18 @@ fn piece_bounds(piece: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstE
     let known = context.intersect(&piece.params());
     let (mut lows, mut highs) = (vec![], vec![]);
     // Bounds that the context implies are kept only where the simpler set has none.
-    for set in [piece.gist_params(&known.remove_divs().simple_hull().to_set()).remove_divs(), piece.clone()] {
+    for set in [
+        piece.gist_params(&known.remove_divs().simple_hull().to_set()).remove_divs(),
+        piece.clone(),
+    ] {
         let (needs_low, needs_high) = (lows.is_empty(), highs.is_empty());
         for constraint in set.simple_hull().constraints()?.unwrap_or_default() {
             let factor = constraint.function.dims[0];
             // The constraint bounds `|factor| * x` by this.
             let limit = Linear { dims: vec![], ..constraint.function.scaled(-factor.signum()) };
             if needs_low && (factor > 0 || factor < 0 && constraint.is_equality) {
-                let rounded_up = Linear { constant: limit.constant + factor.abs() - 1, ..limit.clone() };
+                let rounded_up =
+                    Linear { constant: limit.constant + factor.abs() - 1, ..limit.clone() };
                 lows.push(AstExpr::from(&rounded_up).with(AstOp::FloorDiv, factor.abs().into()));
             }
             if needs_high && (factor < 0 || factor > 0 && constraint.is_equality) {
@@ -164,5 +190,9 @@ fn piece_bounds(piece: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstE
 
 /// The values of dimension `position`, as a set of one dimension.
 pub fn projection(set: &Set, position: usize) -> isl::Result<Set> {
-    Ok(set.project_out(Dim::Out, position + 1, set.dim(Dim::Out)? - position - 1).project_out(Dim::Out, 0, position))
+    Ok(set.project_out(Dim::Out, position + 1, set.dim(Dim::Out)? - position - 1).project_out(
+        Dim::Out,
+        0,
+        position,
+    ))
 }

@@ -35,7 +35,12 @@ pub(super) struct Guard<'a> {
     assumed: HashSet<usize>,
 }
 
-pub(super) fn around(plan: &Plan, tree: Tree, buffers: Vec<Buffer>, definitions: Vec<Step>) -> Result<Program, Rejection> {
+pub(super) fn around(
+    plan: &Plan,
+    tree: Tree,
+    buffers: Vec<Buffer>,
+    definitions: Vec<Step>,
+) -> Result<Program, Rejection> {
     let mut entry = Guard::new(plan.source(), vec![]);
     if let Some(worthwhile) = &plan.worthwhile {
         entry.require(LARGE, worthwhile.clone())?;
@@ -59,13 +64,28 @@ pub(super) fn around(plan: &Plan, tree: Tree, buffers: Vec<Buffer>, definitions:
     }
     guard.overlaps()?;
     guard.steps.extend(definitions);
-    let heap = buffers.iter().filter(|buffer| buffer.stack_size().is_none()).map(Buffer::bytes).reduce(|all, more| all + more);
-    guard.require(BUFFERS, heap.clone().map_or(AstExpr::TRUE, |bytes| bytes.at_most(MAX_BUFFER_BYTES.into())))?;
+    let heap = buffers
+        .iter()
+        .filter(|buffer| buffer.stack_size().is_none())
+        .map(Buffer::bytes)
+        .reduce(|all, more| all + more);
+    guard.require(
+        BUFFERS,
+        heap.clone().map_or(AstExpr::TRUE, |bytes| bytes.at_most(MAX_BUFFER_BYTES.into())),
+    )?;
     if heap.is_some() {
         let check = guard.check(BUFFERS);
         guard.steps.push(Step::Allocate { check });
     }
-    Ok(Program { entry: entry.steps, guard: guard.steps, checks: guard.checks, buffers, strides, vector_bits: plan.vector_bits, tree })
+    Ok(Program {
+        entry: entry.steps,
+        guard: guard.steps,
+        checks: guard.checks,
+        buffers,
+        strides,
+        vector_bits: plan.vector_bits,
+        tree,
+    })
 }
 
 impl<'a> Guard<'a> {
@@ -73,9 +93,20 @@ impl<'a> Guard<'a> {
         let (everything, limit) = (scop.ctx.everything(), scop.ctx.val(PARAMETER_LIMIT));
         let known = scop.parameters.iter().fold(scop.context.clone(), |known, parameter| {
             let value = everything.parameter(&scop.ctx.id(&parameter.name));
-            known.intersect(&value.add_constant(&limit).nonnegative()).intersect(&value.neg().add_constant(&limit).nonnegative())
+            known
+                .intersect(&value.add_constant(&limit).nonnegative())
+                .intersect(&value.neg().add_constant(&limit).nonnegative())
         });
-        Guard { scop, known, steps: vec![], checks, parameters: HashSet::new(), invariants: HashSet::new(), waiting: vec![], assumed: HashSet::new() }
+        Guard {
+            scop,
+            known,
+            steps: vec![],
+            checks,
+            parameters: HashSet::new(),
+            invariants: HashSet::new(),
+            waiting: vec![],
+            assumed: HashSet::new(),
+        }
     }
 
     pub(super) fn check(&mut self, ensures: &'static str) -> usize {
@@ -85,7 +116,11 @@ impl<'a> Guard<'a> {
         })
     }
 
-    pub(super) fn require(&mut self, ensures: &'static str, holds: AstExpr) -> Result<(), Rejection> {
+    pub(super) fn require(
+        &mut self,
+        ensures: &'static str,
+        holds: AstExpr,
+    ) -> Result<(), Rejection> {
         match holds {
             AstExpr::Int(0) => Err(Reason::GuardNeverPasses(ensures).into()),
             AstExpr::Int(_) => Ok(()),
@@ -100,7 +135,9 @@ impl<'a> Guard<'a> {
 
     fn parameters_of(&self, expr: &AstExpr) -> Vec<usize> {
         let names = expr.names();
-        (0..self.scop.parameters.len()).filter(|index| names.contains(&self.scop.parameters[*index].name.as_str())).collect()
+        (0..self.scop.parameters.len())
+            .filter(|index| names.contains(&self.scop.parameters[*index].name.as_str()))
+            .collect()
     }
 
     fn prepare(&mut self, expr: &AstExpr) -> Result<(), Rejection> {
@@ -112,7 +149,8 @@ impl<'a> Guard<'a> {
         parameter.expr.invariants().into_iter().try_for_each(|id| self.invariant(id))?;
         if self.parameters.insert(index) {
             let limit = i128::from(PARAMETER_LIMIT);
-            let check = (parameter.range.0 < -limit || parameter.range.1 > limit).then(|| self.check(SMALL));
+            let check = (parameter.range.0 < -limit || parameter.range.1 > limit)
+                .then(|| self.check(SMALL));
             self.steps.push(Step::Parameter { index, check });
         }
         Ok(())
@@ -120,12 +158,21 @@ impl<'a> Guard<'a> {
 
     /// Whether `expr` can be computed without any of the invariants that are still waiting.
     fn is_computable(&self, expr: &AstExpr) -> bool {
-        let mut needed: Vec<InvariantId> = self.parameters_of(expr).into_iter().flat_map(|index| self.scop.parameters[index].expr.invariants()).collect();
+        let mut needed: Vec<InvariantId> = self
+            .parameters_of(expr)
+            .into_iter()
+            .flat_map(|index| self.scop.parameters[index].expr.invariants())
+            .collect();
         while let Some(id) = needed.pop() {
             if self.waiting.contains(&id) {
                 return false;
             }
-            needed.extend(self.scop.invariants[id.0].operands.iter().filter(|operand| !self.invariants.contains(operand)));
+            needed.extend(
+                self.scop.invariants[id.0]
+                    .operands
+                    .iter()
+                    .filter(|operand| !self.invariants.contains(operand)),
+            );
         }
         true
     }
@@ -152,8 +199,13 @@ impl<'a> Guard<'a> {
             self.prepare(&test)?;
             // The sets say when the original gets here only as far as the model is true.
             for index in 0..self.scop.assumptions.len() {
-                if let Some(avoided) = self.scop.assumptions[index].avoided().filter(|_| !self.assumed.contains(&index))
-                    && self.parameters_of(&condition(avoided, &self.known)?).iter().all(|each| self.parameters.contains(each))
+                if let Some(avoided) = self.scop.assumptions[index]
+                    .avoided()
+                    .filter(|_| !self.assumed.contains(&index))
+                    && self
+                        .parameters_of(&condition(avoided, &self.known)?)
+                        .iter()
+                        .all(|each| self.parameters.contains(each))
                 {
                     self.assumption(index)?;
                 }
@@ -163,7 +215,9 @@ impl<'a> Guard<'a> {
         self.waiting.pop();
         self.invariants.insert(id);
         self.steps.push(Step::Invariant { id, when });
-        invariant.risk.as_ref().map_or(Ok(()), |risk| self.require(LOADS, condition(&risk.needed.subtract(&loaded), &self.known)?.negated()))
+        invariant.risk.as_ref().map_or(Ok(()), |risk| {
+            self.require(LOADS, condition(&risk.needed.subtract(&loaded), &self.known)?.negated())
+        })
     }
 
     fn assumption(&mut self, index: usize) -> Result<(), Rejection> {
@@ -175,15 +229,20 @@ impl<'a> Guard<'a> {
             Claim::Avoid(set) => condition(set, &self.known)?.negated(),
             Claim::Distinct(array) => self.strides_nest(*array)?,
             Claim::Within { terms, domain, low, high } => {
-                let ranges = terms.iter().map(|(stride, function)| Ok(bounds(&domain.values(function), &self.known)?.map(|range| (stride, range))));
+                let ranges = terms.iter().map(|(stride, function)| {
+                    Ok(bounds(&domain.values(function), &self.known)?.map(|range| (stride, range)))
+                });
                 match ranges.collect::<Result<Option<Vec<_>>, Rejection>>()? {
                     None if domain.intersect_params(&self.known).is_empty()? => AstExpr::TRUE,
                     None => return Err(Reason::TooComplex.into()),
                     Some(ranges) => {
                         let (least, most) = self.sum_range(ranges)?;
                         // The guard's own arithmetic fails where it would pass 64 bits.
-                        let clamp = |limit: &i128| AstExpr::Int((*limit).clamp(i64::MIN.into(), i64::MAX.into()));
-                        let inside = AstExpr::all([clamp(low).at_most(least), most.at_most(clamp(high))]);
+                        let clamp = |limit: &i128| {
+                            AstExpr::Int((*limit).clamp(i64::MIN.into(), i64::MAX.into()))
+                        };
+                        let inside =
+                            AstExpr::all([clamp(low).at_most(least), most.at_most(clamp(high))]);
                         AstExpr::any([condition(&domain.params(), &self.known)?.negated(), inside])
                     }
                 }
@@ -191,7 +250,8 @@ impl<'a> Guard<'a> {
         };
         self.prepare(&holds)?;
         if self.assumed.insert(index) {
-            self.require(assumption.kind.reason(), holds).map_err(|why| why.reason.at(assumption.location.clone()))?;
+            self.require(assumption.kind.reason(), holds)
+                .map_err(|why| why.reason.at(assumption.location.clone()))?;
         }
         Ok(())
     }
@@ -213,13 +273,17 @@ impl<'a> Guard<'a> {
     }
 
     /// The least and the greatest sum of strides times values in their ranges.
-    pub(super) fn sum_range(&mut self, terms: Vec<(&Stride, (AstExpr, AstExpr))>) -> Result<(AstExpr, AstExpr), Rejection> {
+    pub(super) fn sum_range(
+        &mut self,
+        terms: Vec<(&Stride, (AstExpr, AstExpr))>,
+    ) -> Result<(AstExpr, AstExpr), Rejection> {
         let (mut least, mut most) = (AstExpr::from(0), AstExpr::from(0));
         for (stride, (low, high)) in terms {
             let step = self.stride(stride)?;
             let (first, last) = (self.named(step.clone() * low)?, self.named(step * high)?);
             let rising = stride.as_constant().is_some_and(|step| step >= 0);
-            least = least + if rising { first.clone() } else { first.clone().with(AstOp::Min, last.clone()) };
+            least = least
+                + if rising { first.clone() } else { first.clone().with(AstOp::Min, last.clone()) };
             most = most + if rising { last } else { first.with(AstOp::Max, last) };
         }
         Ok((least, most))
@@ -229,7 +293,10 @@ impl<'a> Guard<'a> {
 impl Stride {
     pub fn value(&self, context: &Set) -> crate::isl::Result<AstExpr> {
         self.terms.iter().try_fold(0.into(), |sum: AstExpr, (coefficient, factors)| {
-            let times = |product: AstExpr, factor: &PwAff| Ok(product * context.align_params(&factor.domain_space()).ast_build().value(factor)?);
+            let times = |product: AstExpr, factor: &PwAff| {
+                Ok(product
+                    * context.align_params(&factor.domain_space()).ast_build().value(factor)?)
+            };
             Ok(sum + factors.iter().try_fold(AstExpr::Int(*coefficient), times)?)
         })
     }
@@ -237,8 +304,15 @@ impl Stride {
 
 /// Bounds every expression of the tree by the parameters' limits, and refuses one that might not fit.
 pub(super) fn rule_out_overflow(scop: &Scop, program: &Program) -> Result<(), Rejection> {
-    let limit = |range: (i128, i128)| (range.0.unsigned_abs().max(range.1.unsigned_abs()) as f64).min(PARAMETER_LIMIT as f64);
-    let mut sizes = Magnitudes(scop.parameters.iter().map(|parameter| (parameter.name.clone(), limit(parameter.range))).collect());
+    let limit = |range: (i128, i128)| {
+        (range.0.unsigned_abs().max(range.1.unsigned_abs()) as f64).min(PARAMETER_LIMIT as f64)
+    };
+    let mut sizes = Magnitudes(
+        scop.parameters
+            .iter()
+            .map(|parameter| (parameter.name.clone(), limit(parameter.range)))
+            .collect(),
+    );
     for step in &program.guard {
         if let Step::Let(name, value) = step {
             sizes.0.insert(name.clone(), sizes.of(value).unwrap_or(f64::INFINITY));
@@ -255,7 +329,10 @@ impl Magnitudes {
             AstExpr::Int(value) => value.unsigned_abs() as f64,
             AstExpr::Name(name) => self.0.get(name).copied().unwrap_or(0.0),
             AstExpr::Op(op, operands) => {
-                let sizes = operands.iter().map(|operand| self.of(operand)).collect::<Option<Vec<f64>>>()?;
+                let sizes = operands
+                    .iter()
+                    .map(|operand| self.of(operand))
+                    .collect::<Option<Vec<f64>>>()?;
                 match op {
                     AstOp::Add | AstOp::Sub => sizes.iter().sum(),
                     AstOp::Mul => sizes.iter().product(),
@@ -272,16 +349,37 @@ impl Magnitudes {
         match tree {
             Tree::For(each) => {
                 self.0.remove(&each.variable);
-                self.0.insert(each.variable.clone(), self.of(&each.first)?.max(self.of(&each.test)?) + self.of(&each.step)?);
+                self.0.insert(
+                    each.variable.clone(),
+                    self.of(&each.first)?.max(self.of(&each.test)?) + self.of(&each.step)?,
+                );
             }
             Tree::If(test, ..) => self.of(test).map(drop)?,
             Tree::Lanes(block) => self.of(&block.full).and(self.of(&block.active)).map(drop)?,
             Tree::Run(run) => {
-                let counters = run.counters.iter().map(|counter| self.of(counter)).collect::<Option<Vec<_>>>()?;
+                let counters = run
+                    .counters
+                    .iter()
+                    .map(|counter| self.of(counter))
+                    .collect::<Option<Vec<_>>>()?;
                 let mut own = Magnitudes(self.0.clone());
-                own.0.extend(counters.into_iter().enumerate().map(|(depth, size)| (format!("i{depth}"), size)));
-                let piecewise = run.routine.places.values().flat_map(|place| &place.subscripts).filter(|subscript| !subscript.is_linear());
-                run.routine.tests.values().chain(piecewise).try_for_each(|expr| own.of(expr).map(drop))?;
+                own.0.extend(
+                    counters
+                        .into_iter()
+                        .enumerate()
+                        .map(|(depth, size)| (format!("i{depth}"), size)),
+                );
+                let piecewise = run
+                    .routine
+                    .places
+                    .values()
+                    .flat_map(|place| &place.subscripts)
+                    .filter(|subscript| !subscript.is_linear());
+                run.routine
+                    .tests
+                    .values()
+                    .chain(piecewise)
+                    .try_for_each(|expr| own.of(expr).map(drop))?;
             }
             Tree::Block(_) => {}
         }

@@ -15,7 +15,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 pub fn lower(plan: &CheckedPlan) -> Result<Program, Rejection> {
-    let mut lowering = Lowering { scop: plan.scop(), buffers: vec![], definitions: vec![], registers: 0 };
+    let mut lowering =
+        Lowering { scop: plan.scop(), buffers: vec![], definitions: vec![], registers: 0 };
     let scope = Scope { context: plan.scop().context.clone(), ..Scope::new(plan.scop()) };
     let tree = lowering.node(&plan.root, &plan.instances(), &scope)?;
     let program = guard::around(plan, tree, lowering.buffers, lowering.definitions)?;
@@ -51,7 +52,16 @@ pub(super) struct Scope<'p> {
 
 impl Scope<'_> {
     fn new(scop: &Scop) -> Self {
-        Scope { context: scop.ctx.everything(), plain_loops: vec![], on_threads: false, locals: vec![], packs: vec![], filling: false, lanes: None, held: BTreeMap::new() }
+        Scope {
+            context: scop.ctx.everything(),
+            plain_loops: vec![],
+            on_threads: false,
+            locals: vec![],
+            packs: vec![],
+            filling: false,
+            lanes: None,
+            held: BTreeMap::new(),
+        }
     }
 }
 
@@ -77,11 +87,17 @@ fn style(of: &Loop) -> Style {
 }
 
 impl Lowering<'_> {
-    pub(super) fn node<'p>(&mut self, node: &'p Node, instances: &Instances, scope: &Scope<'p>) -> Result<Tree, Rejection> {
+    pub(super) fn node<'p>(
+        &mut self,
+        node: &'p Node,
+        instances: &Instances,
+        scope: &Scope<'p>,
+    ) -> Result<Tree, Rejection> {
         match node {
             _ if instances.is_empty() => Ok(Tree::nothing()),
             Node::Sequence(parts) if is_staged(node) => {
-                let trees = parts.iter().map(|part| self.node(&part.body, &part.share(instances)?, scope));
+                let trees =
+                    parts.iter().map(|part| self.node(&part.body, &part.share(instances)?, scope));
                 Ok(Tree::Block(trees.collect::<Result<_, _>>()?))
             }
             Node::Loop(each) if is_staged(node) => self.staged_loop(each, instances, scope),
@@ -93,18 +109,38 @@ impl Lowering<'_> {
             Node::Pack(pack) => self.pack(pack, instances, scope),
             _ => {
                 let mut leaves = vec![];
-                let Some(schedule) = self.schedule(node, instances, scope, &mut vec![], &mut leaves)? else { return Ok(Tree::nothing()) };
-                let parameters = instances.values().fold(scope.context.clone(), |context, set| context.align_params(&set.space()));
+                let Some(schedule) =
+                    self.schedule(node, instances, scope, &mut vec![], &mut leaves)?
+                else {
+                    return Ok(Tree::nothing());
+                };
+                let parameters = instances
+                    .values()
+                    .fold(scope.context.clone(), |context, set| context.align_params(&set.space()));
                 convert(parameters.ast_build().loops(&schedule)?, &leaves)
             }
         }
     }
 
-    fn staged_loop<'p>(&mut self, each: &'p Loop, instances: &Instances, scope: &Scope<'p>) -> Result<Tree, Rejection> {
+    fn staged_loop<'p>(
+        &mut self,
+        each: &'p Loop,
+        instances: &Instances,
+        scope: &Scope<'p>,
+    ) -> Result<Tree, Rejection> {
         let ctx = &self.scop.ctx;
-        let variable = each.strip.as_ref().map_or(format!("o{}", scope.plain_loops.len()), |strip| strip.variable.clone());
-        let strip = each.strip.clone().unwrap_or(crate::transform::Strip { variable: variable.clone(), size: 1 });
-        let values = instances.iter().map(|(id, own)| own.values(&each.index[id])).reduce(|all, more| all.union(&more));
+        let variable = each
+            .strip
+            .as_ref()
+            .map_or(format!("o{}", scope.plain_loops.len()), |strip| strip.variable.clone());
+        let strip = each
+            .strip
+            .clone()
+            .unwrap_or(crate::transform::Strip { variable: variable.clone(), size: 1 });
+        let values = instances
+            .iter()
+            .map(|(id, own)| own.values(&each.index[id]))
+            .reduce(|all, more| all.union(&more));
         let values = values.ok_or(Reason::NoEffect)?.remove_divs().coalesce();
         if values.intersect_params(&scope.context).is_empty()? {
             return Ok(Tree::nothing());
@@ -113,37 +149,58 @@ impl Lowering<'_> {
         let hull = values.simple_hull().to_set();
         let (range, known) = match bounds(&hull, &scope.context)? {
             Some(range) => (range, hull),
-            None => (bounds(&values, &scope.context)?.ok_or(Reason::TooComplex)?, values.space().universe()),
+            None => (
+                bounds(&values, &scope.context)?.ok_or(Reason::TooComplex)?,
+                values.space().universe(),
+            ),
         };
         let entered = condition(&known.params().remove_divs(), &scope.context)?;
         let mut inner = scope.clone();
-        let origins = known.intersect(&strip.holds(ctx, &known.space().variable(0))).params().remove_divs();
+        let origins =
+            known.intersect(&strip.holds(ctx, &known.space().variable(0))).params().remove_divs();
         inner.context = scope.context.intersect(&origins).remove_redundancies();
         inner.on_threads |= each.threads;
         inner.plain_loops.extend(each.strip.is_none().then_some(&each.index));
-        let inside = instances.iter().map(|(id, own)| (*id, own.intersect(&strip.holds(ctx, &each.index[id])))).collect();
+        let inside = instances
+            .iter()
+            .map(|(id, own)| (*id, own.intersect(&strip.holds(ctx, &each.index[id]))))
+            .collect();
         let body = self.node(&each.body, &inside, &inner)?;
         let step = AstExpr::from(strip.size);
         let first = step.clone() * range.0.with(AstOp::FloorDiv, step.clone());
         let test = AstExpr::Name(variable.clone()).at_most(range.1);
-        Ok(Tree::For(Box::new(For { variable, first, test, step, style: style(each), body })).only_if(entered))
+        Ok(Tree::For(Box::new(For { variable, first, test, step, style: style(each), body }))
+            .only_if(entered))
     }
 
     /// isl's form of a subtree with plain loops only. Each leaf gets a name of its own.
-    fn schedule<'p>(&mut self, node: &'p Node, instances: &Instances, scope: &Scope<'p>, around: &mut Vec<Style>, leaves: &mut Vec<Leaf>) -> Result<Option<Schedule>, Rejection> {
+    fn schedule<'p>(
+        &mut self,
+        node: &'p Node,
+        instances: &Instances,
+        scope: &Scope<'p>,
+        around: &mut Vec<Style>,
+        leaves: &mut Vec<Leaf>,
+    ) -> Result<Option<Schedule>, Rejection> {
         let ctx = self.scop.ctx.clone();
         Ok(match node {
             Node::Statement(id) => {
                 let Some(own) = instances.get(id) else { return Ok(None) };
                 let name = format!("L{}", leaves.len());
                 let domain = own.set_tuple_id(&ctx.id(&name));
-                leaves.push(Leaf { name, statement: *id, routine: Rc::new(self.routine(*id, own, scope)?), styles: around.clone() });
+                leaves.push(Leaf {
+                    name,
+                    statement: *id,
+                    routine: Rc::new(self.routine(*id, own, scope)?),
+                    styles: around.clone(),
+                });
                 Some(domain.to_union().unordered())
             }
             Node::Sequence(parts) => {
                 let mut all: Option<Schedule> = None;
                 for part in parts {
-                    let next = self.schedule(&part.body, &part.share(instances)?, scope, around, leaves)?;
+                    let next =
+                        self.schedule(&part.body, &part.share(instances)?, scope, around, leaves)?;
                     all = all.into_iter().chain(next).reduce(|earlier, later| earlier.then(&later));
                 }
                 all
@@ -153,10 +210,17 @@ impl Lowering<'_> {
                 around.push(style(each));
                 let body = self.schedule(&each.body, instances, scope, around, leaves)?;
                 around.pop();
-                let named = |leaf: &Leaf| PwAff::to_union(&each.index[&leaf.statement].set_tuple_id(Dim::In, &ctx.id(&leaf.name)));
-                let index = leaves[first..].iter().map(named).reduce(|all, more| all.union_add(&more));
+                let named = |leaf: &Leaf| {
+                    PwAff::to_union(
+                        &each.index[&leaf.statement].set_tuple_id(Dim::In, &ctx.id(&leaf.name)),
+                    )
+                };
+                let index =
+                    leaves[first..].iter().map(named).reduce(|all, more| all.union_add(&more));
                 // Splitting an outer loop into ranges would copy everything inside it.
-                body.zip(index).map(|(body, index)| body.inside_loop(&index, each.body.has_loop() && leaves.len() - first > 1))
+                body.zip(index).map(|(body, index)| {
+                    body.inside_loop(&index, each.body.has_loop() && leaves.len() - first > 1)
+                })
             }
             Node::Local(local) => {
                 let scope = self.with_local(local, instances, scope)?;
@@ -168,7 +232,8 @@ impl Lowering<'_> {
 }
 
 fn convert(node: AstNode, leaves: &[Leaf]) -> Result<Tree, Rejection> {
-    let by_name: HashMap<&str, &Leaf> = leaves.iter().map(|leaf| (leaf.name.as_str(), leaf)).collect();
+    let by_name: HashMap<&str, &Leaf> =
+        leaves.iter().map(|leaf| (leaf.name.as_str(), leaf)).collect();
     Ok(convert_node(node, &by_name).0)
 }
 
@@ -180,18 +245,22 @@ fn convert_node<'l>(node: AstNode, leaves: &HashMap<&str, &'l Leaf>) -> (Tree, O
             (Tree::Run(Run { counters: arguments, routine: leaf.routine.clone() }), Some(leaf))
         }
         AstNode::Block(all) => {
-            let (trees, below): (Vec<_>, Vec<_>) = all.into_iter().map(|each| convert_node(each, leaves)).unzip();
+            let (trees, below): (Vec<_>, Vec<_>) =
+                all.into_iter().map(|each| convert_node(each, leaves)).unzip();
             (Tree::Block(trees), below.into_iter().flatten().next())
         }
         AstNode::If { condition, then, otherwise } => {
             let (then, leaf) = convert_node(*then, leaves);
-            let otherwise = otherwise.map_or(Tree::nothing(), |otherwise| convert_node(*otherwise, leaves).0);
+            let otherwise =
+                otherwise.map_or(Tree::nothing(), |otherwise| convert_node(*otherwise, leaves).0);
             (Tree::If(condition, Box::new(then), Box::new(otherwise)), leaf)
         }
         AstNode::For { iterator, first, test, step, body } => {
             let (body, leaf) = convert_node(*body, leaves);
             // isl names a loop `c` and its depth in the schedule.
-            let style = leaf.and_then(|leaf| leaf.styles.get(iterator[1..].parse::<usize>().ok()?).copied()).unwrap_or_default();
+            let style = leaf
+                .and_then(|leaf| leaf.styles.get(iterator[1..].parse::<usize>().ok()?).copied())
+                .unwrap_or_default();
             (Tree::For(Box::new(For { variable: iterator, first, test, step, style, body })), leaf)
         }
     }

@@ -41,17 +41,31 @@ pub struct Program {
 #[derive(Clone, Debug)]
 pub enum Step {
     /// Computes an invariant, or takes zero where `when` does not hold.
-    Invariant { id: InvariantId, when: Option<AstExpr> },
+    Invariant {
+        id: InvariantId,
+        when: Option<AstExpr>,
+    },
     /// Computes a parameter. The check fails if it is beyond [`PARAMETER_LIMIT`].
-    Parameter { index: usize, check: Option<usize> },
+    Parameter {
+        index: usize,
+        check: Option<usize>,
+    },
     /// Names the address that an invariant holds.
     Address(String, InvariantId),
     Let(String, AstExpr),
-    Require { check: usize, holds: AstExpr },
+    Require {
+        check: usize,
+        holds: AstExpr,
+    },
     /// Fails if a written span meets any other.
-    Apart { check: usize, spans: Vec<Span> },
+    Apart {
+        check: usize,
+        spans: Vec<Span>,
+    },
     /// Allocates the buffers on the heap.
-    Allocate { check: usize },
+    Allocate {
+        check: usize,
+    },
 }
 
 /// The bytes from `start` up to `end`: absolute, or else relative to each of some rows.
@@ -185,17 +199,26 @@ impl Buffer {
 
     /// Its size in bytes, if it is small enough for the stack.
     pub fn stack_size(&self) -> Option<i128> {
-        if let AstExpr::Int(bytes @ ..=Self::STACK_LIMIT) = self.bytes() { Some(bytes) } else { None }
+        if let AstExpr::Int(bytes @ ..=Self::STACK_LIMIT) = self.bytes() {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 
     /// In bytes, for each subscript.
     pub fn strides(&self) -> Vec<AstExpr> {
-        let inner = |position: usize| Buffer { extents: self.extents[position + 1..].to_vec(), ..*self }.bytes();
+        let inner = |position: usize| {
+            Buffer { extents: self.extents[position + 1..].to_vec(), ..*self }.bytes()
+        };
         (0..self.extents.len()).map(inner).collect()
     }
 
     pub fn bytes(&self) -> AstExpr {
-        self.extents.iter().cloned().fold(self.element.into(), |bytes: AstExpr, extent| bytes * extent)
+        self.extents
+            .iter()
+            .cloned()
+            .fold(self.element.into(), |bytes: AstExpr, extent| bytes * extent)
     }
 }
 

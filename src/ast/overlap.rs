@@ -16,8 +16,14 @@ type Range = (AstExpr, AstExpr);
 
 impl Guard<'_> {
     /// The range of each subscript, or `None` if nothing is touched.
-    fn ranges<'x>(&mut self, array: ArrayId, accesses: impl Iterator<Item = &'x Access>) -> Result<Option<Vec<Range>>, Rejection> {
-        let touched = accesses.map(|access| access.relation.range()).reduce(|all: Set, more| all.union(&more));
+    fn ranges<'x>(
+        &mut self,
+        array: ArrayId,
+        accesses: impl Iterator<Item = &'x Access>,
+    ) -> Result<Option<Vec<Range>>, Rejection> {
+        let touched = accesses
+            .map(|access| access.relation.range())
+            .reduce(|all: Set, more| all.union(&more));
         let Some(touched) = touched else { return Ok(None) };
         if touched.intersect_params(&self.known).is_empty()? {
             return Ok(None);
@@ -25,7 +31,8 @@ impl Guard<'_> {
         let mut ranges = vec![];
         for position in 0..touched.dim(Dim::Out)? {
             let unbounded = || Reason::UnboundedArray(self.scop[array].source_name.clone());
-            let (low, high) = bounds(&projection(&touched, position)?, &self.known)?.ok_or_else(unbounded)?;
+            let (low, high) =
+                bounds(&projection(&touched, position)?, &self.known)?.ok_or_else(unbounded)?;
             ranges.push((self.named(low)?, self.named(high)?));
         }
         Ok(Some(ranges))
@@ -38,49 +45,92 @@ impl Guard<'_> {
     }
 
     /// The memory that some accesses to an array may touch.
-    fn spans<'x>(&mut self, id: ArrayId, accesses: impl Iterator<Item = &'x Access>) -> Result<Vec<Span>, Rejection> {
+    fn spans<'x>(
+        &mut self,
+        id: ArrayId,
+        accesses: impl Iterator<Item = &'x Access>,
+    ) -> Result<Vec<Span>, Rejection> {
         let (array, written) = (&self.scop[id], self.scop.is_written(id));
         let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(vec![]) };
         let row = ranges.drain(..array.pointer_subscripts()).next();
         let (start, last) = self.sum_range(array.strides.iter().zip(ranges).collect())?;
         let (start, end) = (self.named(start)?, self.named(last + array.element.into())?);
         let pointers = match (&array.base, row) {
-            (Base::Rows { .. }, Some((first, last))) => return Ok(vec![Span { rows: Some((id, first, last)), start, end, written }]),
+            (Base::Rows { .. }, Some((first, last))) => {
+                return Ok(vec![Span { rows: Some((id, first, last)), start, end, written }]);
+            }
             (Base::Swapped(both), _) => both.to_vec(),
             (base, _) => base.pointers(),
         };
         let absolute = |pointer| {
             let base = self.address(pointer);
-            Ok(Span { rows: None, start: self.named(base.clone() + start.clone())?, end: self.named(base + end.clone())?, written })
+            Ok(Span {
+                rows: None,
+                start: self.named(base.clone() + start.clone())?,
+                end: self.named(base + end.clone())?,
+                written,
+            })
         };
         pointers.into_iter().map(absolute).collect()
     }
 
     pub(super) fn overlaps(&mut self) -> Result<(), Rejection> {
         let scop = self.scop;
-        scop.arrays.iter().flat_map(|array| array.base.pointers()).try_for_each(|pointer| self.invariant(pointer))?;
-        let self_overlapping = scop.array_ids().filter(|id| scop[*id].pointer_subscripts() > 0 && scop.is_written(*id));
-        let involved = scop.may_overlap.iter().flat_map(|(first, second)| [*first, *second]).chain(self_overlapping);
+        scop.arrays
+            .iter()
+            .flat_map(|array| array.base.pointers())
+            .try_for_each(|pointer| self.invariant(pointer))?;
+        let self_overlapping = scop
+            .array_ids()
+            .filter(|id| scop[*id].pointer_subscripts() > 0 && scop.is_written(*id));
+        let involved = scop
+            .may_overlap
+            .iter()
+            .flat_map(|(first, second)| [*first, *second])
+            .chain(self_overlapping);
         let mut all = BTreeMap::new();
         for id in involved.sorted().dedup() {
-            all.insert(id, self.spans(id, scop.accesses_to(id).map(|(_, access)| access).chain(&scop[id].hoisted))?);
+            all.insert(
+                id,
+                self.spans(
+                    id,
+                    scop.accesses_to(id).map(|(_, access)| access).chain(&scop[id].hoisted),
+                )?,
+            );
         }
         let apart = |(first, second): (&Span, &Span)| {
-            AstExpr::any([first.end.clone().at_most(second.start.clone()), second.end.clone().at_most(first.start.clone())])
+            AstExpr::any([
+                first.end.clone().at_most(second.start.clone()),
+                second.end.clone().at_most(first.start.clone()),
+            ])
         };
-        for id in scop.array_ids().filter(|id| scop.is_written(*id) && !scop[*id].hoisted.is_empty()) {
-            let writes = self.spans(id, scop.accesses_to(id).map(|(_, access)| access).filter(|access| access.writes()))?;
+        for id in
+            scop.array_ids().filter(|id| scop.is_written(*id) && !scop[*id].hoisted.is_empty())
+        {
+            let writes = self.spans(
+                id,
+                scop.accesses_to(id).map(|(_, access)| access).filter(|access| access.writes()),
+            )?;
             for load in &scop[id].hoisted {
                 let loaded = self.spans(id, std::iter::once(load))?;
                 if loaded.iter().any(|span| span.rows.is_some()) {
                     return Err(Reason::UnsafeHoist.into());
                 }
-                self.require(UNCHANGED, AstExpr::all(loaded.iter().cartesian_product(&writes).map(apart)))?;
+                self.require(
+                    UNCHANGED,
+                    AstExpr::all(loaded.iter().cartesian_product(&writes).map(apart)),
+                )?;
             }
         }
-        let absolute = |id: &ArrayId| all[id].iter().filter(|span| span.rows.is_none()).collect_vec();
-        let between = scop.may_overlap.iter().flat_map(|(first, second)| absolute(first).into_iter().cartesian_product(absolute(second)));
-        let within = all.keys().filter(|id| scop.is_written(**id)).flat_map(|id| absolute(id).into_iter().tuple_combinations());
+        let absolute =
+            |id: &ArrayId| all[id].iter().filter(|span| span.rows.is_none()).collect_vec();
+        let between = scop.may_overlap.iter().flat_map(|(first, second)| {
+            absolute(first).into_iter().cartesian_product(absolute(second))
+        });
+        let within = all
+            .keys()
+            .filter(|id| scop.is_written(**id))
+            .flat_map(|id| absolute(id).into_iter().tuple_combinations());
         self.require(APART, AstExpr::all(between.chain(within).map(apart)))?;
         // Rows are too many to compare in pairs, so they are sorted.
         if all.values().flatten().any(|span| span.rows.is_some()) {
@@ -93,10 +143,15 @@ impl Guard<'_> {
     /// Whether each stride exceeds all that the smaller ones can add up to, in whichever order they are.
     pub(super) fn strides_nest(&mut self, id: ArrayId) -> Result<AstExpr, Rejection> {
         let scop = self.scop;
-        let known = scop.accesses_to(id).map(|(_, access)| access).filter(|access| access.subscripts.is_some());
+        let known = scop
+            .accesses_to(id)
+            .map(|(_, access)| access)
+            .filter(|access| access.subscripts.is_some());
         let Some(ranges) = self.ranges(id, known)? else { return Ok(AstExpr::TRUE) };
         let mut dimensions = vec![];
-        for (stride, (low, high)) in scop[id].strides.iter().zip(ranges.into_iter().skip(scop[id].pointer_subscripts())) {
+        for (stride, (low, high)) in
+            scop[id].strides.iter().zip(ranges.into_iter().skip(scop[id].pointer_subscripts()))
+        {
             let signed = self.stride(stride)?;
             let step = self.named(signed.clone().with(AstOp::Max, AstExpr::from(0) - signed))?;
             let width = self.named((high - low).with(AstOp::Max, 0.into()))?;
@@ -104,7 +159,10 @@ impl Guard<'_> {
         }
         Ok(AstExpr::all(dimensions.iter().enumerate().map(|(position, (step, width, _))| {
             let others = dimensions.iter().enumerate().filter(|(other, _)| *other != position);
-            let below = others.fold(AstExpr::from(scop[id].element), |sum, (_, (smaller, _, reach))| sum + smaller.clone().at_most(step.clone()) * reach.clone());
+            let below =
+                others.fold(AstExpr::from(scop[id].element), |sum, (_, (smaller, _, reach))| {
+                    sum + smaller.clone().at_most(step.clone()) * reach.clone()
+                });
             AstExpr::any([width.clone().at_most(0.into()), below.at_most(step.clone())])
         })))
     }

@@ -34,20 +34,38 @@ fn place(storage: Storage, subscripts: Vec<Subscript>, unit: i64) -> Place {
 
 impl Lowering<'_> {
     /// `own` are the instances that the leaf runs; inside lanes, those of the first lane.
-    pub(super) fn routine(&self, id: StatementId, own: &Set, scope: &Scope<'_>) -> Result<Routine, Rejection> {
+    pub(super) fn routine(
+        &self,
+        id: StatementId,
+        own: &Set,
+        scope: &Scope<'_>,
+    ) -> Result<Routine, Rejection> {
         let statement = &self.scop[id];
-        let own = scope.lanes.as_ref().map_or(own, |(_, all)| &all[&id]).intersect_params(&scope.context);
-        let (mut places, mut tests, mut packed) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let own =
+            scope.lanes.as_ref().map_or(own, |(_, all)| &all[&id]).intersect_params(&scope.context);
+        let (mut places, mut tests, mut packed) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         for buffer in scope.packs.iter().filter(|buffer| buffer.pack.statement == id) {
             packed.insert(buffer.pack.value, self.packed_place(buffer, &own, scope)?);
         }
-        let fills = scope.packs.last().filter(|_| scope.filling).and_then(|buffer| packed.remove_entry(&buffer.pack.value));
-        for index in statement.slice(fills.as_ref().map_or(statement.body.len() - 1, |(value, _)| *value)) {
+        let fills = scope
+            .packs
+            .last()
+            .filter(|_| scope.filling)
+            .and_then(|buffer| packed.remove_entry(&buffer.pack.value));
+        for index in
+            statement.slice(fills.as_ref().map_or(statement.body.len() - 1, |(value, _)| *value))
+        {
             let operation = &statement.body[index];
             if let Op::Within(set) = &operation.op {
-                tests.insert(index, condition(&set.bind(&self.scop.ctx.counter_names(set)?), &self.scop.context)?);
+                tests.insert(
+                    index,
+                    condition(&set.bind(&self.scop.ctx.counter_names(set)?), &self.scop.context)?,
+                );
             }
-            if let Some(access) = operation.access().filter(|access| statement.accesses[*access].subscripts.is_some()) {
+            if let Some(access) =
+                operation.access().filter(|access| statement.accesses[*access].subscripts.is_some())
+            {
                 let place = match scope.held.get(&(id, access)) {
                     Some(register) => place(Storage::Register(*register), vec![], 1),
                     None => self.access_place(id, access, operation.scalar.bytes(), &own, scope)?,
@@ -55,30 +73,65 @@ impl Lowering<'_> {
                 places.insert(access, place);
             }
         }
-        Ok(Routine { statement: id, places, tests, packed, fills, reordered: reduction(statement)?.map(|(_, step)| step) })
+        Ok(Routine {
+            statement: id,
+            places,
+            tests,
+            packed,
+            fills,
+            reordered: reduction(statement)?.map(|(_, step)| step),
+        })
     }
 
-    pub(super) fn access_place(&self, id: StatementId, access: usize, bytes: i64, own: &Set, scope: &Scope<'_>) -> Result<Place, Rejection> {
+    pub(super) fn access_place(
+        &self,
+        id: StatementId,
+        access: usize,
+        bytes: i64,
+        own: &Set,
+        scope: &Scope<'_>,
+    ) -> Result<Place, Rejection> {
         let (access, ctx) = (&self.scop[id].accesses[access], &self.scop.ctx);
-        let (array, functions) = (&self.scop[access.array], access.subscripts.as_deref().unwrap_or_default());
+        let (array, functions) =
+            (&self.scop[access.array], access.subscripts.as_deref().unwrap_or_default());
         let Some(local) = scope.locals.iter().find(|local| local.array == access.array) else {
             if matches!(array.base, crate::scop::Base::Private { .. }) {
                 return Err(Reason::Bug("a private copy has no buffer".into()).into());
             }
             let subscripts = functions.iter().map(|function| self.subscript(function, own, scope));
             let unit = if bytes % array.element == 0 { bytes / array.element } else { 0 };
-            return Ok(place(Storage::Array(access.array), subscripts.collect::<Result<_, _>>()?, unit));
+            return Ok(place(
+                Storage::Array(access.array),
+                subscripts.collect::<Result<_, _>>()?,
+                unit,
+            ));
         };
         let folded = |(form, origin): &(crate::isl::Linear, AstExpr)| {
-            let rest = crate::isl::Linear { dims: vec![], ..form.clone() }.to_pw_aff(ctx, &own.space());
+            let rest =
+                crate::isl::Linear { dims: vec![], ..form.clone() }.to_pw_aff(ctx, &own.space());
             let sum = form.dims.iter().zip(functions).filter(|(factor, _)| **factor != 0);
-            let (value, step) = self.subscript(&sum.fold(rest, |sum, (factor, function)| sum.add(&function.scale(&ctx.val(*factor)))), own, scope)?;
+            let (value, step) = self.subscript(
+                &sum.fold(rest, |sum, (factor, function)| {
+                    sum.add(&function.scale(&ctx.val(*factor)))
+                }),
+                own,
+                scope,
+            )?;
             Ok((value - origin.clone(), step))
         };
-        Ok(place(local.storage, local.subscripts.iter().map(folded).collect::<Result<_, Rejection>>()?, 1))
+        Ok(place(
+            local.storage,
+            local.subscripts.iter().map(folded).collect::<Result<_, Rejection>>()?,
+            1,
+        ))
     }
 
-    fn packed_place(&self, buffer: &PackBuffer<'_>, own: &Set, scope: &Scope<'_>) -> Result<Place, Rejection> {
+    fn packed_place(
+        &self,
+        buffer: &PackBuffer<'_>,
+        own: &Set,
+        scope: &Scope<'_>,
+    ) -> Result<Place, Rejection> {
         let pack = buffer.pack;
         let mut axes = pack.axes.clone();
         if let Some(panel) = &pack.panel {
@@ -89,22 +142,44 @@ impl Lowering<'_> {
         let mut subscripts = vec![];
         for (position, (axis, origin)) in axes.iter().zip(&buffer.origins).enumerate() {
             let (value, step) = self.subscript(axis, own, scope)?;
-            let strips = pack.panel.as_ref().filter(|_| position == 0).map_or(1, |panel| panel.strip.size);
+            let strips =
+                pack.panel.as_ref().filter(|_| position == 0).map_or(1, |panel| panel.strip.size);
             subscripts.push((value.with(AstOp::FloorDiv, strips.into()) - origin.clone(), step));
         }
         let place = place(Storage::Buffer(buffer.buffer), subscripts, 1);
-        Ok(if pack.panel.is_some() && place.walk == Walk::Forwards { Place { walk: Walk::Padded, ..place } } else { place })
+        Ok(if pack.panel.is_some() && place.walk == Walk::Forwards {
+            Place { walk: Walk::Padded, ..place }
+        } else {
+            place
+        })
     }
 
-    fn subscript(&self, function: &PwAff, own: &Set, scope: &Scope<'_>) -> Result<Subscript, Rejection> {
+    fn subscript(
+        &self,
+        function: &PwAff,
+        own: &Set,
+        scope: &Scope<'_>,
+    ) -> Result<Subscript, Rejection> {
         if let Some(linear) = function.linear_on(own)? {
-            return Ok(((&linear).into(), Some(scope.vector_direction().map_or(0, |direction| linear.along(direction)))));
+            return Ok((
+                (&linear).into(),
+                Some(scope.vector_direction().map_or(0, |direction| linear.along(direction))),
+            ));
         }
         let mut still = true;
-        for (depth, _) in scope.vector_direction().into_iter().flatten().enumerate().filter(|(_, step)| **step != 0) {
+        for (depth, _) in scope
+            .vector_direction()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .filter(|(_, step)| **step != 0)
+        {
             still &= !function.involves_dims(crate::isl::Dim::In, depth, 1)?;
         }
         let bound = function.bind_domain(&self.scop.ctx.counter_names(own)?);
-        Ok((self.scop.context.align_params(&bound.domain_space()).ast_build().value(&bound)?, still.then_some(0)))
+        Ok((
+            self.scop.context.align_params(&bound.domain_space()).ast_build().value(&bound)?,
+            still.then_some(0),
+        ))
     }
 }

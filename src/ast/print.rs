@@ -34,15 +34,33 @@ impl Display for AstExpr {
         };
         let operand = |index: usize, strict: bool| {
             let inner: &AstExpr = &operands[index];
-            if inner.precedence() < self.precedence() + u8::from(strict) { format!("({inner})") } else { inner.to_string() }
+            if inner.precedence() < self.precedence() + u8::from(strict) {
+                format!("({inner})")
+            } else {
+                inner.to_string()
+            }
         };
-        let call = |name: &str| operands.iter().map(AstExpr::to_string).reduce(|all, next| format!("{name}({all}, {next})")).unwrap_or_default();
+        let call = |name: &str| {
+            operands
+                .iter()
+                .map(AstExpr::to_string)
+                .reduce(|all, next| format!("{name}({all}, {next})"))
+                .unwrap_or_default()
+        };
         let symbol = match op {
             Max => return f.write_str(&call("max")),
             Min => return f.write_str(&call("min")),
             FloorDiv => return f.write_str(&call("floord")),
             Neg => return write!(f, "-{}", operand(0, true)),
-            Select => return write!(f, "{} ? {} : {}", operand(0, true), operand(1, true), operand(2, false)),
+            Select => {
+                return write!(
+                    f,
+                    "{} ? {} : {}",
+                    operand(0, true),
+                    operand(1, true),
+                    operand(2, false)
+                );
+            }
             And => "&&",
             Or => "||",
             Add => "+",
@@ -64,8 +82,12 @@ impl Program {
     /// The guard on one line: its conditions on the parameters, then its other checks in words.
     pub fn guard_text(&self) -> String {
         let part = |step: &Step| match step {
-            Step::Require { holds, .. } if holds.names().iter().all(|name| !name.contains('.')) => Some(format!("({holds})")),
-            Step::Require { check, .. } | Step::Apart { check, .. } | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check])),
+            Step::Require { holds, .. } if holds.names().iter().all(|name| !name.contains('.')) => {
+                Some(format!("({holds})"))
+            }
+            Step::Require { check, .. } | Step::Apart { check, .. } | Step::Allocate { check } => {
+                Some(format!("[{}]", self.checks[*check]))
+            }
             _ => None,
         };
         let text = self.entry.iter().chain(&self.guard).filter_map(part).unique().join(" && ");
@@ -110,7 +132,8 @@ impl<'a> Printer<'a> {
     }
 
     fn nested(&mut self, head: String, body: &'a Tree, braces: bool, indent: usize, depth: usize) {
-        let braces = braces || !matches!(shown(body)[..], [Tree::For(_) | Tree::If(..) | Tree::Run(_)]);
+        let braces =
+            braces || !matches!(shown(body)[..], [Tree::For(_) | Tree::If(..) | Tree::Run(_)]);
         self.line(indent, head + if braces { " {" } else { "" });
         self.tree(body, indent + 1, depth);
         if braces {
@@ -124,11 +147,22 @@ impl<'a> Printer<'a> {
                 Tree::Block(_) => {}
                 Tree::For(each) => {
                     self.names.insert(&each.variable, AstExpr::Name(format!("c{depth}")));
-                    let head = format!("for (int c{depth} = {}; {}; c{depth} += {})", self.expr(&each.first), self.expr(&each.test), each.step);
+                    let head = format!(
+                        "for (int c{depth} = {}; {}; c{depth} += {})",
+                        self.expr(&each.first),
+                        self.expr(&each.test),
+                        each.step
+                    );
                     self.nested(head, &each.body, false, indent, depth + 1);
                 }
                 Tree::If(test, then, otherwise) => {
-                    self.nested(format!("if ({})", self.expr(test)), then, is_shown(otherwise), indent, depth);
+                    self.nested(
+                        format!("if ({})", self.expr(test)),
+                        then,
+                        is_shown(otherwise),
+                        indent,
+                        depth,
+                    );
                     if is_shown(otherwise) {
                         self.lines.pop();
                         self.nested("} else".to_owned(), otherwise, true, indent, depth);
@@ -140,20 +174,49 @@ impl<'a> Printer<'a> {
                     self.lanes = None;
                 }
                 Tree::Run(run) => {
-                    let mut counters = run.counters.iter().map(|counter| self.expr(counter)).collect_vec();
+                    let mut counters =
+                        run.counters.iter().map(|counter| self.expr(counter)).collect_vec();
                     let mut indent = indent;
                     if let Some(block) = self.lanes {
-                        let number = |position: usize| AstExpr::Name(format!("c{}", depth + position));
+                        let number =
+                            |position: usize| AstExpr::Name(format!("c{}", depth + position));
                         for (position, lane) in block.lanes.iter().enumerate() {
-                            self.line(indent, format!("for (int {0} = 0; {0} <= {1}; {0} += 1)", number(position), lane.count - 1));
-                            counters = counters.into_iter().zip(&lane.direction).map(|(counter, step)| counter + AstExpr::from(*step) * number(position)).collect();
+                            self.line(
+                                indent,
+                                format!(
+                                    "for (int {0} = 0; {0} <= {1}; {0} += 1)",
+                                    number(position),
+                                    lane.count - 1
+                                ),
+                            );
+                            counters = counters
+                                .into_iter()
+                                .zip(&lane.direction)
+                                .map(|(counter, step)| {
+                                    counter + AstExpr::from(*step) * number(position)
+                                })
+                                .collect();
                             indent += 1;
                         }
-                        let lane_of = |name: &str| (0..block.lanes.len()).find(|at| AstExpr::counter(*at).to_string() == name).map(number);
-                        self.line(indent, format!("if ({})", self.expr(&block.active).substituted(&lane_of)));
+                        let lane_of = |name: &str| {
+                            (0..block.lanes.len())
+                                .find(|at| AstExpr::counter(*at).to_string() == name)
+                                .map(number)
+                        };
+                        self.line(
+                            indent,
+                            format!("if ({})", self.expr(&block.active).substituted(&lane_of)),
+                        );
                         indent += 1;
                     }
-                    self.line(indent, format!("{}({});", self.scop[run.routine.statement].name, counters.iter().format(", ")));
+                    self.line(
+                        indent,
+                        format!(
+                            "{}({});",
+                            self.scop[run.routine.statement].name,
+                            counters.iter().format(", ")
+                        ),
+                    );
                 }
             }
         }

@@ -64,9 +64,17 @@ fn check_as_given(mut plan: Plan) -> Result<CheckedPlan, Illegal> {
         storage::check_expansion(expansion, plan.scop())?;
     }
     let context = &plan.scop().context;
-    let open = plan.dependences().iter().map(|each| Dependence { pairs: each.pairs.intersect_params(context), ..each.clone() });
-    let instances = plan.instances().into_iter().map(|(id, set)| (id, set.intersect_params(context))).collect();
-    Checker { plan: &plan, loops: vec![], lanes: None }.node(&mut root, &instances, open.collect())?;
+    let open = plan
+        .dependences()
+        .iter()
+        .map(|each| Dependence { pairs: each.pairs.intersect_params(context), ..each.clone() });
+    let instances =
+        plan.instances().into_iter().map(|(id, set)| (id, set.intersect_params(context))).collect();
+    Checker { plan: &plan, loops: vec![], lanes: None }.node(
+        &mut root,
+        &instances,
+        open.collect(),
+    )?;
     plan.root = root;
     Ok(CheckedPlan(plan))
 }
@@ -93,19 +101,32 @@ impl Checker<'_> {
             return Ok(());
         }
         let scop = self.scop();
-        let (array, source, sink) = (&scop[dependence.array].source_name, &scop[dependence.source].name, &scop[dependence.sink].name);
+        let (array, source, sink) = (
+            &scop[dependence.array].source_name,
+            &scop[dependence.source].name,
+            &scop[dependence.sink].name,
+        );
         let description = format!("on `{array}` from {source} to {sink}");
-        Err(Illegal::Dependence(Box::new(Violation { dependence: Dependence { pairs, ..dependence.clone() }, description })))
+        Err(Illegal::Dependence(Box::new(Violation {
+            dependence: Dependence { pairs, ..dependence.clone() },
+            description,
+        })))
     }
 
-    fn node(&mut self, node: &mut Node, instances: &Instances, open: Vec<Dependence>) -> Result<(), Illegal> {
+    fn node(
+        &mut self,
+        node: &mut Node,
+        instances: &Instances,
+        open: Vec<Dependence>,
+    ) -> Result<(), Illegal> {
         match node {
             Node::Statement(id) => self.statement(*id, instances, &open),
             Node::Sequence(parts) => self.sequence(parts, instances, &open),
             Node::Loop(each) => self.one_loop(each, instances, open),
             Node::Lanes(lanes) => {
                 self.check_lanes(lanes, instances)?;
-                self.lanes = Some(Lanes { lanes: lanes.lanes.clone(), body: Node::Sequence(vec![]) });
+                self.lanes =
+                    Some(Lanes { lanes: lanes.lanes.clone(), body: Node::Sequence(vec![]) });
                 self.node(&mut lanes.body, instances, open)?;
                 self.lanes = None;
                 Ok(())
@@ -129,11 +150,21 @@ impl Checker<'_> {
     /// since their origins are parameters.
     fn together(&self, first: (StatementId, &Set), second: (StatementId, &Set)) -> Map {
         let plain = self.loops.iter().filter(|(_, strip)| strip.is_none());
-        plain.fold(first.1.to(second.1), |pairs, (index, _)| pairs.intersect(&index[&first.0].eq_map(&index[&second.0])))
+        plain.fold(first.1.to(second.1), |pairs, (index, _)| {
+            pairs.intersect(&index[&first.0].eq_map(&index[&second.0]))
+        })
     }
 
-    fn statement(&self, id: StatementId, instances: &Instances, open: &[Dependence]) -> Result<(), Illegal> {
-        require(instances.keys().all(|other| *other == id), "a statement's instances are never run")?;
+    fn statement(
+        &self,
+        id: StatementId,
+        instances: &Instances,
+        open: &[Dependence],
+    ) -> Result<(), Illegal> {
+        require(
+            instances.keys().all(|other| *other == id),
+            "a statement's instances are never run",
+        )?;
         let Some(own) = instances.get(&id) else { return Ok(()) };
         let mut unordered = self.together((id, own), (id, own));
         for lane in self.lanes.iter().flat_map(|lanes| &lanes.lanes) {
@@ -142,17 +173,28 @@ impl Checker<'_> {
                 let pairs = dependence.pairs.intersect(&unordered);
                 match lane.width {
                     Some(_) => self.forbid(dependence, pairs)?,
-                    None if dependence.fixes_order() => self.forbid(dependence, pairs.intersect(&index.gt_map(index)))?,
+                    None if dependence.fixes_order() => {
+                        self.forbid(dependence, pairs.intersect(&index.gt_map(index)))?
+                    }
                     None => {}
                 }
             }
             unordered = unordered.intersect(&index.eq_map(index));
         }
-        require(unordered.is_subset(&own.identity())?, "the loops do not tell a statement's instances apart")
+        require(
+            unordered.is_subset(&own.identity())?,
+            "the loops do not tell a statement's instances apart",
+        )
     }
 
-    fn sequence(&mut self, parts: &mut [Part], instances: &Instances, open: &[Dependence]) -> Result<(), Illegal> {
-        let shares = parts.iter().map(|part| part.share(instances)).collect::<isl::Result<Vec<_>>>()?;
+    fn sequence(
+        &mut self,
+        parts: &mut [Part],
+        instances: &Instances,
+        open: &[Dependence],
+    ) -> Result<(), Illegal> {
+        let shares =
+            parts.iter().map(|part| part.share(instances)).collect::<isl::Result<Vec<_>>>()?;
         for (id, all) in instances {
             let own = shares.iter().filter_map(|share| share.get(id)).collect_vec();
             let covered = own.iter().fold(all.space().empty(), |covered, more| covered.union(more));
@@ -163,11 +205,17 @@ impl Checker<'_> {
             require(own.len() == 1 || self.lanes.is_none(), "a statement is split inside lanes")?;
         }
         let between = |dependence: &Dependence, from: &Instances, to: &Instances| {
-            Some(dependence.pairs.intersect_domain(from.get(&dependence.source)?).intersect_range(to.get(&dependence.sink)?))
+            Some(
+                dependence
+                    .pairs
+                    .intersect_domain(from.get(&dependence.source)?)
+                    .intersect_range(to.get(&dependence.sink)?),
+            )
         };
         for (earlier, later) in shares.iter().tuple_combinations() {
             for dependence in open.iter().filter(|each| each.fixes_order()) {
-                between(dependence, later, earlier).map_or(Ok(()), |pairs| self.forbid(dependence, pairs))?;
+                between(dependence, later, earlier)
+                    .map_or(Ok(()), |pairs| self.forbid(dependence, pairs))?;
             }
         }
         for (part, share) in parts.iter_mut().zip(&shares) {
@@ -177,44 +225,89 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn one_loop(&mut self, each: &mut Loop, instances: &Instances, open: Vec<Dependence>) -> Result<(), Illegal> {
+    fn one_loop(
+        &mut self,
+        each: &mut Loop,
+        instances: &Instances,
+        open: Vec<Dependence>,
+    ) -> Result<(), Illegal> {
         let ctx = self.scop().ctx.clone();
         for (id, own) in instances {
-            let index = each.index.get(id).ok_or(Illegal::Malformed("a loop has no index for a statement"))?;
+            let index = each
+                .index
+                .get(id)
+                .ok_or(Illegal::Malformed("a loop has no index for a statement"))?;
             require(own.is_subset(&index.domain())?, "a loop has no index for some instances")?;
             for lane in self.lanes.iter().flat_map(|lanes| &lanes.lanes) {
                 let steady = index.linear()?.is_some_and(|index| index.along(&lane.direction) == 0);
-                require(steady && each.strip.is_none() && !each.threads, "a loop inside lanes differs between them")?;
+                require(
+                    steady && each.strip.is_none() && !each.threads,
+                    "a loop inside lanes differs between them",
+                )?;
             }
-            require(!each.threads || !self.scop()[*id].may_set_errno(), "another thread would set its own errno")?;
+            require(
+                !each.threads || !self.scop()[*id].may_set_errno(),
+                "another thread would set its own errno",
+            )?;
         }
-        let name_is_free = |strip: &Strip| self.loops.iter().filter_map(|(_, outer)| outer.as_ref()).all(|outer| outer.variable != strip.variable);
-        require(each.strip.as_ref().is_none_or(|strip| strip.size > 0 && name_is_free(strip)), "a strip is empty, or hides another")?;
+        let name_is_free = |strip: &Strip| {
+            self.loops
+                .iter()
+                .filter_map(|(_, outer)| outer.as_ref())
+                .all(|outer| outer.variable != strip.variable)
+        };
+        require(
+            each.strip.as_ref().is_none_or(|strip| strip.size > 0 && name_is_free(strip)),
+            "a strip is empty, or hides another",
+        )?;
         let iteration = |id: StatementId| -> PwAff {
-            each.strip.as_ref().map_or(each.index[&id].clone(), |strip| strip.number(&ctx, &each.index[&id]))
+            each.strip
+                .as_ref()
+                .map_or(each.index[&id].clone(), |strip| strip.number(&ctx, &each.index[&id]))
         };
         each.independent = !each.body.has_loop() || each.threads;
         for dependence in &open {
             let (source, sink) = (dependence.source, dependence.sink);
             // Most dependences run forwards in the index itself, which is far cheaper to show.
-            let backwards = dependence.pairs.intersect(&each.index[&source].gt_map(&each.index[&sink]));
+            let backwards =
+                dependence.pairs.intersect(&each.index[&source].gt_map(&each.index[&sink]));
             if !backwards.is_empty()? {
                 each.independent = false;
                 if dependence.fixes_order() || each.threads {
-                    self.forbid(dependence, backwards.intersect(&iteration(source).gt_map(&iteration(sink))))?;
+                    self.forbid(
+                        dependence,
+                        backwards.intersect(&iteration(source).gt_map(&iteration(sink))),
+                    )?;
                 }
             }
             if each.threads {
-                self.forbid(dependence, dependence.pairs.intersect(&iteration(source).lt_map(&iteration(sink))))?;
+                self.forbid(
+                    dependence,
+                    dependence.pairs.intersect(&iteration(source).lt_map(&iteration(sink))),
+                )?;
             } else if each.independent {
-                each.independent = dependence.pairs.is_disjoint(&each.index[&source].lt_map(&each.index[&sink]))?;
+                each.independent = dependence
+                    .pairs
+                    .is_disjoint(&each.index[&source].lt_map(&each.index[&sink]))?;
             }
         }
         let (instances, open) = match &each.strip {
-            None => (instances.clone(), remaining(&open, |it| Some(it.pairs.intersect(&each.index[&it.source].eq_map(&each.index[&it.sink]))))?),
+            None => (
+                instances.clone(),
+                remaining(&open, |it| {
+                    Some(it.pairs.intersect(&each.index[&it.source].eq_map(&each.index[&it.sink])))
+                })?,
+            ),
             Some(strip) => {
-                let holds: Instances = instances.keys().map(|id| (*id, strip.holds(&ctx, &each.index[id]))).collect();
-                let open = remaining(&open, |it| Some(it.pairs.intersect_domain(&holds[&it.source]).intersect_range(&holds[&it.sink])))?;
+                let holds: Instances =
+                    instances.keys().map(|id| (*id, strip.holds(&ctx, &each.index[id]))).collect();
+                let open = remaining(&open, |it| {
+                    Some(
+                        it.pairs
+                            .intersect_domain(&holds[&it.source])
+                            .intersect_range(&holds[&it.sink]),
+                    )
+                })?;
                 (instances.iter().map(|(id, own)| (*id, own.intersect(&holds[id]))).collect(), open)
             }
         };
@@ -226,27 +319,60 @@ impl Checker<'_> {
 
     /// Lanes must be copies of each other: in one run, every lane that has any instance has them all.
     fn check_lanes(&self, lanes: &Lanes, instances: &Instances) -> Result<(), Illegal> {
-        require(self.lanes.is_none() && !lanes.body.any(&|node| matches!(node, Node::Pack(_))), "lanes hold lanes or a pack")?;
+        require(
+            self.lanes.is_none() && !lanes.body.any(&|node| matches!(node, Node::Pack(_))),
+            "lanes hold lanes or a pack",
+        )?;
         let (scop, mut active) = (self.scop(), vec![]);
         for (&id, own) in instances {
             for (position, lane) in lanes.lanes.iter().enumerate() {
-                let vector_fits = |width: i64| position + 1 == lanes.lanes.len() && lane.strip.size % width == 0 && scop[id].has_vector_form();
-                require(lane.width.is_none_or(vector_fits) && lane.direction.len() == scop[id].depth(), "lanes do not fit a statement")?;
-                let moves = |index: &PwAff, step| Ok::<_, Illegal>(index.linear()?.is_some_and(|index| index.along(&lane.direction) == step));
+                let vector_fits = |width: i64| {
+                    position + 1 == lanes.lanes.len()
+                        && lane.strip.size % width == 0
+                        && scop[id].has_vector_form()
+                };
+                require(
+                    lane.width.is_none_or(vector_fits) && lane.direction.len() == scop[id].depth(),
+                    "lanes do not fit a statement",
+                )?;
+                let moves = |index: &PwAff, step| {
+                    Ok::<_, Illegal>(
+                        index.linear()?.is_some_and(|index| index.along(&lane.direction) == step),
+                    )
+                };
                 for (other, each) in lanes.lanes.iter().enumerate() {
-                    require(moves(&each.index[&id], i64::from(other == position))?, "a lane's direction moves another")?;
+                    require(
+                        moves(&each.index[&id], i64::from(other == position))?,
+                        "a lane's direction moves another",
+                    )?;
                 }
                 for (index, _) in self.loops.iter().filter(|(_, strip)| strip.is_none()) {
-                    require(moves(&index[&id], 0)?, "a lane's direction leaves the iteration of a loop around")?;
+                    require(
+                        moves(&index[&id], 0)?,
+                        "a lane's direction leaves the iteration of a loop around",
+                    )?;
                 }
-                require(own.is_subset(&lane.strip.holds(&scop.ctx, &lane.index[&id]))?, "lanes have no strip around them")?;
+                require(
+                    own.is_subset(&lane.strip.holds(&scop.ctx, &lane.index[&id]))?,
+                    "lanes have no strip around them",
+                )?;
             }
             let universe = own.space().universe();
-            let plain = self.loops.iter().filter(|(_, strip)| strip.is_none()).map(|(index, _)| &index[&id]);
+            let plain = self
+                .loops
+                .iter()
+                .filter(|(_, strip)| strip.is_none())
+                .map(|(index, _)| &index[&id]);
             let run = own.map_by(plain).reverse();
-            let (first, number) = (universe.map_by(&lanes.first_lane(scop, id)), universe.map_by(&lanes.numbers(&scop.ctx, id)));
+            let (first, number) = (
+                universe.map_by(&lanes.first_lane(scop, id)),
+                universe.map_by(&lanes.numbers(&scop.ctx, id)),
+            );
             let product = run.apply_range(&first).flat_range_product(&run.apply_range(&number));
-            require(product.is_subset(&run.apply_range(&first.flat_range_product(&number)))?, "lanes differ in their iterations")?;
+            require(
+                product.is_subset(&run.apply_range(&first.flat_range_product(&number)))?,
+                "lanes differ in their iterations",
+            )?;
             active.push(run.apply_range(&number).reset_tuple_id(Dim::In));
         }
         for (first, second) in active.iter().tuple_windows() {
@@ -257,7 +383,10 @@ impl Checker<'_> {
 }
 
 /// The dependences that have pairs left after `narrow`.
-fn remaining(open: &[Dependence], narrow: impl Fn(&Dependence) -> Option<Map>) -> isl::Result<Vec<Dependence>> {
+fn remaining(
+    open: &[Dependence],
+    narrow: impl Fn(&Dependence) -> Option<Map>,
+) -> isl::Result<Vec<Dependence>> {
     let mut left = vec![];
     for dependence in open {
         if let Some(pairs) = narrow(dependence)

@@ -12,66 +12,134 @@ fn flow(scop: &Scop, array: ArrayId) -> Result<Flow, Illegal> {
     let none = scop.context.space().empty_union_map();
     let of_kind = |kind: AccessKind| {
         let own = scop.accesses_to(array).filter(|(_, access)| access.kind == kind);
-        own.fold(none.clone(), |all, (_, access)| all.union(&access.relation.intersect_params(&scop.context).to_union()))
+        own.fold(none.clone(), |all, (_, access)| {
+            all.union(&access.relation.intersect_params(&scop.context).to_union())
+        })
     };
-    let order = scop.source_schedules()?.iter().fold(none.clone(), |all: UnionMap, map| all.union(&map.to_union()));
-    Ok(Flow::compute(&of_kind(AccessKind::Read), &of_kind(AccessKind::MustWrite), &of_kind(AccessKind::MayWrite), &none, &order))
+    let order = scop
+        .source_schedules()?
+        .iter()
+        .fold(none.clone(), |all: UnionMap, map| all.union(&map.to_union()));
+    Ok(Flow::compute(
+        &of_kind(AccessKind::Read),
+        &of_kind(AccessKind::MustWrite),
+        &of_kind(AccessKind::MayWrite),
+        &none,
+        &order,
+    ))
 }
 
 pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(), Illegal> {
     let Expansion { array, copy, depth, within, before } = expansion;
-    let inside = |pairs: &Map, end| Ok::<_, Illegal>(before.statement_named(&pairs.tuple_name(end)?).is_some_and(|id| before[id].loops.contains(within)));
+    let inside = |pairs: &Map, end| {
+        Ok::<_, Illegal>(
+            before
+                .statement_named(&pairs.tuple_name(end)?)
+                .is_some_and(|id| before[id].loops.contains(within)),
+        )
+    };
     for pairs in flow(before, *array)?.dependences.maps()? {
         if inside(&pairs, Dim::In)? && inside(&pairs, Dim::Out)? {
-            let same_run = (0..*depth).fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at));
-            require(same_run.order_lt(Dim::In, *depth, Dim::Out, *depth).is_empty()?, "a value flows between private copies")?;
+            let same_run =
+                (0..*depth).fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at));
+            require(
+                same_run.order_lt(Dim::In, *depth, Dim::Out, *depth).is_empty()?,
+                "a value flows between private copies",
+            )?;
         }
     }
     if !before[*array].is_in_memory() {
         return Ok(());
     }
-    require(flow(after, *copy)?.unsourced.is_empty()?, "a private copy is read before it is filled")?;
+    require(
+        flow(after, *copy)?.unsourced.is_empty()?,
+        "a private copy is read before it is filled",
+    )?;
     let written = |scop: &Scop| {
-        let writes = scop.accesses_to(*array).filter(|(id, access)| access.writes() && scop[*id].loops.contains(within));
-        writes.map(|(_, access)| access.relation.range().intersect_params(&scop.context)).reduce(|all: Set, more| all.union(&more))
+        let writes = scop
+            .accesses_to(*array)
+            .filter(|(id, access)| access.writes() && scop[*id].loops.contains(within));
+        writes
+            .map(|(_, access)| access.relation.range().intersect_params(&scop.context))
+            .reduce(|all: Set, more| all.union(&more))
     };
-    let copied_out = written(before).zip(written(after)).map(|(wanted, done)| wanted.is_subset(&done));
+    let copied_out =
+        written(before).zip(written(after)).map(|(wanted, done)| wanted.is_subset(&done));
     require(copied_out.transpose()? == Some(true), "a private copy is not written back")
 }
 
 impl Checker<'_> {
-    pub(super) fn check_local(&self, local: &Local, instances: &Instances, open: &[Dependence]) -> Result<(), Illegal> {
+    pub(super) fn check_local(
+        &self,
+        local: &Local,
+        instances: &Instances,
+        open: &[Dependence],
+    ) -> Result<(), Illegal> {
         let scop = self.scop();
         require(scop[local.array].is_temporary(), "an array in memory is given a buffer")?;
-        require(self.lanes.is_none() || local.subscripts.is_empty(), "a buffer inside lanes holds several values")?;
+        require(
+            self.lanes.is_none() || local.subscripts.is_empty(),
+            "a buffer inside lanes holds several values",
+        )?;
         // No value may enter or leave: each dependence on the array must lie within one run.
         for whole in self.plan.dependences().iter().filter(|each| each.array == local.array) {
-            let (Some(sources), Some(sinks)) = (instances.get(&whole.source), instances.get(&whole.sink)) else {
-                return require(!instances.contains_key(&whole.source) && !instances.contains_key(&whole.sink), "a buffer misses a user");
+            let (Some(sources), Some(sinks)) =
+                (instances.get(&whole.source), instances.get(&whole.sink))
+            else {
+                return require(
+                    !instances.contains_key(&whole.source) && !instances.contains_key(&whole.sink),
+                    "a buffer misses a user",
+                );
             };
-            let touching = whole.pairs.intersect_domain(sources).union(&whole.pairs.intersect_range(sinks));
-            let same = |each: &&Dependence| (each.source, each.sink, each.kind, each.array) == (whole.source, whole.sink, whole.kind, whole.array);
-            let inside = open.iter().find(same).map_or(touching.space().empty_map(), |each| each.pairs.clone());
-            require(touching.is_subset(&self.same_lane(inside, whole.source, whole.sink))?, "a value outlives its buffer")?;
+            let touching =
+                whole.pairs.intersect_domain(sources).union(&whole.pairs.intersect_range(sinks));
+            let same = |each: &&Dependence| {
+                (each.source, each.sink, each.kind, each.array)
+                    == (whole.source, whole.sink, whole.kind, whole.array)
+            };
+            let inside = open
+                .iter()
+                .find(same)
+                .map_or(touching.space().empty_map(), |each| each.pairs.clone());
+            require(
+                touching.is_subset(&self.same_lane(inside, whole.source, whole.sink))?,
+                "a value outlives its buffer",
+            )?;
         }
-        let users = scop.accesses_to(local.array).filter_map(|(id, access)| Some((id, instances.get(&id)?, access)));
+        let users = scop
+            .accesses_to(local.array)
+            .filter_map(|(id, access)| Some((id, instances.get(&id)?, access)));
         let users = users.collect_vec();
         for (first, one, write) in users.iter().filter(|(_, _, access)| access.writes()) {
             for (second, other, access) in &users {
-                let together = self.same_lane(self.together((*first, one), (*second, other)), *first, *second);
+                let together =
+                    self.same_lane(self.together((*first, one), (*second, other)), *first, *second);
                 let elements = together.apply_domain(&write.relation).apply_range(&access.relation);
                 let space = elements.domain().space();
-                let shared = local.subscripts.iter().map(|subscript| subscript.to_pw_aff(&scop.ctx, &space));
-                let folded = shared.fold(elements, |pairs, subscript| pairs.intersect(&subscript.eq_map(&subscript)));
-                require(folded.is_subset(&space.universe().identity())?, "two live elements share a place in a buffer")?;
+                let shared =
+                    local.subscripts.iter().map(|subscript| subscript.to_pw_aff(&scop.ctx, &space));
+                let folded = shared.fold(elements, |pairs, subscript| {
+                    pairs.intersect(&subscript.eq_map(&subscript))
+                });
+                require(
+                    folded.is_subset(&space.universe().identity())?,
+                    "two live elements share a place in a buffer",
+                )?;
             }
         }
         Ok(())
     }
 
-    fn same_lane(&self, pairs: Map, first: crate::scop::StatementId, second: crate::scop::StatementId) -> Map {
+    fn same_lane(
+        &self,
+        pairs: Map,
+        first: crate::scop::StatementId,
+        second: crate::scop::StatementId,
+    ) -> Map {
         let lanes = self.lanes.iter().flat_map(|lanes| &lanes.lanes);
-        lanes.fold(pairs, |pairs, lane| pairs.intersect(&lane.index[&first].eq_map(&lane.index[&second])))
+        lanes.fold(pairs, |pairs, lane| {
+            pairs.intersect(&lane.index[&first].eq_map(&lane.index[&second]))
+        })
     }
 
     pub(super) fn fillers(&self, pack: &Pack, own: &Set) -> Set {
@@ -79,25 +147,51 @@ impl Checker<'_> {
         pack.fillers(own, plain.map(|(index, _)| &index[&pack.statement]))
     }
 
-    pub(super) fn check_pack(&self, pack: &Pack, own: &Set, instances: &Instances) -> Result<(), Illegal> {
+    pub(super) fn check_pack(
+        &self,
+        pack: &Pack,
+        own: &Set,
+        instances: &Instances,
+    ) -> Result<(), Illegal> {
         let (scop, id) = (self.scop(), pack.statement);
         let pure = |index: &usize| {
             let operation = &scop[id].body[*index];
-            operation.guard.is_none() && matches!(operation.op, Op::Invariant(_) | Op::Load(_) | Op::Select | Op::Equal | Op::Compute(_))
+            operation.guard.is_none()
+                && matches!(
+                    operation.op,
+                    Op::Invariant(_) | Op::Load(_) | Op::Select | Op::Equal | Op::Compute(_)
+                )
         };
-        require(scop[id].slice(pack.value).iter().all(pure), "a packed value has an effect, or depends on a counter")?;
+        require(
+            scop[id].slice(pack.value).iter().all(pure),
+            "a packed value has an effect, or depends on a counter",
+        )?;
         let fillers = self.fillers(pack, own);
-        let supplier = pack.axes.iter().fold(self.together((id, own), (id, &fillers)), |pairs, axis| pairs.intersect(&axis.eq_map(axis)));
+        let supplier =
+            pack.axes.iter().fold(self.together((id, own), (id, &fillers)), |pairs, axis| {
+                pairs.intersect(&axis.eq_map(axis))
+            });
         require(own.is_subset(&supplier.domain())?, "a packed value is never computed")?;
         for read in pack.reads(scop) {
-            let subscripts = read.subscripts.as_ref().ok_or(Illegal::Malformed("a packed value has an unknown subscript"))?;
+            let subscripts = read
+                .subscripts
+                .as_ref()
+                .ok_or(Illegal::Malformed("a packed value has an unknown subscript"))?;
             for subscript in subscripts {
-                require(supplier.is_subset(&subscript.eq_map(subscript))?, "a packed value differs between its users")?;
+                require(
+                    supplier.is_subset(&subscript.eq_map(subscript))?,
+                    "a packed value differs between its users",
+                )?;
             }
-            for (writer, write) in scop.accesses_to(read.array).filter(|(_, access)| access.writes()) {
+            for (writer, write) in
+                scop.accesses_to(read.array).filter(|(_, access)| access.writes())
+            {
                 if let Some(writing) = instances.get(&writer) {
                     let meets = write.relation.apply_range(&read.relation.reverse());
-                    require(meets.is_disjoint(&self.together((writer, writing), (id, own)))?, "a packed value is changed after it is packed")?;
+                    require(
+                        meets.is_disjoint(&self.together((writer, writing), (id, own)))?,
+                        "a packed value is changed after it is packed",
+                    )?;
                 }
             }
         }

@@ -49,10 +49,12 @@ impl Linear {
         let dims = self.dims.iter().enumerate().filter(|(_, factor)| **factor != 0);
         let dims = dims.map(|(position, factor)| (domain.variable(position), *factor));
         let parameters = self.parameters.iter();
-        let parameters = parameters.map(|(name, factor)| (universe.parameter(&ctx.id(name)), *factor));
-        dims.chain(parameters).fold(universe.constant(&ctx.val(self.constant)), |sum, (term, factor)| {
-            sum.add(&term.scale(&ctx.val(factor)))
-        })
+        let parameters =
+            parameters.map(|(name, factor)| (universe.parameter(&ctx.id(name)), *factor));
+        dims.chain(parameters)
+            .fold(universe.constant(&ctx.val(self.constant)), |sum, (term, factor)| {
+                sum.add(&term.scale(&ctx.val(factor)))
+            })
     }
 
     #[must_use]
@@ -88,9 +90,12 @@ impl Aff {
             let small = |value: Option<i64>| value.filter(|value| value.abs() < LIMIT);
             (0..self.dim(dim)?).map(|at| self.coefficient(dim, at).to_i64().map(small)).collect()
         };
-        let (Some(dims), Some(factors), Some(divisions), Some(constant)) =
-            (all(Dim::In)?, all(Dim::Param)?, all(Dim::Div)?, self.constant().to_i64()?.filter(|value| value.abs() < 1 << 52))
-        else {
+        let (Some(dims), Some(factors), Some(divisions), Some(constant)) = (
+            all(Dim::In)?,
+            all(Dim::Param)?,
+            all(Dim::Div)?,
+            self.constant().to_i64()?.filter(|value| value.abs() < 1 << 52),
+        ) else {
             return Ok(None);
         };
         if divisions.iter().any(|factor| *factor != 0) {
@@ -153,9 +158,7 @@ impl PwAff {
             return self.linear();
         }
         for (place, function) in self.pieces()? {
-            if domain.is_subset(&place)?
-                || domain.is_subset(&self.eq(&function.to_pw_aff()))?
-            {
+            if domain.is_subset(&place)? || domain.is_subset(&self.eq(&function.to_pw_aff()))? {
                 return function.linear();
             }
         }

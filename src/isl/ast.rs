@@ -115,11 +115,18 @@ impl RawNode {
             2 => AstNode::If {
                 condition: self.condition().read()?,
                 then: Box::new(self.then().read()?),
-                otherwise: self.has_else()?.then(|| self.otherwise().read().map(Box::new)).transpose()?,
+                otherwise: self
+                    .has_else()?
+                    .then(|| self.otherwise().read().map(Box::new))
+                    .transpose()?,
             },
             3 => {
                 let children = self.children();
-                AstNode::Block((0..children.size()?).map(|at| children.at(at).read()).collect::<Result<_>>()?)
+                AstNode::Block(
+                    (0..children.size()?)
+                        .map(|at| children.at(at).read())
+                        .collect::<Result<_>>()?,
+                )
             }
             5 => {
                 let call = self.call();

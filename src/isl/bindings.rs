@@ -318,8 +318,13 @@ impl Ctx {
 
     /// The parameters `i0`, `i1`, … to stand for the dimensions of `set`.
     pub fn counter_names(&self, set: &Set) -> Result<MultiId> {
-        let names: Vec<String> = (0..set.dim(Dim::Out)?).map(|position| format!("i{position}")).collect();
-        Ok(self.read_multi_id(&terminated(&format!("{{ {}[{}] }}", set.tuple_name().unwrap_or_default(), names.join(", ")))))
+        let names: Vec<String> =
+            (0..set.dim(Dim::Out)?).map(|position| format!("i{position}")).collect();
+        Ok(self.read_multi_id(&terminated(&format!(
+            "{{ {}[{}] }}",
+            set.tuple_name().unwrap_or_default(),
+            names.join(", ")
+        ))))
     }
 
     /// All values of all parameters.
@@ -332,11 +337,14 @@ impl Val {
     /// The value, unless it is infinite, a fraction or too large.
     pub fn to_i64(&self) -> Result<Option<i64>> {
         // SAFETY: `is_int` has shown that the value is not null.
-        Ok(self.is_int()?.then(|| unsafe {
-            let fits = isl_val_cmp_si(self.0, c_long::MAX) <= 0
-                && isl_val_cmp_si(self.0, -c_long::MAX) >= 0;
-            fits.then(|| isl_val_get_num_si(self.0))
-        }).flatten())
+        Ok(self
+            .is_int()?
+            .then(|| unsafe {
+                let fits = isl_val_cmp_si(self.0, c_long::MAX) <= 0
+                    && isl_val_cmp_si(self.0, -c_long::MAX) >= 0;
+                fits.then(|| isl_val_get_num_si(self.0))
+            })
+            .flatten())
     }
 
     /// Like [`Val::to_i64`], where anything else counts as a failure.
@@ -382,7 +390,9 @@ impl UnionMap {
     pub fn maps(&self) -> Result<Vec<Map>> {
         let list = self.map_list();
         let mut maps: Vec<Map> = (0..list.size()?).map(|index| list.at(index)).collect();
-        maps.sort_by_cached_key(|map| (map.tuple_name(Dim::In).ok(), map.tuple_name(Dim::Out).ok()));
+        maps.sort_by_cached_key(|map| {
+            (map.tuple_name(Dim::In).ok(), map.tuple_name(Dim::Out).ok())
+        });
         Ok(maps)
     }
 }

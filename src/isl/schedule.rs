@@ -114,7 +114,11 @@ impl Band {
 }
 
 /// Asks isl's scheduler for the outermost band that holds all of `domain`.
-pub fn outermost_band(domain: &UnionSet, validity: &UnionMap, proximity: &UnionMap) -> Result<Band> {
+pub fn outermost_band(
+    domain: &UnionSet,
+    validity: &UnionMap,
+    proximity: &UnionMap,
+) -> Result<Band> {
     const BAND: usize = 0;
     let top = domain.constraints().validity(validity).proximity(proximity).solve().root().child(0);
     let count = if top.kind()? == BAND { top.member_count()? } else { 0 };
@@ -138,7 +142,8 @@ impl Flow {
         kills: &UnionMap,
         order: &UnionMap,
     ) -> Flow {
-        let flow = sinks.as_sink().must_source(must).may_source(may).kill(kills).order(order).solve();
+        let flow =
+            sinks.as_sink().must_source(must).may_source(may).kill(kills).order(order).solve();
         Flow { dependences: flow.dependences(), unsourced: flow.unsourced() }
     }
 }

@@ -39,11 +39,21 @@ unsafe extern "C" {
     pub fn scoptile_scev_pointer_offset(evolution: Opaque, pointer: Scev) -> Scev;
     pub fn scoptile_constant_trip_count(evolution: Opaque, of: Loop) -> u32;
     pub fn scoptile_scev_parts(evolution: Opaque, scev: Scev, parts: *mut ScevParts);
-    pub fn scoptile_scev_signed_range(evolution: Opaque, scev: Scev, least: *mut Value, most: *mut Value);
+    pub fn scoptile_scev_signed_range(
+        evolution: Opaque,
+        scev: Scev,
+        least: *mut Value,
+        most: *mut Value,
+    );
     pub fn scoptile_scev_text(scev: Scev) -> *mut c_char;
     pub fn scoptile_constant_words(constant: Value, words: &mut [u64; 2]) -> bool;
     pub fn scoptile_case_value(switch: Value, index: u32) -> Value;
-    pub fn scoptile_objects_may_alias(function: Function, manager: Opaque, first: Value, second: Value) -> bool;
+    pub fn scoptile_objects_may_alias(
+        function: Function,
+        manager: Opaque,
+        first: Value,
+        second: Value,
+    ) -> bool;
     pub fn scoptile_may_clobber(writer: Value, load: Value, manager: Opaque) -> bool;
     pub fn scoptile_underlying_object(pointer: Value) -> Value;
     pub fn scoptile_is_speculatable(instruction: Value) -> bool;
@@ -54,12 +64,23 @@ unsafe extern "C" {
     pub fn scoptile_stays_scalar(call: Value, argument: u32) -> bool;
     pub fn scoptile_is_library_call(call: Value, manager: Opaque) -> bool;
     pub fn scoptile_has_malloc(function: Function, manager: Opaque) -> bool;
-    pub fn scoptile_vector_registers(function: Function, manager: Opaque, bits: &mut u32, count: &mut u32);
+    pub fn scoptile_vector_registers(
+        function: Function,
+        manager: Opaque,
+        bits: &mut u32,
+        count: &mut u32,
+    );
     pub fn scoptile_demangle(name: *const c_char) -> *mut c_char;
     pub fn scoptile_operand_text(value: Value) -> *mut c_char;
     pub fn scoptile_variable_name(value: Value) -> *mut c_char;
     pub fn scoptile_remarks_wanted(function: Function) -> bool;
-    pub fn scoptile_remark(function: Function, kind: i32, name: *const c_char, at: Metadata, text: *const c_char);
+    pub fn scoptile_remark(
+        function: Function,
+        kind: i32,
+        name: *const c_char,
+        at: Metadata,
+        text: *const c_char,
+    );
     pub fn scoptile_error(module: Module, text: *const c_char);
 
     pub fn scoptile_copy_new(function: Function, copy: &mut Function) -> Opaque;
@@ -79,9 +100,26 @@ unsafe extern "C" {
         lanes: u32,
         keep_promises: bool,
     ) -> Value;
-    pub fn scoptile_build_masked_load(builder: LLVMBuilderRef, ty: Type, address: Value, alignment: u32, mask: Value) -> Value;
-    pub fn scoptile_build_masked_store(builder: LLVMBuilderRef, stored: Value, address: Value, alignment: u32, mask: Value) -> Value;
-    pub fn scoptile_distinct_node(context: LLVMContextRef, operands: *const Metadata, count: u32, names_itself: bool) -> Metadata;
+    pub fn scoptile_build_masked_load(
+        builder: LLVMBuilderRef,
+        ty: Type,
+        address: Value,
+        alignment: u32,
+        mask: Value,
+    ) -> Value;
+    pub fn scoptile_build_masked_store(
+        builder: LLVMBuilderRef,
+        stored: Value,
+        address: Value,
+        alignment: u32,
+        mask: Value,
+    ) -> Value;
+    pub fn scoptile_distinct_node(
+        context: LLVMContextRef,
+        operands: *const Metadata,
+        count: u32,
+        names_itself: bool,
+    ) -> Metadata;
     pub fn scoptile_adopt_locations(new: Function, source: Function, line: u32);
     pub fn scoptile_run_at_exit(function: Function);
 }

@@ -6,8 +6,7 @@ use super::ir::{Function, Opcode, Value};
 
 /// Loops are not rotated, and `indvars` is left out: the copy also becomes the fallback, which must
 /// compile as the original would have.
-const CANONICALISE: &str =
-    "sroa,early-cse<memssa>,jump-threading,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify";
+const CANONICALISE: &str = "sroa,early-cse<memssa>,jump-threading,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify";
 
 /// Loops this short over a local array are unrolled, so that its elements become scalars.
 const TINY_TRIP_COUNT: u32 = 5;
@@ -38,7 +37,11 @@ impl PrivateCopy {
         let mut unrolled = 0;
         while unrolled < MAX_UNROLLED {
             let loops = self.analyses.loops(self.function);
-            let Some((tiny, count)) = loops.iter().find_map(|each| self.tiny_trip_count(*each, &loops)) else { break };
+            let Some((tiny, count)) =
+                loops.iter().find_map(|each| self.tiny_trip_count(*each, &loops))
+            else {
+                break;
+            };
             let done = self.analyses.unroll_fully(tiny, count);
             self.analyses.forget(self.function);
             if !done {
@@ -57,13 +60,22 @@ impl PrivateCopy {
             return None;
         }
         let count = self.analyses.evolution(self.function).constant_trip_count(candidate);
-        let local = |load: &Value| load.is(Opcode::LLVMLoad) && load.operand(0).underlying_object().is(Opcode::LLVMAlloca);
-        let local = |access: Value| {
-            local(&access) || access.is(Opcode::LLVMStore) && access.operand(1).underlying_object().is(Opcode::LLVMAlloca)
+        let local = |load: &Value| {
+            load.is(Opcode::LLVMLoad) && load.operand(0).underlying_object().is(Opcode::LLVMAlloca)
         };
-        let mut body = self.function.blocks().into_iter().filter(|block| self.analyses.contains(candidate, *block));
-        ((1..=TINY_TRIP_COUNT).contains(&count) && body.any(|block| block.instructions().into_iter().any(local)))
-            .then_some((candidate, count))
+        let local = |access: Value| {
+            local(&access)
+                || access.is(Opcode::LLVMStore)
+                    && access.operand(1).underlying_object().is(Opcode::LLVMAlloca)
+        };
+        let mut body = self
+            .function
+            .blocks()
+            .into_iter()
+            .filter(|block| self.analyses.contains(candidate, *block));
+        ((1..=TINY_TRIP_COUNT).contains(&count)
+            && body.any(|block| block.instructions().into_iter().any(local)))
+        .then_some((candidate, count))
     }
 
     /// Notes a function that was added beside the copy.
@@ -73,7 +85,10 @@ impl PrivateCopy {
 
     /// Gives the original the copy's body. This cannot fail.
     pub fn keep(mut self) {
-        self.owned.drain(..).chain([self.original]).for_each(|function| self.analyses.forget(function));
+        self.owned
+            .drain(..)
+            .chain([self.original])
+            .for_each(|function| self.analyses.forget(function));
         // SAFETY: no analysis refers to either body any more, and `self` is consumed.
         unsafe { bridge::scoptile_copy_keep(self.raw) }
     }

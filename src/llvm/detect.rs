@@ -104,26 +104,36 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
                 continue;
             }
             if self.flow.analyses.loop_of(block) != level {
-                if let Some(inner) = self.flow.headed_by(block).filter(|inner| inner.parent() == level) {
+                if let Some(inner) =
+                    self.flow.headed_by(block).filter(|inner| inner.parent() == level)
+                {
                     if !inner.has_tag(DONE) {
-                        let why = refusal.take().filter(|(nest, _)| *nest == inner).map(|(_, why)| why);
-                        self.found.push(Found::Rejected(inner, why.unwrap_or_else(|| self.shapeless(inner))));
+                        let why =
+                            refusal.take().filter(|(nest, _)| *nest == inner).map(|(_, why)| why);
+                        self.found.push(Found::Rejected(
+                            inner,
+                            why.unwrap_or_else(|| self.shapeless(inner)),
+                        ));
                     }
                     self.level(Some(inner), self.flow.blocks_of(inner));
                 }
                 continue;
             }
-            let mut run = self.run_from(level, block, self.flow.position(block) < Some(alone_until));
+            let mut run =
+                self.run_from(level, block, self.flow.position(block) < Some(alone_until));
             while !run.is_empty() {
                 let region = Region::joined(&run);
                 match self.screen(&region).and_then(|()| (self.model)(&region)) {
                     Ok(modelled) => {
-                        covered.extend(region.blocks.iter().copied().filter(|each| *each != region.last()));
+                        covered.extend(
+                            region.blocks.iter().copied().filter(|each| *each != region.last()),
+                        );
                         self.found.push(Found::Modelled(region, modelled));
                         break;
                     }
                     Err(why) => {
-                        alone_until = alone_until.max(self.flow.position(region.last()).unwrap_or(0));
+                        alone_until =
+                            alone_until.max(self.flow.position(region.last()).unwrap_or(0));
                         refusal = Some((region.loops[0], why));
                         run.truncate(usize::from(run.len() > 1));
                     }
@@ -135,12 +145,16 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
     /// Why no segment holds the loop.
     fn shapeless(&self, of: Loop) -> Rejection {
         let mut body = self.flow.blocks_of(of).iter().flat_map(|block| block.instructions());
-        let shape = if self.flow.exits(of).is_empty() { Reason::Endless } else { Reason::Irreducible };
-        body.find_map(|each| self.supported(each).err()).unwrap_or(shape.at(of.debug_location().location()))
+        let shape =
+            if self.flow.exits(of).is_empty() { Reason::Endless } else { Reason::Irreducible };
+        body.find_map(|each| self.supported(each).err())
+            .unwrap_or(shape.at(of.debug_location().location()))
     }
 
     fn supported(&self, instruction: Value) -> Result<(), Rejection> {
-        effect(instruction, self.flow.analyses).map(drop).map_err(|reason| reason.at(instruction.location()))
+        effect(instruction, self.flow.analyses)
+            .map(drop)
+            .map_err(|reason| reason.at(instruction.location()))
     }
 
     /// The tests that need no isl.
@@ -150,8 +164,14 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         region.instructions().try_for_each(|each| self.supported(each))?;
         // `clang -O1` and `-fno-unroll-loops` disable unrolling on every loop, which is no direction.
         const PRAGMAS: [&str; 8] = [
-            "llvm.loop.vectorize.enable", "llvm.loop.vectorize.width", "llvm.loop.interleave.count", "llvm.loop.unroll.count",
-            "llvm.loop.unroll_and_jam.enable", "llvm.loop.unroll_and_jam.count", "llvm.loop.distribute.enable", DONE,
+            "llvm.loop.vectorize.enable",
+            "llvm.loop.vectorize.width",
+            "llvm.loop.interleave.count",
+            "llvm.loop.unroll.count",
+            "llvm.loop.unroll_and_jam.enable",
+            "llvm.loop.unroll_and_jam.count",
+            "llvm.loop.distribute.enable",
+            DONE,
         ];
         match region.loops.iter().find(|each| PRAGMAS.iter().any(|tag| each.has_tag(tag))) {
             Some(directed) => Err(Reason::Pragma.at(directed.debug_location().location())),
@@ -161,10 +181,15 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
 
     /// Segments that start with one that has a loop, and end with one.
     fn run_from(&self, level: Option<Loop>, start: Block, alone: bool) -> Vec<Region> {
-        let Some(first) = self.segment(level, start).filter(|first| !first.loops.is_empty()) else { return vec![] };
+        let Some(first) = self.segment(level, start).filter(|first| !first.loops.is_empty()) else {
+            return vec![];
+        };
         let mut run = vec![first];
         let mut kept = 1;
-        while let Some(next) = self.segment(level, run[run.len() - 1].last()).filter(|_| !alone && run.len() < 4 * MAX_JOINED_LOOPS) {
+        while let Some(next) = self
+            .segment(level, run[run.len() - 1].last())
+            .filter(|_| !alone && run.len() < 4 * MAX_JOINED_LOOPS)
+        {
             run.push(next);
             let joined = Region::joined(&run);
             if joined.loops.len() > MAX_JOINED_LOOPS || self.screen(&joined).is_err() {
@@ -185,7 +210,9 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         let (mut after_nest, mut nests) = (HashSet::new(), 0);
         loop {
             let next = flow.successors_at(level, node);
-            let forward = |target: &Block| flow.level_of(*target) == level && flow.position(*target) > flow.position(node);
+            let forward = |target: &Block| {
+                flow.level_of(*target) == level && flow.position(*target) > flow.position(node)
+            };
             if next.is_empty() || !next.iter().all(forward) || blocks.len() > 4 * MAX_BLOCKS {
                 return None;
             }
@@ -211,7 +238,8 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         let loops = blocks[1..].iter().filter_map(|block| flow.headed_by(*block)).collect_vec();
         // Only the test that guards a rotated loop is worth having inside the region.
         let end = start.terminator();
-        let guards = end.is(Opcode::LLVMBr) && (end.operand_count() == 1 || is_ordering(end.operand(0)));
+        let guards =
+            end.is(Opcode::LLVMBr) && (end.operand_count() == 1 || is_ordering(end.operand(0)));
         (guards || loops.is_empty()).then_some(Region { blocks, parent: level, loops })
     }
 }

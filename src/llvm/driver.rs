@@ -39,7 +39,11 @@ pub(super) struct Decision {
 }
 
 /// Runs one stage within a budget, and names the cause of any failure inside isl.
-fn budgeted<T>(ctx: &Ctx, budget: u64, stage: impl FnOnce() -> Result<T, Rejection>) -> Result<T, Rejection> {
+fn budgeted<T>(
+    ctx: &Ctx,
+    budget: u64,
+    stage: impl FnOnce() -> Result<T, Rejection>,
+) -> Result<T, Rejection> {
     ctx.renew(budget.max(1));
     let result = contained(stage);
     let result = match ctx.failed() {
@@ -56,14 +60,28 @@ pub(super) fn budget(options: &Options) -> u64 {
 }
 
 /// Finds the copy's regions. Those with fewer than `least_depth` loops inside each other are not modelled.
-pub(super) fn model(copy: &PrivateCopy, name: &str, options: &Options, least_depth: usize) -> Vec<Found<Option<Model>>> {
+pub(super) fn model(
+    copy: &PrivateCopy,
+    name: &str,
+    options: &Options,
+    least_depth: usize,
+) -> Vec<Found<Option<Model>>> {
     let flow = Flow::new(copy.function, copy.analyses);
-    let nests = copy.analyses.loops(copy.function).into_iter().filter(|each| each.parent().is_none()).count().max(1) as u64;
+    let nests = copy
+        .analyses
+        .loops(copy.function)
+        .into_iter()
+        .filter(|each| each.parent().is_none())
+        .count()
+        .max(1) as u64;
     detect(&flow, |region: &Region| {
         if region.depth() < least_depth {
             return Ok(None);
         }
-        let (ctx, share) = (Ctx::new(0), budget(options) / MODELLING_SHARE * (region.nests().len() as u64).min(nests) / nests);
+        let (ctx, share) = (
+            Ctx::new(0),
+            budget(options) / MODELLING_SHARE * (region.nests().len() as u64).min(nests) / nests,
+        );
         let (scop, ties) = budgeted(&ctx, share, || extract(&flow, region, name, &ctx))?;
         Ok(Some(Model { ties, scop }))
     })
@@ -71,12 +89,20 @@ pub(super) fn model(copy: &PrivateCopy, name: &str, options: &Options, least_dep
 
 pub(super) fn target(function: Function, analyses: Analyses, options: &Options) -> Target {
     let (bits, registers) = analyses.vector_registers(function);
-    let cpu = function.setting("tune-cpu").filter(|cpu| cpu != "generic").or(function.setting("target-cpu"));
+    let cpu = function
+        .setting("tune-cpu")
+        .filter(|cpu| cpu != "generic")
+        .or(function.setting("target-cpu"));
     Target::new(&cpu.unwrap_or_default(), bits, registers, options)
 }
 
 /// From a SCoP to the program that replaces it.
-pub(super) fn decide(scop: &Scop, target: &Target, options: &Options, budget: u64) -> Result<Decision, Rejection> {
+pub(super) fn decide(
+    scop: &Scop,
+    target: &Target,
+    options: &Options,
+    budget: u64,
+) -> Result<Decision, Rejection> {
     budgeted(&scop.ctx, budget, || {
         let Choice { plan, analysis } = optimize::choose(scop, target, options)?;
         let finish = |plan| {
@@ -93,35 +119,56 @@ pub(super) fn decide(scop: &Scop, target: &Target, options: &Options, budget: u6
 
 /// Whether generated code may call `malloc` and `free`, and be sure to reach the C library's.
 fn has_allocator(function: Function, analyses: Analyses) -> bool {
-    let defined = |name| function.module().function(name).is_some_and(|found| !found.is_declaration());
+    let defined =
+        |name| function.module().function(name).is_some_and(|found| !found.is_declaration());
     analyses.has_malloc(function) && !["malloc", "free", "qsort"].into_iter().any(defined)
 }
 
 /// Returns whether the function changed.
-pub(super) fn optimise(function: Function, analyses: Analyses, options: &Options, records: &mut Vec<NestRecord>) -> bool {
+pub(super) fn optimise(
+    function: Function,
+    analyses: Analyses,
+    options: &Options,
+    records: &mut Vec<NestRecord>,
+) -> bool {
     let explains = options.report.is_some() || remarks_wanted(function);
     let least_depth = if options.force { 1 } else { 2 };
     let loops = analyses.loops(function);
-    let is_deep = |each: &&super::analyses::Loop| explains || each.ancestry().count() >= least_depth;
+    let is_deep =
+        |each: &&super::analyses::Loop| explains || each.ancestry().count() >= least_depth;
     let wanted = loops.iter().filter(is_deep).any(|each| !each.has_tag(DONE));
     let first = loops.first().map(|each| each.debug_location());
     let Some(first) = first.filter(|_| wanted) else { return false };
     let mut verdicts = vec![];
-    let changed = contained(|| transform(function, analyses, options, least_depth, &mut verdicts)).unwrap_or_else(|why| {
-        verdicts.retain(|verdict| !matches!(verdict.outcome, Outcome::Transformed { .. }));
-        verdicts.push(Verdict::rejected(first, &why));
-        false
-    });
-    records.extend(verdicts.into_iter().map(|verdict| verdict.announce(function)).filter(|_| options.report.is_some()));
+    let changed = contained(|| transform(function, analyses, options, least_depth, &mut verdicts))
+        .unwrap_or_else(|why| {
+            verdicts.retain(|verdict| !matches!(verdict.outcome, Outcome::Transformed { .. }));
+            verdicts.push(Verdict::rejected(first, &why));
+            false
+        });
+    records.extend(
+        verdicts
+            .into_iter()
+            .map(|verdict| verdict.announce(function))
+            .filter(|_| options.report.is_some()),
+    );
     changed
 }
 
-fn transform(function: Function, analyses: Analyses, options: &Options, least_depth: usize, verdicts: &mut Vec<Verdict>) -> Result<bool, Rejection> {
+fn transform(
+    function: Function,
+    analyses: Analyses,
+    options: &Options,
+    least_depth: usize,
+    verdicts: &mut Vec<Verdict>,
+) -> Result<bool, Rejection> {
     let mut copy = PrivateCopy::new(function, analyses);
     log::trace!("{}", copy.function.text());
     let found = model(&copy, &function.name(), options, least_depth);
     let target = target(function, analyses, options);
-    let modelled = found.iter().filter(|each| matches!(each, Found::Modelled(_, Some(_)))).count().max(1) as u64;
+    let modelled =
+        found.iter().filter(|each| matches!(each, Found::Modelled(_, Some(_)))).count().max(1)
+            as u64;
     let mut chosen = vec![];
     for each in &found {
         let (region, model) = match each {
@@ -132,12 +179,29 @@ fn transform(function: Function, analyses: Analyses, options: &Options, least_de
             Found::Modelled(region, model) => (region, model),
         };
         let decision = match model {
-            Some(model) => decide(&model.scop, &target, options, (budget(options) - budget(options) / MODELLING_SHARE) / modelled),
-            None => Ok(Decision { fast: Err("a single loop has no other order".to_owned()), analysis: None }),
+            Some(model) => decide(
+                &model.scop,
+                &target,
+                options,
+                (budget(options) - budget(options) / MODELLING_SHARE) / modelled,
+            ),
+            None => Ok(Decision {
+                fast: Err("a single loop has no other order".to_owned()),
+                analysis: None,
+            }),
         };
-        let lacks_heap = |decision: &Decision| decision.fast.as_ref().is_ok_and(|(_, program)| program.uses_heap()) && !has_allocator(function, analyses);
-        let decision = decision.and_then(|decision| if lacks_heap(&decision) { Err(Reason::NoAllocator.into()) } else { Ok(decision) });
-        verdicts.extend(region.nests().into_iter().enumerate().map(|(index, nest)| verdict(nest.debug_location(), &decision, index == 0, options)));
+        let lacks_heap = |decision: &Decision| {
+            decision.fast.as_ref().is_ok_and(|(_, program)| program.uses_heap())
+                && !has_allocator(function, analyses)
+        };
+        let decision = decision.and_then(|decision| {
+            if lacks_heap(&decision) { Err(Reason::NoAllocator.into()) } else { Ok(decision) }
+        });
+        verdicts.extend(
+            region.nests().into_iter().enumerate().map(|(index, nest)| {
+                verdict(nest.debug_location(), &decision, index == 0, options)
+            }),
+        );
         if let (Ok(Decision { fast: Ok(fast), .. }), Some(model)) = (decision, model) {
             chosen.push((region, &model.ties, fast));
         }
@@ -150,19 +214,32 @@ fn transform(function: Function, analyses: Analyses, options: &Options, least_de
         None => format!("{} at %{}", function.demangled_name(), scop.region.0),
     };
     let nests: Vec<Replacement<'_>> = (chosen.iter())
-        .map(|(region, ties, (plan, program))| Replacement { region, scop: plan.scop(), ties, program, trace: options.trace.then(|| label(plan.scop())) })
+        .map(|(region, ties, (plan, program))| Replacement {
+            region,
+            scop: plan.scop(),
+            ties,
+            program,
+            trace: options.trace.then(|| label(plan.scop())),
+        })
         .collect();
     let emitted = emit(&mut copy, &nests)?;
     copy.keep();
     emitted.register();
-    if options.trace || nests.iter().any(|nest| nest.program.uses_heap() || nest.program.uses_threads()) {
+    if options.trace
+        || nests.iter().any(|nest| nest.program.uses_heap() || nest.program.uses_threads())
+    {
         forget_purity(function);
     }
     Ok(true)
 }
 
 /// The details go with the first nest of a region only.
-fn verdict(at: super::ir::Metadata, decision: &Result<Decision, Rejection>, is_first: bool, options: &Options) -> Verdict {
+fn verdict(
+    at: super::ir::Metadata,
+    decision: &Result<Decision, Rejection>,
+    is_first: bool,
+    options: &Options,
+) -> Verdict {
     let decision = match decision {
         Ok(decision) => decision,
         Err(why) => return Verdict::rejected(at, why),
@@ -174,7 +251,11 @@ fn verdict(at: super::ir::Metadata, decision: &Result<Decision, Rejection>, is_f
             Verdict {
                 checks: program.checks.iter().map(ToString::to_string).collect(),
                 generated: detailed.then(|| program.loops_text(plan.scop())),
-                picture: detailed.then(|| budgeted(&plan.scop().ctx, PICTURE_BUDGET, || Ok(plan.picture()?)).ok()?).flatten(),
+                picture: detailed
+                    .then(|| {
+                        budgeted(&plan.scop().ctx, PICTURE_BUDGET, || Ok(plan.picture()?)).ok()?
+                    })
+                    .flatten(),
                 ..Verdict::new(at, Outcome::Transformed { steps: plan.steps.clone() })
             }
         }
@@ -186,7 +267,13 @@ fn verdict(at: super::ir::Metadata, decision: &Result<Decision, Rejection>, is_f
 fn forget_purity(function: Function) {
     let (mut seen, mut waiting) = (HashSet::from([function]), vec![function]);
     while let Some(next) = waiting.pop() {
-        ["memory", "nofree", "nosync", "nocallback", "speculatable"].into_iter().for_each(|attribute| next.remove_attribute(attribute));
-        waiting.extend(next.call_sites().filter_map(|call| Some(call.block()?.function())).filter(|caller| seen.insert(*caller)));
+        ["memory", "nofree", "nosync", "nocallback", "speculatable"]
+            .into_iter()
+            .for_each(|attribute| next.remove_attribute(attribute));
+        waiting.extend(
+            next.call_sites()
+                .filter_map(|call| Some(call.block()?.function()))
+                .filter(|caller| seen.insert(*caller)),
+        );
     }
 }

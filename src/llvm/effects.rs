@@ -29,8 +29,8 @@ pub enum Errno {
 fn errno_of(name: &str) -> Option<Errno> {
     let of = |name: &str| match name {
         "sqrt" | "sin" | "cos" | "acos" | "asin" | "acosh" | "fmod" => Some(Errno::Domain),
-        "exp" | "exp2" | "exp10" | "expm1" | "sinh" | "cosh" | "tanh" | "hypot" | "atan" | "atan2" | "asinh"
-        | "cbrt" | "erf" | "erfc" | "ldexp" => Some(Errno::Range),
+        "exp" | "exp2" | "exp10" | "expm1" | "sinh" | "cosh" | "tanh" | "hypot" | "atan"
+        | "atan2" | "asinh" | "cbrt" | "erf" | "erfc" | "ldexp" => Some(Errno::Range),
         "log" | "log2" | "log10" | "log1p" | "pow" | "tan" | "atanh" => Some(Errno::Either),
         _ => None,
     };
@@ -40,8 +40,12 @@ fn errno_of(name: &str) -> Option<Errno> {
 pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> {
     use Opcode::*;
     let unsized_type = |value: &Value| {
-        matches!(value.ty().kind(), LLVMTypeKind::LLVMScalableVectorTypeKind | LLVMTypeKind::LLVMTokenTypeKind | LLVMTypeKind::LLVMTargetExtTypeKind)
-            || value.ty().is_pointer() && value.ty().address_space() != 0
+        matches!(
+            value.ty().kind(),
+            LLVMTypeKind::LLVMScalableVectorTypeKind
+                | LLVMTypeKind::LLVMTokenTypeKind
+                | LLVMTypeKind::LLVMTargetExtTypeKind
+        ) || value.ty().is_pointer() && value.ty().address_space() != 0
     };
     if instruction.arguments().iter().chain([&instruction]).any(unsized_type) {
         return Err(Reason::Instruction(instruction.kind_name()));
@@ -54,10 +58,13 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
         Some(LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence) => Err(Reason::Atomic),
         Some(LLVMAlloca) => Err(Reason::StackAllocation),
         Some(LLVMCall) => call_effect(instruction, analyses),
-        Some(LLVMInvoke) => Err(instruction.callee().map_or(Reason::IndirectCall, |callee| Reason::Call(callee.demangled_name()))),
-        Some(LLVMIndirectBr | LLVMCallBr | LLVMLandingPad | LLVMVAArg | LLVMResume | LLVMRet | LLVMUnreachable) => {
-            Err(Reason::Instruction(instruction.kind_name()))
-        }
+        Some(LLVMInvoke) => Err(instruction
+            .callee()
+            .map_or(Reason::IndirectCall, |callee| Reason::Call(callee.demangled_name()))),
+        Some(
+            LLVMIndirectBr | LLVMCallBr | LLVMLandingPad | LLVMVAArg | LLVMResume | LLVMRet
+            | LLVMUnreachable,
+        ) => Err(Reason::Instruction(instruction.kind_name())),
         _ => Ok(Effect::Pure),
     }
 }
@@ -66,21 +73,41 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
     let is_any = |names: &[&str]| names.iter().any(|name| call.is_intrinsic(name));
     let callee = call.callee().ok_or(Reason::IndirectCall)?;
     let refused = || Reason::Call(callee.demangled_name());
-    if is_any(&["assume", "experimental.noalias.scope.decl", "dbg", "donothing", "prefetch", "lifetime"]) {
+    if is_any(&[
+        "assume",
+        "experimental.noalias.scope.decl",
+        "dbg",
+        "donothing",
+        "prefetch",
+        "lifetime",
+    ]) {
         Ok(Effect::Ignored)
     } else if is_any(&["stacksave", "stackrestore"]) {
         Err(Reason::StackAllocation)
-    } else if is_any(&["memset", "memcpy", "memmove"]) && call.arguments().len() == 4 && !callee.name().contains("element") && !callee.name().contains("pattern") {
+    } else if is_any(&["memset", "memcpy", "memmove"])
+        && call.arguments().len() == 4
+        && !callee.name().contains("element")
+        && !callee.name().contains("pattern")
+    {
         if call.operand(3).is_null() { Ok(Effect::Bulk) } else { Err(Reason::Volatile) }
     } else if !call.always_continues() || call.is_convergent() || call.has_operand_bundles() {
         Err(refused())
-    } else if is_any(&["returnaddress", "frameaddress", "addressofreturnaddress", "sponentry", "threadlocal.address"]) {
+    } else if is_any(&[
+        "returnaddress",
+        "frameaddress",
+        "addressofreturnaddress",
+        "sponentry",
+        "threadlocal.address",
+    ]) {
         // Their values depend on the frame or the thread that asks.
         Err(refused())
     } else if !call.touches_memory() {
         Ok(Effect::Pure)
     } else {
-        errno_of(&callee.name()).filter(|_| analyses.is_library_call(call)).map(Effect::SetsErrno).ok_or_else(refused)
+        errno_of(&callee.name())
+            .filter(|_| analyses.is_library_call(call))
+            .map(Effect::SetsErrno)
+            .ok_or_else(refused)
     }
 }
 
@@ -92,12 +119,36 @@ pub fn is_square_root(call: Value) -> bool {
 const VECTOR_INTRINSICS: [(&str, Cost); 31] = {
     use Cost::*;
     [
-        ("fmuladd", Float), ("fma", Float), ("minnum", Float), ("maxnum", Float), ("minimum", Float),
-        ("maximum", Float), ("minimumnum", Float), ("maximumnum", Float), ("floor", Float), ("ceil", Float),
-        ("trunc", Float), ("rint", Float), ("nearbyint", Float), ("fptoui.sat", Float), ("fptosi.sat", Float),
-        ("fabs", Simple), ("copysign", Simple), ("smin", Simple), ("smax", Simple), ("umin", Simple),
-        ("umax", Simple), ("abs", Simple), ("sadd.sat", Simple), ("uadd.sat", Simple), ("ssub.sat", Simple),
-        ("usub.sat", Simple), ("fshl", Simple), ("fshr", Simple), ("bswap", Simple), ("ctpop", Multiply),
+        ("fmuladd", Float),
+        ("fma", Float),
+        ("minnum", Float),
+        ("maxnum", Float),
+        ("minimum", Float),
+        ("maximum", Float),
+        ("minimumnum", Float),
+        ("maximumnum", Float),
+        ("floor", Float),
+        ("ceil", Float),
+        ("trunc", Float),
+        ("rint", Float),
+        ("nearbyint", Float),
+        ("fptoui.sat", Float),
+        ("fptosi.sat", Float),
+        ("fabs", Simple),
+        ("copysign", Simple),
+        ("smin", Simple),
+        ("smax", Simple),
+        ("umin", Simple),
+        ("umax", Simple),
+        ("abs", Simple),
+        ("sadd.sat", Simple),
+        ("uadd.sat", Simple),
+        ("ssub.sat", Simple),
+        ("usub.sat", Simple),
+        ("fshl", Simple),
+        ("fshr", Simple),
+        ("bswap", Simple),
+        ("ctpop", Multiply),
         ("ctlz", Multiply),
     ]
 };
@@ -105,12 +156,22 @@ const VECTOR_INTRINSICS: [(&str, Cost); 31] = {
 pub fn cost(instruction: Value) -> Cost {
     use Opcode::*;
     match instruction.opcode() {
-        Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI | LLVMFPExt | LLVMFPTrunc) => Cost::Float,
+        Some(
+            LLVMFAdd | LLVMFSub | LLVMFMul | LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI
+            | LLVMFPExt | LLVMFPTrunc,
+        ) => Cost::Float,
         Some(LLVMFDiv) => Cost::Divide,
         Some(LLVMMul) => Cost::Multiply,
-        Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem) if instruction.is_speculatable() => Cost::Multiply,
+        Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem) if instruction.is_speculatable() => {
+            Cost::Multiply
+        }
         Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMFRem) => Cost::Serial,
-        Some(LLVMCall) if is_square_root(instruction) && (instruction.touches_memory() || instruction.has_vector_form()) => Cost::Divide,
+        Some(LLVMCall)
+            if is_square_root(instruction)
+                && (instruction.touches_memory() || instruction.has_vector_form()) =>
+        {
+            Cost::Divide
+        }
         Some(LLVMCall) => {
             let known = VECTOR_INTRINSICS.iter().find(|(name, _)| instruction.is_intrinsic(name));
             known.filter(|_| instruction.has_vector_form()).map_or(Cost::Serial, |(_, cost)| *cost)

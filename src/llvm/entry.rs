@@ -41,13 +41,18 @@ extern "C" fn scoptile_start_logging() {
     // The plugin has its own copy of Rust's run-time, so neither setting reaches the host. The
     // logger is there already if the plugin is loaded twice.
     let _ = env_logger::try_init_from_env(env_logger::Env::new().filter_or("SCOPTILE_LOG", "off"));
-    std::panic::set_hook(Box::new(|panic| log::error!("{panic}\n{}", std::backtrace::Backtrace::capture())));
+    std::panic::set_hook(Box::new(|panic| {
+        log::error!("{panic}\n{}", std::backtrace::Backtrace::capture())
+    }));
 }
 
 /// Turns a panic into a rejection.
 pub(super) fn contained<T>(work: impl FnOnce() -> Result<T, Rejection>) -> Result<T, Rejection> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         Err(Reason::Bug(text.unwrap_or("panic").to_owned()).into())
     })
 }
@@ -60,9 +65,14 @@ unsafe extern "C" fn scoptile_task_named(name: *const u8, length: usize) -> i32 
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn scoptile_session_new(command_line: *const c_char, parameters: *const c_char, task: Task) -> Box<Session> {
+unsafe extern "C" fn scoptile_session_new(
+    command_line: *const c_char,
+    parameters: *const c_char,
+    task: Task,
+) -> Box<Session> {
     // SAFETY: the bridge passes terminated strings.
-    let lists = [command_line, parameters].map(|list| unsafe { CStr::from_ptr(list) }.to_string_lossy().into_owned());
+    let lists = [command_line, parameters]
+        .map(|list| unsafe { CStr::from_ptr(list) }.to_string_lossy().into_owned());
     Box::new(Session::new(lists, task))
 }
 
@@ -77,13 +87,23 @@ extern "C" fn scoptile_session_begin(session: &mut Session, module: Module) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn scoptile_session_run(session: &mut Session, function: Function, analyses: Analyses, stage: Stage) -> bool {
+extern "C" fn scoptile_session_run(
+    session: &mut Session,
+    function: Function,
+    analyses: Analyses,
+    stage: Stage,
+) -> bool {
     // After a panic that the driver did not expect, saying that the function changed is always safe.
     contained(|| Ok(session.run(function, analyses, stage))).unwrap_or(true)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn scoptile_session_stay_off(session: &mut Session, module: Module, speed: u32, size: u32) {
+extern "C" fn scoptile_session_stay_off(
+    session: &mut Session,
+    module: Module,
+    speed: u32,
+    size: u32,
+) {
     let level = match size {
         0 => speed.to_string(),
         1 => "s".to_owned(),

@@ -27,34 +27,61 @@ fn targets(block: Block) -> Vec<Block> {
 
 impl Flow {
     pub fn new(function: Function, analyses: Analyses) -> Self {
-        let mut flow = Flow { analyses, order: vec![], position: HashMap::new(), dead_ends: HashSet::new(), main_exit: HashMap::new() };
+        let mut flow = Flow {
+            analyses,
+            order: vec![],
+            position: HashMap::new(),
+            dead_ends: HashSet::new(),
+            main_exit: HashMap::new(),
+        };
         let blocks = function.blocks();
         let mut exits = HashMap::<Loop, Vec<Block>>::new();
-        for (block, target) in blocks.iter().flat_map(|block| block.successors().into_iter().map(|target| (*block, target))) {
+        for (block, target) in blocks
+            .iter()
+            .flat_map(|block| block.successors().into_iter().map(|target| (*block, target)))
+        {
             let around = analyses.loop_of(block).into_iter().flat_map(Loop::ancestry);
-            around.take_while(|each| !analyses.contains(*each, target)).for_each(|left| exits.entry(left).or_default().push(target));
+            around
+                .take_while(|each| !analyses.contains(*each, target))
+                .for_each(|left| exits.entry(left).or_default().push(target));
         }
         let source: HashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
         flow.append_level(None, blocks[0], &exits, &source);
         flow.position = flow.order.iter().copied().zip(0..).collect();
         for block in flow.order.iter().rev() {
-            if !block.terminator().is(Opcode::LLVMRet) && targets(*block).iter().all(|next| flow.dead_ends.contains(next)) {
+            if !block.terminator().is(Opcode::LLVMRet)
+                && targets(*block).iter().all(|next| flow.dead_ends.contains(next))
+            {
                 flow.dead_ends.insert(*block);
             }
         }
-        flow.main_exit = analyses.loops(function).into_iter().filter_map(|each| Some((each, flow.choose_main_exit(each)?))).collect();
+        flow.main_exit = analyses
+            .loops(function)
+            .into_iter()
+            .filter_map(|each| Some((each, flow.choose_main_exit(each)?)))
+            .collect();
         flow
     }
 
-    fn append_level(&mut self, level: Option<Loop>, entry: Block, exits: &HashMap<Loop, Vec<Block>>, source: &HashMap<Block, usize>) {
+    fn append_level(
+        &mut self,
+        level: Option<Loop>,
+        entry: Block,
+        exits: &HashMap<Loop, Vec<Block>>,
+        source: &HashMap<Block, usize>,
+    ) {
         let analyses = self.analyses;
         let child = |block: Block| analyses.loop_of(block).filter(|own| Some(*own) != level);
         let next = |block: Block| {
-            let all = child(block).map_or(block.successors(), |inner| exits.get(&inner).cloned().unwrap_or_default());
-            let inside = all.into_iter().filter(|target| level.is_none_or(|own| analyses.contains(own, *target)));
+            let all = child(block)
+                .map_or(block.successors(), |inner| exits.get(&inner).cloned().unwrap_or_default());
+            let inside = all
+                .into_iter()
+                .filter(|target| level.is_none_or(|own| analyses.contains(own, *target)));
             inside.sorted_by_key(|target| source[target]).collect_vec()
         };
-        let (mut seen, mut stack, mut finished) = (HashSet::from([entry]), vec![(entry, next(entry))], vec![]);
+        let (mut seen, mut stack, mut finished) =
+            (HashSet::from([entry]), vec![(entry, next(entry))], vec![]);
         while let Some((block, waiting)) = stack.last_mut() {
             match waiting.pop() {
                 Some(target) if seen.insert(target) => stack.push((target, next(target))),
@@ -74,9 +101,13 @@ impl Flow {
     }
 
     fn choose_main_exit(&self, of: Loop) -> Option<Block> {
-        let own = self.blocks_of(of).iter().filter(|block| self.analyses.loop_of(**block) == Some(of));
-        let edges = own.flat_map(|block| targets(*block).into_iter().map(|target| (*block, target)));
-        let leaving = edges.filter(|(_, target)| !self.analyses.contains(of, *target) && self.level_of(*target) == of.parent());
+        let own =
+            self.blocks_of(of).iter().filter(|block| self.analyses.loop_of(**block) == Some(of));
+        let edges =
+            own.flat_map(|block| targets(*block).into_iter().map(|target| (*block, target)));
+        let leaving = edges.filter(|(_, target)| {
+            !self.analyses.contains(of, *target) && self.level_of(*target) == of.parent()
+        });
         let rank = |(block, target): &(Block, Block)| {
             let is_latch = targets(*block).contains(&of.header());
             (self.dead_ends.contains(target), !is_latch, self.position[block])
@@ -111,21 +142,28 @@ impl Flow {
             None => !has_way_on || !self.dead_ends.contains(target),
             Some(own) if self.analyses.contains(own, *target) => true,
             // A `break` stays in the loop around; at the top, nothing tells it from a `return`.
-            Some(own) => self.main_exit.get(&own) == Some(target) || own.parent().is_some() && self.level_of(*target) == own.parent(),
+            Some(own) => {
+                self.main_exit.get(&own) == Some(target)
+                    || own.parent().is_some() && self.level_of(*target) == own.parent()
+            }
         };
         all.iter().copied().filter(normal).collect()
     }
 
     /// The normal edges that leave a loop.
     pub fn exits(&self, of: Loop) -> Vec<(Block, Block)> {
-        let edges = self.blocks_of(of).iter().flat_map(|block| self.normal_successors(*block).into_iter().map(|target| (*block, target)));
+        let edges = self.blocks_of(of).iter().flat_map(|block| {
+            self.normal_successors(*block).into_iter().map(|target| (*block, target))
+        });
         edges.filter(|(_, target)| !self.analyses.contains(of, *target)).collect()
     }
 
     /// The successors of a node of `level`'s body, an inner loop counting as one node.
     pub fn successors_at(&self, level: Option<Loop>, node: Block) -> Vec<Block> {
         match self.analyses.loop_of(node).filter(|own| Some(*own) != level) {
-            Some(inner) => self.exits(inner).into_iter().map(|(_, target)| target).unique().collect(),
+            Some(inner) => {
+                self.exits(inner).into_iter().map(|(_, target)| target).unique().collect()
+            }
             None => self.normal_successors(node),
         }
     }

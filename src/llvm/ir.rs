@@ -10,7 +10,9 @@ use llvm_sys::core::*;
 use llvm_sys::debuginfo::*;
 use llvm_sys::prelude::*;
 use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
-use llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMLinkage, LLVMTypeKind};
+use llvm_sys::{
+    LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMLinkage, LLVMTypeKind,
+};
 use std::ffi::{CStr, CString, c_char};
 use std::iter::successors;
 
@@ -62,7 +64,10 @@ fn counted_text<N: Default + TryInto<usize>>(get: impl FnOnce(&mut N) -> *const 
         return String::new();
     }
     // SAFETY: LLVM reported this many bytes at `start`.
-    String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(start.cast(), length.try_into().unwrap_or(0)) }).into()
+    String::from_utf8_lossy(unsafe {
+        std::slice::from_raw_parts(start.cast(), length.try_into().unwrap_or(0))
+    })
+    .into()
 }
 
 /// Declares methods that are one call into LLVM on a live handle.

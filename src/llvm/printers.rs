@@ -20,19 +20,30 @@ pub(super) fn print(task: Task, function: Function, analyses: Analyses, options:
         let (nest, text) = match &found {
             Found::Rejected(nest, why) => (*nest, Err(why.clone())),
             Found::Modelled(_, None) => continue,
-            Found::Modelled(region, Some(model)) => (region.loops[0], describe(task, &model.scop, &target, options)),
+            Found::Modelled(region, Some(model)) => {
+                (region.loops[0], describe(task, &model.scop, &target, options))
+            }
         };
         match text {
             Ok(text) => eprint!("{text}"),
             Err(Rejection { reason, location }) => {
                 let line = location.map(|at| format!(" (line {})", at.line)).unwrap_or_default();
-                eprintln!("Rejected loop %{} in {name}: {reason}{line} [{}]", nest.header().label(), reason.name());
+                eprintln!(
+                    "Rejected loop %{} in {name}: {reason}{line} [{}]",
+                    nest.header().label(),
+                    reason.name()
+                );
             }
         }
     }
 }
 
-fn describe(task: Task, scop: &Scop, target: &Target, options: &Options) -> Result<String, Rejection> {
+fn describe(
+    task: Task,
+    scop: &Scop,
+    target: &Target,
+    options: &Options,
+) -> Result<String, Rejection> {
     let body = match task {
         Task::Optimise | Task::PrintScops => return Ok(scop.to_string()),
         Task::PrintAst => loops(scop, target, options)?,

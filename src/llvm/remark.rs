@@ -36,26 +36,61 @@ impl Verdict {
 
     pub fn rejected(at: Metadata, why: &Rejection) -> Self {
         let (kind, advice) = (why.reason.name().to_owned(), why.reason.advice().map(str::to_owned));
-        Verdict::new(at, Outcome::Rejected { kind, reason: why.reason.to_string(), advice, at: why.location.clone() })
+        Verdict::new(
+            at,
+            Outcome::Rejected {
+                kind,
+                reason: why.reason.to_string(),
+                advice,
+                at: why.location.clone(),
+            },
+        )
     }
 
     pub fn announce(self, function: Function) -> NestRecord {
         let remark = |kind: RemarkKind, name: &'static std::ffi::CStr, text: &str| {
             log::debug!("{}: {text}", function.name());
             // SAFETY: the function has a body, and the texts outlive the call.
-            unsafe { bridge::scoptile_remark(function, kind as i32, name.as_ptr(), self.at, c_text(text).as_ptr()) }
+            unsafe {
+                bridge::scoptile_remark(
+                    function,
+                    kind as i32,
+                    name.as_ptr(),
+                    self.at,
+                    c_text(text).as_ptr(),
+                )
+            }
         };
         self.analysis.iter().for_each(|text| remark(RemarkKind::Analysis, c"Candidates", text));
         match &self.outcome {
-            Outcome::Transformed { steps } => remark(RemarkKind::Passed, c"Transformed", &format!("loop nest transformed: {}", steps.iter().format("; "))),
-            Outcome::Left { reason } => remark(RemarkKind::Missed, c"Left", &format!("loop nest left as it is: {reason}")),
+            Outcome::Transformed { steps } => remark(
+                RemarkKind::Passed,
+                c"Transformed",
+                &format!("loop nest transformed: {}", steps.iter().format("; ")),
+            ),
+            Outcome::Left { reason } => {
+                remark(RemarkKind::Missed, c"Left", &format!("loop nest left as it is: {reason}"))
+            }
             Outcome::Rejected { kind, reason, advice, at } => {
                 let line = at.as_ref().map(|at| format!(" (line {})", at.line)).unwrap_or_default();
-                let advice = advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
-                remark(RemarkKind::Missed, c"Rejected", &format!("loop nest not optimised: {reason}{line}{advice} [{kind}]"));
+                let advice =
+                    advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
+                remark(
+                    RemarkKind::Missed,
+                    c"Rejected",
+                    &format!("loop nest not optimised: {reason}{line}{advice} [{kind}]"),
+                );
             }
         }
         let Verdict { at, outcome, checks, generated, picture, .. } = self;
-        NestRecord { function: function.demangled_name(), symbol: function.name(), location: at.location(), outcome, checks, generated, picture }
+        NestRecord {
+            function: function.demangled_name(),
+            symbol: function.name(),
+            location: at.location(),
+            outcome,
+            checks,
+            generated,
+            picture,
+        }
     }
 }

@@ -61,26 +61,49 @@ impl Session {
         if self.module.as_ref().is_some_and(|state| state.module == module) {
             return;
         }
-        let variable = std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let variable =
+            std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
         let mut options = Options::default();
-        let parsed = [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
-        let options = parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
-        self.module = Some(ModuleState { module, options, seen: HashSet::new(), deferred: HashSet::new(), nests: vec![], source: module.source_name(), inactive: None });
+        let parsed =
+            [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
+        let options =
+            parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
+        self.module = Some(ModuleState {
+            module,
+            options,
+            seen: HashSet::new(),
+            deferred: HashSet::new(),
+            nests: vec![],
+            source: module.source_name(),
+            inactive: None,
+        });
     }
 
     /// Returns whether the function changed.
     pub fn run(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
         self.begin(function.module());
-        let Some(ModuleState { options: Some(options), seen, deferred, nests, .. }) = &mut self.module else { return false };
+        let Some(ModuleState { options: Some(options), seen, deferred, nests, .. }) =
+            &mut self.module
+        else {
+            return false;
+        };
         let name = function.name();
-        if function.is_declaration() || stage == Stage::AfterInlining && !deferred.remove(&name) || !has_cycle(function) {
+        if function.is_declaration()
+            || stage == Stage::AfterInlining && !deferred.remove(&name)
+            || !has_cycle(function)
+        {
             return false;
         }
         if !options.selects(&name, &function.demangled_name()) {
             let skipped = Options { only: None, ..options.clone() };
-            return stage == Stage::WhileInlining && !skipped.selects(&name, &function.demangled_name()) && shield(function, analyses);
+            return stage == Stage::WhileInlining
+                && !skipped.selects(&name, &function.demangled_name())
+                && shield(function, analyses);
         }
-        if function.setting(GENERATED).is_some() || function.has_attribute("optnone") || function.blocks().into_iter().any(Block::address_is_taken) {
+        if function.setting(GENERATED).is_some()
+            || function.has_attribute("optnone")
+            || function.blocks().into_iter().any(Block::address_is_taken)
+        {
             return false;
         }
         if self.task != Task::Optimise {
@@ -95,7 +118,8 @@ impl Session {
             return false;
         }
         // The inliner may come back to a function, which then needs no second set of remarks.
-        (seen.insert(name) || stage == Stage::Explicit) && driver::optimise(function, analyses, options, nests)
+        (seen.insert(name) || stage == Stage::Explicit)
+            && driver::optimise(function, analyses, options, nests)
     }
 
     /// Records why no function of the module is looked at.
@@ -126,7 +150,8 @@ impl Drop for Session {
 impl ModuleState {
     fn write_record(self) -> Result<(), String> {
         let Some(folder) = self.options.and_then(|options| options.report) else { return Ok(()) };
-        let record = ModuleRecord { inactive: self.inactive, ..ModuleRecord::new(&self.source, self.nests) };
+        let record =
+            ModuleRecord { inactive: self.inactive, ..ModuleRecord::new(&self.source, self.nests) };
         record.write(&folder).map(drop).map_err(|error| error.to_string())
     }
 }
@@ -134,12 +159,23 @@ impl ModuleState {
 /// A test for loops that needs no analysis: every cycle has an edge that leads back in the layout.
 fn has_cycle(function: Function) -> bool {
     let mut before = HashSet::new();
-    function.blocks().into_iter().any(|block| before.insert(block) && block.successors().iter().any(|next| before.contains(next)))
+    function.blocks().into_iter().any(|block| {
+        before.insert(block) && block.successors().iter().any(|next| before.contains(next))
+    })
 }
 
 fn is_open_to_change(function: Function) -> bool {
-    const CLOSED: [&str; 7] = ["optsize", "minsize", "strictfp", "naked", "noimplicitfloat", "presplitcoroutine", "returns_twice"];
-    !function.is_available_externally() && !CLOSED.iter().any(|attribute| function.has_attribute(attribute))
+    const CLOSED: [&str; 7] = [
+        "optsize",
+        "minsize",
+        "strictfp",
+        "naked",
+        "noimplicitfloat",
+        "presplitcoroutine",
+        "returns_twice",
+    ];
+    !function.is_available_externally()
+        && !CLOSED.iter().any(|attribute| function.has_attribute(attribute))
 }
 
 /// Keeps a skipped function's loops as they are, also where they are inlined.
@@ -163,6 +199,10 @@ fn waits_for_callers(function: Function) -> bool {
         }
         seen.contains(&block)
     };
-    let calls = function.call_sites().filter(|user| user.is(Opcode::LLVMCall) || user.is(Opcode::LLVMInvoke));
-    function.is_discardable() && !function.has_attribute("noinline") && calls.take(16).filter_map(|call| call.block()).any(in_cycle)
+    let calls = function
+        .call_sites()
+        .filter(|user| user.is(Opcode::LLVMCall) || user.is(Opcode::LLVMInvoke));
+    function.is_discardable()
+        && !function.has_attribute("noinline")
+        && calls.take(16).filter_map(|call| call.block()).any(in_cycle)
 }

@@ -16,6 +16,10 @@ pub struct Choice {
 }
 
 pub fn choose(scop: &Scop, _: &Target, options: &Options) -> Result<Choice, Rejection> {
-    let plan = if options.force { Ok(Plan::new(scop)?) } else { Err("no other order is faster".to_owned()) };
+    let plan = if options.force {
+        Ok(Plan::new(scop)?)
+    } else {
+        Err("no other order is faster".to_owned())
+    };
     Ok(Choice { plan, analysis: None })
 }

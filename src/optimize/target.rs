@@ -20,11 +20,31 @@ const CPUS: [(&[&str], [f64; 3], f64); 9] = [
     (&["znver5"], [48.0, 1024.0, 8192.0], 4.0),
     (&["znver4"], [32.0, 1024.0, 8192.0], 4.0),
     (&["znver"], [32.0, 512.0, 8192.0], 4.0),
-    (&["sapphirerapids", "emeraldrapids", "graniterapids", "diamondrapids", "raptorlake", "meteorlake", "arrowlake"], [48.0, 2048.0, 4096.0], 4.0),
+    (
+        &[
+            "sapphirerapids",
+            "emeraldrapids",
+            "graniterapids",
+            "diamondrapids",
+            "raptorlake",
+            "meteorlake",
+            "arrowlake",
+        ],
+        [48.0, 2048.0, 4096.0],
+        4.0,
+    ),
     (&["icelake-server", "tigerlake", "alderlake"], [48.0, 1280.0, 4096.0], 4.0),
     (&["icelake", "rocketlake"], [48.0, 512.0, 4096.0], 4.0),
-    (&["skylake-avx512", "skx", "cascadelake", "cooperlake", "x86-64-v4"], [32.0, 1024.0, 4096.0], 4.0),
-    (&["haswell", "broadwell", "skylake", "sandybridge", "ivybridge", "nehalem"], [32.0, 256.0, 4096.0], 5.0),
+    (
+        &["skylake-avx512", "skx", "cascadelake", "cooperlake", "x86-64-v4"],
+        [32.0, 1024.0, 4096.0],
+        4.0,
+    ),
+    (
+        &["haswell", "broadwell", "skylake", "sandybridge", "ivybridge", "nehalem"],
+        [32.0, 256.0, 4096.0],
+        5.0,
+    ),
     (&["neoverse", "apple", "grace", "cortex-x"], [64.0, 1024.0, 4096.0], 4.0),
 ];
 const ANY_CPU: ([f64; 3], f64) = ([32.0, 512.0, 4096.0], 4.0);
@@ -33,12 +53,16 @@ impl Target {
     /// `vector_bits` and `vector_registers` are LLVM's. The options override everything.
     pub fn new(cpu: &str, vector_bits: u32, vector_registers: u32, options: &Options) -> Self {
         let listed = CPUS.iter().find(|(names, ..)| names.iter().any(|name| cpu.starts_with(name)));
-        let (caches, float_latency) = listed.map_or(ANY_CPU, |(_, caches, latency)| (*caches, *latency));
+        let (caches, float_latency) =
+            listed.map_or(ANY_CPU, |(_, caches, latency)| (*caches, *latency));
         let given = [options.l1_cache, options.l2_cache, options.l3_cache];
         Target {
             vector_bits: options.vector_bits.map_or(vector_bits, |bits| bits as u32),
-            vector_registers: options.vector_registers.map_or(vector_registers, |count| count as u32),
-            caches: [0, 1, 2].map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
+            vector_registers: options
+                .vector_registers
+                .map_or(vector_registers, |count| count as u32),
+            caches: [0, 1, 2]
+                .map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
             float_latency,
         }
     }

@@ -36,10 +36,14 @@ impl Expr {
                 Class::Parameter => Ok(Class::Strided),
                 _ => Err(Invalid::CounterProduct),
             },
-            Kind::Divide(_, _, divisor) if operands > Class::Parameter && !divisor.is_positive_constant() => {
+            Kind::Divide(_, _, divisor)
+                if operands > Class::Parameter && !divisor.is_positive_constant() =>
+            {
                 Err(Invalid::Divisor)
             }
-            Kind::Extreme(..) | Kind::Select(..) if operands == Class::Strided => Err(Invalid::ScaledCounter),
+            Kind::Extreme(..) | Kind::Select(..) if operands == Class::Strided => {
+                Err(Invalid::ScaledCounter)
+            }
             _ => Ok(operands),
         }
     }
@@ -55,13 +59,17 @@ impl Expr {
         match &*self.kind {
             Kind::Constant(value) => (*value, one),
             Kind::Mul { operands, .. } => {
-                let (factors, mut rest): (Vec<_>, Vec<_>) = operands.iter().map(Expr::strip_factor).unzip();
+                let (factors, mut rest): (Vec<_>, Vec<_>) =
+                    operands.iter().map(Expr::strip_factor).unzip();
                 rest.retain(|operand| *operand != one);
                 let factor = factors.into_iter().fold(1, i128::wrapping_mul);
                 match rest.as_slice() {
                     [] => (factor, one),
                     [only] => (factor, only.clone()),
-                    _ => (factor, Expr::new(self.width, Kind::Mul { operands: rest, no_signed_wrap: false })),
+                    _ => (
+                        factor,
+                        Expr::new(self.width, Kind::Mul { operands: rest, no_signed_wrap: false }),
+                    ),
                 }
             }
             _ => (1, self.clone()),

@@ -19,7 +19,11 @@ pub struct Shape {
 
 /// Splits all `offsets` by the same strides. Elements are `unit` large, or a divisor of that.
 /// `rows` are constant strides that the array's type gives; `None` keeps constant strides flat.
-pub fn delinearise(offsets: &[Polynomial], unit: i128, rows: Option<&[i128]>) -> Result<Shape, Invalid> {
+pub fn delinearise(
+    offsets: &[Polynomial],
+    unit: i128,
+    rows: Option<&[i128]>,
+) -> Result<Shape, Invalid> {
     let mut shape = Shape { strides: vec![], subscripts: vec![vec![]; offsets.len()] };
     let mut rest = offsets.to_vec();
     while let Some(stride) = outermost_parametric_stride(&rest)? {
@@ -52,14 +56,17 @@ pub fn delinearise(offsets: &[Polynomial], unit: i128, rows: Option<&[i128]>) ->
 
 fn outermost_parametric_stride(offsets: &[Polynomial]) -> Result<Option<Polynomial>, Invalid> {
     let all = offsets.iter().flat_map(|offset| offset.strides().into_values());
-    let lead = |stride: &Polynomial| stride.leading().map(|(atoms, _)| (atoms.len(), atoms.to_vec()));
+    let lead =
+        |stride: &Polynomial| stride.leading().map(|(atoms, _)| (atoms.len(), atoms.to_vec()));
     let candidates = all.filter(|stride| stride.degree() > 0).max_set_by_key(lead);
     // A diagonal steps by `n + 1` where a column steps by `n`: the simplest one is the row's.
-    let complexity = |stride: &&Polynomial| (stride.terms().count(), stride.constant_term() / stride.content());
+    let complexity =
+        |stride: &&Polynomial| (stride.terms().count(), stride.constant_term() / stride.content());
     let Some(simplest) = candidates.iter().min_by_key(complexity) else { return Ok(None) };
     let content = simplest.content();
     let falls = simplest.terms().all(|(atoms, coefficient)| atoms.is_empty() || coefficient < 0);
-    let primitive = simplest.map(|_, coefficient| coefficient / if falls { -content } else { content });
+    let primitive =
+        simplest.map(|_, coefficient| coefficient / if falls { -content } else { content });
     let leading = |stride: &Polynomial| stride.leading().map_or(1, |(_, coefficient)| coefficient);
     let multiples = candidates.iter().map(|stride| leading(stride) / leading(&primitive));
     primitive.scale(multiples.fold(0, |gcd: i128, next| gcd.gcd(&next)).max(1)).map(Some)
@@ -67,7 +74,8 @@ fn outermost_parametric_stride(offsets: &[Polynomial]) -> Result<Option<Polynomi
 
 /// The given `rows`, or else each step that is far larger than the next smaller one.
 fn constant_strides(offsets: &[Polynomial], unit: i128, rows: &[i128]) -> Vec<i128> {
-    let mut strides: Vec<i128> = rows.iter().copied().filter(|row| *row > unit && row % unit == 0).collect();
+    let mut strides: Vec<i128> =
+        rows.iter().copied().filter(|row| *row > unit && row % unit == 0).collect();
     let steps = offsets.iter().flat_map(|offset| offset.strides().into_values());
     let steps = steps.filter_map(|step| step.as_constant()?.checked_abs()).sorted();
     for (smaller, step) in steps.tuple_windows() {

@@ -6,7 +6,8 @@ use std::fmt::{Display, Formatter, Result};
 
 impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let mut cast = |name, inner: &Expr| write!(f, "({name} i{} {inner} to i{})", inner.width, self.width);
+        let mut cast =
+            |name, inner: &Expr| write!(f, "({name} i{} {inner} to i{})", inner.width, self.width);
         let operator = match &*self.kind {
             Kind::Truncate(inner) => return cast("trunc", inner),
             Kind::ZeroExtend(inner) => return cast("zext", inner),

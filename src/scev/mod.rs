@@ -48,10 +48,21 @@ pub enum Kind {
     Truncate(Expr),
     ZeroExtend(Expr),
     SignExtend(Expr),
-    Add { operands: Vec<Expr>, no_signed_wrap: bool },
-    Mul { operands: Vec<Expr>, no_signed_wrap: bool },
+    Add {
+        operands: Vec<Expr>,
+        no_signed_wrap: bool,
+    },
+    Mul {
+        operands: Vec<Expr>,
+        no_signed_wrap: bool,
+    },
     /// `start + step * iteration`
-    Recurrence { start: Expr, step: Expr, over: Over, no_signed_wrap: bool },
+    Recurrence {
+        start: Expr,
+        step: Expr,
+        over: Over,
+        no_signed_wrap: bool,
+    },
     Divide(Division, Expr, Expr),
     Extreme(Extreme, Vec<Expr>),
     Select(Condition, Expr, Expr),
@@ -141,10 +152,12 @@ impl Expr {
     pub fn operands(&self) -> Vec<&Expr> {
         match &*self.kind {
             Kind::Constant(_) | Kind::Unknown(_) => vec![],
-            Kind::Truncate(inner) | Kind::ZeroExtend(inner) | Kind::SignExtend(inner) => vec![inner],
-            Kind::Add { operands, .. } | Kind::Mul { operands, .. } | Kind::Extreme(_, operands) => {
-                operands.iter().collect()
+            Kind::Truncate(inner) | Kind::ZeroExtend(inner) | Kind::SignExtend(inner) => {
+                vec![inner]
             }
+            Kind::Add { operands, .. }
+            | Kind::Mul { operands, .. }
+            | Kind::Extreme(_, operands) => operands.iter().collect(),
             Kind::Recurrence { start: left, step: right, .. } | Kind::Divide(_, left, right) => {
                 vec![left, right]
             }
@@ -157,7 +170,9 @@ impl Expr {
     /// The invariant values that the expression is computed from.
     pub fn invariants(&self) -> Vec<InvariantId> {
         let own = match &*self.kind {
-            Kind::Unknown(leaf) | Kind::Recurrence { over: Over::Around(leaf), .. } => Some(leaf.id),
+            Kind::Unknown(leaf) | Kind::Recurrence { over: Over::Around(leaf), .. } => {
+                Some(leaf.id)
+            }
             _ => None,
         };
         self.operands().into_iter().flat_map(Expr::invariants).chain(own).collect()

@@ -81,7 +81,8 @@ impl Polynomial {
     /// Applies `change` to every coefficient.
     #[must_use]
     pub fn map(&self, change: impl Fn(&[Atom], i128) -> i128) -> Self {
-        let changed = self.terms().map(|(atoms, coefficient)| (atoms.to_vec(), change(atoms, coefficient)));
+        let changed =
+            self.terms().map(|(atoms, coefficient)| (atoms.to_vec(), change(atoms, coefficient)));
         Polynomial(changed.filter(|(_, coefficient)| *coefficient != 0).collect())
     }
 
@@ -140,7 +141,8 @@ impl Polynomial {
                 for atom in lead {
                     left.remove(left.iter().position(|other| other == atom)?);
                 }
-                (coefficient.checked_rem(factor)? == 0).then(|| Polynomial::term(left, coefficient / factor))
+                (coefficient.checked_rem(factor)? == 0)
+                    .then(|| Polynomial::term(left, coefficient / factor))
             });
             let Some(step) = step else { return Ok((quotient, rest)) };
             rest = rest.sub(&step.mul(divisor)?)?;

@@ -1,6 +1,8 @@
 //! From expressions to polynomials and piecewise-affine functions.
 
-use super::{Atom, Class, Condition, Division, Expr, Extreme, Invalid, Kind, Over, Polynomial, signed_range};
+use super::{
+    Atom, Class, Condition, Division, Expr, Extreme, Invalid, Kind, Over, Polynomial, signed_range,
+};
 use crate::isl::{Ctx, Dim, PwAff, Set, Space};
 use std::collections::HashMap;
 
@@ -112,12 +114,17 @@ impl Translator {
             other => (false, other),
         };
         let (left, right) = match plain {
-            Condition::And(first, second) if !negated => return self.require(first).and(self.require(second)),
-            Condition::SignedLess(left, right) | Condition::UnsignedLess(left, right) => (left, right),
+            Condition::And(first, second) if !negated => {
+                return self.require(first).and(self.require(second));
+            }
+            Condition::SignedLess(left, right) | Condition::UnsignedLess(left, right) => {
+                (left, right)
+            }
             Condition::Equal(left, right) => (left, right),
             _ => return Err(Invalid::ScaledCounter),
         };
-        let (left, right) = (self.value(left, Products::Expanded)?, self.value(right, Products::Expanded)?);
+        let (left, right) =
+            (self.value(left, Products::Expanded)?, self.value(right, Products::Expanded)?);
         let (less, more) = if negated { (right, left) } else { (left, right) };
         let gap = more.sub(&less)?;
         match plain {
@@ -141,7 +148,9 @@ impl Translator {
                 [only] => *only,
                 _ => self.product(atoms)?,
             };
-            sum = limited(sum.add(&self.atom_function(atom, depth)?.scale(&self.ctx.val(coefficient))))?;
+            sum = limited(
+                sum.add(&self.atom_function(atom, depth)?.scale(&self.ctx.val(coefficient))),
+            )?;
         }
         Ok(sum)
     }
@@ -149,12 +158,15 @@ impl Translator {
     pub fn atom_function(&self, atom: Atom, depth: usize) -> Result<PwAff, Invalid> {
         let space = self.space(depth);
         match atom {
-            Atom::Parameter(index) => Ok(space.universe().parameter(&self.ctx.id(&self.parameters[index].name))),
+            Atom::Parameter(index) => {
+                Ok(space.universe().parameter(&self.ctx.id(&self.parameters[index].name)))
+            }
             Atom::Counter(position) if position < depth => Ok(space.variable(position)),
             Atom::Counter(_) => Err(Invalid::AfterLoop),
             Atom::FixedFunction(index) | Atom::VaryingFunction(index) => {
                 let function = &self.functions[index];
-                let missing = depth.checked_sub(function.dim(Dim::In)?).ok_or(Invalid::AfterLoop)?;
+                let missing =
+                    depth.checked_sub(function.dim(Dim::In)?).ok_or(Invalid::AfterLoop)?;
                 Ok(function.add_dims(Dim::In, missing))
             }
         }
@@ -200,12 +212,18 @@ impl Translator {
     /// Bounds that follow from the parameters' ranges alone.
     fn bounds(&self, value: &Polynomial) -> Option<(i128, i128)> {
         value.terms().try_fold((0i128, 0i128), |(least, most), (atoms, coefficient)| {
-            let (low, high) = atoms.iter().try_fold((coefficient, coefficient), |(low, high), atom| {
-                let Atom::Parameter(index) = atom else { return None };
-                let (from, to) = self.parameters[*index].range;
-                let ends = [low.checked_mul(from)?, low.checked_mul(to)?, high.checked_mul(from)?, high.checked_mul(to)?];
-                Some((ends.into_iter().min()?, ends.into_iter().max()?))
-            })?;
+            let (low, high) =
+                atoms.iter().try_fold((coefficient, coefficient), |(low, high), atom| {
+                    let Atom::Parameter(index) = atom else { return None };
+                    let (from, to) = self.parameters[*index].range;
+                    let ends = [
+                        low.checked_mul(from)?,
+                        low.checked_mul(to)?,
+                        high.checked_mul(from)?,
+                        high.checked_mul(to)?,
+                    ];
+                    Some((ends.into_iter().min()?, ends.into_iter().max()?))
+                })?;
             Some((least.checked_add(low)?, most.checked_add(high)?))
         })
     }
@@ -228,7 +246,8 @@ impl Translator {
             function = function.drop_dims(Dim::In, depth, 1);
         }
         let index = self.functions.len();
-        let fresh = if depth == 0 { Atom::FixedFunction(index) } else { Atom::VaryingFunction(index) };
+        let fresh =
+            if depth == 0 { Atom::FixedFunction(index) } else { Atom::VaryingFunction(index) };
         let atom = *self.by_text.entry(function.to_string()).or_insert(fresh);
         if atom == fresh {
             self.functions.push(function);
@@ -248,8 +267,11 @@ impl Translator {
             return Ok(value);
         }
         if expr.width <= NARROW && value.has_constant_strides() {
-            let shifted = self.affine(&value, Self::depth_of(expr))?.add_constant(&self.ctx.val(-low));
-            return self.name_function(shifted.modulo(&self.ctx.val(-2 * low)).add_constant(&self.ctx.val(low)));
+            let shifted =
+                self.affine(&value, Self::depth_of(expr))?.add_constant(&self.ctx.val(-low));
+            return self.name_function(
+                shifted.modulo(&self.ctx.val(-2 * low)).add_constant(&self.ctx.val(low)),
+            );
         }
         self.demand(RequirementKind::NoWrap, &value, low, high);
         Ok(value)
@@ -291,9 +313,12 @@ impl Translator {
             Kind::Truncate(inner) => Congruent(self.congruent(inner)?.0, false),
             Kind::SignExtend(inner) => Congruent(self.exact(inner)?, true),
             Kind::ZeroExtend(inner) => Congruent(self.unsigned(inner)?, true),
-            Kind::Add { operands, no_signed_wrap } => self.fold(operands, *no_signed_wrap, 0, Polynomial::add)?,
+            Kind::Add { operands, no_signed_wrap } => {
+                self.fold(operands, *no_signed_wrap, 0, Polynomial::add)?
+            }
             Kind::Mul { operands, no_signed_wrap } => {
-                let variable = operands.iter().filter(|operand| operand.as_constant().is_none()).count();
+                let variable =
+                    operands.iter().filter(|operand| operand.as_constant().is_none()).count();
                 if whole && variable > 1 && expr.class()? == Class::Parameter {
                     return self.whole(expr, *no_signed_wrap);
                 }
@@ -304,24 +329,39 @@ impl Translator {
                 let (counter, counter_equal) = match over {
                     Over::Inside(depth) => (Atom::Counter(*depth), true),
                     Over::Around(_) if whole && step.as_constant().is_none() => {
-                        let ((factor, step), start) = (step.strip_factor(), Expr::constant(expr.width, 0));
-                        let rest = Kind::Recurrence { start, step, over: over.clone(), no_signed_wrap: false };
+                        let ((factor, step), start) =
+                            (step.strip_factor(), Expr::constant(expr.width, 0));
+                        let rest = Kind::Recurrence {
+                            start,
+                            step,
+                            over: over.clone(),
+                            no_signed_wrap: false,
+                        };
                         let rest = Polynomial::atom(self.parameter(Expr::new(expr.width, rest)));
-                        return Ok(Congruent(first.add(&rest.scale(factor)?)?, factor == 1 && first.is_zero()));
+                        return Ok(Congruent(
+                            first.add(&rest.scale(factor)?)?,
+                            factor == 1 && first.is_zero(),
+                        ));
                     }
                     Over::Around(leaf) => {
-                        let counter = self.parameter(Expr::new(expr.width, Kind::Unknown(leaf.clone())));
-                        (counter, leaf.range.0 >= 0 || first.is_zero() && step.as_constant() == Some(1))
+                        let counter =
+                            self.parameter(Expr::new(expr.width, Kind::Unknown(leaf.clone())));
+                        (
+                            counter,
+                            leaf.range.0 >= 0 || first.is_zero() && step.as_constant() == Some(1),
+                        )
                     }
                 };
                 let Congruent(stride, stride_equal) = self.congruent(step)?;
                 let value = first.add(&stride.mul(&Polynomial::atom(counter))?)?;
                 Congruent(value, *no_signed_wrap && first_equal && stride_equal && counter_equal)
             }
-            Kind::Divide(kind, dividend, divisor) => match divisor.as_constant().filter(|value| *value > 0) {
-                Some(divisor) => Congruent(self.divide(*kind, dividend, divisor)?, true),
-                None => return self.whole(expr, true),
-            },
+            Kind::Divide(kind, dividend, divisor) => {
+                match divisor.as_constant().filter(|value| *value > 0) {
+                    Some(divisor) => Congruent(self.divide(*kind, dividend, divisor)?, true),
+                    None => return self.whole(expr, true),
+                }
+            }
             Kind::Extreme(kind, operands) => {
                 let depth = Self::depth_of(expr);
                 let (first, rest) = operands.split_first().ok_or(Invalid::TooComplex)?;
@@ -333,19 +373,28 @@ impl Translator {
                 }
                 let signed = matches!(kind, Extreme::SignedMax | Extreme::SignedMin);
                 let small = |operand: &Expr| operand.as_constant().is_none_or(|value| value >= 0);
-                Congruent(self.name_function(result)?, signed || expr.width > NARROW && operands.iter().all(small))
+                Congruent(
+                    self.name_function(result)?,
+                    signed || expr.width > NARROW && operands.iter().all(small),
+                )
             }
             Kind::Select(condition, then, otherwise) => {
                 let depth = Self::depth_of(expr);
                 let taken = self.holds(condition, depth)?;
                 let then = self.exact_function(then, depth)?.intersect_domain(&taken);
-                let otherwise = self.exact_function(otherwise, depth)?.intersect_domain(&taken.complement());
+                let otherwise =
+                    self.exact_function(otherwise, depth)?.intersect_domain(&taken.complement());
                 Congruent(self.name_function(then.union_add(&otherwise))?, true)
             }
         })
     }
 
-    fn comparable(&mut self, kind: Extreme, operand: &Expr, depth: usize) -> Result<PwAff, Invalid> {
+    fn comparable(
+        &mut self,
+        kind: Extreme,
+        operand: &Expr,
+        depth: usize,
+    ) -> Result<PwAff, Invalid> {
         let value = match kind {
             Extreme::SignedMax | Extreme::SignedMin => self.exact(operand)?,
             Extreme::UnsignedMax | Extreme::UnsignedMin => self.unsigned(operand)?,
@@ -360,19 +409,29 @@ impl Translator {
         identity: i128,
         combine: fn(&Polynomial, &Polynomial) -> Result<Polynomial, Invalid>,
     ) -> Result<Congruent, Invalid> {
-        operands.iter().try_fold(Congruent(Polynomial::constant(identity), no_signed_wrap), |so_far, operand| {
-            let Congruent(value, equal) = self.congruent(operand)?;
-            Ok(Congruent(combine(&so_far.0, &value)?, so_far.1 && equal))
-        })
+        operands.iter().try_fold(
+            Congruent(Polynomial::constant(identity), no_signed_wrap),
+            |so_far, operand| {
+                let Congruent(value, equal) = self.congruent(operand)?;
+                Ok(Congruent(combine(&so_far.0, &value)?, so_far.1 && equal))
+            },
+        )
     }
 
-    fn divide(&mut self, kind: Division, dividend: &Expr, divisor: i128) -> Result<Polynomial, Invalid> {
+    fn divide(
+        &mut self,
+        kind: Division,
+        dividend: &Expr,
+        divisor: i128,
+    ) -> Result<Polynomial, Invalid> {
         let value = match kind {
             // By 1, a narrow result would be the unsigned value, which is not the signed one.
             Division::UnsignedQuotient if divisor > 1 => self.unsigned(dividend)?,
             _ => self.exact(dividend)?,
         };
-        if kind != Division::SignedRemainder && (value.content() % divisor == 0 || !value.has_constant_strides()) {
+        if kind != Division::SignedRemainder
+            && (value.content() % divisor == 0 || !value.has_constant_strides())
+        {
             return self.divide_terms(&value, divisor);
         }
         let depth = Self::depth_of(dividend);
@@ -380,7 +439,9 @@ impl Translator {
         let divisor = self.ctx.val(divisor);
         let constant = self.space(depth).universe().constant(&divisor);
         self.name_function(match kind {
-            Division::UnsignedQuotient | Division::FloorQuotient => function.scale_down(&divisor).floor(),
+            Division::UnsignedQuotient | Division::FloorQuotient => {
+                function.scale_down(&divisor).floor()
+            }
             Division::SignedQuotient => function.truncating_quotient(&constant),
             Division::SignedRemainder => function.truncating_remainder(&constant),
         })
@@ -392,23 +453,35 @@ impl Translator {
             if coefficient % divisor == 0 {
                 return sum.add(&Polynomial::term(atoms.to_vec(), coefficient / divisor));
             }
-            let (stride, rest) = atoms.split_first().filter(|(first, _)| !first.varies()).ok_or(Invalid::ScaledCounter)?;
+            let (stride, rest) = atoms
+                .split_first()
+                .filter(|(first, _)| !first.varies())
+                .ok_or(Invalid::ScaledCounter)?;
             let part = self.atom_function(*stride, 0)?.scale_down(&self.ctx.val(divisor)).floor();
             let part = self.name_function(part)?;
-            self.demand(RequirementKind::Divisible, &Polynomial::atom(*stride).sub(&part.scale(divisor)?)?, 0, 0);
+            self.demand(
+                RequirementKind::Divisible,
+                &Polynomial::atom(*stride).sub(&part.scale(divisor)?)?,
+                0,
+                0,
+            );
             sum.add(&part.mul(&Polynomial::term(rest.to_vec(), coefficient))?)
         })
     }
 
     fn holds(&mut self, condition: &Condition, depth: usize) -> Result<Set, Invalid> {
         let set = match condition {
-            Condition::Equal(left, right) => self.exact_function(left, depth)?.eq(&self.exact_function(right, depth)?),
+            Condition::Equal(left, right) => {
+                self.exact_function(left, depth)?.eq(&self.exact_function(right, depth)?)
+            }
             Condition::SignedLess(left, right) => {
                 self.exact_function(left, depth)?.lt(&self.exact_function(right, depth)?)
             }
             Condition::UnsignedLess(left, right) => self.unsigned_less(left, right, depth)?,
             Condition::Not(inner) => self.holds(inner, depth)?.complement(),
-            Condition::And(left, right) => self.holds(left, depth)?.intersect(&self.holds(right, depth)?),
+            Condition::And(left, right) => {
+                self.holds(left, depth)?.intersect(&self.holds(right, depth)?)
+            }
         };
         let set = set.coalesce();
         if set.piece_count()? > MAX_PIECES { Err(Invalid::TooComplex) } else { Ok(set) }
@@ -417,7 +490,8 @@ impl Translator {
     /// Exact for the side that varies, since LLVM folds `0 <= x && x < n` into one such comparison.
     fn unsigned_less(&mut self, left: &Expr, right: &Expr, depth: usize) -> Result<Set, Invalid> {
         let (first, second) = (self.exact(left)?, self.exact(right)?);
-        let steadier = if left.class()? < right.class()? { (left, &first) } else { (right, &second) };
+        let steadier =
+            if left.class()? < right.class()? { (left, &first) } else { (right, &second) };
         let (less, more) = (self.affine(&first, depth)?, self.affine(&second, depth)?);
         let ordered = less.lt(&more);
         if left.width <= NARROW || steadier.0.as_constant().is_some() {
@@ -440,10 +514,11 @@ fn limited(function: PwAff) -> Result<PwAff, Invalid> {
 /// A value's name in a form that isl reads back and that no generated name has, if it has one.
 fn identifier(text: &str) -> Option<String> {
     const KEYWORDS: [&str; 19] = [
-        "and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity", "infty", "max",
-        "min", "mod", "nan", "not", "or", "rat", "true", "p_",
+        "and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity",
+        "infty", "max", "min", "mod", "nan", "not", "or", "rat", "true", "p_",
     ];
-    let name = text.strip_prefix(['%', '@'])?.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let name =
+        text.strip_prefix(['%', '@'])?.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let generated = stem.len() < name.len() && ["c", "e", "i", "o", "t"].contains(&stem);
     let usable = name.starts_with(|letter: char| letter.is_ascii_alphabetic());

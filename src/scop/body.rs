@@ -46,7 +46,10 @@ pub enum Cost {
 pub enum Op {
     Invariant(InvariantId),
     /// The operand plus `step` times the counter at `depth`.
-    Induction { depth: usize, step: i64 },
+    Induction {
+        depth: usize,
+        step: i64,
+    },
     /// Whether the instance lies in the set.
     Within(Set),
     /// Makes the access with this index. One without subscripts has its address as the operand.
@@ -106,8 +109,11 @@ impl Statement {
     /// Whether the body can run on vectors of instances.
     pub fn has_vector_form(&self) -> bool {
         self.body.iter().all(|operation| {
-            let addressed = operation.access().is_some_and(|access| self.accesses[access].subscripts.is_none());
-            !addressed && !matches!(operation.scalar, Scalar::Other(_)) && !matches!(operation.op, Op::Address(_))
+            let addressed =
+                operation.access().is_some_and(|access| self.accesses[access].subscripts.is_none());
+            !addressed
+                && !matches!(operation.scalar, Scalar::Other(_))
+                && !matches!(operation.op, Op::Address(_))
         })
     }
 

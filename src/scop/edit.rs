@@ -12,7 +12,11 @@ impl Statement {
         self.domain = self.domain.set_tuple_id(&id);
         for access in &mut self.accesses {
             access.relation = access.relation.set_tuple_id(Dim::In, &id);
-            access.subscripts.iter_mut().flatten().for_each(|each| *each = each.set_tuple_id(Dim::In, &id));
+            access
+                .subscripts
+                .iter_mut()
+                .flatten()
+                .for_each(|each| *each = each.set_tuple_id(Dim::In, &id));
         }
         for operation in &mut self.body {
             if let Op::Within(set) = &mut operation.op {
@@ -24,8 +28,13 @@ impl Statement {
 
     /// Whether the access is made in every instance that its relation has.
     fn always_makes(&self, access: usize) -> bool {
-        let unguarded = self.body.iter().any(|operation| operation.access() == Some(access) && operation.guard.is_none());
-        unguarded && self.accesses[access].subscripts.is_some() && self.accesses[access].kind != AccessKind::MayWrite
+        let unguarded = self
+            .body
+            .iter()
+            .any(|operation| operation.access() == Some(access) && operation.guard.is_none());
+        unguarded
+            && self.accesses[access].subscripts.is_some()
+            && self.accesses[access].kind != AccessKind::MayWrite
     }
 }
 
@@ -35,14 +44,27 @@ impl Scop {
         for id in self.statement_ids() {
             for index in 0..self[id].body.len() {
                 let operation = &self[id].body[index];
-                let (Op::Load(access), Some(_)) = (&operation.op, operation.guard) else { continue };
-                let Access { array, subscripts: Some(_), relation, .. } = &self[id].accesses[*access] else { continue };
+                let (Op::Load(access), Some(_)) = (&operation.op, operation.guard) else {
+                    continue;
+                };
+                let Access { array, subscripts: Some(_), relation, .. } =
+                    &self[id].accesses[*access]
+                else {
+                    continue;
+                };
                 let certain = self.statements.iter().flat_map(|other| {
-                    let own = other.accesses.iter().enumerate().filter(|(at, each)| each.array == *array && other.always_makes(*at));
+                    let own = other
+                        .accesses
+                        .iter()
+                        .enumerate()
+                        .filter(|(at, each)| each.array == *array && other.always_makes(*at));
                     own.map(|(_, each)| each.relation.range())
                 });
-                let touched = certain.fold(relation.range().space().empty(), |all, more| all.union(&more));
-                if self[id].domain.is_subset(&relation.domain())? && relation.range().is_subset(&touched)? {
+                let touched =
+                    certain.fold(relation.range().space().empty(), |all, more| all.union(&more));
+                if self[id].domain.is_subset(&relation.domain())?
+                    && relation.range().is_subset(&touched)?
+                {
                     self.statements[id.0].body[index].guard = None;
                 }
             }
@@ -53,12 +75,22 @@ impl Scop {
     /// The SCoP for parameters in `context` only, with what that implies left out of every set.
     pub fn restricted(&self, context: &Set) -> Scop {
         let mut scop = self.clone();
-        let simpler = |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
+        let simpler =
+            |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
         for statement in &mut scop.statements {
             statement.domain = simpler(&statement.domain);
             for access in &mut statement.accesses {
-                access.relation = access.relation.intersect_params(context).coalesce().gist_params(context).coalesce();
-                access.subscripts.iter_mut().flatten().for_each(|each| *each = each.gist_params(context));
+                access.relation = access
+                    .relation
+                    .intersect_params(context)
+                    .coalesce()
+                    .gist_params(context)
+                    .coalesce();
+                access
+                    .subscripts
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|each| *each = each.gist_params(context));
             }
         }
         scop.context = context.clone();

@@ -126,7 +126,11 @@ pub struct Array {
 pub enum Base {
     Pointer(InvariantId),
     /// The first subscript picks a pointer, at `table + offset + stride * subscript`.
-    Rows { table: InvariantId, offset: i64, stride: i64 },
+    Rows {
+        table: InvariantId,
+        offset: i64,
+        stride: i64,
+    },
     /// The first subscript, 0 or 1, picks one of two pointers that the loop swaps.
     Swapped([InvariantId; 2]),
     /// A value of the IR that passes from one statement to another.
@@ -134,7 +138,10 @@ pub enum Base {
     /// A value of the IR that is used after the SCoP.
     Result(ValueId),
     /// A copy of `of` for each iteration of `loops`, whose counters are the first subscripts.
-    Private { of: ArrayId, loops: Vec<LoopId> },
+    Private {
+        of: ArrayId,
+        loops: Vec<LoopId>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -228,7 +235,9 @@ impl Scop {
     }
 
     pub fn accesses_to(&self, array: ArrayId) -> impl Iterator<Item = (StatementId, &Access)> {
-        let all = self.statement_ids().flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
+        let all = self
+            .statement_ids()
+            .flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
         all.filter(move |(_, access)| access.array == array)
     }
 
@@ -244,20 +253,29 @@ impl Scop {
 
     /// The parameters for which the affine assumptions hold, or a convex superset of them.
     pub fn valid_context(&self) -> isl::Result<Set> {
-        self.assumptions.iter().filter_map(Assumption::avoided).try_fold(self.context.clone(), |valid, avoided| {
-            avoided.pieces()?.iter().try_fold(valid, |valid, piece| {
-                let narrower = valid.subtract(&piece.to_set()).coalesce();
-                Ok(if narrower.piece_count()? <= 1 { narrower } else { valid })
-            })
-        })
+        self.assumptions.iter().filter_map(Assumption::avoided).try_fold(
+            self.context.clone(),
+            |valid, avoided| {
+                avoided.pieces()?.iter().try_fold(valid, |valid, piece| {
+                    let narrower = valid.subtract(&piece.to_set()).coalesce();
+                    Ok(if narrower.piece_count()? <= 1 { narrower } else { valid })
+                })
+            },
+        )
     }
 
     /// What is assumed by the assumption that rules out the last parameters for which a loop runs.
     pub fn first_failing_assumption(&self) -> isl::Result<&'static str> {
         let looping = self.statements.iter().filter(|statement| statement.depth() > 0);
-        let mut left = looping.fold(self.context.space().empty(), |all, statement| all.union(&statement.domain.params())).intersect(&self.context);
+        let mut left = looping
+            .fold(self.context.space().empty(), |all, statement| {
+                all.union(&statement.domain.params())
+            })
+            .intersect(&self.context);
         for assumption in &self.assumptions {
-            left = assumption.avoided().map_or(left.clone(), |avoided| left.subtract(avoided).coalesce());
+            left = assumption
+                .avoided()
+                .map_or(left.clone(), |avoided| left.subtract(avoided).coalesce());
             if left.is_empty()? {
                 return Ok(assumption.kind.reason());
             }
@@ -278,7 +296,9 @@ impl Scop {
             let mut children: Vec<_> = self.statement_ids().filter(inside).map(child).collect();
             children.dedup();
             if children.len() > 1 {
-                time.push(constant(children.iter().take_while(|other| **other != child(id)).count()));
+                time.push(constant(
+                    children.iter().take_while(|other| **other != child(id)).count(),
+                ));
             }
             time.extend((depth < statement.depth()).then(|| statement.counter(depth)));
         }

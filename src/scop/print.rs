@@ -27,8 +27,16 @@ impl Display for Scop {
         let schedules = self.source_schedules().map_err(|_| std::fmt::Error)?;
         for (statement, schedule) in self.statements.iter().zip(schedules) {
             writeln!(f, "    \t{}", statement.name)?;
-            writeln!(f, "            Domain :=\n                {};", statement.domain.align_params(&space))?;
-            writeln!(f, "            Schedule :=\n                {};", schedule.align_params(&space))?;
+            writeln!(
+                f,
+                "            Domain :=\n                {};",
+                statement.domain.align_params(&space)
+            )?;
+            writeln!(
+                f,
+                "            Schedule :=\n                {};",
+                schedule.align_params(&space)
+            )?;
             for access in &statement.accesses {
                 let kind = match access.kind {
                     AccessKind::Read => "ReadAccess",
@@ -36,7 +44,8 @@ impl Display for Scop {
                     AccessKind::MayWrite => "MayWriteAccess",
                 };
                 let scalar = u8::from(!self[access.array].is_in_memory());
-                let relation = access.relation.gist_domain(&statement.domain).gist_params(&self.context);
+                let relation =
+                    access.relation.gist_domain(&statement.domain).gist_params(&self.context);
                 writeln!(f, "            {kind} :=\t[Scalar: {scalar}]")?;
                 writeln!(f, "                {};", relation.align_params(&space))?;
             }
@@ -52,7 +61,9 @@ impl Scop {
             writeln!(f, "        n/a")?;
         }
         let name = |array: &ArrayId| &self[*array].name;
-        self.may_overlap.iter().try_for_each(|(first, second)| writeln!(f, "        [[ {} {} ]]", name(first), name(second)))
+        self.may_overlap.iter().try_for_each(|(first, second)| {
+            writeln!(f, "        [[ {} {} ]]", name(first), name(second))
+        })
     }
 
     fn print_assumptions(&self, f: &mut Formatter<'_>) -> Result {
@@ -64,7 +75,9 @@ impl Scop {
                 Claim::Avoid(set) => writeln!(f, "fails for {set}")?,
                 Claim::Distinct(array) => writeln!(f, "the strides of {} nest", self[*array].name)?,
                 Claim::Within { terms, low, high, .. } => {
-                    let sum = terms.iter().map(|(stride, function)| format!("{} * {function}", stride.text));
+                    let sum = terms
+                        .iter()
+                        .map(|(stride, function)| format!("{} * {function}", stride.text));
                     let high = (*high < i128::MAX).then(|| format!(" <= {high}"));
                     writeln!(f, "{low} <= {}{}", sum.format(" + "), high.unwrap_or_default())?;
                 }

@@ -33,7 +33,9 @@ pub enum Reason {
     VaryingBase(Invalid),
     #[error("a pointer or bound cannot safely be loaded ahead of the loops")]
     UnsafeHoist,
-    #[error("a subscript of `{0}` depends on data, so an overlap with another array cannot be ruled out")]
+    #[error(
+        "a subscript of `{0}` depends on data, so an overlap with another array cannot be ruled out"
+    )]
     UnboundedArray(String),
     #[error("a loop pragma directs how it is compiled")]
     Pragma,
@@ -70,7 +72,9 @@ impl Reason {
     /// What the user could change.
     pub fn advice(&self) -> Option<&'static str> {
         Some(match self {
-            Reason::Call(_) => "let the compiler inline the callee, or move the call out of the nest",
+            Reason::Call(_) => {
+                "let the compiler inline the callee, or move the call out of the nest"
+            }
             Reason::Errno(_) => "compile with -fno-math-errno",
             Reason::Volatile => "drop `volatile`, or move the access out of the nest",
             Reason::StackAllocation => "declare the array before the nest",
@@ -108,6 +112,10 @@ impl From<crate::isl::Error> for Rejection {
 
 impl From<Invalid> for Rejection {
     fn from(invalid: Invalid) -> Self {
-        if matches!(invalid, Invalid::Isl(_)) { Reason::Isl.into() } else { Reason::TooComplex.into() }
+        if matches!(invalid, Invalid::Isl(_)) {
+            Reason::Isl.into()
+        } else {
+            Reason::TooComplex.into()
+        }
     }
 }

@@ -22,15 +22,39 @@ struct Folding<'a> {
     confined: Vec<Linear>,
 }
 
-pub(super) fn contract(root: &mut Node, scop: &Scop, array: ArrayId, fastest: &BTreeMap<StatementId, Vec<i64>>) -> isl::Result<()> {
-    let (Base::Private { loops, .. }, Some((_, first))) = (&scop[array].base, scop.accesses_to(array).next()) else { return Ok(()) };
+pub(super) fn contract(
+    root: &mut Node,
+    scop: &Scop,
+    array: ArrayId,
+    fastest: &BTreeMap<StatementId, Vec<i64>>,
+) -> isl::Result<()> {
+    let (Base::Private { loops, .. }, Some((_, first))) =
+        (&scop[array].base, scop.accesses_to(array).next())
+    else {
+        return Ok(());
+    };
     let users = scop.accesses_to(array).map(|(id, _)| id).unique().collect();
-    let mut folding = Folding { scop, array, users, counters: loops.len(), rank: first.relation.dim(Dim::Out)?, fixed: vec![], confined: vec![] };
+    let mut folding = Folding {
+        scop,
+        array,
+        users,
+        counters: loops.len(),
+        rank: first.relation.dim(Dim::Out)?,
+        fixed: vec![],
+        confined: vec![],
+    };
     let scope = folding.descend(root)?;
     let mut subscripts = folding.subscripts();
-    let hottest = scop.accesses_to(array).filter(|(id, _)| fastest.contains_key(id)).max_by_key(|(id, _)| scop[*id].depth());
+    let hottest = scop
+        .accesses_to(array)
+        .filter(|(id, _)| fastest.contains_key(id))
+        .max_by_key(|(id, _)| scop[*id].depth());
     if let Some((id, access)) = hottest {
-        let steps = access.subscripts.iter().flatten().map(|each| Ok(each.linear()?.map_or(0, |linear| linear.along(&fastest[&id]))));
+        let steps = access
+            .subscripts
+            .iter()
+            .flatten()
+            .map(|each| Ok(each.linear()?.map_or(0, |linear| linear.along(&fastest[&id]))));
         let steps = steps.collect::<isl::Result<Vec<_>>>()?;
         subscripts.sort_by_key(|subscript| subscript.along(&steps) != 0);
     }
@@ -48,10 +72,13 @@ impl Folding<'_> {
         let mut forms = vec![];
         for id in &self.users {
             let form = index.get(id).map(|each| each.linear()).transpose()?.flatten();
-            forms.push(form.filter(|form| form.dims[self.counters..].iter().all(|factor| *factor == 0)).map(|mut form| {
-                form.dims.resize(self.rank, 0);
-                form
-            }));
+            forms.push(
+                form.filter(|form| form.dims[self.counters..].iter().all(|factor| *factor == 0))
+                    .map(|mut form| {
+                        form.dims.resize(self.rank, 0);
+                        form
+                    }),
+            );
         }
         Ok(forms.into_iter().all_equal_value().ok().flatten())
     }
@@ -75,7 +102,12 @@ impl Folding<'_> {
             },
             // Inside lanes, only a single value per lane can be kept.
             Node::Lanes(lanes) => {
-                let mut inner = Folding { users: self.users.clone(), fixed: self.fixed.clone(), confined: vec![], ..*self };
+                let mut inner = Folding {
+                    users: self.users.clone(),
+                    fixed: self.fixed.clone(),
+                    confined: vec![],
+                    ..*self
+                };
                 for lane in &lanes.lanes {
                     inner.fixed.extend(self.shared(&lane.index)?.map(|form| form.dims));
                 }
@@ -87,7 +119,10 @@ impl Folding<'_> {
                 }
                 single
             }
-            Node::Pack(pack) => !self.users.contains(&pack.statement) || !pack.reads(self.scop).any(|read| read.array == self.array),
+            Node::Pack(pack) => {
+                !self.users.contains(&pack.statement)
+                    || !pack.reads(self.scop).any(|read| read.array == self.array)
+            }
             Node::Local(_) => true,
         };
         if !passes {
@@ -99,7 +134,10 @@ impl Folding<'_> {
 
     /// As few functions as tell apart the elements that the fixed ones do not.
     fn subscripts(&self) -> Vec<Linear> {
-        let unit = |position: usize| Linear { dims: (0..self.rank).map(|at| i64::from(at == position)).collect(), ..Linear::default() };
+        let unit = |position: usize| Linear {
+            dims: (0..self.rank).map(|at| i64::from(at == position)).collect(),
+            ..Linear::default()
+        };
         let mut span = Span::default();
         for form in &self.fixed {
             span.extend(form);
@@ -119,8 +157,14 @@ impl Span {
     pub fn extend(&mut self, vector: &[i64]) -> bool {
         let mut rest = vector.iter().map(|entry| i128::from(*entry)).collect_vec();
         for row in &self.0 {
-            if let Some(pivot) = row.iter().position(|entry| *entry != 0).filter(|pivot| rest[*pivot] != 0) {
-                rest = rest.iter().zip(row).map(|(own, other)| own * row[pivot] - other * rest[pivot]).collect();
+            if let Some(pivot) =
+                row.iter().position(|entry| *entry != 0).filter(|pivot| rest[*pivot] != 0)
+            {
+                rest = rest
+                    .iter()
+                    .zip(row)
+                    .map(|(own, other)| own * row[pivot] - other * rest[pivot])
+                    .collect();
             }
         }
         let outside = rest.iter().any(|entry| *entry != 0);

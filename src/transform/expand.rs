@@ -5,7 +5,9 @@
 
 use crate::analysis::{Privacy, exposed_reads, privacy, source_order};
 use crate::isl::{self, Dim, Set};
-use crate::scop::{Access, AccessKind, Array, ArrayId, Base, LoopId, Op, Operation, Scop, Statement, StatementId};
+use crate::scop::{
+    Access, AccessKind, Array, ArrayId, Base, LoopId, Op, Operation, Scop, Statement, StatementId,
+};
 use itertools::Itertools;
 
 /// A record of one expansion, for the checker.
@@ -23,7 +25,8 @@ pub struct Expansion {
 pub(super) fn private_scalars(scop: &Scop) -> Vec<(ArrayId, LoopId)> {
     let around = |array: ArrayId| {
         let (first, _) = scop.accesses_to(array).next().filter(|_| scop.is_written(array))?;
-        let depth = scop.accesses_to(array).map(|(id, _)| scop[id].shared_depth(&scop[first])).min()?;
+        let depth =
+            scop.accesses_to(array).map(|(id, _)| scop[id].shared_depth(&scop[first])).min()?;
         Some((array, scop[first].loops[depth.checked_sub(1)?]))
     };
     scop.array_ids().filter(|array| scop[*array].base == Base::Scalar).filter_map(around).collect()
@@ -34,18 +37,34 @@ pub fn privatisable(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
     let mut found: Vec<(ArrayId, LoopId)> = vec![];
     for array in scop.array_ids().filter(|array| matches!(scop[*array].base, Base::Pointer(_))) {
         for within in scop.loop_ids().collect_vec().into_iter().rev() {
-            let inside = scop.accesses_to(array).filter(|(id, _)| scop[*id].loops.contains(&within)).collect_vec();
-            let copied = |id: StatementId| found.iter().any(|(other, inner)| *other == array && scop[id].loops.contains(inner));
+            let inside = scop
+                .accesses_to(array)
+                .filter(|(id, _)| scop[*id].loops.contains(&within))
+                .collect_vec();
+            let copied = |id: StatementId| {
+                found.iter().any(|(other, inner)| *other == array && scop[id].loops.contains(inner))
+            };
             // A copy is moved element by element, and a may-write hides which write is the last.
             let plain = |(id, access): &(StatementId, &Access)| {
                 let moves = |operation: &Operation| {
-                    let own = operation.access().is_some_and(|index| scop[*id].accesses[index].array == array);
-                    !own || operation.guard.is_none() && !matches!(operation.op, Op::Address(_)) && operation.scalar.bytes() == scop[array].element
+                    let own = operation
+                        .access()
+                        .is_some_and(|index| scop[*id].accesses[index].array == array);
+                    !own || operation.guard.is_none()
+                        && !matches!(operation.op, Op::Address(_))
+                        && operation.scalar.bytes() == scop[array].element
                 };
-                !copied(*id) && access.subscripts.is_some() && access.kind != AccessKind::MayWrite && scop[*id].body.iter().all(moves)
+                !copied(*id)
+                    && access.subscripts.is_some()
+                    && access.kind != AccessKind::MayWrite
+                    && scop[*id].body.iter().all(moves)
             };
-            let both_ways = inside.iter().any(|(_, access)| access.writes()) && inside.iter().any(|(_, access)| !access.writes());
-            if both_ways && inside.iter().all(plain) && privacy(scop, array, within)? == Privacy::Private {
+            let both_ways = inside.iter().any(|(_, access)| access.writes())
+                && inside.iter().any(|(_, access)| !access.writes());
+            if both_ways
+                && inside.iter().all(plain)
+                && privacy(scop, array, within)? == Privacy::Private
+            {
                 found.push((array, within));
             }
         }
@@ -55,15 +74,23 @@ pub fn privatisable(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
 
 pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Result<Expansion> {
     let before = scop.clone();
-    let mut loops = std::iter::successors(Some(within), |inner| before[*inner].parent).collect_vec();
+    let mut loops =
+        std::iter::successors(Some(within), |inner| before[*inner].parent).collect_vec();
     loops.reverse();
     let (copy, depth) = (ArrayId(scop.arrays.len()), loops.len() - 1);
     let name = format!("{}__copy{}", before[array].name, copy.0);
     let base = Base::Private { of: array, loops };
-    scop.arrays.push(Array { name: name.clone(), base, strides: vec![], hoisted: vec![], ..before[array].clone() });
+    scop.arrays.push(Array {
+        name: name.clone(),
+        base,
+        strides: vec![],
+        hoisted: vec![],
+        ..before[array].clone()
+    });
     let to_copy = |statement: &Statement, access: &Access| {
         let counters = (0..=depth).map(|at| statement.counter(at)).collect_vec();
-        let relation = access.relation.domain().map_by(&counters).flat_range_product(&access.relation);
+        let relation =
+            access.relation.domain().map_by(&counters).flat_range_product(&access.relation);
         Access {
             array: copy,
             kind: access.kind,
@@ -75,7 +102,12 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
     for id in before.statement_ids() {
         let (mut statement, mut copy_out) = (before[id].clone(), None);
         let inside = statement.loops.contains(&within);
-        for (index, access) in before[id].accesses.iter().enumerate().filter(|(_, access)| inside && access.array == array) {
+        for (index, access) in before[id]
+            .accesses
+            .iter()
+            .enumerate()
+            .filter(|(_, access)| inside && access.array == array)
+        {
             let private = to_copy(&statement, access);
             statement.accesses[index] = private.clone();
             if !before[array].is_in_memory() {
@@ -83,15 +115,39 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
             }
             let suffix = format!("{}_{index}", copy.0);
             if access.writes() {
-                let overwritten = before.accesses_to(array).filter(|(other, later)| later.writes() && before[*other].loops.contains(&within));
-                let last = overwritten.fold(statement.domain.clone(), |last, (other, later)| {
-                    let pairs = access.relation.apply_range(&later.relation.reverse()).intersect(&source_order(&before, id, other));
-                    last.subtract(&(0..depth).fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at)).domain()).coalesce()
+                let overwritten = before.accesses_to(array).filter(|(other, later)| {
+                    later.writes() && before[*other].loops.contains(&within)
                 });
-                copy_out = transfer(&before, &before[id], index, &last, [&private, access], &format!("out{suffix}"))?;
+                let last = overwritten.fold(statement.domain.clone(), |last, (other, later)| {
+                    let pairs = access
+                        .relation
+                        .apply_range(&later.relation.reverse())
+                        .intersect(&source_order(&before, id, other));
+                    last.subtract(
+                        &(0..depth)
+                            .fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at))
+                            .domain(),
+                    )
+                    .coalesce()
+                });
+                copy_out = transfer(
+                    &before,
+                    &before[id],
+                    index,
+                    &last,
+                    [&private, access],
+                    &format!("out{suffix}"),
+                )?;
             } else {
                 let exposed = exposed_reads(&before, id, access, within).domain().coalesce();
-                scop.statements.extend(transfer(&before, &before[id], index, &exposed, [access, &private], &format!("in{suffix}"))?);
+                scop.statements.extend(transfer(
+                    &before,
+                    &before[id],
+                    index,
+                    &exposed,
+                    [access, &private],
+                    &format!("in{suffix}"),
+                )?);
             }
         }
         scop.statements.push(statement);
@@ -101,12 +157,26 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
 }
 
 /// A statement that, in the instances `domain` of `beside`, copies the element of one access.
-fn transfer(scop: &Scop, beside: &Statement, access: usize, domain: &Set, ends: [&Access; 2], suffix: &str) -> isl::Result<Option<Statement>> {
-    let Some(model) = beside.body.iter().find(|operation| operation.access() == Some(access)) else { return Ok(None) };
+fn transfer(
+    scop: &Scop,
+    beside: &Statement,
+    access: usize,
+    domain: &Set,
+    ends: [&Access; 2],
+    suffix: &str,
+) -> isl::Result<Option<Statement>> {
+    let Some(model) = beside.body.iter().find(|operation| operation.access() == Some(access))
+    else {
+        return Ok(None);
+    };
     if domain.intersect_params(&scop.context).is_empty()? {
         return Ok(None);
     }
-    let end = |access: &Access, kind| Access { kind, relation: access.relation.intersect_domain(domain), ..access.clone() };
+    let end = |access: &Access, kind| Access {
+        kind,
+        relation: access.relation.intersect_domain(domain),
+        ..access.clone()
+    };
     let statement = Statement {
         domain: domain.clone(),
         accesses: vec![end(ends[0], AccessKind::Read), end(ends[1], AccessKind::MustWrite)],

@@ -49,7 +49,11 @@ impl Plan {
 
     /// The source order for parameters in `context`, with a copy of each array in `private` for
     /// each iteration of its loop. Scalars always get such copies, so that they pin no order.
-    pub fn with(source: &Scop, context: &Set, private: &[(ArrayId, LoopId)]) -> Result<Plan, Rejection> {
+    pub fn with(
+        source: &Scop,
+        context: &Set,
+        private: &[(ArrayId, LoopId)],
+    ) -> Result<Plan, Rejection> {
         let mut scop = source.restricted(context);
         let mut kept = vec![];
         for statement in std::mem::take(&mut scop.statements) {
@@ -62,7 +66,9 @@ impl Plan {
             return Err(Reason::GuardNeverPasses(source.first_failing_assumption()?).into());
         }
         let mut expansions = vec![];
-        for (array, within) in expand::private_scalars(&scop).into_iter().chain(private.iter().copied()) {
+        for (array, within) in
+            expand::private_scalars(&scop).into_iter().chain(private.iter().copied())
+        {
             expansions.push(expand::expand(&mut scop, array, within)?);
         }
         let all: Vec<StatementId> = scop.statement_ids().collect();
@@ -72,7 +78,12 @@ impl Plan {
             fastest: BTreeMap::new(),
             vector_bits: 0,
             steps: vec![],
-            basis: Rc::new(Basis { dependences: dependences(&scop)?, expansions, scop, source: source.clone() }),
+            basis: Rc::new(Basis {
+                dependences: dependences(&scop)?,
+                expansions,
+                scop,
+                source: source.clone(),
+            }),
         })
     }
 

@@ -109,7 +109,9 @@ impl Strip {
     /// The points whose `index` lies in the strip.
     pub fn holds(&self, ctx: &Ctx, index: &PwAff) -> Set {
         let offset = self.offset(ctx, index);
-        offset.nonnegative().intersect(&offset.neg().add_constant(&ctx.val(self.size - 1)).nonnegative())
+        offset
+            .nonnegative()
+            .intersect(&offset.neg().add_constant(&ctx.val(self.size - 1)).nonnegative())
     }
 
     /// The number of the strip that `index` lies in.
@@ -120,14 +122,26 @@ impl Strip {
 
 impl Part {
     /// All instances of `statements`.
-    pub fn whole(scop: &Scop, statements: impl IntoIterator<Item = StatementId>, body: Node) -> Part {
-        Part { instances: statements.into_iter().map(|id| (id, scop[id].domain.space().universe())).collect(), body }
+    pub fn whole(
+        scop: &Scop,
+        statements: impl IntoIterator<Item = StatementId>,
+        body: Node,
+    ) -> Part {
+        Part {
+            instances: statements
+                .into_iter()
+                .map(|id| (id, scop[id].domain.space().universe()))
+                .collect(),
+            body,
+        }
     }
 
     /// Its share of the sequence's instances, without statements that have none.
     pub fn share(&self, of: &Instances) -> isl::Result<Instances> {
         let mut share = Instances::new();
-        for (id, all, filter) in of.iter().filter_map(|(id, all)| Some((id, all, self.instances.get(id)?))) {
+        for (id, all, filter) in
+            of.iter().filter_map(|(id, all)| Some((id, all, self.instances.get(id)?)))
+        {
             if filter.plain_is_universe()? {
                 share.insert(*id, all.clone());
             } else if !all.is_disjoint(filter)? {
@@ -148,7 +162,11 @@ impl Lanes {
     pub fn first_lane(&self, scop: &Scop, id: StatementId) -> Vec<PwAff> {
         let numbers = self.numbers(&scop.ctx, id);
         let back = |depth: usize| {
-            let steps = self.lanes.iter().zip(&numbers).map(|(lane, number)| number.scale(&scop.ctx.val(lane.direction[depth])));
+            let steps = self
+                .lanes
+                .iter()
+                .zip(&numbers)
+                .map(|(lane, number)| number.scale(&scop.ctx.val(lane.direction[depth])));
             steps.fold(scop[id].counter(depth), |counter, step| counter.sub(&step))
         };
         (0..scop[id].depth()).map(back).collect()
@@ -159,14 +177,23 @@ impl Pack {
     /// The accesses that the value is computed from.
     pub fn reads<'a>(&self, scop: &'a Scop) -> impl Iterator<Item = &'a Access> + use<'a> {
         let statement = &scop[self.statement];
-        statement.slice(self.value).into_iter().filter_map(|index| Some(&statement.accesses[statement.body[index].access()?]))
+        statement
+            .slice(self.value)
+            .into_iter()
+            .filter_map(|index| Some(&statement.accesses[statement.body[index].access()?]))
     }
 
     /// The points that fill the buffer for `instances`, in the same iteration of each of `loops`.
-    pub fn fillers<'a>(&'a self, instances: &Set, loops: impl IntoIterator<Item = &'a PwAff>) -> Set {
+    pub fn fillers<'a>(
+        &'a self,
+        instances: &Set,
+        loops: impl IntoIterator<Item = &'a PwAff>,
+    ) -> Set {
         let universe = instances.space().universe();
         let axes = universe.map_by(self.axes.iter().chain(loops));
-        let zero = |set: Set, unused: &PwAff| set.intersect(&unused.nonnegative()).intersect(&unused.neg().nonnegative());
+        let zero = |set: Set, unused: &PwAff| {
+            set.intersect(&unused.nonnegative()).intersect(&unused.neg().nonnegative())
+        };
         self.unused.iter().fold(instances.apply(&axes).apply(&axes.reverse()), zero).coalesce()
     }
 }
@@ -174,10 +201,12 @@ impl Pack {
 impl Node {
     /// `statements`, in their source loops from `depth` inwards.
     pub fn source_order(scop: &Scop, statements: &[StatementId], depth: usize) -> Node {
-        let runs = statements.chunk_by(|first, second| scop[*first].shared_depth(&scop[*second]) > depth);
+        let runs =
+            statements.chunk_by(|first, second| scop[*first].shared_depth(&scop[*second]) > depth);
         Node::sequence(runs.map(|run| {
             let body = match scop[run[0]].depth() > depth {
-                true => Node::source_order(scop, run, depth + 1).inside(run.iter().map(|id| (*id, scop[*id].counter(depth))).collect(), None),
+                true => Node::source_order(scop, run, depth + 1)
+                    .inside(run.iter().map(|id| (*id, scop[*id].counter(depth))).collect(), None),
                 false => Node::Statement(run[0]),
             };
             Part::whole(scop, run.iter().copied(), body)
@@ -195,7 +224,14 @@ impl Node {
     /// The node inside a new loop over `index`, or over its strips. This is all that tiling is.
     #[must_use]
     pub fn inside(self, index: Indices, strip: Option<Strip>) -> Node {
-        Node::Loop(Box::new(Loop { index, strip, threads: false, cold: false, independent: false, body: self }))
+        Node::Loop(Box::new(Loop {
+            index,
+            strip,
+            threads: false,
+            cold: false,
+            independent: false,
+            body: self,
+        }))
     }
 
     /// The nodes directly below, without the order in which a buffer is filled.

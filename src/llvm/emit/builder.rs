@@ -8,7 +8,9 @@ use crate::llvm::ir::{Block, Function, Metadata, Module, Opcode, Type, Value, c_
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMLinkage, LLVMRealPredicate, LLVMTypeKind};
+use llvm_sys::{
+    LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMLinkage, LLVMRealPredicate, LLVMTypeKind,
+};
 use std::ffi::c_char;
 
 const UNNAMED: *const c_char = c"".as_ptr();
@@ -161,7 +163,12 @@ impl Builder {
     pub fn new(function: Function) -> Self {
         let module = function.module();
         // SAFETY: the context is live, and the function has a body.
-        let (raw, entry) = unsafe { (LLVMCreateBuilderInContext(module.context()), Block(LLVMGetFirstBasicBlock(function.0))) };
+        let (raw, entry) = unsafe {
+            (
+                LLVMCreateBuilderInContext(module.context()),
+                Block(LLVMGetFirstBasicBlock(function.0)),
+            )
+        };
         let builder = Builder { raw, module, function };
         builder.enter(entry);
         builder
@@ -189,12 +196,18 @@ impl Builder {
         if self.lanes_of(value).is_some() {
             return value;
         }
-        self.shuffle(self.with_lane(self.vector(value.ty(), lanes).zero(), 0, value), &vec![0; lanes as usize])
+        self.shuffle(
+            self.with_lane(self.vector(value.ty(), lanes).zero(), 0, value),
+            &vec![0; lanes as usize],
+        )
     }
 
     /// The values, all as vectors if any is one.
     pub fn alike<const N: usize>(&self, values: [Value; N]) -> [Value; N] {
-        values.iter().find_map(|value| self.lanes_of(*value)).map_or(values, |lanes| values.map(|value| self.splat(value, lanes)))
+        values
+            .iter()
+            .find_map(|value| self.lanes_of(*value))
+            .map_or(values, |lanes| values.map(|value| self.splat(value, lanes)))
     }
 
     /// `element`, or a vector of it if `model` is one.
@@ -203,7 +216,11 @@ impl Builder {
     }
 
     pub fn any(&self, mask: Value) -> Value {
-        if self.lanes_of(mask).is_some() { self.intrinsic("vector.reduce.or", &[mask]) } else { mask }
+        if self.lanes_of(mask).is_some() {
+            self.intrinsic("vector.reduce.or", &[mask])
+        } else {
+            mask
+        }
     }
 
     /// Runs `then` only if `condition` holds. Its value, if it has one, is otherwise zero.
@@ -224,7 +241,12 @@ impl Builder {
     }
 
     /// A loop whose variable starts at `first`. `body` returns its next value. Returns the back edge.
-    pub fn repeat(&self, first: Value, goes_on: impl FnOnce(Value) -> Value, body: impl FnOnce(Value) -> Value) -> Value {
+    pub fn repeat(
+        &self,
+        first: Value,
+        goes_on: impl FnOnce(Value) -> Value,
+        body: impl FnOnce(Value) -> Value,
+    ) -> Value {
         let (before, header, inside) = (self.current(), self.block(), self.block());
         self.jump(header);
         self.enter(header);

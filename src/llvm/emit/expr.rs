@@ -3,7 +3,7 @@
 use super::builder::Predicate::*;
 use super::{Emitter, Key};
 use crate::isl::{AstExpr, AstOp};
-use crate::llvm::ir::{Opcode::*, Opcode, Value};
+use crate::llvm::ir::{Opcode, Opcode::*, Value};
 use crate::scev::{Condition, Division, Expr, Extreme, Kind, Leaf, Over};
 
 impl Emitter<'_> {
@@ -22,11 +22,16 @@ impl Emitter<'_> {
 
     pub(super) fn condition(&self, expr: &AstExpr) -> Value {
         let value = self.expr(expr);
-        if self.is_truth(value) { value } else { self.b.compare(LLVMIntNE, value, value.ty().zero()) }
+        if self.is_truth(value) {
+            value
+        } else {
+            self.b.compare(LLVMIntNE, value, value.ty().zero())
+        }
     }
 
     pub(super) fn note_overflow(&self, overflows: Value) {
-        self.overflowed.set(self.overflowed.get().map(|earlier| self.b.binary(LLVMOr, earlier, overflows)));
+        self.overflowed
+            .set(self.overflowed.get().map(|earlier| self.b.binary(LLVMOr, earlier, overflows)));
     }
 
     /// Checked inside the guard. Outside, lowering has shown that the result fits.
@@ -47,10 +52,16 @@ impl Emitter<'_> {
 
     /// A linear subscript, which may wrap on its way to an address that does not.
     pub(super) fn subscript(&self, expr: &AstExpr) -> Value {
-        let large = |expr: &AstExpr| matches!(expr, AstExpr::Int(value) if value.unsigned_abs() > 1 << 10);
+        let large =
+            |expr: &AstExpr| matches!(expr, AstExpr::Int(value) if value.unsigned_abs() > 1 << 10);
         match expr {
-            AstExpr::Op(op @ (AstOp::Add | AstOp::Sub | AstOp::Mul), operands) if expr.is_linear() && expr.any_part(&large) => {
-                let op = [(AstOp::Add, LLVMAdd), (AstOp::Sub, LLVMSub)].into_iter().find(|(own, _)| own == op).map_or(LLVMMul, |(_, op)| op);
+            AstExpr::Op(op @ (AstOp::Add | AstOp::Sub | AstOp::Mul), operands)
+                if expr.is_linear() && expr.any_part(&large) =>
+            {
+                let op = [(AstOp::Add, LLVMAdd), (AstOp::Sub, LLVMSub)]
+                    .into_iter()
+                    .find(|(own, _)| own == op)
+                    .map_or(LLVMMul, |(_, op)| op);
                 self.b.binary(op, self.subscript(&operands[0]), self.subscript(&operands[1]))
             }
             _ => self.integer(expr),
@@ -72,19 +83,30 @@ impl Emitter<'_> {
         match op {
             AstOp::Neg => self.arithmetic(LLVMSub, b.int(0), self.integer(&operands[0])),
             AstOp::Select => {
-                let [test, then, otherwise] = b.alike([self.condition(&operands[0]), self.integer(&operands[1]), self.integer(&operands[2])]);
+                let [test, then, otherwise] = b.alike([
+                    self.condition(&operands[0]),
+                    self.integer(&operands[1]),
+                    self.integer(&operands[2]),
+                ]);
                 b.select(test, then, otherwise)
             }
             _ => {
                 let logical = matches!(op, AstOp::And | AstOp::Or);
-                let values = operands.iter().map(|operand| if logical { self.condition(operand) } else { self.integer(operand) });
-                values.reduce(|left, right| self.binary(op, left, right)).expect("an operator has operands")
+                let values = operands.iter().map(|operand| {
+                    if logical { self.condition(operand) } else { self.integer(operand) }
+                });
+                values
+                    .reduce(|left, right| self.binary(op, left, right))
+                    .expect("an operator has operands")
             }
         }
     }
 
     fn binary(&self, op: AstOp, left: Value, right: Value) -> Value {
-        let (b, shift) = (&self.b, right.integer().filter(|divisor| divisor.count_ones() == 1).map(i128::trailing_zeros));
+        let (b, shift) = (
+            &self.b,
+            right.integer().filter(|divisor| divisor.count_ones() == 1).map(i128::trailing_zeros),
+        );
         let [left, right] = b.alike([left, right]);
         match op {
             AstOp::And => b.binary(LLVMAnd, left, right),
@@ -101,8 +123,13 @@ impl Emitter<'_> {
             AstOp::Div => b.binary(LLVMSDiv, left, right),
             AstOp::Rem => b.binary(LLVMSRem, left, right),
             AstOp::FloorDiv => {
-                let rounded_up = b.compare(LLVMIntSLT, b.binary(LLVMSRem, left, right), left.ty().zero());
-                b.binary(LLVMAdd, b.binary(LLVMSDiv, left, right), b.resize(rounded_up, left.ty(), true))
+                let rounded_up =
+                    b.compare(LLVMIntSLT, b.binary(LLVMSRem, left, right), left.ty().zero());
+                b.binary(
+                    LLVMAdd,
+                    b.binary(LLVMSDiv, left, right),
+                    b.resize(rounded_up, left.ty(), true),
+                )
             }
             AstOp::Eq => b.compare(LLVMIntEQ, left, right),
             AstOp::Le => b.compare(LLVMIntSLE, left, right),
@@ -115,34 +142,56 @@ impl Emitter<'_> {
 
     pub(super) fn leaf(&self, leaf: &Leaf, width: u32) -> Value {
         let value = self.get(&Key::Invariant(leaf.id));
-        if value.ty().is_pointer() { self.b.freeze(self.b.cast(LLVMPtrToInt, value, self.b.module.integer(width))) } else { value }
+        if value.ty().is_pointer() {
+            self.b.freeze(self.b.cast(LLVMPtrToInt, value, self.b.module.integer(width)))
+        } else {
+            value
+        }
     }
 
     /// The value of a parameter, in its own width. Nothing here can trap or give poison.
     pub(super) fn invariant_expr(&self, expr: &Expr) -> Value {
         let (b, ty) = (&self.b, self.b.module.integer(expr.width));
         let fold = |operands: &[Expr], combine: &dyn Fn(Value, Value) -> Value| {
-            operands.iter().map(|operand| self.invariant_expr(operand)).reduce(combine).expect("an expression has operands")
+            operands
+                .iter()
+                .map(|operand| self.invariant_expr(operand))
+                .reduce(combine)
+                .expect("an expression has operands")
         };
         match &*expr.kind {
             Kind::Constant(value) => b.wide_constant(ty, *value),
             Kind::Unknown(leaf) => self.leaf(leaf, expr.width),
-            Kind::Truncate(inner) | Kind::SignExtend(inner) => b.resize(self.invariant_expr(inner), ty, true),
-            Kind::ZeroExtend(inner) => b.resize(self.invariant_expr(inner), ty, false),
-            Kind::Add { operands, .. } => fold(operands, &|left, right| b.binary(LLVMAdd, left, right)),
-            Kind::Mul { operands, .. } => fold(operands, &|left, right| b.binary(LLVMMul, left, right)),
-            Kind::Recurrence { start, step, over: Over::Around(counter), .. } => {
-                b.binary(LLVMAdd, self.invariant_expr(start), b.binary(LLVMMul, self.invariant_expr(step), self.leaf(counter, expr.width)))
+            Kind::Truncate(inner) | Kind::SignExtend(inner) => {
+                b.resize(self.invariant_expr(inner), ty, true)
             }
+            Kind::ZeroExtend(inner) => b.resize(self.invariant_expr(inner), ty, false),
+            Kind::Add { operands, .. } => {
+                fold(operands, &|left, right| b.binary(LLVMAdd, left, right))
+            }
+            Kind::Mul { operands, .. } => {
+                fold(operands, &|left, right| b.binary(LLVMMul, left, right))
+            }
+            Kind::Recurrence { start, step, over: Over::Around(counter), .. } => b.binary(
+                LLVMAdd,
+                self.invariant_expr(start),
+                b.binary(LLVMMul, self.invariant_expr(step), self.leaf(counter, expr.width)),
+            ),
             Kind::Recurrence { .. } => unreachable!("a parameter does not vary"),
             Kind::Divide(kind, dividend, divisor) => {
                 let (left, right) = (self.invariant_expr(dividend), self.invariant_expr(divisor));
                 match kind {
                     // Where the divisor is zero, the original does not use the quotient.
-                    Division::UnsignedQuotient => b.binary(LLVMUDiv, left, b.intrinsic("umax", &[right, ty.constant(1)])),
+                    Division::UnsignedQuotient => {
+                        b.binary(LLVMUDiv, left, b.intrinsic("umax", &[right, ty.constant(1)]))
+                    }
                     Division::SignedQuotient => b.binary(LLVMSDiv, left, right),
                     Division::SignedRemainder => b.binary(LLVMSRem, left, right),
-                    Division::FloorQuotient => b.binary(LLVMAShr, left, ty.constant(divisor.as_constant().map_or(0, i128::trailing_zeros).into())),
+                    Division::FloorQuotient => b.binary(
+                        LLVMAShr,
+                        left,
+                        ty.constant(divisor.as_constant().map_or(0, i128::trailing_zeros).into()),
+                    ),
                 }
             }
             Kind::Extreme(kind, operands) => {
@@ -154,18 +203,28 @@ impl Emitter<'_> {
                 };
                 fold(operands, &|left, right| b.intrinsic(name, &[left, right]))
             }
-            Kind::Select(test, then, otherwise) => b.select(self.invariant_condition(test), self.invariant_expr(then), self.invariant_expr(otherwise)),
+            Kind::Select(test, then, otherwise) => b.select(
+                self.invariant_condition(test),
+                self.invariant_expr(then),
+                self.invariant_expr(otherwise),
+            ),
         }
     }
 
     fn invariant_condition(&self, condition: &Condition) -> Value {
-        let compare = |predicate, left, right| self.b.compare(predicate, self.invariant_expr(left), self.invariant_expr(right));
+        let compare = |predicate, left, right| {
+            self.b.compare(predicate, self.invariant_expr(left), self.invariant_expr(right))
+        };
         match condition {
             Condition::Equal(left, right) => compare(LLVMIntEQ, left, right),
             Condition::SignedLess(left, right) => compare(LLVMIntSLT, left, right),
             Condition::UnsignedLess(left, right) => compare(LLVMIntULT, left, right),
             Condition::Not(inner) => self.b.not(self.invariant_condition(inner)),
-            Condition::And(left, right) => self.b.binary(LLVMAnd, self.invariant_condition(left), self.invariant_condition(right)),
+            Condition::And(left, right) => self.b.binary(
+                LLVMAnd,
+                self.invariant_condition(left),
+                self.invariant_condition(right),
+            ),
         }
     }
 }

@@ -12,11 +12,18 @@ use std::collections::HashMap;
 
 impl Emitter<'_> {
     /// Continues where all steps have passed. `give_up` ends a block in which one has failed.
-    pub(super) fn guard(&self, steps: &[Step], inputs: &HashMap<InvariantId, Value>, trace: Option<&Trace>, give_up: &dyn Fn() -> Value) {
+    pub(super) fn guard(
+        &self,
+        steps: &[Step],
+        inputs: &HashMap<InvariantId, Value>,
+        trace: Option<&Trace>,
+        give_up: &dyn Fn() -> Value,
+    ) {
         let b = &self.b;
         self.overflowed.set(Some(b.truth(false)));
         let require = |check: Option<usize>, holds: Value| {
-            let sound = b.not(self.overflowed.replace(Some(b.truth(false))).unwrap_or(b.truth(false)));
+            let sound =
+                b.not(self.overflowed.replace(Some(b.truth(false))).unwrap_or(b.truth(false)));
             let (failed, passed) = (b.block(), b.block());
             b.branch(b.binary(Opcode::LLVMAnd, holds, sound), passed, failed);
             b.enter(failed);
@@ -36,18 +43,32 @@ impl Emitter<'_> {
                     let test = when.as_ref().map(|when| self.condition(when));
                     test.inspect(|_| settle());
                     let compute = || Some(self.invariant(*id, inputs));
-                    self.set(Key::Invariant(*id), test.map_or_else(compute, |test| b.when(test, compute)).expect("an invariant has a value"));
+                    self.set(
+                        Key::Invariant(*id),
+                        test.map_or_else(compute, |test| b.when(test, compute))
+                            .expect("an invariant has a value"),
+                    );
                 }
                 Step::Parameter { index, check } => {
                     let parameter = &self.nest.scop.parameters[*index];
                     let value = self.invariant_expr(&parameter.expr);
                     if check.is_some() {
-                        let shifted = b.binary(Opcode::LLVMAdd, value, value.ty().constant(PARAMETER_LIMIT));
-                        require(*check, b.compare(LLVMIntULE, shifted, value.ty().constant(2 * PARAMETER_LIMIT)));
+                        let shifted =
+                            b.binary(Opcode::LLVMAdd, value, value.ty().constant(PARAMETER_LIMIT));
+                        require(
+                            *check,
+                            b.compare(
+                                LLVMIntULE,
+                                shifted,
+                                value.ty().constant(2 * PARAMETER_LIMIT),
+                            ),
+                        );
                     }
                     self.name(&parameter.name, b.resize(value, b.word(), true));
                 }
-                Step::Address(name, id) => self.name(name, b.freeze(self.address_number(self.get(&Key::Invariant(*id))))),
+                Step::Address(name, id) => {
+                    self.name(name, b.freeze(self.address_number(self.get(&Key::Invariant(*id)))))
+                }
                 Step::Let(name, value) => self.name(name, self.integer(value)),
                 Step::Require { check, holds } => require(Some(*check), self.condition(holds)),
                 Step::Apart { check, spans } => {
@@ -74,11 +95,18 @@ impl Emitter<'_> {
     fn invariant(&self, id: InvariantId, inputs: &HashMap<InvariantId, Value>) -> Value {
         let value = match self.nest.ties.invariants[id.0] {
             Source::Inside(model) => {
-                let operands = self.nest.scop.invariants[id.0].operands.iter().map(|operand| self.get(&Key::Invariant(*operand)));
+                let operands = self.nest.scop.invariants[id.0]
+                    .operands
+                    .iter()
+                    .map(|operand| self.get(&Key::Invariant(*operand)));
                 self.b.like(model, &operands.collect_vec(), 0, false)
             }
             _ => inputs[&id],
         };
-        if value.ty().integer_width().is_some() && value.integer().is_none() { self.b.freeze(value) } else { value }
+        if value.ty().integer_width().is_some() && value.integer().is_none() {
+            self.b.freeze(value)
+        } else {
+            value
+        }
     }
 }

@@ -17,8 +17,16 @@ impl Emitter<'_> {
     /// Runs calls into the C library without the program seeing `errno` change.
     pub(super) fn keeping_errno<T>(&self, calls: impl FnOnce() -> T) -> T {
         let (b, triple) = (&self.b, self.b.module.triple());
-        let names = [("android", "__errno"), ("apple", "__error"), ("freebsd", "__error"), ("windows", "_errno")];
-        let name = names.into_iter().find(|(system, _)| triple.contains(system)).map_or("__errno_location", |(_, name)| name);
+        let names = [
+            ("android", "__errno"),
+            ("apple", "__error"),
+            ("freebsd", "__error"),
+            ("windows", "_errno"),
+        ];
+        let name = names
+            .into_iter()
+            .find(|(system, _)| triple.contains(system))
+            .map_or("__errno_location", |(_, name)| name);
         let errno = b.call_external(name, b.pointer(), &[], None);
         let saved = b.load(b.module.integer(32), errno, 4);
         let result = calls();
@@ -44,13 +52,21 @@ impl Emitter<'_> {
 
     /// The room for one thread's copy of a buffer, in whole cache lines.
     pub(super) fn room(&self, buffer: &Buffer) -> Value {
-        self.b.binary(LLVMAnd, self.integer(&(buffer.bytes() + (LINE - 1).into())), self.b.int(-LINE))
+        self.b.binary(
+            LLVMAnd,
+            self.integer(&(buffer.bytes() + (LINE - 1).into())),
+            self.b.int(-LINE),
+        )
     }
 
     pub(super) fn stack_buffers(&self, per_thread: bool) {
-        for (index, buffer) in self.buffers().filter(|(_, buffer)| buffer.per_thread == per_thread) {
+        for (index, buffer) in self.buffers().filter(|(_, buffer)| buffer.per_thread == per_thread)
+        {
             if let Some(bytes) = buffer.stack_size() {
-                self.set(Key::Buffer(index), self.b.slot(bytes as i64, if bytes < LINE.into() { 16 } else { LINE as u32 }));
+                self.set(
+                    Key::Buffer(index),
+                    self.b.slot(bytes as i64, if bytes < LINE.into() { 16 } else { LINE as u32 }),
+                );
             }
         }
     }
@@ -61,15 +77,31 @@ impl Emitter<'_> {
         let (mut total, mut places) = (b.int(0), vec![]);
         for (index, buffer) in self.buffers().filter(|(_, buffer)| buffer.stack_size().is_none()) {
             places.push((index, total));
-            let copies = if buffer.per_thread { self.ask_openmp("omp_get_max_threads") } else { b.int(1) };
+            let copies =
+                if buffer.per_thread { self.ask_openmp("omp_get_max_threads") } else { b.int(1) };
             total = b.binary(LLVMAdd, total, b.binary(LLVMMul, self.room(buffer), copies));
         }
         // On a 32-bit target, many threads could ask for more than a size can say.
-        let bytes = b.intrinsic("umin", &[b.binary(LLVMAdd, total, b.int(LINE)), b.int((u64::MAX >> (64 - b.module.pointer_bits())) as i64)]);
+        let bytes = b.intrinsic(
+            "umin",
+            &[
+                b.binary(LLVMAdd, total, b.int(LINE)),
+                b.int((u64::MAX >> (64 - b.module.pointer_bits())) as i64),
+            ],
+        );
         let heap = self.keeping_errno(|| self.malloc(bytes));
         self.name(HEAP, heap);
-        let aligned = b.offset(heap, b.binary(LLVMAnd, b.binary(LLVMSub, b.int(0), self.address_number(heap)), b.int(LINE - 1)));
-        places.into_iter().for_each(|(index, place)| self.set(Key::Buffer(index), b.offset(aligned, place)));
+        let aligned = b.offset(
+            heap,
+            b.binary(
+                LLVMAnd,
+                b.binary(LLVMSub, b.int(0), self.address_number(heap)),
+                b.int(LINE - 1),
+            ),
+        );
+        places
+            .into_iter()
+            .for_each(|(index, place)| self.set(Key::Buffer(index), b.offset(aligned, place)));
         b.compare(LLVMIntNE, heap, b.pointer().zero())
     }
 
@@ -82,41 +114,72 @@ impl Emitter<'_> {
     /// Sorts the spans by their start, and then sees in one pass whether a written one meets another.
     pub(super) fn spans_are_apart(&self, spans: &[Span]) -> Value {
         let b = &self.b;
-        let rows = |span: &Span| span.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last));
-        let count_of = |(first, last): (AstExpr, AstExpr)| (last - first + 1.into()).with(crate::isl::AstOp::Max, 0.into());
-        let count = self.integer(&spans.iter().map(rows).map(count_of).fold(0.into(), |all: AstExpr, more| all + more));
-        let checked = b.when(b.compare(LLVMIntSLE, count, b.int(MAX_ROWS)), || self.keeping_errno(|| {
-            let table = self.malloc(b.binary(LLVMMul, b.binary(LLVMAdd, count, b.int(1)), b.int(ENTRY)));
-            b.when(b.compare(LLVMIntNE, table, b.pointer().zero()), || {
-                let cursor = b.slot(8, 8);
-                b.store(table, cursor, 8);
-                for span in spans {
-                    let (first, last) = rows(span);
-                    b.repeat(self.integer(&first), |row| b.compare(LLVMIntSLE, row, self.integer(&last)), |row| {
-                        let base = span.rows.as_ref().map_or(b.int(0), |(array, ..)| b.freeze(self.address_number(self.row_pointer(*array, row, None))));
-                        let entry = b.load(b.pointer(), cursor, 8);
-                        let ends = [&span.start, &span.end].map(|end| b.binary(LLVMAdd, base, self.integer(end)));
-                        for (field, value) in (0..).zip([ends[0], ends[1], b.int(-i64::from(span.written))]) {
-                            b.store(value, b.offset(entry, b.int(8 * field)), 8);
-                        }
-                        b.store(b.offset(entry, b.int(ENTRY)), cursor, 8);
-                        b.binary(LLVMAdd, row, b.int(1))
-                    });
-                }
-                b.call_external("qsort", b.void(), &[table, self.size(count), self.size(b.int(ENTRY)), self.comparison()], None);
-                let apart = self.sweep(table, count);
-                self.free(table);
-                Some(apart)
+        let rows = |span: &Span| {
+            span.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last))
+        };
+        let count_of = |(first, last): (AstExpr, AstExpr)| {
+            (last - first + 1.into()).with(crate::isl::AstOp::Max, 0.into())
+        };
+        let count = self.integer(
+            &spans.iter().map(rows).map(count_of).fold(0.into(), |all: AstExpr, more| all + more),
+        );
+        let checked = b.when(b.compare(LLVMIntSLE, count, b.int(MAX_ROWS)), || {
+            self.keeping_errno(|| {
+                let table = self.malloc(b.binary(
+                    LLVMMul,
+                    b.binary(LLVMAdd, count, b.int(1)),
+                    b.int(ENTRY),
+                ));
+                b.when(b.compare(LLVMIntNE, table, b.pointer().zero()), || {
+                    let cursor = b.slot(8, 8);
+                    b.store(table, cursor, 8);
+                    for span in spans {
+                        let (first, last) = rows(span);
+                        b.repeat(
+                            self.integer(&first),
+                            |row| b.compare(LLVMIntSLE, row, self.integer(&last)),
+                            |row| {
+                                let base = span.rows.as_ref().map_or(b.int(0), |(array, ..)| {
+                                    b.freeze(
+                                        self.address_number(self.row_pointer(*array, row, None)),
+                                    )
+                                });
+                                let entry = b.load(b.pointer(), cursor, 8);
+                                let ends = [&span.start, &span.end]
+                                    .map(|end| b.binary(LLVMAdd, base, self.integer(end)));
+                                for (field, value) in
+                                    (0..).zip([ends[0], ends[1], b.int(-i64::from(span.written))])
+                                {
+                                    b.store(value, b.offset(entry, b.int(8 * field)), 8);
+                                }
+                                b.store(b.offset(entry, b.int(ENTRY)), cursor, 8);
+                                b.binary(LLVMAdd, row, b.int(1))
+                            },
+                        );
+                    }
+                    b.call_external(
+                        "qsort",
+                        b.void(),
+                        &[table, self.size(count), self.size(b.int(ENTRY)), self.comparison()],
+                        None,
+                    );
+                    let apart = self.sweep(table, count);
+                    self.free(table);
+                    Some(apart)
+                })
             })
-        }));
+        });
         checked.expect("the sweep has a result")
     }
 
     fn comparison(&self) -> Value {
         let order = self.helper("compare", self.b.module.integer(32), &[self.b.pointer(); 2]);
         let b = &order.b;
-        let [first, second] = [0, 1].map(|index| b.load(b.word(), b.function.parameters()[index], 8));
-        let [after, before] = [LLVMIntUGT, LLVMIntULT].map(|predicate| b.resize(b.compare(predicate, first, second), b.module.integer(32), false));
+        let [first, second] =
+            [0, 1].map(|index| b.load(b.word(), b.function.parameters()[index], 8));
+        let [after, before] = [LLVMIntUGT, LLVMIntULT].map(|predicate| {
+            b.resize(b.compare(predicate, first, second), b.module.integer(32), false)
+        });
         b.finish(Some(b.binary(LLVMSub, after, before)));
         b.function.as_value()
     }
@@ -125,17 +188,34 @@ impl Emitter<'_> {
         let b = &self.b;
         // How far any span reaches so far, how far a written one does, and whether two have met.
         let state = [(); 3].map(|()| b.slot(8, 8));
-        for slot in state { b.store(b.int(0), slot, 8); }
-        b.repeat(b.int(0), |index| b.compare(LLVMIntSLT, index, count), |index| {
-            let entry = b.offset(table, b.binary(LLVMMul, index, b.int(ENTRY)));
-            let [start, end, written] = [0, 8, 16].map(|field| b.load(b.word(), b.offset(entry, b.int(field)), 8));
-            let [any, writes, met] = state.map(|slot| b.load(b.word(), slot, 8));
-            let taken = b.intrinsic("umax", &[writes, b.binary(LLVMAnd, any, written)]);
-            let meets = b.binary(LLVMOr, b.compare(LLVMIntULT, start, taken), b.compare(LLVMIntULT, end, start));
-            let next = [b.intrinsic("umax", &[any, end]), b.intrinsic("umax", &[writes, b.binary(LLVMAnd, end, written)]), b.binary(LLVMOr, met, b.resize(meets, b.word(), false))];
-            for (value, slot) in next.into_iter().zip(state) { b.store(value, slot, 8); }
-            b.binary(LLVMAdd, index, b.int(1))
-        });
+        for slot in state {
+            b.store(b.int(0), slot, 8);
+        }
+        b.repeat(
+            b.int(0),
+            |index| b.compare(LLVMIntSLT, index, count),
+            |index| {
+                let entry = b.offset(table, b.binary(LLVMMul, index, b.int(ENTRY)));
+                let [start, end, written] =
+                    [0, 8, 16].map(|field| b.load(b.word(), b.offset(entry, b.int(field)), 8));
+                let [any, writes, met] = state.map(|slot| b.load(b.word(), slot, 8));
+                let taken = b.intrinsic("umax", &[writes, b.binary(LLVMAnd, any, written)]);
+                let meets = b.binary(
+                    LLVMOr,
+                    b.compare(LLVMIntULT, start, taken),
+                    b.compare(LLVMIntULT, end, start),
+                );
+                let next = [
+                    b.intrinsic("umax", &[any, end]),
+                    b.intrinsic("umax", &[writes, b.binary(LLVMAnd, end, written)]),
+                    b.binary(LLVMOr, met, b.resize(meets, b.word(), false)),
+                ];
+                for (value, slot) in next.into_iter().zip(state) {
+                    b.store(value, slot, 8);
+                }
+                b.binary(LLVMAdd, index, b.int(1))
+            },
+        );
         b.compare(LLVMIntEQ, b.load(b.word(), state[2], 8), b.int(0))
     }
 }

@@ -27,13 +27,22 @@ impl Emitter<'_> {
             Tree::Block(all) => all.iter().for_each(|each| self.tree(each, copies)),
             Tree::For(each) if each.style.threads => self.threaded_loop(each),
             Tree::For(each) => self.serial_loop(each, copies),
-            Tree::If(test, then, otherwise) => self.either(self.condition(test), || self.tree(then, copies), || self.tree(otherwise, copies)),
+            Tree::If(test, then, otherwise) => self.either(
+                self.condition(test),
+                || self.tree(then, copies),
+                || self.tree(otherwise, copies),
+            ),
             Tree::Lanes(block) => match block.full {
                 AstExpr::Int(full) => self.lanes(block, full == 0),
-                _ => self.either(self.condition(&block.full), || self.lanes(block, false), || self.lanes(block, true)),
+                _ => self.either(
+                    self.condition(&block.full),
+                    || self.lanes(block, false),
+                    || self.lanes(block, true),
+                ),
             },
             Tree::Run(run) => {
-                let counters = run.counters.iter().map(|counter| self.integer(counter)).collect_vec();
+                let counters =
+                    run.counters.iter().map(|counter| self.integer(counter)).collect_vec();
                 for copy in copies.unwrap_or(&[Copy::default()]) {
                     self.run(&run.routine, &Instance::new(self, &counters, copy));
                 }
@@ -68,26 +77,43 @@ impl Emitter<'_> {
 
     fn serial_loop(&self, each: &For, copies: Option<&[Copy<'_>]>) {
         let b = &self.b;
-        let has_vectors = copies.is_some_and(|copies| copies[0].vector.is_some()) || each.body.any(&|tree| matches!(tree, Tree::Lanes(_)));
+        let has_vectors = copies.is_some_and(|copies| copies[0].vector.is_some())
+            || each.body.any(&|tree| matches!(tree, Tree::Lanes(_)));
         let is_masked = copies.is_some_and(|copies| copies[0].mask.is_some());
         let is_innermost = !each.body.any(&|tree| matches!(tree, Tree::For(_)));
         let left_to_llvm = is_innermost && !has_vectors && !each.style.cold && !is_masked;
         let group = (left_to_llvm && each.style.independent).then(|| b.distinct_node(&[], false));
         self.group.set(group);
         self.scoped(|| {
-            let back = b.repeat(self.integer(&each.first), |value| self.goes_on(each, value), |value| {
-                self.tree(&each.body, copies);
-                b.exact(Opcode::LLVMAdd, value, self.integer(&each.step))
-            });
-            let number = |name: &str, value: i64| b.hint(name, &[b.as_metadata(b.module.integer(32).constant(value))]);
-            let mut hints: Vec<Metadata> = group.map(|group| b.hint("llvm.loop.parallel_accesses", &[group])).into_iter().collect();
+            let back = b.repeat(
+                self.integer(&each.first),
+                |value| self.goes_on(each, value),
+                |value| {
+                    self.tree(&each.body, copies);
+                    b.exact(Opcode::LLVMAdd, value, self.integer(&each.step))
+                },
+            );
+            let number = |name: &str, value: i64| {
+                b.hint(name, &[b.as_metadata(b.module.integer(32).constant(value))])
+            };
+            let mut hints: Vec<Metadata> = group
+                .map(|group| b.hint("llvm.loop.parallel_accesses", &[group]))
+                .into_iter()
+                .collect();
             if !left_to_llvm {
                 hints.push(number("llvm.loop.isvectorized", 1));
             }
             // A block's own copies fill the pipeline already, and more code only costs build time.
             if !left_to_llvm || copies.is_some() {
                 let is_kernel = is_innermost && copies.is_some() && has_vectors && !is_masked;
-                hints.push(b.hint(if is_kernel { "llvm.loop.unroll.runtime.disable" } else { "llvm.loop.unroll.disable" }, &[]));
+                hints.push(b.hint(
+                    if is_kernel {
+                        "llvm.loop.unroll.runtime.disable"
+                    } else {
+                        "llvm.loop.unroll.disable"
+                    },
+                    &[],
+                ));
                 hints.push(number("llvm.loop.interleave.count", 1));
             }
             b.attach(back, "llvm.loop", b.distinct_node(&hints, true));
@@ -97,20 +123,49 @@ impl Emitter<'_> {
 
     fn lanes(&self, block: &LaneBlock, masked: bool) {
         let b = &self.b;
-        let numbers = block.lanes.iter().map(|lane| (0..lane.count).step_by(lane.width.unwrap_or(1) as usize)).multi_cartesian_product();
-        let vector = block.lanes.last().and_then(|lane| Some((lane.width?, lane.direction.as_slice())));
+        let numbers = block
+            .lanes
+            .iter()
+            .map(|lane| (0..lane.count).step_by(lane.width.unwrap_or(1) as usize))
+            .multi_cartesian_product();
+        let vector =
+            block.lanes.last().and_then(|lane| Some((lane.width?, lane.direction.as_slice())));
         let copy = |(index, numbers): (usize, Vec<i64>)| {
             for (position, (number, lane)) in numbers.iter().zip(&block.lanes).enumerate() {
-                let all = |width| b.constant_vector(&(0..width).map(|within| b.int(number + within)).collect_vec());
-                self.set(Key::Name(AstExpr::counter(position).to_string()), lane.width.map_or(b.int(*number), all));
+                let all = |width| {
+                    b.constant_vector(
+                        &(0..width).map(|within| b.int(number + within)).collect_vec(),
+                    )
+                };
+                self.set(
+                    Key::Name(AstExpr::counter(position).to_string()),
+                    lane.width.map_or(b.int(*number), all),
+                );
             }
-            let offset = |depth: usize| block.lanes.iter().zip(&numbers).map(|(lane, number)| lane.direction[depth] * number).sum();
-            Copy { index, offsets: (0..block.lanes[0].direction.len()).map(offset).collect(), vector, mask: masked.then(|| self.condition(&block.active)) }
+            let offset = |depth: usize| {
+                block
+                    .lanes
+                    .iter()
+                    .zip(&numbers)
+                    .map(|(lane, number)| lane.direction[depth] * number)
+                    .sum()
+            };
+            Copy {
+                index,
+                offsets: (0..block.lanes[0].direction.len()).map(offset).collect(),
+                vector,
+                mask: masked.then(|| self.condition(&block.active)),
+            }
         };
         let copies = numbers.enumerate().map(copy).collect_vec();
         // Each version has slots of its own, so that neither keeps the other's values alive.
         self.registers.borrow_mut().clear();
-        let starts = block.held.iter().cartesian_product(&copies).map(|(held, copy)| self.fetch(held, copy)).collect_vec();
+        let starts = block
+            .held
+            .iter()
+            .cartesian_product(&copies)
+            .map(|(held, copy)| self.fetch(held, copy))
+            .collect_vec();
         self.tree(&block.body, Some(&copies));
         for ((held, copy), start) in block.held.iter().cartesian_product(&copies).zip(starts) {
             self.write_back(held, copy, start);
@@ -120,13 +175,19 @@ impl Emitter<'_> {
     fn held_instance<'c>(&self, held: &Held, copy: &'c Copy<'c>) -> (Instance<'c>, Value, Place) {
         let counters = held.counters.iter().map(|counter| self.integer(counter)).collect_vec();
         let store = self.nest.scop[held.writer].body.last().expect("a statement has an effect");
-        let register = Place { storage: Storage::Register(held.register), subscripts: vec![], walk: Walk::Still };
+        let register = Place {
+            storage: Storage::Register(held.register),
+            subscripts: vec![],
+            walk: Walk::Still,
+        };
         (Instance::new(self, &counters, copy), self.nest.ties.value(store.value), register)
     }
 
     fn fetch(&self, held: &Held, copy: &Copy<'_>) -> Value {
         let (instance, model, register) = self.held_instance(held, copy);
-        let value = self.masked(copy.mask, |mask| Some(self.read(&held.place, model, &instance, mask))).expect("a load has a value");
+        let value = self
+            .masked(copy.mask, |mask| Some(self.read(&held.place, model, &instance, mask)))
+            .expect("a load has a value");
         self.write(&register, model, value, &instance, None);
         value
     }
@@ -135,8 +196,15 @@ impl Emitter<'_> {
         let (b, (instance, model, register)) = (&self.b, self.held_instance(held, copy));
         let value = self.read(&register, model, &instance, None);
         let changed = held.conditional.then(|| {
-            let scalar = self.nest.scop[held.writer].body.last().expect("a statement has an effect").scalar;
-            let bits = |each: Value| b.cast(Opcode::LLVMBitCast, each, b.shaped_like(each, b.module.integer(scalar.bits())));
+            let scalar =
+                self.nest.scop[held.writer].body.last().expect("a statement has an effect").scalar;
+            let bits = |each: Value| {
+                b.cast(
+                    Opcode::LLVMBitCast,
+                    each,
+                    b.shaped_like(each, b.module.integer(scalar.bits())),
+                )
+            };
             b.freeze(b.compare(LLVMIntNE, bits(value), bits(start)))
         });
         self.masked(self.both(copy.mask, changed), |mask| {

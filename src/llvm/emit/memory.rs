@@ -15,12 +15,32 @@ pub(super) struct Scopes(HashMap<Option<Storage>, (Metadata, Metadata)>);
 
 impl Scopes {
     pub fn new(b: &Builder, nest: &Replacement<'_>) -> Self {
-        let arrays = nest.scop.array_ids().filter(|array| nest.scop[*array].is_in_memory()).map(Storage::Array);
-        let buffers = nest.program.buffers.iter().positions(|buffer| !buffer.extents.is_empty()).map(Storage::Buffer);
+        let arrays = nest
+            .scop
+            .array_ids()
+            .filter(|array| nest.scop[*array].is_in_memory())
+            .map(Storage::Array);
+        let buffers = nest
+            .program
+            .buffers
+            .iter()
+            .positions(|buffer| !buffer.extents.is_empty())
+            .map(Storage::Buffer);
         let domain = b.distinct_node(&[], true);
-        let all = arrays.chain(buffers).map(Some).chain([None]).map(|storage| (storage, b.distinct_node(&[domain], true))).collect_vec();
-        let others = |own: Metadata| b.node(&all.iter().map(|(_, scope)| *scope).filter(|scope| *scope != own).collect_vec());
-        Scopes(all.iter().map(|(storage, scope)| (*storage, (b.node(&[*scope]), others(*scope)))).collect())
+        let all = arrays
+            .chain(buffers)
+            .map(Some)
+            .chain([None])
+            .map(|storage| (storage, b.distinct_node(&[domain], true)))
+            .collect_vec();
+        let others = |own: Metadata| {
+            b.node(&all.iter().map(|(_, scope)| *scope).filter(|scope| *scope != own).collect_vec())
+        };
+        Scopes(
+            all.iter()
+                .map(|(storage, scope)| (*storage, (b.node(&[*scope]), others(*scope))))
+                .collect(),
+        )
     }
 }
 
@@ -51,10 +71,21 @@ impl Emitter<'_> {
         let b = &self.b;
         match self.nest.scop[array].base {
             Base::Rows { table, offset, stride } => {
-                let entry = b.offset(self.get(&Key::Invariant(table)), b.binary(Opcode::LLVMAdd, b.binary(Opcode::LLVMMul, row, b.int(stride)), b.int(offset)));
+                let entry = b.offset(
+                    self.get(&Key::Invariant(table)),
+                    b.binary(
+                        Opcode::LLVMAdd,
+                        b.binary(Opcode::LLVMMul, row, b.int(stride)),
+                        b.int(offset),
+                    ),
+                );
                 let load = b.load(b.pointer(), self.or_sink(entry, active), 1);
                 // The guard reads the table before it knows that nothing writes there.
-                if self.overflowed.get().is_none() && active.is_none() { self.annotate(load, None) } else { load }
+                if self.overflowed.get().is_none() && active.is_none() {
+                    self.annotate(load, None)
+                } else {
+                    load
+                }
             }
             Base::Swapped(both) => {
                 let [first, second] = both.map(|pointer| self.get(&Key::Invariant(pointer)));
@@ -65,53 +96,102 @@ impl Emitter<'_> {
     }
 
     /// The address for one lane. `active` tells whether a row's pointer may be loaded.
-    pub(super) fn address(&self, place: &Place, instance: &Instance<'_>, lane: i64, active: Option<Value>) -> Value {
+    pub(super) fn address(
+        &self,
+        place: &Place,
+        instance: &Instance<'_>,
+        lane: i64,
+        active: Option<Value>,
+    ) -> Value {
         let b = &self.b;
         self.enter_lane(instance, lane);
         let mut subscripts = place.subscripts.iter().map(|subscript| self.subscript(subscript));
         let (base, strides) = match place.storage {
             Storage::Array(array) => match self.nest.scop[array].base {
-                Base::Pointer(pointer) => (self.get(&Key::Invariant(pointer)), self.nest.program.strides[&array].clone()),
-                Base::Rows { .. } | Base::Swapped(_) => {
-                    (self.row_pointer(array, subscripts.next().expect("a row has a subscript"), active), self.nest.program.strides[&array].clone())
+                Base::Pointer(pointer) => {
+                    (self.get(&Key::Invariant(pointer)), self.nest.program.strides[&array].clone())
                 }
+                Base::Rows { .. } | Base::Swapped(_) => (
+                    self.row_pointer(
+                        array,
+                        subscripts.next().expect("a row has a subscript"),
+                        active,
+                    ),
+                    self.nest.program.strides[&array].clone(),
+                ),
                 _ => (self.get(&Key::Scalar(array)), vec![]),
             },
-            Storage::Buffer(index) => (self.get(&Key::Buffer(index)), self.nest.program.buffers[index].strides()),
+            Storage::Buffer(index) => {
+                (self.get(&Key::Buffer(index)), self.nest.program.buffers[index].strides())
+            }
             Storage::Register(_) => unreachable!("a register has no address"),
         };
-        subscripts.zip(&strides).fold(base, |address, (subscript, stride)| b.offset(address, b.binary(Opcode::LLVMMul, subscript, self.integer(stride))))
+        subscripts.zip(&strides).fold(base, |address, (subscript, stride)| {
+            b.offset(address, b.binary(Opcode::LLVMMul, subscript, self.integer(stride)))
+        })
     }
 
     fn alignment(&self, place: &Place, model: Value) -> u32 {
         let natural = 1 << self.b.module.stored_size(value_type(model)).trailing_zeros().min(4);
-        let in_memory = matches!(place.storage, Storage::Array(array) if self.nest.scop[array].is_in_memory());
+        let in_memory =
+            matches!(place.storage, Storage::Array(array) if self.nest.scop[array].is_in_memory());
         if in_memory { model.alignment().min(natural) } else { natural }
     }
 
     fn register(&self, number: usize, ty: Type, instance: &Instance<'_>) -> (Value, Type) {
         let ty = instance.width().map_or(ty, |width| self.b.vector(ty, width));
         let mut registers = self.registers.borrow_mut();
-        (*registers.entry((number, instance.copy.index)).or_insert_with(|| self.b.slot(self.b.module.allocated_size(ty), 64)), ty)
+        (
+            *registers
+                .entry((number, instance.copy.index))
+                .or_insert_with(|| self.b.slot(self.b.module.allocated_size(ty), 64)),
+            ty,
+        )
     }
 
     /// A vector of `i1` is packed in memory, where an array of them is not.
     fn in_memory(&self, element: Type, width: i64) -> Type {
-        self.b.vector(if element.integer_width() == Some(1) { self.b.module.integer(8) } else { element }, width)
+        self.b.vector(
+            if element.integer_width() == Some(1) { self.b.module.integer(8) } else { element },
+            width,
+        )
     }
 
     /// The address of a contiguous vector, and what puts its lanes in memory's order.
-    fn contiguous(&self, place: &Place, instance: &Instance<'_>, width: i64, mask: Option<Value>) -> (Value, impl Fn(Value) -> Value) {
+    fn contiguous(
+        &self,
+        place: &Place,
+        instance: &Instance<'_>,
+        width: i64,
+        mask: Option<Value>,
+    ) -> (Value, impl Fn(Value) -> Value) {
         let backwards = place.walk == Walk::Backwards;
-        let address = self.address(place, instance, if backwards { width - 1 } else { 0 }, mask.map(|mask| self.b.any(mask)));
-        (address, move |vector| if backwards { self.b.shuffle(vector, &(0..width).rev().collect_vec()) } else { vector })
+        let address = self.address(
+            place,
+            instance,
+            if backwards { width - 1 } else { 0 },
+            mask.map(|mask| self.b.any(mask)),
+        );
+        (address, move |vector| {
+            if backwards { self.b.shuffle(vector, &(0..width).rev().collect_vec()) } else { vector }
+        })
     }
 
     /// Loads a value of the type of `model`. `mask` is a vector, if there is one.
-    pub(super) fn read(&self, place: &Place, model: Value, instance: &Instance<'_>, mask: Option<Value>) -> Value {
+    pub(super) fn read(
+        &self,
+        place: &Place,
+        model: Value,
+        instance: &Instance<'_>,
+        mask: Option<Value>,
+    ) -> Value {
         let (b, ty, alignment) = (&self.b, value_type(model), self.alignment(place, model));
         let one = |lane: i64, active: Option<Value>| {
-            let load = b.load(ty, self.or_sink(self.address(place, instance, lane, active), active), alignment);
+            let load = b.load(
+                ty,
+                self.or_sink(self.address(place, instance, lane, active), active),
+                alignment,
+            );
             if active.is_some() { b.freeze(load) } else { self.annotate(load, Some(place.storage)) }
         };
         match (place.storage, instance.width(), place.walk) {
@@ -121,25 +201,43 @@ impl Emitter<'_> {
             }
             (_, None, _) | (_, _, Walk::Still) => one(0, mask.map(|mask| b.any(mask))),
             (_, Some(width), Walk::Scattered) => {
-                (0..width).fold(b.vector(ty, width).zero(), |vector, lane| b.with_lane(vector, lane, one(lane, mask.map(|mask| b.lane(mask, lane)))))
+                (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
+                    b.with_lane(vector, lane, one(lane, mask.map(|mask| b.lane(mask, lane))))
+                })
             }
             (_, Some(width), walk) => {
-                let ((address, ordered), stored) = (self.contiguous(place, instance, width, mask), self.in_memory(ty, width));
+                let ((address, ordered), stored) =
+                    (self.contiguous(place, instance, width, mask), self.in_memory(ty, width));
                 let load = match mask.filter(|_| walk != Walk::Padded) {
                     Some(mask) => b.masked_load(stored, address, alignment, ordered(mask)),
                     None => b.load(stored, address, alignment),
                 };
                 let vector = ordered(self.annotate(load, Some(place.storage)));
-                if stored == b.vector(ty, width) { vector } else { b.resize(vector, b.vector(ty, width), false) }
+                if stored == b.vector(ty, width) {
+                    vector
+                } else {
+                    b.resize(vector, b.vector(ty, width), false)
+                }
             }
         }
     }
 
-    pub(super) fn write(&self, place: &Place, model: Value, value: Value, instance: &Instance<'_>, mask: Option<Value>) {
+    pub(super) fn write(
+        &self,
+        place: &Place,
+        model: Value,
+        value: Value,
+        instance: &Instance<'_>,
+        mask: Option<Value>,
+    ) {
         let (b, ty, alignment) = (&self.b, value_type(model), self.alignment(place, model));
         let value = instance.width().map_or(value, |width| b.splat(value, width));
         let one = |value: Value, lane: i64, active: Option<Value>| {
-            let store = b.store(value, self.or_sink(self.address(place, instance, lane, active), active), alignment);
+            let store = b.store(
+                value,
+                self.or_sink(self.address(place, instance, lane, active), active),
+                alignment,
+            );
             if active.is_none() {
                 self.annotate(store, Some(place.storage));
             }
@@ -149,15 +247,26 @@ impl Emitter<'_> {
                 let (slot, ty) = self.register(number, ty, instance);
                 // An inactive lane is never written back, so only a condition on data needs the old value.
                 let mask = mask.filter(|mask| Some(*mask) != instance.copy.mask);
-                b.store(mask.map_or(value, |mask| b.select(mask, value, b.load(ty, slot, 1))), slot, 1);
+                b.store(
+                    mask.map_or(value, |mask| b.select(mask, value, b.load(ty, slot, 1))),
+                    slot,
+                    1,
+                );
             }
             (_, None, _) => one(value, 0, None),
             (_, Some(width), Walk::Still | Walk::Scattered) => {
-                (0..width).for_each(|lane| one(b.lane(value, lane), lane, mask.map(|mask| b.lane(mask, lane))));
+                (0..width).for_each(|lane| {
+                    one(b.lane(value, lane), lane, mask.map(|mask| b.lane(mask, lane)))
+                });
             }
             (_, Some(width), walk) => {
-                let ((address, ordered), stored) = (self.contiguous(place, instance, width, mask), self.in_memory(ty, width));
-                let vector = ordered(if stored == value.ty() { value } else { b.resize(value, stored, false) });
+                let ((address, ordered), stored) =
+                    (self.contiguous(place, instance, width, mask), self.in_memory(ty, width));
+                let vector = ordered(if stored == value.ty() {
+                    value
+                } else {
+                    b.resize(value, stored, false)
+                });
                 let store = match mask.filter(|_| walk != Walk::Padded) {
                     Some(mask) => b.masked_store(vector, address, alignment, ordered(mask)),
                     None => b.store(vector, address, alignment),

@@ -30,8 +30,19 @@ pub const GENERATED: &str = "scoptile-generated";
 
 /// What the fast version shares with the user's function, besides the description of the target.
 const INHERITED: [&str; 13] = [
-    "uwtable", "null_pointer_is_valid", "vscale_range", "noredzone", "nonlazybind", "sanitize_address", "sanitize_hwaddress",
-    "sanitize_memory", "sanitize_thread", "ssp", "sspstrong", "sspreq", "shadowcallstack",
+    "uwtable",
+    "null_pointer_is_valid",
+    "vscale_range",
+    "noredzone",
+    "nonlazybind",
+    "sanitize_address",
+    "sanitize_hwaddress",
+    "sanitize_memory",
+    "sanitize_thread",
+    "ssp",
+    "sspstrong",
+    "sspreq",
+    "shadowcallstack",
 ];
 
 /// Tidies a fast version. The host's pipeline then rotates, vectorises and unrolls.
@@ -88,10 +99,16 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     let (function, analyses) = (copy.function, copy.analyses);
     let outside = |nest: &Replacement<'_>| {
         let steps = nest.program.entry.iter().chain(&nest.program.guard);
-        let used = steps.filter_map(|step| if let Step::Invariant { id, .. } = step { Some(*id) } else { None });
+        let used =
+            steps.filter_map(
+                |step| if let Step::Invariant { id, .. } = step { Some(*id) } else { None },
+            );
         let value = |id: InvariantId| match nest.ties.invariants[id.0] {
             Source::Outside(value) => Some((id, value)),
-            Source::Expression(scev) => Some((id, analyses.evolution(function).expand(scev, nest.region.first().terminator()))),
+            Source::Expression(scev) => Some((
+                id,
+                analyses.evolution(function).expand(scev, nest.region.first().terminator()),
+            )),
             Source::Inside(_) => None,
         };
         used.unique().filter_map(value).collect_vec()
@@ -102,8 +119,15 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     analyses.forget(function);
     let b = Builder::new(function);
     let starts = nests.iter().map(|nest| nest.region.first().terminator()).collect_vec();
-    let after_phis = |block: Block| block.instructions().into_iter().find(|each| !each.is(Opcode::LLVMPHI)).unwrap_or(block.terminator());
-    let tails = nests.iter().map(|nest| b.split_before(after_phis(nest.region.last()))).collect_vec();
+    let after_phis = |block: Block| {
+        block
+            .instructions()
+            .into_iter()
+            .find(|each| !each.is(Opcode::LLVMPHI))
+            .unwrap_or(block.terminator())
+    };
+    let tails =
+        nests.iter().map(|nest| b.split_before(after_phis(nest.region.last()))).collect_vec();
     let (added, mut reports, mut results) = (RefCell::new(vec![]), vec![], vec![]);
     for (((nest, inputs), start), tail) in nests.iter().zip(&inputs).zip(starts).zip(tails) {
         let scopes = memory::Scopes::new(&b, nest);
@@ -124,35 +148,69 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
 }
 
 impl<'a> Emitter<'a> {
-    fn new(function: Function, nest: &'a Replacement<'a>, scopes: &'a memory::Scopes, added: &'a RefCell<Vec<Function>>) -> Self {
+    fn new(
+        function: Function,
+        nest: &'a Replacement<'a>,
+        scopes: &'a memory::Scopes,
+        added: &'a RefCell<Vec<Function>>,
+    ) -> Self {
         let (known, registers) = (RefCell::default(), RefCell::default());
-        Emitter { b: Builder::new(function), nest, known, overflowed: Cell::new(None), registers, scopes, group: Cell::new(None), sink: Cell::new(None), added }
+        Emitter {
+            b: Builder::new(function),
+            nest,
+            known,
+            overflowed: Cell::new(None),
+            registers,
+            scopes,
+            group: Cell::new(None),
+            sink: Cell::new(None),
+            added,
+        }
     }
 
     /// Starts a new internal function, and returns the emitter that writes it.
-    fn helper(&self, role: &str, result: super::ir::Type, parameters: &[super::ir::Type]) -> Emitter<'a> {
-        let function = self.b.define(&format!("{}.scoptile.{role}", self.nest.scop.function.trim_start_matches('\u{1}')), result, parameters);
+    fn helper(
+        &self,
+        role: &str,
+        result: super::ir::Type,
+        parameters: &[super::ir::Type],
+    ) -> Emitter<'a> {
+        let function = self.b.define(
+            &format!("{}.scoptile.{role}", self.nest.scop.function.trim_start_matches('\u{1}')),
+            result,
+            parameters,
+        );
         function.inherit_attributes(self.b.function, &INHERITED);
         function.add_setting(GENERATED, "");
         // Otherwise the back end splits vectors that are wider than any in the source.
         function.add_setting("min-legal-vector-width", &self.widest_vector().to_string());
-        ["noinline", "nounwind"].into_iter().for_each(|attribute| function.add_attribute(attribute));
+        ["noinline", "nounwind"]
+            .into_iter()
+            .for_each(|attribute| function.add_attribute(attribute));
         self.added.borrow_mut().push(function);
         Emitter::new(function, self.nest, self.scopes, self.added)
     }
 
     fn widest_vector(&self) -> u32 {
-        let own = self.b.function.setting("min-legal-vector-width").and_then(|bits| bits.parse().ok());
+        let own =
+            self.b.function.setting("min-legal-vector-width").and_then(|bits| bits.parse().ok());
         own.unwrap_or(u32::MAX >> 1).max(self.nest.program.vector_bits)
     }
 
     /// Gives the finished function debug information of its own.
     fn seal(&self) {
-        self.b.adopt_locations(self.nest.region.first().function(), self.nest.scop.location.as_ref().map_or(0, |at| at.line));
+        self.b.adopt_locations(
+            self.nest.region.first().function(),
+            self.nest.scop.location.as_ref().map_or(0, |at| at.line),
+        );
     }
 
     fn get(&self, key: &Key) -> Value {
-        *self.known.borrow().get(key).unwrap_or_else(|| panic!("{key:?} is used before it is defined"))
+        *self
+            .known
+            .borrow()
+            .get(key)
+            .unwrap_or_else(|| panic!("{key:?} is used before it is defined"))
     }
 
     fn set(&self, key: Key, value: Value) {
@@ -160,29 +218,55 @@ impl<'a> Emitter<'a> {
     }
 
     fn results(&self) -> Vec<(ArrayId, Value)> {
-        let result = |array: ArrayId| if let Base::Result(id) = self.nest.scop[array].base { Some((array, self.nest.ties.value(id))) } else { None };
+        let result = |array: ArrayId| {
+            if let Base::Result(id) = self.nest.scop[array].base {
+                Some((array, self.nest.ties.value(id)))
+            } else {
+                None
+            }
+        };
         self.nest.scop.array_ids().filter_map(result).collect()
     }
 
     /// Tests the size and calls the fast version, in place of the edge into the region.
     /// Returns each result of the region with its value after the fast version, and where that is.
-    fn call_site(&self, inputs: &[(InvariantId, Value)], start: Value, tail: Block, trace: Option<&Trace>) -> Vec<(Value, Value, Block)> {
+    fn call_site(
+        &self,
+        inputs: &[(InvariantId, Value)],
+        start: Value,
+        tail: Block,
+        trace: Option<&Trace>,
+    ) -> Vec<(Value, Value, Block)> {
         let (b, head) = (&self.b, start.block().expect("a terminator has a block"));
         let original = b.split_before(start);
         b.erase(head.terminator());
         b.enter(head);
         b.locate(start.debug_location());
-        let arguments = inputs.iter().filter(|(_, value)| !value.is_constant()).map(|(_, value)| *value);
+        let arguments =
+            inputs.iter().filter(|(_, value)| !value.is_constant()).map(|(_, value)| *value);
         let results = self.results();
-        let slots = results.iter().map(|(array, _)| b.slot(self.nest.scop[*array].element, 16)).collect_vec();
+        let slots = results
+            .iter()
+            .map(|(array, _)| b.slot(self.nest.scop[*array].element, 16))
+            .collect_vec();
         let arguments = arguments.chain(slots.iter().copied()).collect_vec();
-        let fast = self.helper("fast", b.truth(true).ty(), &arguments.iter().map(|argument| argument.ty()).collect_vec());
+        let fast = self.helper(
+            "fast",
+            b.truth(true).ty(),
+            &arguments.iter().map(|argument| argument.ty()).collect_vec(),
+        );
         fast.fast_version(inputs, trace);
-        self.guard(&self.nest.program.entry, &inputs.iter().copied().collect(), trace, &|| b.jump(original));
+        self.guard(&self.nest.program.entry, &inputs.iter().copied().collect(), trace, &|| {
+            b.jump(original)
+        });
         let done = b.block();
         b.branch(b.call(fast.b.function, &arguments), done, original);
         b.enter(done);
-        let loaded = results.iter().zip(slots).map(|((_, old), slot)| (*old, b.load(old.ty(), slot, 1), done)).collect();
+        let loaded = results
+            .iter()
+            .zip(slots)
+            .map(|((_, old), slot)| (*old, b.load(old.ty(), slot, 1), done))
+            .collect();
         b.jump(tail);
         loaded
     }
@@ -192,12 +276,19 @@ impl<'a> Emitter<'a> {
         let mut parameters = b.function.parameters().into_iter();
         // A global is named again here. Passed as an argument, it would escape behind the back of
         // the host's cached alias analysis.
-        let inside = |(id, value): &(InvariantId, Value)| Some((*id, if value.is_constant() { *value } else { parameters.next()? }));
+        let inside = |(id, value): &(InvariantId, Value)| {
+            Some((*id, if value.is_constant() { *value } else { parameters.next()? }))
+        };
         let inputs = inputs.iter().filter_map(inside).collect();
-        self.results().into_iter().zip(parameters).for_each(|((array, _), slot)| self.set(Key::Scalar(array), slot));
+        self.results()
+            .into_iter()
+            .zip(parameters)
+            .for_each(|((array, _), slot)| self.set(Key::Scalar(array), slot));
         self.guard(&program.guard, &inputs, trace, &|| b.finish(Some(b.truth(false))));
         trace.inspect(|trace| trace.count_fast(b));
-        for array in self.nest.scop.array_ids().filter(|array| self.nest.scop[*array].base == Base::Scalar) {
+        for array in
+            self.nest.scop.array_ids().filter(|array| self.nest.scop[*array].base == Base::Scalar)
+        {
             self.set(Key::Scalar(array), b.slot(self.nest.scop[array].element, 16));
         }
         self.stack_buffers(false);

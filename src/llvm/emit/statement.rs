@@ -21,7 +21,9 @@ pub(super) struct Instance<'c> {
 
 impl<'c> Instance<'c> {
     pub fn new(emitter: &Emitter<'_>, counters: &[Value], copy: &'c Copy<'c>) -> Self {
-        let moved = |(depth, counter): (usize, &Value)| emitter.shifted(*counter, copy.offsets.get(depth).copied().unwrap_or(0));
+        let moved = |(depth, counter): (usize, &Value)| {
+            emitter.shifted(*counter, copy.offsets.get(depth).copied().unwrap_or(0))
+        };
         Instance { counters: counters.iter().enumerate().map(moved).collect(), copy }
     }
 
@@ -52,15 +54,22 @@ impl Emitter<'_> {
     /// Names the counters of one lane.
     pub(super) fn enter_lane(&self, instance: &Instance<'_>, lane: i64) {
         for (depth, counter) in instance.counters.iter().enumerate() {
-            self.name(&AstExpr::counter(depth).to_string(), self.shifted(*counter, lane * instance.step(depth)));
+            self.name(
+                &AstExpr::counter(depth).to_string(),
+                self.shifted(*counter, lane * instance.step(depth)),
+            );
         }
     }
 
     /// A counter in all lanes.
     fn counter(&self, instance: &Instance<'_>, depth: usize) -> Value {
         let (b, first, step) = (&self.b, instance.counters[depth], instance.step(depth));
-        let steps = |width| b.constant_vector(&(0..width).map(|lane| b.int(lane * step)).collect_vec());
-        instance.width().filter(|_| step != 0).map_or(first, |width| b.binary(Opcode::LLVMAdd, b.splat(first, width), steps(width)))
+        let steps =
+            |width| b.constant_vector(&(0..width).map(|lane| b.int(lane * step)).collect_vec());
+        instance
+            .width()
+            .filter(|_| step != 0)
+            .map_or(first, |width| b.binary(Opcode::LLVMAdd, b.splat(first, width), steps(width)))
     }
 
     /// The conjunction of two masks. Where the first is false, the second may be poison.
@@ -71,9 +80,15 @@ impl Emitter<'_> {
     }
 
     /// Branches on a scalar mask, and hands a vector one on.
-    pub(super) fn masked(&self, mask: Option<Value>, action: impl FnOnce(Option<Value>) -> Option<Value>) -> Option<Value> {
+    pub(super) fn masked(
+        &self,
+        mask: Option<Value>,
+        action: impl FnOnce(Option<Value>) -> Option<Value>,
+    ) -> Option<Value> {
         match mask {
-            Some(uniform) if self.b.lanes_of(uniform).is_none() => self.b.when(uniform, || action(None)),
+            Some(uniform) if self.b.lanes_of(uniform).is_none() => {
+                self.b.when(uniform, || action(None))
+            }
             _ => action(mask),
         }
     }
@@ -81,19 +96,34 @@ impl Emitter<'_> {
     pub(super) fn run(&self, routine: &Routine, instance: &Instance<'_>) {
         let operations = &self.nest.scop[routine.statement].body;
         let root = routine.fills.as_ref().map_or(operations.len() - 1, |(value, _)| *value);
-        let body = Body { emitter: self, routine, instance, values: RefCell::default(), outermost_guard: operations[root].guard };
+        let body = Body {
+            emitter: self,
+            routine,
+            instance,
+            values: RefCell::default(),
+            outermost_guard: operations[root].guard,
+        };
         self.masked(instance.copy.mask, |active| {
             let guard = body.outermost_guard.map(|guard| body.value(guard, active));
             let uniform = guard.filter(|guard| self.b.lanes_of(*guard).is_none());
             // A condition that came from inactive lanes' zeros decides nothing, but may be poison.
-            self.masked(uniform.map(|guard| if active.is_some() { self.b.freeze(guard) } else { guard }), |_| {
-                let mask = self.both(active, guard.filter(|_| uniform.is_none()));
-                let value = body.value(root, mask);
-                if let Some((_, place)) = &routine.fills {
-                    self.write(place, self.nest.ties.value(operations[root].value), value, instance, mask);
-                }
-                None
-            })
+            self.masked(
+                uniform.map(|guard| if active.is_some() { self.b.freeze(guard) } else { guard }),
+                |_| {
+                    let mask = self.both(active, guard.filter(|_| uniform.is_none()));
+                    let value = body.value(root, mask);
+                    if let Some((_, place)) = &routine.fills {
+                        self.write(
+                            place,
+                            self.nest.ties.value(operations[root].value),
+                            value,
+                            instance,
+                            mask,
+                        );
+                    }
+                    None
+                },
+            )
         });
     }
 }
@@ -103,17 +133,24 @@ impl Body<'_, '_> {
         if let Some(known) = self.values.borrow().get(&index) {
             return *known;
         }
-        let (emitter, operation) = (self.emitter, &self.emitter.nest.scop[self.routine.statement].body[index]);
+        let (emitter, operation) =
+            (self.emitter, &self.emitter.nest.scop[self.routine.statement].body[index]);
         let model = emitter.nest.ties.value(operation.value);
         let value = if let Some(place) = self.routine.packed.get(&index) {
             emitter.read(place, model, self.instance, mask)
         } else {
-            let operands = operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
-            let guard = operation.guard.filter(|guard| Some(*guard) != self.outermost_guard).map(|guard| self.value(guard, mask));
+            let operands =
+                operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
+            let guard = operation
+                .guard
+                .filter(|guard| Some(*guard) != self.outermost_guard)
+                .map(|guard| self.value(guard, mask));
             if !model.debug_location().0.is_null() {
                 emitter.b.locate(model.debug_location());
             }
-            let guarded = emitter.masked(emitter.both(mask, guard), |mask| Some(self.operation(index, operation, &operands, mask)));
+            let guarded = emitter.masked(emitter.both(mask, guard), |mask| {
+                Some(self.operation(index, operation, &operands, mask))
+            });
             guarded.unwrap_or(emitter.b.truth(false))
         };
         self.values.borrow_mut().insert(index, value);
@@ -121,7 +158,13 @@ impl Body<'_, '_> {
     }
 
     /// `mask` is a vector, if there is one.
-    fn operation(&self, index: usize, operation: &Operation, operands: &[Value], mask: Option<Value>) -> Value {
+    fn operation(
+        &self,
+        index: usize,
+        operation: &Operation,
+        operands: &[Value],
+        mask: Option<Value>,
+    ) -> Value {
         let (emitter, b, instance) = (self.emitter, &self.emitter.b, self.instance);
         let model = emitter.nest.ties.value(operation.value);
         let place = operation.access().and_then(|access| self.routine.places.get(&access));
@@ -133,10 +176,23 @@ impl Body<'_, '_> {
                     return b.offset(operands[0], b.binary(Opcode::LLVMMul, counter, b.int(*step)));
                 }
                 let [start, counter, step] = b.alike([operands[0], counter, b.int(*step)]);
-                b.binary(Opcode::LLVMAdd, start, b.binary(Opcode::LLVMMul, b.resize(counter, start.ty(), true), b.resize(step, start.ty(), true)))
+                b.binary(
+                    Opcode::LLVMAdd,
+                    start,
+                    b.binary(
+                        Opcode::LLVMMul,
+                        b.resize(counter, start.ty(), true),
+                        b.resize(step, start.ty(), true),
+                    ),
+                )
             }
             (Op::Within(_), _) => {
-                (0..instance.counters.len()).for_each(|depth| emitter.name(&AstExpr::counter(depth).to_string(), emitter.counter(instance, depth)));
+                (0..instance.counters.len()).for_each(|depth| {
+                    emitter.name(
+                        &AstExpr::counter(depth).to_string(),
+                        emitter.counter(instance, depth),
+                    )
+                });
                 emitter.condition(&self.routine.tests[&index])
             }
             (Op::Load(_), Some(place)) => emitter.read(place, model, instance, mask),
@@ -154,35 +210,61 @@ impl Body<'_, '_> {
                 let [left, right] = b.alike([operands[0], operands[1]]);
                 b.compare(LLVMIntEQ, left, right)
             }
-            (Op::Compute(cost) | Op::Library(cost), _) => self.compute(model, *cost, operands, mask, self.routine.reordered != Some(index)),
+            (Op::Compute(cost) | Op::Library(cost), _) => {
+                self.compute(model, *cost, operands, mask, self.routine.reordered != Some(index))
+            }
         }
     }
 
-    fn compute(&self, model: Value, cost: Cost, operands: &[Value], mask: Option<Value>, keep_promises: bool) -> Value {
+    fn compute(
+        &self,
+        model: Value,
+        cost: Cost,
+        operands: &[Value],
+        mask: Option<Value>,
+        keep_promises: bool,
+    ) -> Value {
         let b = &self.emitter.b;
         let mask = mask.filter(|_| !model.is_speculatable());
         let scalar = |operands: &[Value], active: Option<Value>| {
-            let made = self.emitter.masked(active, |_| Some(b.like(model, operands, 0, keep_promises)));
+            let made =
+                self.emitter.masked(active, |_| Some(b.like(model, operands, 0, keep_promises)));
             made.unwrap_or(b.truth(false))
         };
-        let Some(width) = self.instance.width().filter(|_| operands.iter().any(|operand| b.lanes_of(*operand).is_some())) else {
+        let Some(width) = self
+            .instance
+            .width()
+            .filter(|_| operands.iter().any(|operand| b.lanes_of(*operand).is_some()))
+        else {
             return scalar(operands, mask.map(|mask| b.any(mask)));
         };
         if cost == Cost::Divide && model.touches_memory() {
             // The library's `sqrt` differs from the instruction only in `errno`, which one call sets.
-            let negative = self.emitter.both(mask, Some(b.is_negative(operands[0]))).map(|lanes| b.any(lanes));
+            let negative =
+                self.emitter.both(mask, Some(b.is_negative(operands[0]))).map(|lanes| b.any(lanes));
             scalar(&[b.float(model.ty(), -1.0)], negative);
             return b.intrinsic("sqrt", operands);
         }
         let is_call = model.is(Opcode::LLVMCall);
         let fixed = |position: usize| is_call && model.stays_scalar(position);
-        if cost == Cost::Serial || (0..operands.len()).any(|position| fixed(position) && b.lanes_of(operands[position]).is_some()) {
+        if cost == Cost::Serial
+            || (0..operands.len())
+                .any(|position| fixed(position) && b.lanes_of(operands[position]).is_some())
+        {
             return (0..width).fold(b.vector(model.ty(), width).zero(), |vector, lane| {
-                let own = operands.iter().map(|operand| if b.lanes_of(*operand).is_some() { b.lane(*operand, lane) } else { *operand });
-                b.with_lane(vector, lane, scalar(&own.collect_vec(), mask.map(|mask| b.lane(mask, lane))))
+                let own = operands.iter().map(|operand| {
+                    if b.lanes_of(*operand).is_some() { b.lane(*operand, lane) } else { *operand }
+                });
+                b.with_lane(
+                    vector,
+                    lane,
+                    scalar(&own.collect_vec(), mask.map(|mask| b.lane(mask, lane))),
+                )
             });
         }
-        let wide = operands.iter().enumerate().map(|(position, operand)| if fixed(position) { *operand } else { b.splat(*operand, width) });
+        let wide = operands.iter().enumerate().map(|(position, operand)| {
+            if fixed(position) { *operand } else { b.splat(*operand, width) }
+        });
         b.like(model, &wide.collect_vec(), width, keep_promises)
     }
 }

@@ -10,14 +10,17 @@ const FIELD: i64 = 64;
 
 impl Emitter<'_> {
     pub(super) fn ask_openmp(&self, question: &str) -> Value {
-        let answer = self.keeping_errno(|| self.b.call_external(question, self.b.module.integer(32), &[], None));
+        let answer = self
+            .keeping_errno(|| self.b.call_external(question, self.b.module.integer(32), &[], None));
         self.b.resize(answer, self.b.word(), true)
     }
 
     pub(super) fn threaded_loop(&self, each: &For) {
         let b = &self.b;
         let known = self.known.borrow().clone().into_iter().collect_vec();
-        let field = |emitter: &Emitter<'_>, shared: Value, index: usize| emitter.b.offset(shared, b.int(FIELD * (1 + index as i64)));
+        let field = |emitter: &Emitter<'_>, shared: Value, index: usize| {
+            emitter.b.offset(shared, b.int(FIELD * (1 + index as i64)))
+        };
         let widest = known.iter().map(|(_, value)| b.module.allocated_size(value.ty())).max();
         assert!(widest <= Some(FIELD), "a value is too large to pass to a thread");
         // The first field counts the iterations that have been taken.
@@ -29,26 +32,58 @@ impl Emitter<'_> {
             if !value.is_constant() {
                 b.store(value, field(self, shared, index), 8);
             }
-            worker.set(key, if value.is_constant() { value } else { worker.b.load(value.ty(), field(&worker, received, index), 8) });
+            worker.set(
+                key,
+                if value.is_constant() {
+                    value
+                } else {
+                    worker.b.load(value.ty(), field(&worker, received, index), 8)
+                },
+            );
         }
         worker.work(each, received);
         let default = b.module.integer(32).zero();
-        self.keeping_errno(|| b.call_external("GOMP_parallel", b.void(), &[worker.b.function.as_value(), shared, default, default], None));
+        self.keeping_errno(|| {
+            b.call_external(
+                "GOMP_parallel",
+                b.void(),
+                &[worker.b.function.as_value(), shared, default, default],
+                None,
+            )
+        });
     }
 
     fn work(&self, each: &For, taken: Value) {
         let b = &self.b;
         self.stack_buffers(true);
         let thread = self.ask_openmp("omp_get_thread_num");
-        for (index, buffer) in self.nest.program.buffers.iter().enumerate().filter(|(_, buffer)| buffer.per_thread && buffer.stack_size().is_none()) {
-            self.set(Key::Buffer(index), b.offset(self.get(&Key::Buffer(index)), b.binary(LLVMMul, thread, self.room(buffer))));
+        for (index, buffer) in self
+            .nest
+            .program
+            .buffers
+            .iter()
+            .enumerate()
+            .filter(|(_, buffer)| buffer.per_thread && buffer.stack_size().is_none())
+        {
+            self.set(
+                Key::Buffer(index),
+                b.offset(
+                    self.get(&Key::Buffer(index)),
+                    b.binary(LLVMMul, thread, self.room(buffer)),
+                ),
+            );
         }
         let (first, step) = (self.integer(&each.first), self.integer(&each.step));
-        let next = || b.binary(LLVMAdd, first, b.binary(LLVMMul, step, b.fetch_add(taken, b.int(1))));
-        b.repeat(next(), |value| self.goes_on(each, value), |_| {
-            self.tree(&each.body, None);
-            next()
-        });
+        let next =
+            || b.binary(LLVMAdd, first, b.binary(LLVMMul, step, b.fetch_add(taken, b.int(1))));
+        b.repeat(
+            next(),
+            |value| self.goes_on(each, value),
+            |_| {
+                self.tree(&each.body, None);
+                next()
+            },
+        );
         b.finish(None);
         self.seal();
     }

@@ -23,10 +23,24 @@ impl Trace {
         let int = b.module.integer(32);
         let count = |index| b.load(b.word(), trace.counter(b, index), 8);
         // `dprintf` needs no `stderr`, whose symbol differs between C libraries.
-        let print = |format: &str, arguments: &[Value]| Some(b.call_external("dprintf", int, &[&[int.constant(2), b.text(format)], arguments].concat(), Some(2)));
-        print("scoptile: %s: fast %llu, original %llu", &[b.text(nest), count(FAST), count(ORIGINAL)]);
-        for (index, check) in (OVERFLOW..).zip(["the guard's arithmetic fits in 64 bits"].iter().chain(checks)) {
-            b.when(b.compare(Predicate::LLVMIntNE, count(index), b.int(0)), || print("; failed %llu: %s", &[count(index), b.text(check)]));
+        let print = |format: &str, arguments: &[Value]| {
+            Some(b.call_external(
+                "dprintf",
+                int,
+                &[&[int.constant(2), b.text(format)], arguments].concat(),
+                Some(2),
+            ))
+        };
+        print(
+            "scoptile: %s: fast %llu, original %llu",
+            &[b.text(nest), count(FAST), count(ORIGINAL)],
+        );
+        for (index, check) in
+            (OVERFLOW..).zip(["the guard's arithmetic fits in 64 bits"].iter().chain(checks))
+        {
+            b.when(b.compare(Predicate::LLVMIntNE, count(index), b.int(0)), || {
+                print("; failed %llu: %s", &[count(index), b.text(check)])
+            });
         }
         print("\n", &[]);
         b.finish(None);

@@ -6,8 +6,13 @@ use super::{Extractor, Source};
 use crate::isl::{Dim, Map, PwAff, Set};
 use crate::llvm::effects::Effect;
 use crate::llvm::ir::{Block, Opcode, Type, Value};
-use crate::scev::{Atom, Class, Expr, Invalid, Kind, Polynomial, Products, Requirement, RequirementKind, Shape, delinearise};
-use crate::scop::{Access, AccessKind, Array, ArrayId, Assumption, AssumptionKind, Base, Claim, Reason, Rejection};
+use crate::scev::{
+    Atom, Class, Expr, Invalid, Kind, Polynomial, Products, Requirement, RequirementKind, Shape,
+    delinearise,
+};
+use crate::scop::{
+    Access, AccessKind, Array, ArrayId, Assumption, AssumptionKind, Base, Claim, Reason, Rejection,
+};
 use itertools::Itertools;
 use num_integer::Integer;
 use std::collections::HashMap;
@@ -33,7 +38,8 @@ struct Touch {
 impl Touch {
     fn affine(&self) -> Option<(&Expr, &Expr)> {
         let (offset, length) = (self.offset.as_ref().ok()?, self.length.as_ref().ok()?);
-        (offset.class().is_ok() && length.class().is_ok_and(|class| class <= Class::Affine)).then_some((offset, length))
+        (offset.class().is_ok() && length.class().is_ok_and(|class| class <= Class::Affine))
+            .then_some((offset, length))
     }
 }
 
@@ -65,9 +71,12 @@ impl Extractor<'_> {
         }
         let roots = touches.iter().flat_map(|touch| touch.address.base.pointers());
         let used = self.used_invariants(roots);
-        let row_loads = touches.iter().filter(|touch| matches!(touch.address.base, Base::Rows { .. }));
+        let row_loads =
+            touches.iter().filter(|touch| matches!(touch.address.base, Base::Rows { .. }));
         let row_loads = row_loads.map(|touch| touch.pointer.underlying_object()).collect_vec();
-        for (instruction, access) in accesses.into_iter().sorted_by_key(|(_, access)| !access.writes()) {
+        for (instruction, access) in
+            accesses.into_iter().sorted_by_key(|(_, access)| !access.writes())
+        {
             let is_hoisted = self.known_invariant(instruction).is_some_and(|id| used.contains(&id));
             if is_hoisted || row_loads.contains(&instruction) {
                 self.scop.arrays[access.array.0].hoisted.push(access.clone());
@@ -79,26 +88,50 @@ impl Extractor<'_> {
         Ok(sites)
     }
 
-    fn touch(&mut self, instruction: Value, pointer: Value, writes: bool) -> Result<Touch, Rejection> {
+    fn touch(
+        &mut self,
+        instruction: Value,
+        pointer: Value,
+        writes: bool,
+    ) -> Result<Touch, Rejection> {
         let block = self.region.blocks[self.positions[&instruction].0];
-        let address = self.address(pointer, block).map_err(|why| Reason::VaryingBase(why).at(instruction.location()))?;
+        let address = self
+            .address(pointer, block)
+            .map_err(|why| Reason::VaryingBase(why).at(instruction.location()))?;
         let ty = match instruction.opcode() {
             Some(Opcode::LLVMLoad) => instruction.ty(),
             Some(Opcode::LLVMStore) => instruction.operand(0).ty(),
             _ => self.module.integer(8),
         };
         let length = match instruction.is(Opcode::LLVMCall) {
-            true => self.mirror_value(instruction.operand(2), block).map(|length| Expr::new(128, Kind::ZeroExtend(length))),
+            true => self
+                .mirror_value(instruction.operand(2), block)
+                .map(|length| Expr::new(128, Kind::ZeroExtend(length))),
             false => Ok(Expr::constant(64, self.module.stored_size(ty).into())),
         };
-        Ok(Touch { instruction, block, pointer, writes, ty, offset: self.mirror(address.offset, block), length, address })
+        Ok(Touch {
+            instruction,
+            block,
+            pointer,
+            writes,
+            ty,
+            offset: self.mirror(address.offset, block),
+            length,
+            address,
+        })
     }
 
     /// A name for isl that no other array has.
     pub(super) fn array_name(&self, value: Value, suffix: &str) -> String {
-        let own = value.text().replace(['%', '@', '"'], "").replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let own = value
+            .text()
+            .replace(['%', '@', '"'], "")
+            .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let candidates = (0..).map(|count| format!("MemRef_{own}{suffix}{}", "_".repeat(count)));
-        candidates.into_iter().find(|name| self.scop.arrays.iter().all(|array| array.name != *name)).unwrap_or_default()
+        candidates
+            .into_iter()
+            .find(|name| self.scop.arrays.iter().all(|array| array.name != *name))
+            .unwrap_or_default()
     }
 
     pub(super) fn source_name(value: Value) -> String {
@@ -107,15 +140,26 @@ impl Extractor<'_> {
 
     fn build_array(&mut self, touches: &[&Touch]) -> Result<Vec<Access>, Rejection> {
         let (first, id) = (touches[0], ArrayId(self.scop.arrays.len()));
-        let name = self.array_name(first.address.named, if first.address.row.is_some() { "_rows" } else { "" });
+        let name = self.array_name(
+            first.address.named,
+            if first.address.row.is_some() { "_rows" } else { "" },
+        );
         let written = touches.iter().any(|touch| touch.writes);
         let affine = touches.iter().filter(|touch| touch.affine().is_some()).copied().collect_vec();
         let (offsets, lengths) = self.offsets(&affine)?;
         let plain = |touch: &&&Touch| !touch.instruction.is(Opcode::LLVMCall);
-        let sizes = touches.iter().filter(plain).map(|touch| i128::from(self.module.stored_size(touch.ty)));
-        let unit = sizes.chain(lengths.iter().map(Polynomial::content)).fold(0, |unit, size| unit.gcd(&size)).max(1);
+        let sizes =
+            touches.iter().filter(plain).map(|touch| i128::from(self.module.stored_size(touch.ty)));
+        let unit = sizes
+            .chain(lengths.iter().map(Polynomial::content))
+            .fold(0, |unit, size| unit.gcd(&size))
+            .max(1);
         // A subscript that depends on data may be anywhere, so it is only known in a flat array.
-        let rows = touches.iter().flat_map(|touch| self.row_sizes(touch.pointer)).filter(|row| *row >= 8 * unit).collect_vec();
+        let rows = touches
+            .iter()
+            .flat_map(|touch| self.row_sizes(touch.pointer))
+            .filter(|row| *row >= 8 * unit)
+            .collect_vec();
         let mut choices = [Some(rows.as_slice()), None].into_iter();
         let (shape, parts, claim) = loop {
             let constant_rows = choices.next().flatten();
@@ -124,17 +168,35 @@ impl Extractor<'_> {
             let parts = self.subscripts(&shape, &affine, &lengths)?;
             let claim = if written { self.distinct(id, &shape, &affine, &parts)? } else { None };
             let hopeless = match &claim {
-                Some(Claim::Avoid(set)) => self.blocks[&first.block].domain.params().is_subset(set)?,
+                Some(Claim::Avoid(set)) => {
+                    self.blocks[&first.block].domain.params().is_subset(set)?
+                }
                 _ => false,
             };
             if !hopeless || constant_rows.is_none() {
                 break (shape, parts, claim);
             }
         };
-        let location = touches.iter().find(|touch| touch.writes).and_then(|touch| touch.instruction.location());
-        self.scop.assumptions.extend(claim.map(|claim| Assumption { kind: AssumptionKind::WithinRow, location, claim }));
-        let element = shape.strides.last().and_then(Polynomial::as_constant).and_then(|unit| i64::try_from(unit).ok()).unwrap_or(1);
-        let strides = shape.strides.iter().enumerate().map(|(at, stride)| self.stride(stride, shape.strides.get(at + 1)));
+        let location = touches
+            .iter()
+            .find(|touch| touch.writes)
+            .and_then(|touch| touch.instruction.location());
+        self.scop.assumptions.extend(claim.map(|claim| Assumption {
+            kind: AssumptionKind::WithinRow,
+            location,
+            claim,
+        }));
+        let element = shape
+            .strides
+            .last()
+            .and_then(Polynomial::as_constant)
+            .and_then(|unit| i64::try_from(unit).ok())
+            .unwrap_or(1);
+        let strides = shape
+            .strides
+            .iter()
+            .enumerate()
+            .map(|(at, stride)| self.stride(stride, shape.strides.get(at + 1)));
         self.scop.arrays.push(Array {
             name: name.clone(),
             source_name: Self::source_name(first.address.named),
@@ -147,11 +209,19 @@ impl Extractor<'_> {
         let mut parts = parts.into_iter();
         let mut accesses = vec![];
         for touch in touches {
-            let (domain, depth) = (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
-            let row = touch.address.row.as_ref().map(|row| self.translator.function(row, depth)).transpose()?;
+            let (domain, depth) =
+                (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
+            let row = touch
+                .address
+                .row
+                .as_ref()
+                .map(|row| self.translator.function(row, depth))
+                .transpose()?;
             self.take_requirements(touch.block, touch.instruction);
             let (subscripts, inner) = match touch.affine().and_then(|_| parts.next()) {
-                Some((subscripts, inner)) => (Some(row.iter().cloned().chain(subscripts).collect()), inner),
+                Some((subscripts, inner)) => {
+                    (Some(row.iter().cloned().chain(subscripts).collect()), inner)
+                }
                 None => (None, domain.to(&self.anywhere(touch, shape.strides.len(), element))),
             };
             let certain = subscripts.is_some() && self.blocks[&touch.block].exact;
@@ -160,7 +230,10 @@ impl Extractor<'_> {
                 true => AccessKind::MayWrite,
                 false => AccessKind::Read,
             };
-            let relation = domain.map_by(&row).flat_range_product(&inner).set_tuple_id(Dim::Out, &self.scop.ctx.id(&name));
+            let relation = domain
+                .map_by(&row)
+                .flat_range_product(&inner)
+                .set_tuple_id(Dim::Out, &self.scop.ctx.id(&name));
             accesses.push(Access { array: id, kind, subscripts, relation });
         }
         Ok(accesses)
@@ -170,16 +243,24 @@ impl Extractor<'_> {
     fn anywhere(&self, touch: &Touch, dimensions: usize, element: i64) -> Set {
         let all = self.translator.space(dimensions).universe();
         let narrow = || {
-            let (low, high) = self.evolution.signed_range(touch.address.offset).filter(|_| dimensions == 1)?;
+            let (low, high) =
+                self.evolution.signed_range(touch.address.offset).filter(|_| dimensions == 1)?;
             let last = high.checked_add(touch.length.as_ref().ok()?.as_constant()? - 1)?;
-            let index = |bytes: i128| i32::try_from(bytes.div_euclid(element.into())).ok().filter(|index| index.unsigned_abs() <= 1 << 17);
+            let index = |bytes: i128| {
+                i32::try_from(bytes.div_euclid(element.into()))
+                    .ok()
+                    .filter(|index| index.unsigned_abs() <= 1 << 17)
+            };
             Some(all.lower_bound(Dim::Out, 0, index(low)?).upper_bound(Dim::Out, 0, index(last)?))
         };
         narrow().unwrap_or(all)
     }
 
     /// The offset and the length of each access, in bytes.
-    fn offsets(&mut self, touches: &[&Touch]) -> Result<(Vec<Polynomial>, Vec<Polynomial>), Rejection> {
+    fn offsets(
+        &mut self,
+        touches: &[&Touch],
+    ) -> Result<(Vec<Polynomial>, Vec<Polynomial>), Rejection> {
         let exprs = touches.iter().filter_map(|touch| touch.affine()).collect_vec();
         let strided = exprs.iter().any(|(offset, _)| offset.class() == Ok(Class::Strided));
         let products = if strided { Products::Expanded } else { Products::Whole };
@@ -197,25 +278,54 @@ impl Extractor<'_> {
 
     /// Where every counter steps by a stride in bytes that a descriptor holds, as for Fortran's
     /// assumed-shape arrays, assumes that the first of those strides is the size of an element.
-    fn assume_contiguous(&mut self, first: &Touch, offsets: &mut [Polynomial]) -> Result<(), Rejection> {
+    fn assume_contiguous(
+        &mut self,
+        first: &Touch,
+        offsets: &mut [Polynomial],
+    ) -> Result<(), Rejection> {
         let size = i128::from(self.module.stored_size(first.ty));
         let loaded = |stride: Polynomial| {
-            let (&[atom @ Atom::Parameter(index)], 1 | -1) = stride.terms().exactly_one().ok()? else { return None };
-            let Kind::Unknown(leaf) = &*self.translator.parameters[index].expr.kind else { return None };
-            let (Source::Inside(load) | Source::Outside(load)) = self.source(leaf.id) else { return None };
-            let field = self.evolution.pointer_offset(self.evolution.of(Some(load).filter(|load| load.is(Opcode::LLVMLoad))?.operand(0), None)?);
+            let (&[atom @ Atom::Parameter(index)], 1 | -1) = stride.terms().exactly_one().ok()?
+            else {
+                return None;
+            };
+            let Kind::Unknown(leaf) = &*self.translator.parameters[index].expr.kind else {
+                return None;
+            };
+            let (Source::Inside(load) | Source::Outside(load)) = self.source(leaf.id) else {
+                return None;
+            };
+            let field = self.evolution.pointer_offset(
+                self.evolution
+                    .of(Some(load).filter(|load| load.is(Opcode::LLVMLoad))?.operand(0), None)?,
+            );
             Some((self.evolution.parts(field).leaf?.integer()?, atom))
         };
         let strides = offsets.iter().flat_map(|offset| offset.strides().into_values());
-        let Some((_, unit)) = strides.map(loaded).collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().min()).filter(|_| size > 1) else {
+        let Some((_, unit)) = strides
+            .map(loaded)
+            .collect::<Option<Vec<_>>>()
+            .and_then(|all| all.into_iter().min())
+            .filter(|_| size > 1)
+        else {
             return Ok(());
         };
         for offset in offsets {
             let (steps, rest) = offset.divide(&Polynomial::atom(unit))?;
             *offset = rest.add(&steps.scale(size)?)?;
         }
-        let requirement = Requirement { kind: RequirementKind::Divisible, value: Polynomial::atom(unit), low: size, high: size };
-        self.assume(AssumptionKind::Stride, self.region.first(), first.instruction, Demand::Meet(requirement));
+        let requirement = Requirement {
+            kind: RequirementKind::Divisible,
+            value: Polynomial::atom(unit),
+            low: size,
+            high: size,
+        };
+        self.assume(
+            AssumptionKind::Stride,
+            self.region.first(),
+            first.instruction,
+            Demand::Meet(requirement),
+        );
         Ok(())
     }
 
@@ -230,17 +340,25 @@ impl Extractor<'_> {
         for inner in (1..shape.strides.len()).rev() {
             let Some(length) = Self::row_length(shape, inner)? else { continue };
             for (subscripts, touch) in shape.subscripts.iter_mut().zip(touches) {
-                if subscripts[inner].degree() > 1 || subscripts[inner].terms().all(|(atoms, coefficient)| coefficient == 1 && matches!(atoms, [Atom::Counter(_)])) {
+                if subscripts[inner].degree() > 1
+                    || subscripts[inner].terms().all(|(atoms, coefficient)| {
+                        coefficient == 1 && matches!(atoms, [Atom::Counter(_)])
+                    })
+                {
                     continue;
                 }
-                let (domain, depth) = (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
+                let (domain, depth) =
+                    (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
                 for rows in [0, 1, -1] {
                     let moved = subscripts[inner].add(&length.scale(rows)?)?;
                     let value = self.translator.affine(&moved, depth)?;
-                    let inside = value.nonnegative().intersect(&value.lt(&self.translator.affine(&length, depth)?));
+                    let inside = value
+                        .nonnegative()
+                        .intersect(&value.lt(&self.translator.affine(&length, depth)?));
                     if !inside.is_disjoint(&domain)? {
                         subscripts[inner] = moved;
-                        subscripts[inner - 1] = subscripts[inner - 1].sub(&Polynomial::constant(rows))?;
+                        subscripts[inner - 1] =
+                            subscripts[inner - 1].sub(&Polynomial::constant(rows))?;
                         break;
                     }
                 }
@@ -250,11 +368,19 @@ impl Extractor<'_> {
     }
 
     /// For each access, its subscripts and the elements that it covers.
-    fn subscripts(&mut self, shape: &Shape, touches: &[&Touch], lengths: &[Polynomial]) -> Result<Vec<(Vec<PwAff>, Map)>, Rejection> {
+    fn subscripts(
+        &mut self,
+        shape: &Shape,
+        touches: &[&Touch],
+        lengths: &[Polynomial],
+    ) -> Result<Vec<(Vec<PwAff>, Map)>, Rejection> {
         let mut all = vec![];
         for ((subscripts, touch), length) in shape.subscripts.iter().zip(touches).zip(lengths) {
-            let (domain, depth) = (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
-            let functions = subscripts.iter().map(|subscript| Ok(self.translator.affine(subscript, depth)?.coalesce()));
+            let (domain, depth) =
+                (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
+            let functions = subscripts
+                .iter()
+                .map(|subscript| Ok(self.translator.affine(subscript, depth)?.coalesce()));
             let functions = functions.collect::<Result<Vec<_>, Invalid>>()?;
             let (count, _) = length.divide(&shape.strides[shape.strides.len() - 1])?;
             let relation = match functions.split_last().filter(|_| count.as_constant() != Some(1)) {
@@ -262,7 +388,9 @@ impl Extractor<'_> {
                 Some((start, outer)) => {
                     let any = self.translator.space(1).variable(0);
                     let end = start.add(&self.translator.affine(&count, depth)?);
-                    domain.map_by(outer).flat_range_product(&end.gt_map(&any).subtract(&start.gt_map(&any)))
+                    domain
+                        .map_by(outer)
+                        .flat_range_product(&end.gt_map(&any).subtract(&start.gt_map(&any)))
                 }
             };
             self.take_requirements(touch.block, touch.instruction);
@@ -272,15 +400,34 @@ impl Extractor<'_> {
     }
 
     /// What makes different subscripts name different bytes: none of them spans more than a row.
-    fn distinct(&mut self, id: ArrayId, shape: &Shape, touches: &[&Touch], parts: &[(Vec<PwAff>, Map)]) -> Result<Option<Claim>, Rejection> {
-        let Some(touched) = parts.iter().map(|(_, relation)| relation.range()).reduce(|all, more| all.union(&more)) else { return Ok(None) };
+    fn distinct(
+        &mut self,
+        id: ArrayId,
+        shape: &Shape,
+        touches: &[&Touch],
+        parts: &[(Vec<PwAff>, Map)],
+    ) -> Result<Option<Claim>, Rejection> {
+        let Some(touched) =
+            parts.iter().map(|(_, relation)| relation.range()).reduce(|all, more| all.union(&more))
+        else {
+            return Ok(None);
+        };
         let (count, touched) = (shape.strides.len(), touched.coalesce());
         let mut avoided = self.scop.context.space().empty();
         for inner in 1..count {
-            let Some(length) = Self::row_length(shape, inner)? else { return Ok(Some(Claim::Distinct(id))) };
-            let values = touched.project_out(Dim::Out, inner + 1, count - inner - 1).project_out(Dim::Out, 0, inner).coalesce();
+            let Some(length) = Self::row_length(shape, inner)? else {
+                return Ok(Some(Claim::Distinct(id)));
+            };
+            let values = touched
+                .project_out(Dim::Out, inner + 1, count - inner - 1)
+                .project_out(Dim::Out, 0, inner)
+                .coalesce();
             let spans = values.to(&values).deltas();
-            avoided = avoided.union(&spans.intersect(&spans.space().variable(0).ge(&self.translator.affine(&length, 1)?)).params());
+            avoided = avoided.union(
+                &spans
+                    .intersect(&spans.space().variable(0).ge(&self.translator.affine(&length, 1)?))
+                    .params(),
+            );
             self.take_requirements(touches[0].block, touches[0].instruction);
         }
         Ok((!avoided.is_empty()?).then(|| Claim::Avoid(avoided.coalesce())))

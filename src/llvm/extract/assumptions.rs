@@ -24,7 +24,13 @@ pub(super) struct Pending {
 }
 
 impl Extractor<'_> {
-    pub(super) fn assume(&mut self, kind: AssumptionKind, block: Block, cause: Value, demand: Demand) {
+    pub(super) fn assume(
+        &mut self,
+        kind: AssumptionKind,
+        block: Block,
+        cause: Value,
+        demand: Demand,
+    ) {
         self.pending.push(Pending { kind, block, cause, demand, recorded: None });
     }
 
@@ -33,7 +39,8 @@ impl Extractor<'_> {
         let leader = self.blocks[&block].leader;
         for requirement in std::mem::take(&mut self.translator.requirements) {
             let repeats = |earlier: &Pending| {
-                matches!(&earlier.demand, Demand::Meet(other) if *other == requirement) && self.blocks[&earlier.block].leader == leader
+                matches!(&earlier.demand, Demand::Meet(other) if *other == requirement)
+                    && self.blocks[&earlier.block].leader == leader
             };
             let kind = match requirement.kind {
                 RequirementKind::NoWrap => AssumptionKind::NoWrap,
@@ -51,10 +58,13 @@ impl Extractor<'_> {
         let mut claims = vec![];
         // Stating a claim may name a product of parameters, which brings a requirement of its own.
         while let Some(pending) = self.pending.get(claims.len()) {
-            let (block, cause, domain) = (pending.block, pending.cause, self.blocks[&pending.block].domain.clone());
+            let (block, cause, domain) =
+                (pending.block, pending.cause, self.blocks[&pending.block].domain.clone());
             claims.push(match &pending.demand {
                 Demand::Avoid(set) => Claim::Avoid(set.intersect(&domain).params()),
-                Demand::Meet(requirement) => self.claim(&requirement.clone(), &domain, self.depth(block))?,
+                Demand::Meet(requirement) => {
+                    self.claim(&requirement.clone(), &domain, self.depth(block))?
+                }
             });
             self.take_requirements(block, cause);
         }
@@ -67,39 +77,70 @@ impl Extractor<'_> {
                 *set = set.gist(&self.scop.context).coalesce();
             }
             pending.recorded = Some(self.scop.assumptions.len());
-            self.scop.assumptions.push(Assumption { kind: pending.kind, location: pending.cause.location(), claim });
+            self.scop.assumptions.push(Assumption {
+                kind: pending.kind,
+                location: pending.cause.location(),
+                claim,
+            });
         }
         self.scop.parameters = self.translator.parameters.clone();
         Ok(())
     }
 
-    fn claim(&mut self, requirement: &Requirement, domain: &Set, depth: usize) -> Result<Claim, Invalid> {
+    fn claim(
+        &mut self,
+        requirement: &Requirement,
+        domain: &Set,
+        depth: usize,
+    ) -> Result<Claim, Invalid> {
         let Requirement { value, low, high, .. } = requirement;
         if value.degree() <= 1 {
             let function = self.translator.affine(value, depth)?;
-            let constant = |value: i128| domain.space().universe().constant(&self.scop.ctx.val(value));
-            let above = if *high == i128::MAX { domain.space().empty() } else { function.gt(&constant(*high)) };
-            return Ok(Claim::Avoid(function.lt(&constant(*low)).union(&above).intersect(domain).params()));
+            let constant =
+                |value: i128| domain.space().universe().constant(&self.scop.ctx.val(value));
+            let above = if *high == i128::MAX {
+                domain.space().empty()
+            } else {
+                function.gt(&constant(*high))
+            };
+            return Ok(Claim::Avoid(
+                function.lt(&constant(*low)).union(&above).intersect(domain).params(),
+            ));
         }
         // Bounding each subscript apart is exact on a box, and close on a triangle.
         let shape = delinearise(std::slice::from_ref(value), 1, None)?;
         let mut terms = vec![];
         let one = Polynomial::constant(1);
         for (stride, subscript) in shape.strides.iter().zip(&shape.subscripts[0]) {
-            let products = subscript.map(|atoms, coefficient| if atoms.len() > 1 { coefficient } else { 0 });
-            terms.push((self.stride(stride, None)?, self.translator.affine(&subscript.sub(&products)?, depth)?));
+            let products =
+                subscript.map(|atoms, coefficient| if atoms.len() > 1 { coefficient } else { 0 });
+            terms.push((
+                self.stride(stride, None)?,
+                self.translator.affine(&subscript.sub(&products)?, depth)?,
+            ));
             if !products.is_zero() {
-                terms.push((self.stride(&products.mul(stride)?, None)?, self.translator.affine(&one, depth)?));
+                terms.push((
+                    self.stride(&products.mul(stride)?, None)?,
+                    self.translator.affine(&one, depth)?,
+                ));
             }
         }
         Ok(Claim::Within { terms, domain: domain.clone(), low: *low, high: *high })
     }
 
     /// `next` is the next smaller stride of an array.
-    pub(super) fn stride(&self, stride: &Polynomial, next: Option<&Polynomial>) -> Result<Stride, Invalid> {
-        let factor = |atom: &Atom| Ok(self.translator.atom_function(*atom, 0)?.project_domain_on_params());
-        let term = |(atoms, coefficient): (&[Atom], i128)| Ok((coefficient, atoms.iter().map(factor).collect::<Result<Vec<PwAff>, Invalid>>()?));
-        let ratio = next.map(|next| stride.divide(next)).transpose()?.filter(|(_, rest)| rest.is_zero());
+    pub(super) fn stride(
+        &self,
+        stride: &Polynomial,
+        next: Option<&Polynomial>,
+    ) -> Result<Stride, Invalid> {
+        let factor =
+            |atom: &Atom| Ok(self.translator.atom_function(*atom, 0)?.project_domain_on_params());
+        let term = |(atoms, coefficient): (&[Atom], i128)| {
+            Ok((coefficient, atoms.iter().map(factor).collect::<Result<Vec<PwAff>, Invalid>>()?))
+        };
+        let ratio =
+            next.map(|next| stride.divide(next)).transpose()?.filter(|(_, rest)| rest.is_zero());
         let text = self.polynomial_text(ratio.as_ref().map_or(stride, |(ratio, _)| ratio));
         Ok(Stride { terms: stride.terms().map(term).collect::<Result<_, Invalid>>()?, text })
     }
@@ -107,10 +148,17 @@ impl Extractor<'_> {
     fn polynomial_text(&self, value: &Polynomial) -> String {
         let atom = |atom: &Atom| match atom {
             Atom::Parameter(index) => self.translator.parameters[*index].expr.to_string(),
-            other => self.translator.atom_function(*other, 0).map_or(String::new(), |function| function.to_string()),
+            other => self
+                .translator
+                .atom_function(*other, 0)
+                .map_or(String::new(), |function| function.to_string()),
         };
         let term = |(atoms, coefficient): (&[Atom], i128)| {
-            (coefficient != 1 || atoms.is_empty()).then(|| coefficient.to_string()).into_iter().chain(atoms.iter().map(atom)).join(" * ")
+            (coefficient != 1 || atoms.is_empty())
+                .then(|| coefficient.to_string())
+                .into_iter()
+                .chain(atoms.iter().map(atom))
+                .join(" * ")
         };
         let text = value.terms().map(term).join(" + ");
         if text.contains(' ') { format!("({text})") } else { text }
@@ -122,17 +170,33 @@ impl Extractor<'_> {
         let mut context = ctx.everything();
         for parameter in &self.translator.parameters {
             let universe = context.space().universe();
-            let (value, (low, high)) = (universe.parameter(&ctx.id(&parameter.name)), parameter.range);
-            context = context.intersect(&value.ge(&universe.constant(&ctx.val(low)))).intersect(&value.le(&universe.constant(&ctx.val(high))));
+            let (value, (low, high)) =
+                (universe.parameter(&ctx.id(&parameter.name)), parameter.range);
+            context = context
+                .intersect(&value.ge(&universe.constant(&ctx.val(low))))
+                .intersect(&value.le(&universe.constant(&ctx.val(high))));
         }
         let first = self.region.first();
-        let before = self.flow.order.iter().filter(|block| self.analyses.dominates(**block, first)).copied().collect_vec();
-        let promises = before.into_iter().flat_map(Block::instructions).filter(|each| each.is_intrinsic("assume"));
+        let before = self
+            .flow
+            .order
+            .iter()
+            .filter(|block| self.analyses.dominates(**block, first))
+            .copied()
+            .collect_vec();
+        let promises = before
+            .into_iter()
+            .flat_map(Block::instructions)
+            .filter(|each| each.is_intrinsic("assume"));
         for promise in promises.filter(|promise| promise.operand(0).is(Opcode::LLVMICmp)).take(32) {
             let known = self.translator.parameters.len();
-            let condition = self.mirror_condition(promise.operand(0), first).ok().filter(|condition| condition.class() == Ok(Class::Parameter));
+            let condition = self
+                .mirror_condition(promise.operand(0), first)
+                .ok()
+                .filter(|condition| condition.class() == Ok(Class::Parameter));
             let set = condition.and_then(|condition| self.translator.set(&condition, 0).ok());
-            let unconditional = self.translator.parameters.len() == known && self.translator.requirements.is_empty();
+            let unconditional = self.translator.parameters.len() == known
+                && self.translator.requirements.is_empty();
             if let Some(set) = set.filter(|set| unconditional && set.piece_count() == Ok(1)) {
                 context = context.intersect(&set.params());
             }

@@ -22,7 +22,9 @@ impl Extractor<'_> {
     pub(super) fn address(&mut self, pointer: Value, at: Block) -> Result<Address, Invalid> {
         let (root, offset) = self.split_pointer(pointer, at)?;
         let why = match self.invariant(root) {
-            Ok(id) => return Ok(Address { base: Base::Pointer(id), named: root, row: None, offset }),
+            Ok(id) => {
+                return Ok(Address { base: Base::Pointer(id), named: root, row: None, offset });
+            }
             Err(why) => why,
         };
         match root.opcode() {
@@ -34,7 +36,11 @@ impl Extractor<'_> {
 
     fn split_pointer(&self, pointer: Value, at: Block) -> Result<(Value, Scev), Invalid> {
         let whole = self.evolution_at(pointer, at)?;
-        let root = self.evolution.parts(self.evolution.pointer_base(whole)).leaf.ok_or(Invalid::TooComplex)?;
+        let root = self
+            .evolution
+            .parts(self.evolution.pointer_base(whole))
+            .leaf
+            .ok_or(Invalid::TooComplex)?;
         Ok((root, self.evolution.pointer_offset(whole)))
     }
 
@@ -43,59 +49,110 @@ impl Extractor<'_> {
         let (named, entry) = self.split_pointer(load.operand(0), at)?;
         let (table, entry) = (self.invariant(named)?, self.mirror(entry, at)?);
         // The guard reads the table, so the original must do so in every iteration that the model has.
-        if !load.block().is_some_and(|block| self.blocks[&block].exact && self.analyses.loop_of(block).is_none_or(|own| self.analyses.contains(own, at))) {
+        if !load.block().is_some_and(|block| {
+            self.blocks[&block].exact
+                && self.analyses.loop_of(block).is_none_or(|own| self.analyses.contains(own, at))
+        }) {
             return Err(Invalid::Loaded);
         }
         let known = self.translator.parameters.len();
         let bytes = self.translator.value(&entry, Products::Whole);
         self.translator.forget_parameters(known);
         let bytes = bytes?;
-        let stride = bytes.map(|atoms, coefficient| if atoms.is_empty() { 0 } else { coefficient }).content();
+        let stride = bytes
+            .map(|atoms, coefficient| if atoms.is_empty() { 0 } else { coefficient })
+            .content();
         if stride == 0 || !bytes.has_constant_strides() {
             return Err(Invalid::Loaded);
         }
         let field = bytes.constant_term().mod_floor(&stride);
-        let row = Expr::new(entry.width, Kind::Divide(Division::FloorQuotient, entry.clone(), Expr::constant(entry.width, stride)));
+        let row = Expr::new(
+            entry.width,
+            Kind::Divide(
+                Division::FloorQuotient,
+                entry.clone(),
+                Expr::constant(entry.width, stride),
+            ),
+        );
         let narrow = |value: i128| i64::try_from(value).map_err(|_| Invalid::TooWide);
-        Ok(Address { base: Base::Rows { table, offset: narrow(field)?, stride: narrow(stride)? }, named, row: Some(row), offset })
+        Ok(Address {
+            base: Base::Rows { table, offset: narrow(field)?, stride: narrow(stride)? },
+            named,
+            row: Some(row),
+            offset,
+        })
     }
 
     /// An address behind one of two pointers that a loop exchanges in every iteration.
     fn swapped_address(&mut self, phi: Value, offset: Scev, at: Block) -> Option<Address> {
-        let own = self.flow.headed_by(phi.block()?).filter(|own| self.analyses.contains(*own, at))?;
+        let own =
+            self.flow.headed_by(phi.block()?).filter(|own| self.analyses.contains(*own, at))?;
         let ((_, first), (_, partner)) = self.phi_inputs(phi)?;
-        let ((_, second), (_, back)) = self.phi_inputs(partner).filter(|_| partner.block() == phi.block())?;
+        let ((_, second), (_, back)) =
+            self.phi_inputs(partner).filter(|_| partner.block() == phi.block())?;
         let leads = self.positions[&phi] < self.positions[&partner];
         let pointers = if leads { [first, second] } else { [second, first] };
-        let base = Base::Swapped([self.invariant(pointers[0]).ok()?, self.invariant(pointers[1]).ok()?]);
-        let operands = vec![self.counter(self.region.depth_of(own) - 1, 64), Expr::constant(64, i128::from(!leads))];
-        let parity = Expr::new(1, Kind::Truncate(Expr::new(64, Kind::Add { operands, no_signed_wrap: true })));
-        (back == phi).then(|| Address { base, named: pointers[0], row: Some(Expr::new(64, Kind::ZeroExtend(parity))), offset })
+        let base =
+            Base::Swapped([self.invariant(pointers[0]).ok()?, self.invariant(pointers[1]).ok()?]);
+        let operands = vec![
+            self.counter(self.region.depth_of(own) - 1, 64),
+            Expr::constant(64, i128::from(!leads)),
+        ];
+        let parity = Expr::new(
+            1,
+            Kind::Truncate(Expr::new(64, Kind::Add { operands, no_signed_wrap: true })),
+        );
+        (back == phi).then(|| Address {
+            base,
+            named: pointers[0],
+            row: Some(Expr::new(64, Kind::ZeroExtend(parity))),
+            offset,
+        })
     }
 
     /// What a header's phi receives from outside its loop, and from the latch.
     pub(super) fn phi_inputs(&self, phi: Value) -> Option<((Block, Value), (Block, Value))> {
-        let own = self.flow.headed_by(phi.block()?).filter(|_| phi.is(Opcode::LLVMPHI) && self.is_inside(phi))?;
-        phi.incoming().into_iter().unique().sorted_by_key(|(from, _)| self.analyses.contains(own, *from)).collect_tuple()
+        let own = self
+            .flow
+            .headed_by(phi.block()?)
+            .filter(|_| phi.is(Opcode::LLVMPHI) && self.is_inside(phi))?;
+        phi.incoming()
+            .into_iter()
+            .unique()
+            .sorted_by_key(|(from, _)| self.analyses.contains(own, *from))
+            .collect_tuple()
     }
 
     /// The sizes of the rows of the array types that an address is computed through.
     pub(super) fn row_sizes(&self, pointer: Value) -> Vec<i128> {
-        let steps = std::iter::successors(Some(pointer), |last| last.stepped_type().map(|_| last.operand(0)));
-        let types = steps.filter_map(Value::stepped_type).flat_map(|ty| std::iter::successors(Some(ty), |ty| ty.is_array().then(|| ty.element())));
+        let steps = std::iter::successors(Some(pointer), |last| {
+            last.stepped_type().map(|_| last.operand(0))
+        });
+        let types = steps.filter_map(Value::stepped_type).flat_map(|ty| {
+            std::iter::successors(Some(ty), |ty| ty.is_array().then(|| ty.element()))
+        });
         // `[N x i8]` is also how LLVM writes a step over any object of that size.
-        let rows = types.filter(|ty| ty.is_array()).map(|ty| i128::from(self.module.allocated_size(ty)));
+        let rows =
+            types.filter(|ty| ty.is_array()).map(|ty| i128::from(self.module.allocated_size(ty)));
         rows.collect()
     }
 
     pub(super) fn find_overlaps(&mut self) {
-        let object = |id: InvariantId| if let Source::Outside(value) = self.source(id) { Some(value) } else { None };
-        let pointer = |array: ArrayId| if let Base::Pointer(id) = self.scop[array].base { object(id) } else { None };
+        let object = |id: InvariantId| {
+            if let Source::Outside(value) = self.source(id) { Some(value) } else { None }
+        };
+        let pointer = |array: ArrayId| {
+            if let Base::Pointer(id) = self.scop[array].base { object(id) } else { None }
+        };
         let apart = |first, second| {
-            pointer(first).zip(pointer(second)).is_some_and(|(first, second)| !self.analyses.objects_may_alias(self.function, first, second))
+            pointer(first).zip(pointer(second)).is_some_and(|(first, second)| {
+                !self.analyses.objects_may_alias(self.function, first, second)
+            })
         };
         let in_memory = self.scop.array_ids().filter(|array| self.scop[*array].is_in_memory());
-        let pairs = in_memory.tuple_combinations().filter(|(first, second)| self.scop.is_written(*first) || self.scop.is_written(*second));
+        let pairs = in_memory.tuple_combinations().filter(|(first, second)| {
+            self.scop.is_written(*first) || self.scop.is_written(*second)
+        });
         self.scop.may_overlap = pairs.filter(|(first, second)| !apart(*first, *second)).collect();
     }
 }

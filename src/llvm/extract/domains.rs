@@ -51,7 +51,11 @@ impl Extractor<'_> {
                 domain = domain.intersect(&header);
             }
             let leader = self.blocks[&block].leader;
-            let domain = if leader == block { domain.coalesce() } else { self.blocks[&leader].domain.clone() };
+            let domain = if leader == block {
+                domain.coalesce()
+            } else {
+                self.blocks[&leader].domain.clone()
+            };
             Reason::limit("pieces in a domain", domain.piece_count()?, 4 * MAX_DOMAIN_PIECES)?;
             self.blocks.entry(block).and_modify(|facts| facts.domain = domain);
         }
@@ -61,10 +65,17 @@ impl Extractor<'_> {
     /// The iterations of a loop, for the parameters that let it end.
     fn header_domain(&mut self, of: Loop) -> Result<Set, Rejection> {
         let depth = self.depth(of.header());
-        let entries = self.edges.iter().filter(|((from, to), _)| *to == of.header() && !self.analyses.contains(of, *from));
-        let Ok(((preheader, _), _)) = entries.exactly_one() else { return Err(Reason::Irreducible.at(of.debug_location().location())) };
+        let entries = self
+            .edges
+            .iter()
+            .filter(|((from, to), _)| *to == of.header() && !self.analyses.contains(of, *from));
+        let Ok(((preheader, _), _)) = entries.exactly_one() else {
+            return Err(Reason::Irreducible.at(of.debug_location().location()));
+        };
         let preheader = *preheader;
-        let all = Self::lift(&self.blocks[&preheader].domain, depth)?.intersect(&self.iterations[&of]).coalesce();
+        let all = Self::lift(&self.blocks[&preheader].domain, depth)?
+            .intersect(&self.iterations[&of])
+            .coalesce();
         let (mut bounded, mut endless) = (all.space().empty(), all.space().empty());
         for piece in all.pieces()? {
             let piece = piece.to_set();
@@ -76,7 +87,12 @@ impl Extractor<'_> {
             return Err(Reason::Endless.at(of.debug_location().location()));
         }
         let avoided = endless.project_out(Dim::Out, depth - 1, 1);
-        self.assume(AssumptionKind::LoopEnds, preheader, of.header().terminator(), Demand::Avoid(avoided));
+        self.assume(
+            AssumptionKind::LoopEnds,
+            preheader,
+            of.header().terminator(),
+            Demand::Avoid(avoided),
+        );
         Ok(bounded)
     }
 
@@ -86,14 +102,21 @@ impl Extractor<'_> {
 
     /// The successors of a node that lie in the same body, and whether any other exists.
     fn onward(&self, level: Option<Loop>, node: Block) -> (Vec<Block>, bool) {
-        let all = if node == self.region.last() { vec![] } else { self.flow.successors_at(level, node) };
+        let all =
+            if node == self.region.last() { vec![] } else { self.flow.successors_at(level, node) };
         let inside = all.iter().copied().filter(|next| self.is_node_of(level, *next)).collect_vec();
         let leaves = inside.len() < all.len() || all.is_empty();
         (inside, leaves)
     }
 
     /// Whether a walk from `start` that avoids `avoided` reaches `goal`, or else leaves the body.
-    fn escapes(&self, level: Option<Loop>, start: Block, avoided: Block, goal: Option<Block>) -> bool {
+    fn escapes(
+        &self,
+        level: Option<Loop>,
+        start: Block,
+        avoided: Block,
+        goal: Option<Block>,
+    ) -> bool {
         let (mut seen, mut waiting) = (HashSet::from([start, avoided]), vec![start]);
         while let Some(node) = waiting.pop().filter(|_| start != avoided) {
             let (next, leaves) = self.onward(level, node);
@@ -106,20 +129,36 @@ impl Extractor<'_> {
     }
 
     /// Describes one body. Returns the arrivals at blocks that are not its nodes.
-    fn describe_level(&mut self, level: Option<Loop>, entry: Block, entered: bool) -> Result<Vec<(Block, Arrival)>, Rejection> {
+    fn describe_level(
+        &mut self,
+        level: Option<Loop>,
+        entry: Block,
+        entered: bool,
+    ) -> Result<Vec<(Block, Arrival)>, Rejection> {
         let depth = self.depth(entry);
         let universe = self.translator.space(depth).universe();
         let later = self.region.blocks[self.block_index[&entry] + 1..].iter().copied();
-        let nodes = [entry].into_iter().chain(later.filter(|block| self.is_node_of(level, *block))).collect_vec();
-        let mut arrivals = vec![(entry, Arrival { from: entry, when: universe.clone(), exact: true })];
+        let nodes = [entry]
+            .into_iter()
+            .chain(later.filter(|block| self.is_node_of(level, *block)))
+            .collect_vec();
+        let mut arrivals =
+            vec![(entry, Arrival { from: entry, when: universe.clone(), exact: true })];
         let mut described: Vec<Block> = vec![];
         for node in nodes {
-            let own = arrivals.extract_if(.., |(to, _)| *to == node).map(|(_, arrival)| arrival).collect_vec();
-            let dominator = described.iter().rev().find(|earlier| !self.escapes(level, entry, **earlier, Some(node)));
-            let mut facts = match dominator.filter(|dominator| !self.escapes(level, **dominator, node, None)) {
-                Some(equivalent) => self.blocks[equivalent].clone(),
-                None => self.join(node, &own, &universe)?,
-            };
+            let own = arrivals
+                .extract_if(.., |(to, _)| *to == node)
+                .map(|(_, arrival)| arrival)
+                .collect_vec();
+            let dominator = described
+                .iter()
+                .rev()
+                .find(|earlier| !self.escapes(level, entry, **earlier, Some(node)));
+            let mut facts =
+                match dominator.filter(|dominator| !self.escapes(level, **dominator, node, None)) {
+                    Some(equivalent) => self.blocks[equivalent].clone(),
+                    None => self.join(node, &own, &universe)?,
+                };
             facts.exact = entered && facts.exact_in_loop;
             match self.flow.headed_by(node).filter(|_| node != entry) {
                 Some(inner) => arrivals.extend(self.describe_loop(inner, &facts)?),
@@ -128,7 +167,8 @@ impl Extractor<'_> {
                     described.push(node);
                     for (to, when) in self.branches(node)? {
                         let exact = facts.exact_in_loop && when.is_some();
-                        let when = when.map_or(facts.domain.clone(), |when| when.intersect(&facts.domain));
+                        let when =
+                            when.map_or(facts.domain.clone(), |when| when.intersect(&facts.domain));
                         arrivals.push((to, Arrival { from: node, when, exact }));
                     }
                 }
@@ -140,18 +180,36 @@ impl Extractor<'_> {
         Ok(arrivals)
     }
 
-    fn join(&self, node: Block, arrivals: &[Arrival], universe: &Set) -> Result<BlockFacts, Rejection> {
-        let domain = arrivals.iter().fold(universe.space().empty(), |all, arrival| all.union(&arrival.when)).coalesce();
+    fn join(
+        &self,
+        node: Block,
+        arrivals: &[Arrival],
+        universe: &Set,
+    ) -> Result<BlockFacts, Rejection> {
+        let domain = arrivals
+            .iter()
+            .fold(universe.space().empty(), |all, arrival| all.union(&arrival.when))
+            .coalesce();
         let simple = domain.piece_count()? <= MAX_DOMAIN_PIECES;
         let exact_in_loop = simple && arrivals.iter().all(|arrival| arrival.exact);
-        Ok(BlockFacts { domain: if simple { domain } else { universe.clone() }, exact: false, exact_in_loop, leader: node })
+        Ok(BlockFacts {
+            domain: if simple { domain } else { universe.clone() },
+            exact: false,
+            exact_in_loop,
+            leader: node,
+        })
     }
 
     /// Finds a loop's iterations, and returns the arrivals at its exits in the body around it.
-    fn describe_loop(&mut self, of: Loop, entry: &BlockFacts) -> Result<Vec<(Block, Arrival)>, Rejection> {
+    fn describe_loop(
+        &mut self,
+        of: Loop,
+        entry: &BlockFacts,
+    ) -> Result<Vec<(Block, Arrival)>, Rejection> {
         let depth = self.depth(of.header());
         let arrivals = self.describe_level(Some(of), of.header(), entry.exact)?;
-        let (repeats, exits): (Vec<_>, Vec<_>) = arrivals.into_iter().partition(|(to, _)| *to == of.header());
+        let (repeats, exits): (Vec<_>, Vec<_>) =
+            arrivals.into_iter().partition(|(to, _)| *to == of.header());
         if let Some((_, unsure)) = exits.iter().find(|(_, arrival)| !arrival.exact) {
             return Err(Reason::DataDependentExit.at(unsure.from.terminator().location()));
         }
@@ -160,13 +218,22 @@ impl Extractor<'_> {
             return Err(reason.at(of.debug_location().location()));
         }
         let counting = self.translator.space(depth).universe().lower_bound(Dim::Out, depth - 1, 0);
-        let leaving = exits.iter().fold(counting.space().empty(), |all, (_, arrival)| all.union(&arrival.when));
-        let same_outer = (0..depth - 1).fold(counting.to(&counting), |map, at| map.equate(Dim::In, at, Dim::Out, at));
+        let leaving = exits
+            .iter()
+            .fold(counting.space().empty(), |all, (_, arrival)| all.union(&arrival.when));
+        let same_outer = (0..depth - 1)
+            .fold(counting.to(&counting), |map, at| map.equate(Dim::In, at, Dim::Out, at));
         let later = same_outer.order_lt(Dim::In, depth - 1, Dim::Out, depth - 1);
         let iterations = counting.subtract(&leaving.apply(&later).coalesce()).coalesce();
         let one_target = exits.iter().map(|(to, _)| to).all_equal();
         let outward = |(to, arrival): (Block, Arrival)| {
-            let taken = || arrival.when.intersect(&iterations).project_out(Dim::Out, depth - 1, 1).intersect(&entry.domain);
+            let taken = || {
+                arrival
+                    .when
+                    .intersect(&iterations)
+                    .project_out(Dim::Out, depth - 1, 1)
+                    .intersect(&entry.domain)
+            };
             let when = if one_target { entry.domain.clone() } else { taken() };
             (to, Arrival { from: arrival.from, when, exact: entry.exact_in_loop })
         };
@@ -182,23 +249,34 @@ impl Extractor<'_> {
         }
         let (end, depth) = (block.terminator(), self.depth(block));
         let normal = self.flow.normal_successors(block);
-        for failure in block.successors().into_iter().unique().filter(|target| !normal.contains(target)) {
+        for failure in
+            block.successors().into_iter().unique().filter(|target| !normal.contains(target))
+        {
             // An edge to a bare `unreachable` is the user's promise, and needs no check.
             if !failure.instructions()[0].is(Opcode::LLVMUnreachable) {
-                self.rule_out(block, failure).map_err(|why| refusal(Reason::EarlyExit, why, end))?;
+                self.rule_out(block, failure)
+                    .map_err(|why| refusal(Reason::EarlyExit, why, end))?;
             }
         }
         let own = self.analyses.loop_of(block).filter(|own| self.loop_id(*own).is_some());
-        let exiting = own.filter(|own| normal.iter().any(|target| !self.analyses.contains(*own, *target)));
+        let exiting =
+            own.filter(|own| normal.iter().any(|target| !self.analyses.contains(*own, *target)));
         let known = (self.translator.parameters.len(), self.pending.len());
         let sets = match normal.len() {
             1 => Ok(vec![self.translator.space(depth).universe()]),
-            _ => normal.iter().map(|target| self.edge_set(block, *target, exiting)).collect::<Result<Vec<_>, _>>(),
+            _ => normal
+                .iter()
+                .map(|target| self.edge_set(block, *target, exiting))
+                .collect::<Result<Vec<_>, _>>(),
         };
-        let simple = |sets: &Vec<Set>| sets.iter().all(|set| set.piece_count().is_ok_and(|count| count <= MAX_BRANCH_PIECES));
+        let simple = |sets: &Vec<Set>| {
+            sets.iter().all(|set| set.piece_count().is_ok_and(|count| count <= MAX_BRANCH_PIECES))
+        };
         let sets = match sets {
             Ok(sets) if exiting.is_some() || simple(&sets) => sets.into_iter().map(Some).collect(),
-            Err(why) if exiting.is_some() || matches!(why, Invalid::Isl(_)) => return Err(refusal(Reason::LoopBound, why, end)),
+            Err(why) if exiting.is_some() || matches!(why, Invalid::Isl(_)) => {
+                return Err(refusal(Reason::LoopBound, why, end));
+            }
             _ => {
                 self.translator.forget_parameters(known.0);
                 self.pending.truncate(known.1);
@@ -210,15 +288,31 @@ impl Extractor<'_> {
     }
 
     /// `exiting` is the loop that `block` may leave, whose trip count serves if the test does not.
-    fn edge_set(&mut self, block: Block, target: Block, exiting: Option<Loop>) -> Result<Set, Invalid> {
+    fn edge_set(
+        &mut self,
+        block: Block,
+        target: Block,
+        exiting: Option<Loop>,
+    ) -> Result<Set, Invalid> {
         let depth = self.depth(block);
-        let affine = |condition: Condition| if condition.class()? > Class::Affine { Err(Invalid::ScaledCounter) } else { Ok(condition) };
+        let affine = |condition: Condition| {
+            if condition.class()? > Class::Affine {
+                Err(Invalid::ScaledCounter)
+            } else {
+                Ok(condition)
+            }
+        };
         let condition = self.edge_condition(block, target).and_then(affine).or_else(|why| {
             let own = exiting.filter(|_| block.successors().len() == 2).ok_or(why.clone())?;
             let count = self.mirror(self.evolution.exit_count(own, block).ok_or(why)?, block)?;
-            let count = if count.width < 64 { Expr::new(64, Kind::ZeroExtend(count)) } else { count };
+            let count =
+                if count.width < 64 { Expr::new(64, Kind::ZeroExtend(count)) } else { count };
             let goes_on = Condition::UnsignedLess(self.counter(depth - 1, count.width), count);
-            Ok::<_, Invalid>(if self.analyses.contains(own, target) { goes_on } else { goes_on.negated() })
+            Ok::<_, Invalid>(if self.analyses.contains(own, target) {
+                goes_on
+            } else {
+                goes_on.negated()
+            })
         })?;
         let set = self.translator.set(&condition, depth);
         self.take_requirements(block, block.terminator());
@@ -239,9 +333,12 @@ impl Extractor<'_> {
         let tested = self.mirror_value(end.operand(0), block)?;
         let is_default = successors[0] == target;
         let mut listed = never;
-        for (index, _) in (0..).zip(&successors[1..]).filter(|(_, to)| (**to == target) != is_default) {
+        for (index, _) in
+            (0..).zip(&successors[1..]).filter(|(_, to)| (**to == target) != is_default)
+        {
             let label = end.case_value(index).integer().ok_or(Invalid::TooWide)?;
-            listed = listed.or(Condition::Equal(tested.clone(), Expr::constant(tested.width, label)));
+            listed =
+                listed.or(Condition::Equal(tested.clone(), Expr::constant(tested.width, label)));
         }
         Ok(if is_default { listed.negated() } else { listed })
     }

@@ -78,9 +78,22 @@ impl Extractor<'_> {
             _ => return Err(Invalid::Operation(instruction.kind_name())),
         };
         let cause = |why| if why == Invalid::Loaded { why } else { varying.clone() };
-        let operands = instruction.arguments().into_iter().map(|operand| self.invariant(operand).map_err(cause));
+        let operands = instruction
+            .arguments()
+            .into_iter()
+            .map(|operand| self.invariant(operand).map_err(cause));
         let operands = operands.collect::<Result<Vec<_>, _>>()?;
-        let special = matches!(instruction.opcode(), Some(LLVMICmp | LLVMFCmp | LLVMExtractValue | LLVMInsertValue | LLVMShuffleVector | LLVMFreeze));
+        let special = matches!(
+            instruction.opcode(),
+            Some(
+                LLVMICmp
+                    | LLVMFCmp
+                    | LLVMExtractValue
+                    | LLVMInsertValue
+                    | LLVMShuffleVector
+                    | LLVMFreeze
+            )
+        );
         let shape = Shape {
             kind: instruction.kind_name(),
             types: (instruction.ty(), instruction.stepped_type()),
@@ -89,7 +102,11 @@ impl Extractor<'_> {
         };
         let id = match self.invariants.by_shape.get(&shape) {
             Some(known) => *known,
-            None if self.may_trap(instruction) && !instruction.block().is_some_and(|block| self.blocks.get(&block).is_some_and(|facts| facts.exact)) => {
+            None if self.may_trap(instruction)
+                && !instruction.block().is_some_and(|block| {
+                    self.blocks.get(&block).is_some_and(|facts| facts.exact)
+                }) =>
+            {
                 return Err(varying);
             }
             None => self.add_invariant(Source::Inside(instruction), operands),
@@ -102,8 +119,12 @@ impl Extractor<'_> {
     /// Whether the guard would be likely to find the load's address written.
     fn is_overwritten(&self, load: Value) -> bool {
         let object = load.operand(0).underlying_object();
-        let target = |writer: Value| writer.operand(u32::from(writer.is(Opcode::LLVMStore))).underlying_object();
-        self.writers.iter().any(|writer| target(*writer) == object && self.analyses.may_clobber(*writer, load))
+        let target = |writer: Value| {
+            writer.operand(u32::from(writer.is(Opcode::LLVMStore))).underlying_object()
+        };
+        self.writers
+            .iter()
+            .any(|writer| target(*writer) == object && self.analyses.may_clobber(*writer, load))
     }
 
     fn may_trap(&self, instruction: Value) -> bool {
@@ -116,18 +137,28 @@ impl Extractor<'_> {
             return false;
         }
         let lasting = |(index, argument): (usize, &Value)| {
-            *argument == load.operand(0) && ["noalias", "readonly"].iter().all(|name| self.function.parameter_has_attribute(index, name))
+            *argument == load.operand(0)
+                && ["noalias", "readonly"]
+                    .iter()
+                    .all(|name| self.function.parameter_has_attribute(index, name))
         };
         let earlier = |user: Value| {
-            let before = user.block().is_some_and(|block| self.analyses.dominates(block, self.region.first()));
+            let before = user
+                .block()
+                .is_some_and(|block| self.analyses.dominates(block, self.region.first()));
             before && user.is(Opcode::LLVMLoad) && user.ty() == load.ty()
         };
-        self.function.parameters().iter().enumerate().any(lasting) && load.operand(0).users().into_iter().any(earlier)
+        self.function.parameters().iter().enumerate().any(lasting)
+            && load.operand(0).users().into_iter().any(earlier)
     }
 
     /// The invariants that parameters and bases are computed from.
-    pub(super) fn used_invariants(&self, more: impl IntoIterator<Item = InvariantId>) -> BTreeSet<InvariantId> {
-        let parameters = self.translator.parameters.iter().flat_map(|parameter| parameter.expr.invariants());
+    pub(super) fn used_invariants(
+        &self,
+        more: impl IntoIterator<Item = InvariantId>,
+    ) -> BTreeSet<InvariantId> {
+        let parameters =
+            self.translator.parameters.iter().flat_map(|parameter| parameter.expr.invariants());
         let mut waiting: Vec<InvariantId> = parameters.chain(more).collect();
         let mut used = BTreeSet::new();
         while let Some(id) = waiting.pop() {
@@ -147,7 +178,9 @@ impl Extractor<'_> {
     pub(super) fn finish_invariants(&mut self) -> Result<(), Rejection> {
         let bases = self.scop.arrays.iter().flat_map(|array| array.base.pointers());
         let operations = self.scop.statements.iter().flat_map(|statement| &statement.body);
-        let operands = operations.filter_map(|operation| if let Op::Invariant(id) = operation.op { Some(id) } else { None });
+        let operands = operations.filter_map(|operation| {
+            if let Op::Invariant(id) = operation.op { Some(id) } else { None }
+        });
         let mut loads: Vec<Value> = vec![];
         for id in self.used_invariants(bases.chain(operands)) {
             let Source::Inside(instruction) = self.source(id) else { continue };
@@ -162,24 +195,41 @@ impl Extractor<'_> {
     }
 
     /// `earlier` are the hoisted loads on which reaching `instruction`, or its operands, may depend.
-    fn risk(&self, id: InvariantId, instruction: Value, earlier: &[Value]) -> Result<Risk, Rejection> {
-        let clobbers = |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
+    fn risk(
+        &self,
+        id: InvariantId,
+        instruction: Value,
+        earlier: &[Value],
+    ) -> Result<Risk, Rejection> {
+        let clobbers =
+            |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
         let first_clobber = self.writers.iter().find(clobbers).map(|writer| self.positions[writer]);
         let is_load = |operand: &InvariantId| matches!(self.source(*operand), Source::Inside(value) if value.is(Opcode::LLVMLoad));
         let mut from = self.scop.invariants[id.0].operands.clone();
         while !from.is_empty() && !from.iter().any(is_load) {
-            from = from.iter().flat_map(|operand| self.scop.invariants[operand.0].operands.clone()).collect();
+            from = from
+                .iter()
+                .flat_map(|operand| self.scop.invariants[operand.0].operands.clone())
+                .collect();
         }
         let sites = &self.invariants.sites[&id];
-        let mut risk = Risk { computed: vec![], needed: self.scop.context.space().empty(), after: vec![] };
+        let mut risk =
+            Risk { computed: vec![], needed: self.scop.context.space().empty(), after: vec![] };
         for site in sites {
             let facts = &self.blocks[&self.region.blocks[self.positions[site].0]];
             risk.needed = risk.needed.union(&facts.domain.params()).coalesce();
             // If a store may change what was loaded, only what precedes every such store is certain.
-            let overtaken = !from.is_empty() && first_clobber.is_some_and(|first| first < self.positions[site]);
+            let overtaken =
+                !from.is_empty() && first_clobber.is_some_and(|first| first < self.positions[site]);
             if facts.exact && !overtaken {
-                let depth = if first_clobber.is_some() && !from.is_empty() { facts.domain.dim(Dim::Out)? } else { 0 };
-                let certain = (0..depth).fold(facts.domain.clone(), |set: Set, position| set.fix(Dim::Out, position, 0));
+                let depth = if first_clobber.is_some() && !from.is_empty() {
+                    facts.domain.dim(Dim::Out)?
+                } else {
+                    0
+                };
+                let certain = (0..depth).fold(facts.domain.clone(), |set: Set, position| {
+                    set.fix(Dim::Out, position, 0)
+                });
                 risk.computed.push(certain.params().coalesce());
             }
         }
@@ -187,8 +237,12 @@ impl Extractor<'_> {
             return Err(Reason::UnsafeHoist.at(instruction.location()));
         }
         let first = sites.iter().map(|site| self.positions[site].0).min();
-        let precedes = |pending: &&super::assumptions::Pending| pending.kind == AssumptionKind::CheckPasses && Some(self.block_index[&pending.block]) < first;
-        risk.after = self.pending.iter().filter(precedes).filter_map(|pending| pending.recorded).collect();
+        let precedes = |pending: &&super::assumptions::Pending| {
+            pending.kind == AssumptionKind::CheckPasses
+                && Some(self.block_index[&pending.block]) < first
+        };
+        risk.after =
+            self.pending.iter().filter(precedes).filter_map(|pending| pending.recorded).collect();
         Ok(risk)
     }
 }

@@ -3,7 +3,9 @@
 use super::{Extractor, Source};
 use crate::llvm::analyses::{Scev, ScevKind};
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range};
+use crate::scev::{
+    Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
+};
 use llvm_sys::LLVMIntPredicate::*;
 
 /// Nodes visited for one expression, shared ones each time.
@@ -25,12 +27,18 @@ impl Extractor<'_> {
         Mirror { extractor: self, at, nodes: 0 }.value(value)
     }
 
-    pub(super) fn mirror_condition(&mut self, value: Value, at: Block) -> Result<Condition, Invalid> {
+    pub(super) fn mirror_condition(
+        &mut self,
+        value: Value,
+        at: Block,
+    ) -> Result<Condition, Invalid> {
         Mirror { extractor: self, at, nodes: 0 }.condition(value)
     }
 
     pub(super) fn evolution_at(&self, value: Value, at: Block) -> Result<Scev, Invalid> {
-        self.evolution.of(value, self.analyses.loop_of(at)).ok_or_else(|| Invalid::Operation(value.kind_name()))
+        self.evolution
+            .of(value, self.analyses.loop_of(at))
+            .ok_or_else(|| Invalid::Operation(value.kind_name()))
     }
 }
 
@@ -57,11 +65,20 @@ impl Mirror<'_, '_> {
         let inside = parts.over.and_then(|over| self.extractor.loop_id(over));
         if parts.kind == ScevKind::Recurrence && parts.operands.len() > 2 && inside.is_none() {
             let id = self.extractor.expression(scev);
-            return Ok(Expr::new(width, Kind::Unknown(Leaf { id, text: scev.text(), range: signed_range(width) })));
+            return Ok(Expr::new(
+                width,
+                Kind::Unknown(Leaf { id, text: scev.text(), range: signed_range(width) }),
+            ));
         }
-        let mut operands = parts.operands.iter().map(|operand| self.scev(*operand)).collect::<Result<Vec<_>, _>>()?;
+        let mut operands = parts
+            .operands
+            .iter()
+            .map(|operand| self.scev(*operand))
+            .collect::<Result<Vec<_>, _>>()?;
         let kind = match (parts.kind, parts.leaf, parts.over) {
-            (ScevKind::Constant, Some(constant), _) => Kind::Constant(constant.integer().ok_or(Invalid::TooWide)?),
+            (ScevKind::Constant, Some(constant), _) => {
+                Kind::Constant(constant.integer().ok_or(Invalid::TooWide)?)
+            }
             (ScevKind::Unknown, Some(value), _) => return self.unknown(value, scev, width),
             (ScevKind::PointerToInteger, ..) => return Ok(operands.remove(0)),
             (ScevKind::Truncate, ..) => Kind::Truncate(operands.remove(0)),
@@ -69,24 +86,44 @@ impl Mirror<'_, '_> {
             (ScevKind::SignExtend, ..) => Kind::SignExtend(operands.remove(0)),
             (ScevKind::Add, ..) => Kind::Add { operands, no_signed_wrap },
             (ScevKind::Mul, ..) => Kind::Mul { operands, no_signed_wrap },
-            (ScevKind::UnsignedDivide, ..) => Kind::Divide(Division::UnsignedQuotient, operands.remove(0), operands.remove(0)),
+            (ScevKind::UnsignedDivide, ..) => {
+                Kind::Divide(Division::UnsignedQuotient, operands.remove(0), operands.remove(0))
+            }
             (ScevKind::SignedMax, ..) => Kind::Extreme(Extreme::SignedMax, operands),
             (ScevKind::SignedMin, ..) => Kind::Extreme(Extreme::SignedMin, operands),
             (ScevKind::UnsignedMax, ..) => Kind::Extreme(Extreme::UnsignedMax, operands),
             // The sequential form only stops poison, and parameters are frozen.
-            (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => Kind::Extreme(Extreme::UnsignedMin, operands),
-            (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => return Err(Invalid::CounterProduct),
+            (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => {
+                Kind::Extreme(Extreme::UnsignedMin, operands)
+            }
+            (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => {
+                return Err(Invalid::CounterProduct);
+            }
             (ScevKind::Recurrence, _, Some(over)) => {
                 let over = match inside {
-                    Some(_) if !self.extractor.analyses.contains(over, self.at) => return Err(Invalid::AfterLoop),
+                    Some(_) if !self.extractor.analyses.contains(over, self.at) => {
+                        return Err(Invalid::AfterLoop);
+                    }
                     Some(_) => Over::Inside(self.extractor.region.depth_of(over) - 1),
                     None => {
-                        let counter = self.extractor.evolution.counter(over, self.extractor.module.integer(width));
+                        let counter = self
+                            .extractor
+                            .evolution
+                            .counter(over, self.extractor.module.integer(width));
                         let text = format!("{{0,+,1}}<%{}>", over.header().label());
-                        Over::Around(Leaf { id: self.extractor.expression(counter), text, range: self.range(counter, width) })
+                        Over::Around(Leaf {
+                            id: self.extractor.expression(counter),
+                            text,
+                            range: self.range(counter, width),
+                        })
                     }
                 };
-                Kind::Recurrence { start: operands.remove(0), step: operands.remove(0), over, no_signed_wrap }
+                Kind::Recurrence {
+                    start: operands.remove(0),
+                    step: operands.remove(0),
+                    over,
+                    no_signed_wrap,
+                }
             }
             (ScevKind::VectorScale, ..) => return Err(Invalid::ScalableVector),
             _ => return Err(Invalid::TooComplex),
@@ -113,9 +150,13 @@ impl Mirror<'_, '_> {
         if value.is_constant() && value.is_null() {
             return Ok(Expr::constant(width, 0));
         }
-        let divides = matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr));
-        let divisor = divides.then(|| value.operand(1).integer()).flatten().filter(|divisor| *divisor > 0);
-        if let Some(divisor) = divisor.filter(|divisor| !value.is(Opcode::LLVMAShr) || *divisor < i128::from(width) - 1) {
+        let divides =
+            matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr));
+        let divisor =
+            divides.then(|| value.operand(1).integer()).flatten().filter(|divisor| *divisor > 0);
+        if let Some(divisor) = divisor
+            .filter(|divisor| !value.is(Opcode::LLVMAShr) || *divisor < i128::from(width) - 1)
+        {
             let (kind, divisor) = match value.opcode() {
                 Some(Opcode::LLVMSDiv) => (Division::SignedQuotient, divisor),
                 Some(Opcode::LLVMSRem) => (Division::SignedRemainder, divisor),
@@ -123,7 +164,14 @@ impl Mirror<'_, '_> {
             };
             // A length that is shifted out of two pointers is simpler as one parameter.
             if kind != Division::FloorQuotient || self.extractor.invariant(value).is_err() {
-                return Ok(Expr::new(width, Kind::Divide(kind, self.value(value.operand(0))?, Expr::constant(width, divisor))));
+                return Ok(Expr::new(
+                    width,
+                    Kind::Divide(
+                        kind,
+                        self.value(value.operand(0))?,
+                        Expr::constant(width, divisor),
+                    ),
+                ));
             }
         }
         let why = match self.extractor.invariant(value) {
@@ -133,11 +181,19 @@ impl Mirror<'_, '_> {
         match value.opcode() {
             Some(Opcode::LLVMSelect) => {
                 let condition = self.condition(value.operand(0))?;
-                Ok(Expr::new(width, Kind::Select(condition, self.value(value.operand(1))?, self.value(value.operand(2))?)))
+                Ok(Expr::new(
+                    width,
+                    Kind::Select(
+                        condition,
+                        self.value(value.operand(1))?,
+                        self.value(value.operand(2))?,
+                    ),
+                ))
             }
-            Some(Opcode::LLVMICmp) => {
-                Ok(Expr::new(1, Kind::Select(self.condition(value)?, Expr::constant(1, -1), Expr::constant(1, 0))))
-            }
+            Some(Opcode::LLVMICmp) => Ok(Expr::new(
+                1,
+                Kind::Select(self.condition(value)?, Expr::constant(1, -1), Expr::constant(1, 0)),
+            )),
             Some(Opcode::LLVMPHI) => self.recurrence(value, width).ok_or(why),
             _ => Err(why),
         }
@@ -145,17 +201,34 @@ impl Mirror<'_, '_> {
 
     /// A phi that grows by a value which the nest loads but never changes.
     fn recurrence(&mut self, phi: Value, width: u32) -> Option<Expr> {
-        let own = self.extractor.flow.headed_by(phi.block()?).filter(|own| self.extractor.analyses.contains(*own, self.at))?;
+        let own = self
+            .extractor
+            .flow
+            .headed_by(phi.block()?)
+            .filter(|own| self.extractor.analyses.contains(*own, self.at))?;
         let (start, next) = self.extractor.phi_inputs(phi)?;
         let evolution = self.extractor.evolution;
         let sum = evolution.parts(evolution.of(next.1, Some(own))?);
-        let (itself, rest): (Vec<Scev>, Vec<Scev>) = sum.operands.iter().partition(|operand| evolution.parts(**operand).leaf == Some(phi));
+        let (itself, rest): (Vec<Scev>, Vec<Scev>) =
+            sum.operands.iter().partition(|operand| evolution.parts(**operand).leaf == Some(phi));
         if sum.kind != ScevKind::Add || itself.len() != 1 {
             return None;
         }
-        let operands = rest.into_iter().map(|operand| self.scev(operand).ok()).collect::<Option<_>>()?;
-        let (step, over) = (Expr::new(width, Kind::Add { operands, no_signed_wrap: false }), Over::Inside(self.extractor.region.depth_of(own) - 1));
-        Some(Expr::new(width, Kind::Recurrence { start: self.value(start.1).ok()?, step, over, no_signed_wrap: false }))
+        let operands =
+            rest.into_iter().map(|operand| self.scev(operand).ok()).collect::<Option<_>>()?;
+        let (step, over) = (
+            Expr::new(width, Kind::Add { operands, no_signed_wrap: false }),
+            Over::Inside(self.extractor.region.depth_of(own) - 1),
+        );
+        Some(Expr::new(
+            width,
+            Kind::Recurrence {
+                start: self.value(start.1).ok()?,
+                step,
+                over,
+                no_signed_wrap: false,
+            },
+        ))
     }
 
     fn condition(&mut self, value: Value) -> Result<Condition, Invalid> {
@@ -163,8 +236,13 @@ impl Mirror<'_, '_> {
         let is = |index, truth: i128| value.operand(index).integer() == Some(-truth);
         let (first, second) = match value.opcode() {
             Some(Opcode::LLVMICmp) => return self.comparison(value),
-            Some(Opcode::LLVMXor) if is(1, 1) => return Ok(self.condition(value.operand(0))?.negated()),
-            Some(Opcode::LLVMExtractValue) if value.extracted_index() == 1 && value.operand(0).callee_name().contains(".with.overflow") => {
+            Some(Opcode::LLVMXor) if is(1, 1) => {
+                return Ok(self.condition(value.operand(0))?.negated());
+            }
+            Some(Opcode::LLVMExtractValue)
+                if value.extracted_index() == 1
+                    && value.operand(0).callee_name().contains(".with.overflow") =>
+            {
                 return self.overflow(value.operand(0));
             }
             Some(Opcode::LLVMAnd | Opcode::LLVMOr) => (0, 1),
@@ -173,7 +251,8 @@ impl Mirror<'_, '_> {
             _ => return Ok(Condition::Equal(self.value(value)?, Expr::constant(1, 0)).negated()),
         };
         let either = value.is(Opcode::LLVMOr) || second == 2;
-        let (first, second) = (self.condition(value.operand(first))?, self.condition(value.operand(second))?);
+        let (first, second) =
+            (self.condition(value.operand(first))?, self.condition(value.operand(second))?);
         Ok(if either { first.or(second) } else { first.and(second) })
     }
 
@@ -201,16 +280,26 @@ impl Mirror<'_, '_> {
         if left.width > 64 {
             return Err(Invalid::TooWide);
         }
-        let (low, high) = if signed { signed_range(left.width) } else { (0, (1 << left.width) - 1) };
-        let extend = |narrow| Expr::new(128, if signed { Kind::SignExtend(narrow) } else { Kind::ZeroExtend(narrow) });
+        let (low, high) =
+            if signed { signed_range(left.width) } else { (0, (1 << left.width) - 1) };
+        let extend = |narrow| {
+            Expr::new(128, if signed { Kind::SignExtend(narrow) } else { Kind::ZeroExtend(narrow) })
+        };
         let mut operands = vec![extend(left), extend(right)];
         if name.contains("sub") {
-            operands[1] = Expr::new(128, Kind::Mul { operands: vec![Expr::constant(128, -1), operands[1].clone()], no_signed_wrap: true });
+            operands[1] = Expr::new(
+                128,
+                Kind::Mul {
+                    operands: vec![Expr::constant(128, -1), operands[1].clone()],
+                    no_signed_wrap: true,
+                },
+            );
         }
         let exact = match name.contains("mul") {
             true => Expr::new(128, Kind::Mul { operands, no_signed_wrap: true }),
             false => Expr::new(128, Kind::Add { operands, no_signed_wrap: true }),
         };
-        Ok(Condition::SignedLess(exact.clone(), Expr::constant(128, low)).or(Condition::SignedLess(Expr::constant(128, high), exact)))
+        Ok(Condition::SignedLess(exact.clone(), Expr::constant(128, low))
+            .or(Condition::SignedLess(Expr::constant(128, high), exact)))
     }
 }

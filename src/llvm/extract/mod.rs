@@ -76,7 +76,12 @@ struct Extractor<'a> {
 }
 
 /// Models `region`, which belongs to a copy of the function called `name`.
-pub fn extract(flow: &Flow, region: &Region, name: &str, ctx: &Ctx) -> Result<(Scop, Ties), Rejection> {
+pub fn extract(
+    flow: &Flow,
+    region: &Region,
+    name: &str,
+    ctx: &Ctx,
+) -> Result<(Scop, Ties), Rejection> {
     let mut extractor = Extractor::new(flow, region, name, ctx);
     extractor.check_effects()?;
     extractor.build_domains()?;
@@ -94,9 +99,14 @@ impl<'a> Extractor<'a> {
     fn new(flow: &'a Flow, region: &'a Region, name: &str, ctx: &Ctx) -> Self {
         let function = region.first().function();
         let numbered = region.blocks.iter().enumerate().flat_map(|(index, block)| {
-            region.instructions_of(*block).into_iter().zip(0..).map(move |(instruction, at)| (instruction, (index, at)))
+            region
+                .instructions_of(*block)
+                .into_iter()
+                .zip(0..)
+                .map(move |(instruction, at)| (instruction, (index, at)))
         });
-        let writes = |each: &Value| matches!(effect(*each, flow.analyses), Ok(Effect::Store | Effect::Bulk));
+        let writes =
+            |each: &Value| matches!(effect(*each, flow.analyses), Ok(Effect::Store | Effect::Bulk));
         Extractor {
             flow,
             region,
@@ -136,7 +146,9 @@ impl<'a> Extractor<'a> {
     }
 
     fn check_effects(&self) -> Result<(), Rejection> {
-        let touching = self.region.instructions().filter(|each| matches!(self.effect(*each), Effect::Load | Effect::Store | Effect::Bulk));
+        let touching = self.region.instructions().filter(|each| {
+            matches!(self.effect(*each), Effect::Load | Effect::Store | Effect::Bulk)
+        });
         Reason::limit("loads and stores", touching.count(), MAX_MEMORY_ACCESSES)?;
         let mut seen = None;
         for call in self.region.instructions() {
@@ -195,9 +207,13 @@ impl<'a> Extractor<'a> {
     /// The integer induction variable that debug information names, else one used in a subscript.
     fn source_index(&mut self, of: Loop) -> Option<SourceIndex> {
         let (header, depth) = (of.header(), self.depth(of.header()));
-        let counters = header.phis().filter(|phi| phi.ty().integer_width().is_some() && self.induction_step(*phi).is_some());
-        let ranked = counters.sorted_by_key(|phi| (phi.variable_name().is_none(), !feeds_address(*phi, 4)));
-        let phi = ranked.take(1).find(|phi| phi.variable_name().is_some() || feeds_address(*phi, 4))?;
+        let counters = header.phis().filter(|phi| {
+            phi.ty().integer_width().is_some() && self.induction_step(*phi).is_some()
+        });
+        let ranked =
+            counters.sorted_by_key(|phi| (phi.variable_name().is_none(), !feeds_address(*phi, 4)));
+        let phi =
+            ranked.take(1).find(|phi| phi.variable_name().is_some() || feeds_address(*phi, 4))?;
         let expr = self.mirror_value(phi, header).ok()?;
         // The index only labels iterations, so it adds no parameter and no assumption to the model.
         let known = self.translator.parameters.len();
@@ -212,12 +228,19 @@ impl<'a> Extractor<'a> {
         let own = self.flow.headed_by(phi.block()?)?;
         let parts = self.evolution.parts(self.evolution.of(phi, Some(own))?);
         let [_, step] = parts.operands[..] else { return None };
-        self.evolution.parts(step).leaf.filter(|_| parts.over == Some(own))?.integer()?.try_into().ok()
+        self.evolution
+            .parts(step)
+            .leaf
+            .filter(|_| parts.over == Some(own))?
+            .integer()?
+            .try_into()
+            .ok()
     }
 
     /// The values of the region that are used after it.
     fn results(&self) -> Result<Vec<Value>, Rejection> {
-        let (mut after, mut waiting) = (HashSet::from([self.region.last()]), vec![self.region.last()]);
+        let (mut after, mut waiting) =
+            (HashSet::from([self.region.last()]), vec![self.region.last()]);
         while let Some(block) = waiting.pop() {
             for next in block.successors().into_iter().filter(|next| *next != self.region.first()) {
                 if self.block_index.contains_key(&next) {
@@ -229,15 +252,24 @@ impl<'a> Extractor<'a> {
             }
         }
         let used_after = |value: Value, user: Value| match user.is(Opcode::LLVMPHI) {
-            true => user.incoming().iter().any(|(from, each)| *each == value && after.contains(from)),
+            true => {
+                user.incoming().iter().any(|(from, each)| *each == value && after.contains(from))
+            }
             false => user.block().is_some_and(|block| after.contains(&block)),
         };
-        Ok(self.region.instructions().filter(|value| value.users().into_iter().any(|user| used_after(*value, user))).collect())
+        Ok(self
+            .region
+            .instructions()
+            .filter(|value| value.users().into_iter().any(|user| used_after(*value, user)))
+            .collect())
     }
 
     fn counter(&self, depth: usize, width: u32) -> Expr {
         let (start, step) = (Expr::constant(width, 0), Expr::constant(width, 1));
-        Expr::new(width, Kind::Recurrence { start, step, over: Over::Inside(depth), no_signed_wrap: true })
+        Expr::new(
+            width,
+            Kind::Recurrence { start, step, over: Over::Inside(depth), no_signed_wrap: true },
+        )
     }
 
     fn source(&self, id: InvariantId) -> Source {
@@ -246,6 +278,11 @@ impl<'a> Extractor<'a> {
 }
 
 fn feeds_address(value: Value, steps: usize) -> bool {
-    let onward = |user: Value| steps > 0 && !user.is(Opcode::LLVMPHI) && !user.is(Opcode::LLVMICmp) && feeds_address(user, steps - 1);
+    let onward = |user: Value| {
+        steps > 0
+            && !user.is(Opcode::LLVMPHI)
+            && !user.is(Opcode::LLVMICmp)
+            && feeds_address(user, steps - 1)
+    };
     value.users().into_iter().any(|user| user.is(Opcode::LLVMGetElementPtr) || onward(user))
 }

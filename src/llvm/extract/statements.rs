@@ -9,7 +9,9 @@ use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
 use crate::llvm::effects::{Effect, cost, is_associative};
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scop::{Access, AccessKind, Array, ArrayId, Base, Cost, Op, Operation, Reason, Rejection, Statement};
+use crate::scop::{
+    Access, AccessKind, Array, ArrayId, Base, Cost, Op, Operation, Reason, Rejection, Statement,
+};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -49,15 +51,32 @@ struct Draft {
 impl Extractor<'_> {
     pub(super) fn build_statements(&mut self, sites: &Sites) -> Result<(), Rejection> {
         Reason::limit("statements", self.writers.len(), MAX_STATEMENTS)?;
-        let mut waiting: BTreeMap<_, _> = self.writers.iter().map(|writer| (self.positions[writer], Root::Instruction(*writer))).collect();
+        let mut waiting: BTreeMap<_, _> = self
+            .writers
+            .iter()
+            .map(|writer| (self.positions[writer], Root::Instruction(*writer)))
+            .collect();
         for (index, result) in self.results()?.into_iter().enumerate() {
             let id = self.value_id(result);
             let array = self.add_scalar(result, "__out", Base::Result(id));
-            waiting.insert((self.region.blocks.len() - 1, EDGE + index), Root::Assign(array, result));
+            waiting
+                .insert((self.region.blocks.len() - 1, EDGE + index), Root::Assign(array, result));
         }
-        let mut calls = self.region.instructions().filter(|each| matches!(self.effect(*each), Effect::SetsErrno(_))).collect_vec();
+        let mut calls = self
+            .region
+            .instructions()
+            .filter(|each| matches!(self.effect(*each), Effect::SetsErrno(_)))
+            .collect_vec();
         let variables = self.find_variables();
-        let mut builder = Builder { extractor: self, sites, variables, variable_arrays: HashMap::new(), defined: HashMap::new(), made: HashSet::new(), waiting };
+        let mut builder = Builder {
+            extractor: self,
+            sites,
+            variables,
+            variable_arrays: HashMap::new(),
+            defined: HashMap::new(),
+            made: HashSet::new(),
+            waiting,
+        };
         let mut built = BTreeMap::new();
         loop {
             if let Some((at, root)) = builder.waiting.pop_last() {
@@ -74,14 +93,25 @@ impl Extractor<'_> {
         let mut names = HashSet::new();
         for (at, statement) in built {
             if !statement.domain.is_empty()? {
-                let stem = self.region.blocks[at.0].label().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-                let letters = ('b'..='z').map(|letter| format!("_{letter}")).chain((26..).map(|number| format!("_{number}")));
-                let mut candidates = [String::new()].into_iter().chain(letters).map(|suffix| format!("Stmt_{stem}{suffix}"));
+                let stem = self.region.blocks[at.0]
+                    .label()
+                    .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+                let letters = ('b'..='z')
+                    .map(|letter| format!("_{letter}"))
+                    .chain((26..).map(|number| format!("_{number}")));
+                let mut candidates = [String::new()]
+                    .into_iter()
+                    .chain(letters)
+                    .map(|suffix| format!("Stmt_{stem}{suffix}"));
                 let name = candidates.find(|name| names.insert(name.clone())).unwrap_or_default();
                 self.scop.statements.push(statement.renamed(&self.scop.ctx, name));
             }
         }
-        if self.scop.depth() == 0 { Err(Reason::NoEffect.into()) } else { Ok(self.scop.drop_needless_guards()?) }
+        if self.scop.depth() == 0 {
+            Err(Reason::NoEffect.into())
+        } else {
+            Ok(self.scop.drop_needless_guards()?)
+        }
     }
 
     fn add_scalar(&mut self, value: Value, suffix: &str, base: Base) -> ArrayId {
@@ -109,17 +139,27 @@ impl Builder<'_, '_> {
         let statement = Statement {
             name: String::new(),
             location: value.location().or(block.terminator().location()),
-            loops: self.extractor.loops_around(block).into_iter().filter_map(|each| self.extractor.loop_id(each)).collect(),
+            loops: self
+                .extractor
+                .loops_around(block)
+                .into_iter()
+                .filter_map(|each| self.extractor.loop_id(each))
+                .collect(),
             domain: self.extractor.blocks[&block].domain.clone(),
             accesses: vec![],
             body: vec![],
         };
-        let draft = &mut Draft { at, block, statement, values: HashMap::new(), predicates: HashMap::new() };
+        let draft =
+            &mut Draft { at, block, statement, values: HashMap::new(), predicates: HashMap::new() };
         match root {
             Root::Instruction(writer) => self.write_memory(draft, writer)?,
             // Scalars are written even where a condition on data fails; nothing reads that value.
             Root::Assign(array, _) | Root::Define(array, _) => {
-                let stored = if matches!(root, Root::Define(..)) { self.compute(draft, value)? } else { self.operand(draft, value)? };
+                let stored = if matches!(root, Root::Define(..)) {
+                    self.compute(draft, value)?
+                } else {
+                    self.operand(draft, value)?
+                };
                 let access = self.scalar_access(draft, array, AccessKind::MustWrite, block)?;
                 self.push(draft, Op::Store(access), vec![stored], None, value);
             }
@@ -137,12 +177,16 @@ impl Builder<'_, '_> {
             }
             let access = self.memory_access(draft, &sites[0], draft.block)?;
             let index = self.push(draft, Op::Store(access), operands, guard, writer);
-            draft.statement.body[index].scalar = self.extractor.module.scalar(writer.operand(0).ty());
+            draft.statement.body[index].scalar =
+                self.extractor.module.scalar(writer.operand(0).ty());
             return Ok(());
         }
         let mut operands = vec![];
         for (index, argument) in writer.arguments().into_iter().enumerate() {
-            let access = sites.get(index).map(|site| self.memory_access(draft, site, draft.block)).transpose()?;
+            let access = sites
+                .get(index)
+                .map(|site| self.memory_access(draft, site, draft.block))
+                .transpose()?;
             operands.push(match access.filter(|_| sites[index].subscripts.is_some()) {
                 Some(access) => self.push(draft, Op::Address(access), vec![], None, argument),
                 None => self.operand(draft, argument)?,
@@ -152,10 +196,24 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    fn push(&mut self, draft: &mut Draft, op: Op, operands: Vec<usize>, guard: Option<usize>, value: Value) -> usize {
+    fn push(
+        &mut self,
+        draft: &mut Draft,
+        op: Op,
+        operands: Vec<usize>,
+        guard: Option<usize>,
+        value: Value,
+    ) -> usize {
         let associative = matches!(op, Op::Compute(_)) && is_associative(value);
         let scalar = self.extractor.module.scalar(value.ty());
-        draft.statement.body.push(Operation { op, operands, guard, value: self.extractor.value_id(value), scalar, associative });
+        draft.statement.body.push(Operation {
+            op,
+            operands,
+            guard,
+            value: self.extractor.value_id(value),
+            scalar,
+            associative,
+        });
         draft.statement.body.len() - 1
     }
 
@@ -163,34 +221,73 @@ impl Builder<'_, '_> {
     fn reach(&self, draft: &Draft, block: Block) -> Result<Set, Rejection> {
         let domain = &draft.statement.domain;
         let always = self.extractor.analyses.dominates(block, draft.block);
-        let shared = self.extractor.loops_around(block).iter().all(|each| self.extractor.analyses.contains(*each, draft.block));
-        Ok(if always || !shared { domain.clone() } else { domain.intersect(&Extractor::lift(&self.extractor.blocks[&block].domain, draft.statement.depth())?) })
+        let shared = self
+            .extractor
+            .loops_around(block)
+            .iter()
+            .all(|each| self.extractor.analyses.contains(*each, draft.block));
+        Ok(if always || !shared {
+            domain.clone()
+        } else {
+            domain.intersect(&Extractor::lift(
+                &self.extractor.blocks[&block].domain,
+                draft.statement.depth(),
+            )?)
+        })
     }
 
-    fn scalar_access(&self, draft: &mut Draft, array: ArrayId, kind: AccessKind, block: Block) -> Result<usize, Rejection> {
+    fn scalar_access(
+        &self,
+        draft: &mut Draft,
+        array: ArrayId,
+        kind: AccessKind,
+        block: Block,
+    ) -> Result<usize, Rejection> {
         let name = self.extractor.scop.ctx.id(&self.extractor.scop[array].name);
         let relation = self.reach(draft, block)?.as_domain().set_tuple_id(Dim::Out, &name);
         draft.statement.accesses.push(Access { array, kind, subscripts: Some(vec![]), relation });
         Ok(draft.statement.accesses.len() - 1)
     }
 
-    fn memory_access(&self, draft: &mut Draft, site: &Access, block: Block) -> Result<usize, Rejection> {
+    fn memory_access(
+        &self,
+        draft: &mut Draft,
+        site: &Access,
+        block: Block,
+    ) -> Result<usize, Rejection> {
         let deeper = draft.statement.depth() - self.extractor.depth(block);
-        let subscripts = site.subscripts.as_ref().map(|all| all.iter().map(|each| each.add_dims(Dim::In, deeper)).collect());
+        let subscripts = site
+            .subscripts
+            .as_ref()
+            .map(|all| all.iter().map(|each| each.add_dims(Dim::In, deeper)).collect());
         let relation = match block == draft.block {
             true => site.relation.clone(),
-            false => site.relation.add_dims(Dim::In, deeper).intersect_domain(&draft.statement.domain).coalesce(),
+            false => site
+                .relation
+                .add_dims(Dim::In, deeper)
+                .intersect_domain(&draft.statement.domain)
+                .coalesce(),
         };
         draft.statement.accesses.push(Access { subscripts, relation, ..site.clone() });
         Ok(draft.statement.accesses.len() - 1)
     }
 
-    fn read_scalar(&mut self, draft: &mut Draft, array: ArrayId, value: Value) -> Result<usize, Rejection> {
+    fn read_scalar(
+        &mut self,
+        draft: &mut Draft,
+        array: ArrayId,
+        value: Value,
+    ) -> Result<usize, Rejection> {
         let access = self.scalar_access(draft, array, AccessKind::Read, self.block_of(value))?;
         Ok(self.push(draft, Op::Load(access), vec![], None, value))
     }
 
-    fn read_variable(&mut self, draft: &mut Draft, variable: usize, value: Value) -> Result<usize, Rejection> {
+    fn read_variable(
+        &mut self,
+        draft: &mut Draft,
+        variable: usize,
+        value: Value,
+    ) -> Result<usize, Rejection> {
         if !self.variable_arrays.contains_key(&variable) {
             let (phi, writes) = &self.variables.all[variable];
             let array = self.extractor.add_scalar(*phi, "__phi", Base::Scalar);
@@ -211,7 +308,8 @@ impl Builder<'_, '_> {
     }
 
     fn is_invariant(&self, value: Value) -> bool {
-        !self.extractor.is_inside(value) || value.is(Opcode::LLVMLoad) && !self.sites.contains_key(&value)
+        !self.extractor.is_inside(value)
+            || value.is(Opcode::LLVMLoad) && !self.sites.contains_key(&value)
     }
 
     /// The operation that gives `value` in the statement.
@@ -219,7 +317,11 @@ impl Builder<'_, '_> {
         if let Some(known) = draft.values.get(&value) {
             return Ok(*known);
         }
-        Reason::limit("operations in a statement", draft.statement.body.len().max(draft.values.len()), MAX_OPERATIONS)?;
+        Reason::limit(
+            "operations in a statement",
+            draft.statement.body.len().max(draft.values.len()),
+            MAX_OPERATIONS,
+        )?;
         let index = if self.is_invariant(value) {
             let id = self.extractor.invariant(value)?;
             self.push(draft, Op::Invariant(id), vec![], None, value)
@@ -239,7 +341,11 @@ impl Builder<'_, '_> {
     fn can_recompute(&self, draft: &Draft, value: Value) -> Result<bool, Rejection> {
         let extractor = &*self.extractor;
         let (since, block) = (extractor.positions[&value], self.block_of(value));
-        if !extractor.loops_around(block).iter().all(|each| extractor.analyses.contains(*each, draft.block)) {
+        if !extractor
+            .loops_around(block)
+            .iter()
+            .all(|each| extractor.analyses.contains(*each, draft.block))
+        {
             return Ok(false);
         }
         let moves = extractor.blocks[&block].leader != extractor.blocks[&draft.block].leader;
@@ -251,18 +357,25 @@ impl Builder<'_, '_> {
                 continue;
             }
             if let Some((variable, _)) = extractor.home(&self.variables, part) {
-                let mut writes = self.variables.all[variable].1.iter().filter(|write| !write.redundant);
-                if part == value || writes.any(|write| extractor.intervenes(write.at, since, draft.at)) {
+                let mut writes =
+                    self.variables.all[variable].1.iter().filter(|write| !write.redundant);
+                if part == value
+                    || writes.any(|write| extractor.intervenes(write.at, since, draft.at))
+                {
                     return Ok(false);
                 }
                 continue;
             }
             let costly = part == value && matches!(cost(part), Cost::Divide | Cost::Serial);
-            if costly && deeper || part == value && moves && matches!(extractor.effect(part), Effect::SetsErrno(_)) {
+            if costly && deeper
+                || part == value && moves && matches!(extractor.effect(part), Effect::SetsErrno(_))
+            {
                 return Ok(false);
             }
             let inputs = match (part.opcode(), extractor.phi_inputs(part)) {
-                (Some(Opcode::LLVMLoad), _) if self.is_clobbered(part, since, draft.at)? => return Ok(false),
+                (Some(Opcode::LLVMLoad), _) if self.is_clobbered(part, since, draft.at)? => {
+                    return Ok(false);
+                }
                 (Some(Opcode::LLVMLoad), _) if self.sites[&part][0].subscripts.is_some() => vec![],
                 (_, Some(((_, start), _))) => vec![start],
                 _ => part.arguments(),
@@ -276,12 +389,24 @@ impl Builder<'_, '_> {
     fn is_clobbered(&self, load: Value, since: Position, at: Position) -> Result<bool, Rejection> {
         let extractor = &*self.extractor;
         let (read, around) = (&self.sites[&load][0], extractor.loops_around(self.block_of(load)));
-        for writer in extractor.writers.iter().filter(|writer| extractor.intervenes(extractor.positions[*writer], since, at)) {
+        for writer in extractor
+            .writers
+            .iter()
+            .filter(|writer| extractor.intervenes(extractor.positions[*writer], since, at))
+        {
             let write = &self.sites[writer][0];
             if write.array == read.array {
-                let shared = extractor.loops_around(self.block_of(*writer)).iter().zip(&around).take_while(|(one, other)| one == other).count();
+                let shared = extractor
+                    .loops_around(self.block_of(*writer))
+                    .iter()
+                    .zip(&around)
+                    .take_while(|(one, other)| one == other)
+                    .count();
                 let pairs = read.relation.apply_range(&write.relation.reverse());
-                if !(0..shared).fold(pairs, |pairs, depth| pairs.equate(Dim::In, depth, Dim::Out, depth)).is_empty()? {
+                if !(0..shared)
+                    .fold(pairs, |pairs, depth| pairs.equate(Dim::In, depth, Dim::Out, depth))
+                    .is_empty()?
+                {
                     return Ok(true);
                 }
             }
@@ -295,13 +420,31 @@ impl Builder<'_, '_> {
         if value.is(Opcode::LLVMPHI) {
             return self.compute_phi(draft, value);
         }
-        let guard = if value.is_speculatable() && !value.is(Opcode::LLVMLoad) { None } else { self.guard(draft, block)? };
+        let guard = if value.is_speculatable() && !value.is(Opcode::LLVMLoad) {
+            None
+        } else {
+            self.guard(draft, block)?
+        };
         if let Some(site) = self.sites.get(&value).map(|sites| &sites[0]) {
-            let address = site.subscripts.is_none().then(|| self.operand(draft, value.operand(0))).transpose()?;
+            let address = site
+                .subscripts
+                .is_none()
+                .then(|| self.operand(draft, value.operand(0)))
+                .transpose()?;
             let access = self.memory_access(draft, site, block)?;
-            return Ok(self.push(draft, Op::Load(access), address.into_iter().collect(), guard, value));
+            return Ok(self.push(
+                draft,
+                Op::Load(access),
+                address.into_iter().collect(),
+                guard,
+                value,
+            ));
         }
-        let operands = value.arguments().into_iter().map(|operand| self.operand(draft, operand)).collect::<Result<_, _>>()?;
+        let operands = value
+            .arguments()
+            .into_iter()
+            .map(|operand| self.operand(draft, operand))
+            .collect::<Result<_, _>>()?;
         let op = match self.extractor.effect(value) {
             Effect::SetsErrno(_) => Op::Library(cost(value)),
             _ => Op::Compute(cost(value)),
@@ -317,16 +460,26 @@ impl Builder<'_, '_> {
         if let Some((variable, _)) = self.extractor.home(&self.variables, phi) {
             return self.read_variable(draft, variable, phi);
         }
-        if let Some((((_, start), _), step)) = self.extractor.phi_inputs(phi).zip(self.extractor.induction_step(phi)) {
+        if let Some((((_, start), _), step)) =
+            self.extractor.phi_inputs(phi).zip(self.extractor.induction_step(phi))
+        {
             let start = self.operand(draft, start)?;
-            return Ok(self.push(draft, Op::Induction { depth: self.extractor.depth(block) - 1, step }, vec![start], None, phi));
+            return Ok(self.push(
+                draft,
+                Op::Induction { depth: self.extractor.depth(block) - 1, step },
+                vec![start],
+                None,
+                phi,
+            ));
         }
         let mut chosen = None;
         for (from, value) in self.extractor.incoming(phi) {
             let next = self.operand(draft, value)?;
             chosen = Some(match chosen {
                 Some(otherwise) => match self.edge_predicate(draft, from, block)? {
-                    Some(taken) => self.push(draft, Op::Select, vec![taken, next, otherwise], None, phi),
+                    Some(taken) => {
+                        self.push(draft, Op::Select, vec![taken, next, otherwise], None, phi)
+                    }
                     None => next,
                 },
                 None => next,
@@ -345,22 +498,52 @@ impl Builder<'_, '_> {
             let reach = self.reach(draft, leader)?;
             self.within(draft, &reach)?
         } else {
-            let inside = |from: &Block| self.extractor.block_index[from] < self.extractor.block_index[&leader];
-            let sources = self.extractor.edges.keys().filter(|(from, to)| *to == leader && inside(from)).map(|(from, _)| *from);
-            let sources = sources.sorted_by_key(|from| self.extractor.block_index[from]).collect_vec();
+            let inside = |from: &Block| {
+                self.extractor.block_index[from] < self.extractor.block_index[&leader]
+            };
+            let sources = self
+                .extractor
+                .edges
+                .keys()
+                .filter(|(from, to)| *to == leader && inside(from))
+                .map(|(from, _)| *from);
+            let sources =
+                sources.sorted_by_key(|from| self.extractor.block_index[from]).collect_vec();
             let taken = sources.into_iter().map(|from| self.edge_predicate(draft, from, leader));
-            let (taken, yes) = (taken.collect::<Result<Option<Vec<_>>, _>>()?, self.truth(draft, true)?);
-            taken.and_then(|taken| taken.into_iter().reduce(|earlier, next| self.logic(draft, Op::Select, vec![earlier, yes, next])))
+            let (taken, yes) =
+                (taken.collect::<Result<Option<Vec<_>>, _>>()?, self.truth(draft, true)?);
+            taken.and_then(|taken| {
+                taken
+                    .into_iter()
+                    .reduce(|earlier, next| self.logic(draft, Op::Select, vec![earlier, yes, next]))
+            })
         };
         draft.predicates.insert(leader, ran);
         Ok(ran)
     }
 
     /// Whether the edge was taken, or `None` if it was in every instance of the statement.
-    fn edge_predicate(&mut self, draft: &mut Draft, from: Block, to: Block) -> Result<Option<usize>, Rejection> {
-        if let Some(left) = self.extractor.analyses.loop_of(from).filter(|own| !self.extractor.analyses.contains(*own, to)) {
+    fn edge_predicate(
+        &mut self,
+        draft: &mut Draft,
+        from: Block,
+        to: Block,
+    ) -> Result<Option<usize>, Rejection> {
+        if let Some(left) = self
+            .extractor
+            .analyses
+            .loop_of(from)
+            .filter(|own| !self.extractor.analyses.contains(*own, to))
+        {
             // The loop was entered, and the domain of `to` tells through which exit it was left.
-            let (&(preheader, _), _) = self.extractor.edges.iter().find(|((before, header), _)| *header == left.header() && !self.extractor.analyses.contains(left, *before)).ok_or(Reason::Irreducible)?;
+            let (&(preheader, _), _) = self
+                .extractor
+                .edges
+                .iter()
+                .find(|((before, header), _)| {
+                    *header == left.header() && !self.extractor.analyses.contains(left, *before)
+                })
+                .ok_or(Reason::Irreducible)?;
             let (entered, reach) = (self.guard(draft, preheader)?, self.reach(draft, to)?);
             let arrived = self.within(draft, &reach)?;
             return self.both(draft, entered, arrived);
@@ -373,7 +556,12 @@ impl Builder<'_, '_> {
         self.both(draft, ran, chosen)
     }
 
-    fn branch_predicate(&mut self, draft: &mut Draft, from: Block, to: Block) -> Result<usize, Rejection> {
+    fn branch_predicate(
+        &mut self,
+        draft: &mut Draft,
+        from: Block,
+        to: Block,
+    ) -> Result<usize, Rejection> {
         let (end, successors) = (from.terminator(), from.successors());
         let tested = self.operand(draft, end.operand(0))?;
         if end.is(Opcode::LLVMBr) && successors[0] == to {
@@ -384,7 +572,10 @@ impl Builder<'_, '_> {
             return Ok(self.logic(draft, Op::Select, vec![tested, no, yes]));
         }
         let (mut taken, differing) = if successors[0] == to { (yes, no) } else { (no, yes) };
-        for (index, _) in (0..).zip(&successors[1..]).filter(|(_, target)| (**target == to) != (successors[0] == to)) {
+        for (index, _) in (0..)
+            .zip(&successors[1..])
+            .filter(|(_, target)| (**target == to) != (successors[0] == to))
+        {
             let label = self.operand(draft, end.case_value(index))?;
             let matches = self.logic(draft, Op::Equal, vec![tested, label]);
             taken = self.logic(draft, Op::Select, vec![matches, differing, taken]);
@@ -394,11 +585,17 @@ impl Builder<'_, '_> {
 
     fn within(&mut self, draft: &mut Draft, set: &Set) -> Result<Option<usize>, Rejection> {
         let always = draft.statement.domain.is_subset(set)?;
-        Ok((!always).then(|| self.logic(draft, Op::Within(set.gist(&draft.statement.domain)), vec![])))
+        Ok((!always)
+            .then(|| self.logic(draft, Op::Within(set.gist(&draft.statement.domain)), vec![])))
     }
 
     /// A conjunction that, like the branches it stands for, ignores `second` where `first` is false.
-    fn both(&mut self, draft: &mut Draft, first: Option<usize>, second: Option<usize>) -> Result<Option<usize>, Rejection> {
+    fn both(
+        &mut self,
+        draft: &mut Draft,
+        first: Option<usize>,
+        second: Option<usize>,
+    ) -> Result<Option<usize>, Rejection> {
         let (Some(first), Some(second)) = (first, second) else { return Ok(first.or(second)) };
         let no = self.truth(draft, false)?;
         Ok(Some(self.logic(draft, Op::Select, vec![first, second, no])))

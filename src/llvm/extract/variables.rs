@@ -31,22 +31,47 @@ impl Extractor<'_> {
     pub(super) fn find_variables(&self) -> Variables {
         let mut variables = Variables::default();
         // From the inside out, so that an outer phi finds the inner one's variable.
-        for phi in self.region.blocks.iter().rev().flat_map(|block| self.region.instructions_of(*block)).filter(|each| each.is(Opcode::LLVMPHI)) {
+        for phi in self
+            .region
+            .blocks
+            .iter()
+            .rev()
+            .flat_map(|block| self.region.instructions_of(*block))
+            .filter(|each| each.is(Opcode::LLVMPHI))
+        {
             let incoming = self.incoming(phi);
-            let from_deeper = |(from, _): &(Block, Value)| phi.block().is_some_and(|block| self.depth(*from) > self.depth(block));
+            let from_deeper = |(from, _): &(Block, Value)| {
+                phi.block().is_some_and(|block| self.depth(*from) > self.depth(block))
+            };
             let carried = self.phi_inputs(phi).is_some() && self.induction_step(phi).is_none();
             if !carried && !(incoming.len() > 1 && incoming.iter().any(from_deeper)) {
                 continue;
             }
             // A phi that only copies another is written first, so that a delay line needs no temporary.
             let own = (self.positions[&phi].0 << 16) + self.positions[&phi].1;
-            let rank = |value: Value| own + if value.block() == phi.block() && value.is(Opcode::LLVMPHI) { 0 } else { 1 << 28 };
-            let assign = |(from, value): &(Block, Value)| Assignment { at: (self.block_index[from], EDGE + rank(*value)), value: *value, redundant: false };
-            let mut assignments = incoming.iter().map(assign).sorted_by_key(|assignment| assignment.at).collect_vec();
+            let rank = |value: Value| {
+                own + if value.block() == phi.block() && value.is(Opcode::LLVMPHI) {
+                    0
+                } else {
+                    1 << 28
+                }
+            };
+            let assign = |(from, value): &(Block, Value)| Assignment {
+                at: (self.block_index[from], EDGE + rank(*value)),
+                value: *value,
+                redundant: false,
+            };
+            let mut assignments =
+                incoming.iter().map(assign).sorted_by_key(|assignment| assignment.at).collect_vec();
             match self.shared_variable(&variables, phi, &assignments) {
                 Some(shared) => {
                     assignments[1].redundant = true;
-                    variables.all[shared].1.iter_mut().filter(|write| write.value == phi && !write.redundant).take(1).for_each(|write| write.redundant = true);
+                    variables.all[shared]
+                        .1
+                        .iter_mut()
+                        .filter(|write| write.value == phi && !write.redundant)
+                        .take(1)
+                        .for_each(|write| write.redundant = true);
                     variables.all[shared].1.splice(0..0, assignments);
                     variables.all[shared].0 = phi;
                     variables.of_phi.insert(phi, shared);
@@ -62,21 +87,33 @@ impl Extractor<'_> {
 
     /// The inputs of a phi along the region's own edges.
     pub(super) fn incoming(&self, phi: Value) -> Vec<(Block, Value)> {
-        let modelled = |from: &Block| phi.block().is_some_and(|block| self.edges.contains_key(&(*from, block)));
+        let modelled = |from: &Block| {
+            phi.block().is_some_and(|block| self.edges.contains_key(&(*from, block)))
+        };
         phi.incoming().into_iter().unique().filter(|(from, _)| modelled(from)).collect()
     }
 
     /// The variable of an inner loop that starts from `phi` and whose result is `phi`'s next value.
-    fn shared_variable(&self, variables: &Variables, phi: Value, assignments: &[Assignment]) -> Option<usize> {
+    fn shared_variable(
+        &self,
+        variables: &Variables,
+        phi: Value,
+        assignments: &[Assignment],
+    ) -> Option<usize> {
         let own = self.flow.headed_by(phi.block()?)?;
         let [_, next] = assignments else { return None };
         let starts_from_phi = |index: &usize| {
             let (inner, writes) = &variables.all[*index];
-            let nested = self.phi_inputs(*inner).is_some_and(|((from, start), _)| start == phi && self.analyses.loop_of(from) == Some(own));
-            nested && writes[0].value == phi && self.blocks[&self.region.blocks[writes[0].at.0]].exact
+            let nested = self.phi_inputs(*inner).is_some_and(|((from, start), _)| {
+                start == phi && self.analyses.loop_of(from) == Some(own)
+            });
+            nested
+                && writes[0].value == phi
+                && self.blocks[&self.region.blocks[writes[0].at.0]].exact
         };
         (0..variables.all.len()).filter(starts_from_phi).find(|index| {
-            let mut trial = Variables { all: variables.all.clone(), of_phi: variables.of_phi.clone() };
+            let mut trial =
+                Variables { all: variables.all.clone(), of_phi: variables.of_phi.clone() };
             trial.of_phi.insert(phi, *index);
             trial.all[*index].1[0].redundant = true;
             self.holder(&trial, next.value, next.at) == Some(*index)
@@ -84,8 +121,14 @@ impl Extractor<'_> {
     }
 
     /// The variable that holds `value` at the place `at`.
-    pub(super) fn holder(&self, variables: &Variables, value: Value, at: Position) -> Option<usize> {
-        let (variable, since) = self.home(variables, value).or_else(|| self.latched(variables, value, at))?;
+    pub(super) fn holder(
+        &self,
+        variables: &Variables,
+        value: Value,
+        at: Position,
+    ) -> Option<usize> {
+        let (variable, since) =
+            self.home(variables, value).or_else(|| self.latched(variables, value, at))?;
         let writes = variables.all[variable].1.iter().filter(|write| !write.redundant);
         writes.into_iter().all(|write| !self.intervenes(write.at, since, at)).then_some(variable)
     }
@@ -99,20 +142,32 @@ impl Extractor<'_> {
         let is_join = self.phi_inputs(phi).is_none();
         let holder = |(from, value): (Block, Value)| {
             let exact = is_join && self.blocks[&from].exact;
-            exact.then(|| self.holder(variables, value, (self.block_index[&from], usize::MAX))).flatten()
+            exact
+                .then(|| self.holder(variables, value, (self.block_index[&from], usize::MAX)))
+                .flatten()
         };
         let variable = self.incoming(phi).into_iter().map(holder).all_equal_value().ok()??;
         Some((variable, since))
     }
 
     /// A loop that leaves from its latch has written the next value by then.
-    fn latched(&self, variables: &Variables, value: Value, at: Position) -> Option<(usize, Position)> {
+    fn latched(
+        &self,
+        variables: &Variables,
+        value: Value,
+        at: Position,
+    ) -> Option<(usize, Position)> {
         variables.all.iter().enumerate().find_map(|(index, (_, writes))| {
             let write = writes.iter().find(|write| write.value == value && write.at < at)?;
             let latch = self.region.blocks[write.at.0];
-            let own = self.analyses.loop_of(latch).filter(|own| latch.successors().contains(&own.header()))?;
-            let after = at.0 == write.at.0 || !self.analyses.contains(own, self.region.blocks[at.0]);
-            (after && self.flow.exits(own).iter().all(|(from, _)| *from == latch)).then_some((index, write.at))
+            let own = self
+                .analyses
+                .loop_of(latch)
+                .filter(|own| latch.successors().contains(&own.header()))?;
+            let after =
+                at.0 == write.at.0 || !self.analyses.contains(own, self.region.blocks[at.0]);
+            (after && self.flow.exits(own).iter().all(|(from, _)| *from == latch))
+                .then_some((index, write.at))
         })
     }
 
@@ -124,7 +179,14 @@ impl Extractor<'_> {
             return true;
         }
         // The last iteration of a loop that has ended did not get past its last exit.
-        let skipped = |ended: &Loop| self.flow.exits(*ended).iter().all(|(from, _)| self.block_index[from] < write.0);
-        since < write && write < at && !writing.iter().filter(|each| first.contains(each) && !last.contains(each)).any(skipped)
+        let skipped = |ended: &Loop| {
+            self.flow.exits(*ended).iter().all(|(from, _)| self.block_index[from] < write.0)
+        };
+        since < write
+            && write < at
+            && !writing
+                .iter()
+                .filter(|each| first.contains(each) && !last.contains(each))
+                .any(skipped)
     }
 }
