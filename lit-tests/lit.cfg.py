@@ -47,6 +47,8 @@ other_llvm = {"22": "19", "19": "22"}[llvm]
 if shutil.which(f"clang-{other_llvm}"):
     config.available_features.add("other-llvm")
 
+UNOPTIMISED_IR = "-O2 -Xclang -disable-llvm-passes -fno-discard-value-names -S -emit-llvm -o -".split()
+
 # A name comes before any other that it starts with.
 commands: dict[str, list[Path | str]] = {
     "%plugin": [plugin],
@@ -54,6 +56,7 @@ commands: dict[str, list[Path | str]] = {
     "%clangxx": [bindir / "clang++"],
     "%clang": [bindir / "clang"],
     "%flang": [bindir / "flang-new"],
+    "%ir": [bindir / "clang", *UNOPTIMISED_IR],
     "%kernels": [tests.parent / "kernels"],
     "%llvm": [llvm],
     "%other_llvm": [other_llvm],

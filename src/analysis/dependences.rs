@@ -54,7 +54,7 @@ pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     let used_once = |index: usize| {
         body.iter().flat_map(|user| user.inputs()).filter(|input| *input == index).count() == 1
     };
-    if !body[step].associative || !used_once(step) || write.subscripts.is_none() {
+    if body[step].associative.is_none() || !used_once(step) || write.subscripts.is_none() {
         return Ok(None);
     }
     for &operand in &body[step].operands {

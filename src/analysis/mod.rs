@@ -1,7 +1,13 @@
 //! What can be learnt from a [`Scop`](crate::scop::Scop) alone.
 
 mod dependences;
+mod direct;
 mod private;
+mod sections;
+#[cfg(test)]
+mod tests;
 
 pub use dependences::{Dependence, DependenceKind, dependences, reduction, source_order};
-pub use private::{Privacy, exposed_reads, privacy};
+pub use direct::{DirectDependences, Parallelism, parallelism, reduction_operator};
+pub use private::{Obstacle, Privacy, PrivateArray, exposed_reads, privacy, private_arrays};
+pub use sections::section_text;

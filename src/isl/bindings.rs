@@ -110,6 +110,7 @@ methods! { Set, give:
     pub fn fix(dim: Dim, position: usize, value: i32) -> Set = isl_set_fix_si;
     pub fn lower_bound(dim: Dim, position: usize, value: i32) -> Set = isl_set_lower_bound_si;
     pub fn upper_bound(dim: Dim, position: usize, value: i32) -> Set = isl_set_upper_bound_si;
+    pub fn fix_val(dim: Dim, position: usize, value: &Val) -> Set = isl_set_fix_val;
     pub fn set_tuple_id(id: &Id) -> Set = isl_set_set_tuple_id;
     pub fn project_out_param(id: &Id) -> Set = isl_set_project_out_param_id;
     pub fn project_out_all_params() -> Set = isl_set_project_out_all_params;
@@ -139,6 +140,8 @@ methods! { Set, lend:
     pub fn tuple_name() -> Result<String> = isl_set_get_tuple_name;
     pub fn piece_count() -> Result<usize> = isl_set_n_basic_set;
     pub fn space() -> Space = isl_set_get_space;
+    pub fn stride(position: usize) -> Val = isl_set_get_stride;
+    pub fn point_count() -> Val = isl_set_count_val;
     fn piece_list() -> BasicSetList = isl_set_get_basic_set_list;
 }
 
@@ -173,6 +176,7 @@ methods! { Map, give:
     pub fn order_lt(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_order_lt;
     pub fn order_le(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_order_le;
     pub fn to_union() -> UnionMap = isl_union_map_from_map;
+    pub fn gist(other: &Map) -> Map = isl_map_gist;
     pub fn as_function() -> PwMultiAff = isl_pw_multi_aff_from_map;
 }
 
@@ -196,6 +200,8 @@ methods! { UnionMap, give:
     pub fn union(other: &UnionMap) -> UnionMap = isl_union_map_union;
     pub fn subtract(other: &UnionMap) -> UnionMap = isl_union_map_subtract;
     pub fn coalesce() -> UnionMap = isl_union_map_coalesce;
+    pub fn apply_range(other: &UnionMap) -> UnionMap = isl_union_map_apply_range;
+    pub fn reverse() -> UnionMap = isl_union_map_reverse;
 }
 
 methods! { UnionMap, lend:
@@ -244,6 +250,7 @@ methods! { PwAff, give:
     pub fn add_dims(dim: Dim, count: usize) -> PwAff = isl_pw_aff_add_dims;
     pub fn drop_dims(dim: Dim, first: usize, count: usize) -> PwAff = isl_pw_aff_drop_dims;
     pub fn set_tuple_id(dim: Dim, id: &Id) -> PwAff = isl_pw_aff_set_tuple_id;
+    pub fn insert_domain(space: &Space) -> PwAff = isl_pw_aff_insert_domain;
     pub fn project_domain_on_params() -> PwAff = isl_pw_aff_project_domain_on_params;
     pub fn pullback(function: &PwMultiAff) -> PwAff = isl_pw_aff_pullback_pw_multi_aff;
     pub fn min_val() -> Val = isl_pw_aff_min_val;

@@ -84,6 +84,7 @@ unsafe extern "C" {
     pub fn scoptile_error(module: Module, text: *const c_char);
 
     pub fn scoptile_copy_new(function: Function, copy: &mut Function) -> Opaque;
+    pub fn scoptile_copy_of(copy: Opaque, original: Value) -> LLVMValueRef;
     pub fn scoptile_copy_keep(copy: Opaque);
     pub fn scoptile_copy_free(copy: Opaque);
 

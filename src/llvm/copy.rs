@@ -3,6 +3,8 @@
 use super::analyses::{Analyses, Loop};
 use super::bridge::{self, Opaque};
 use super::ir::{Function, Opcode, Value};
+use llvm_sys::LLVMTypeKind;
+use std::collections::HashMap;
 
 /// Loops are not rotated, and `indvars` is left out: the copy also becomes the fallback, which must
 /// compile as the original would have.
@@ -20,6 +22,10 @@ pub struct PrivateCopy {
     pub analyses: Analyses,
     /// Functions of the scratch module, whose analyses must not outlive them.
     owned: Vec<Function>,
+    /// For each store and call, the name of the input's block that it came from.
+    pub origins: HashMap<Value, String>,
+    /// Values of the input whose counterparts have their number as a name.
+    numbered: Vec<Value>,
 }
 
 impl PrivateCopy {
@@ -27,10 +33,67 @@ impl PrivateCopy {
         let mut function = original;
         // SAFETY: the original has a body; the bridge sets `function` to the copy.
         let raw = unsafe { bridge::scoptile_copy_new(original, &mut function) };
-        let copy = PrivateCopy { raw, original, function, analyses, owned: vec![function] };
+        let mut copy = PrivateCopy {
+            raw,
+            original,
+            function,
+            analyses,
+            owned: vec![function],
+            origins: HashMap::new(),
+            numbered: vec![],
+        };
         analyses.run(function, CANONICALISE);
         copy.unroll_tiny_loops();
+        copy.restore_names();
         copy
+    }
+
+    /// What has become of a block or an instruction of the original.
+    fn counterpart(&self, original: Value) -> Option<Value> {
+        // SAFETY: the copy is live, and its map follows replaced and deleted values.
+        let found = unsafe { bridge::scoptile_copy_of(self.raw, original) };
+        (!found.is_null()).then_some(Value(found))
+    }
+
+    /// Canonicalisation merges blocks and renumbers values, but users look for the input's names.
+    fn restore_names(&mut self) {
+        let mut numbers = self
+            .original
+            .parameters()
+            .iter()
+            .filter(|argument| argument.name().is_empty())
+            .count()..;
+        let mut label = |value: Value| {
+            Some(value.name())
+                .filter(|name| !name.is_empty())
+                .or_else(|| numbers.next().map(|number| number.to_string()))
+                .unwrap_or_default()
+        };
+        for block in self.original.blocks() {
+            let origin = label(block.as_value());
+            let heads = self.analyses.loop_of(block).is_some_and(|own| own.header() == block);
+            self.name_after(block.as_value(), &origin, heads);
+            for instruction in block.instructions() {
+                if instruction.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind {
+                    self.name_after(instruction, &label(instruction), false);
+                } else if let Some(copied) = self.counterpart(instruction) {
+                    self.origins.insert(copied, origin.clone());
+                }
+            }
+        }
+    }
+
+    fn name_after(&mut self, original: Value, name: &str, overrides: bool) {
+        let Some(copied) = self
+            .counterpart(original)
+            .filter(|copied| !copied.is_constant() && !copied.is_argument())
+        else {
+            return;
+        };
+        if overrides || copied.name().is_empty() {
+            copied.rename(name);
+            self.numbered.extend(original.name().is_empty().then_some(original));
+        }
     }
 
     fn unroll_tiny_loops(&self) {
@@ -85,6 +148,10 @@ impl PrivateCopy {
 
     /// Gives the original the copy's body. This cannot fail.
     pub fn keep(mut self) {
+        self.numbered
+            .iter()
+            .filter_map(|original| self.counterpart(*original))
+            .for_each(|copied| copied.rename(""));
         self.owned
             .drain(..)
             .chain([self.original])

@@ -39,7 +39,7 @@ pub(super) struct Decision {
 }
 
 /// Runs one stage within a budget, and names the cause of any failure inside isl.
-fn budgeted<T>(
+pub(super) fn budgeted<T>(
     ctx: &Ctx,
     budget: u64,
     stage: impl FnOnce() -> Result<T, Rejection>,
@@ -66,7 +66,7 @@ pub(super) fn model(
     options: &Options,
     least_depth: usize,
 ) -> Vec<Found<Option<Model>>> {
-    let flow = Flow::new(copy.function, copy.analyses);
+    let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
     let nests = copy
         .analyses
         .loops(copy.function)

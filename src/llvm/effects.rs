@@ -180,12 +180,18 @@ pub fn cost(instruction: Value) -> Cost {
     }
 }
 
-/// Whether a chain of this operation gives an allowed result in any order.
-pub fn is_associative(instruction: Value) -> bool {
+/// The operation's symbol, if a chain of it gives an allowed result in any order.
+pub fn associative_operator(instruction: Value) -> Option<&'static str> {
     use Opcode::*;
-    match instruction.opcode() {
-        Some(LLVMAdd | LLVMMul | LLVMAnd | LLVMOr | LLVMXor) => true,
-        Some(LLVMFAdd | LLVMFMul) => instruction.allows_reassociation(),
-        _ => ["smin", "smax", "umin", "umax"].iter().any(|name| instruction.is_intrinsic(name)),
+    match instruction.opcode()? {
+        LLVMFAdd | LLVMFMul if !instruction.allows_reassociation() => None,
+        LLVMAdd | LLVMFAdd => Some("+"),
+        LLVMMul | LLVMFMul => Some("*"),
+        LLVMAnd => Some("&"),
+        LLVMOr => Some("|"),
+        LLVMXor => Some("^"),
+        _ => {
+            ["smin", "smax", "umin", "umax"].into_iter().find(|name| instruction.is_intrinsic(name))
+        }
     }
 }

@@ -4,12 +4,14 @@
 //! loops. The model follows normal edges only, and assumes that no other is taken.
 
 use super::analyses::{Analyses, Loop};
-use super::ir::{Block, Function, Opcode};
+use super::ir::{Block, Function, Opcode, Value};
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 
 pub struct Flow {
     pub analyses: Analyses,
+    /// The names that statements take, for the stores whose block in the input is known.
+    pub origins: HashMap<Value, String>,
     /// Reachable blocks in reverse post-order, each loop's together, ties going to the source's order.
     pub order: Vec<Block>,
     position: HashMap<Block, usize>,
@@ -26,9 +28,10 @@ fn targets(block: Block) -> Vec<Block> {
 }
 
 impl Flow {
-    pub fn new(function: Function, analyses: Analyses) -> Self {
+    pub fn new(function: Function, analyses: Analyses, origins: HashMap<Value, String>) -> Self {
         let mut flow = Flow {
             analyses,
+            origins,
             order: vec![],
             position: HashMap::new(),
             dead_ends: HashSet::new(),

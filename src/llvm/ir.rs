@@ -92,7 +92,8 @@ fn value(raw: LLVMValueRef) -> Option<Value> {
 getters! { Value(raw):
     fn name() -> String = counted_text(|length| LLVMGetValueName2(raw, length));
     /// As an operand is printed, such as `%n`.
-    fn text() -> String = owned_text(bridge::scoptile_operand_text(Value(raw)));
+    fn text() -> String = owned_text(bridge::scoptile_operand_text(Value(raw))).replace('"', "");
+    fn rename(name: &str) -> () = LLVMSetValueName2(raw, name.as_ptr().cast(), name.len());
     fn ty() -> Type = Type(LLVMTypeOf(raw));
     /// `None` for anything but an instruction.
     fn opcode() -> Option<Opcode> = value(LLVMIsAInstruction(raw)).map(|_| LLVMGetInstructionOpcode(raw));

@@ -6,6 +6,7 @@ use super::detect::Found;
 use super::driver::{self, Decision};
 use super::ir::Function;
 use super::session::Task;
+use crate::analysis::{DirectDependences, dependences, parallelism, private_arrays};
 use crate::ast::lower;
 use crate::check::check;
 use crate::optimize::Target;
@@ -47,8 +48,27 @@ fn describe(
     let body = match task {
         Task::Optimise | Task::PrintScops => return Ok(scop.to_string()),
         Task::PrintAst => loops(scop, target, options)?,
+        Task::PrintDependences => driver::budgeted(&scop.ctx, driver::budget(options), || {
+            dependence_text(&scop.under_assumptions()?)
+        })?,
+        Task::PrintPrivateArrays => driver::budgeted(&scop.ctx, driver::budget(options), || {
+            private_text(&scop.under_assumptions()?)
+        })?,
     };
     Ok(format!("Function: {}\n{body}", scop.function))
+}
+
+fn dependence_text(scop: &Scop) -> Result<String, Rejection> {
+    let (mut text, all) = (DirectDependences::of(scop)?.text(), dependences(scop)?);
+    for each in scop.loop_ids() {
+        text +=
+            &format!("Loop %{} {}\n", scop[each].name, parallelism(scop, &all, each)?.text(scop));
+    }
+    Ok(text)
+}
+
+fn private_text(scop: &Scop) -> Result<String, Rejection> {
+    private_arrays(scop)?.iter().map(|each| Ok(each.text(scop)?)).collect()
 }
 
 /// A nest that would be left alone is shown in its source order, behind a guard that never passes.

@@ -18,6 +18,10 @@ pub enum Task {
     PrintScops,
     #[strum(serialize = "print<scop-ast>")]
     PrintAst,
+    #[strum(serialize = "print<scop-dependences>")]
+    PrintDependences,
+    #[strum(serialize = "print<scop-private-arrays>")]
+    PrintPrivateArrays,
 }
 
 /// Where in a pipeline the pass runs. The bridge makes these.

@@ -76,8 +76,8 @@ pub struct Operation {
     /// A value of the result's type, or the stored type, with the source location to keep.
     pub value: ValueId,
     pub scalar: Scalar,
-    /// Whether a chain of this operation may be evaluated in any order.
-    pub associative: bool,
+    /// Its symbol, if a chain of this operation may be evaluated in any order.
+    pub associative: Option<&'static str>,
 }
 
 impl Operation {

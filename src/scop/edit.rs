@@ -1,7 +1,8 @@
 //! Changes to a SCoP that keep its meaning.
 
-use super::{Access, AccessKind, Op, Scop, Statement};
+use super::{Access, AccessKind, Op, Operation, Scop, Statement};
 use crate::isl::{self, Ctx, Dim, Set};
+use itertools::Itertools;
 
 impl Statement {
     /// The statement with `name` on its domain and on everything that is defined over it.
@@ -24,6 +25,24 @@ impl Statement {
             }
         }
         self
+    }
+
+    /// Orders the accesses by the `place` of their loads, with the store last.
+    pub fn sort_reads_by<K: Ord>(&mut self, place: impl Fn(&Operation) -> K) {
+        let Some(Op::Store(write)) = self.body.last().map(|last| &last.op) else { return };
+        let key = |index: &usize| {
+            (
+                index == write,
+                self.body.iter().find(|each| each.access() == Some(*index)).map(&place),
+            )
+        };
+        let order = (0..self.accesses.len()).sorted_by_key(key).collect_vec();
+        self.accesses = order.iter().map(|old| self.accesses[*old].clone()).collect();
+        for operation in &mut self.body {
+            if let Op::Load(access) | Op::Store(access) = &mut operation.op {
+                *access = order.iter().take_while(|old| *old != access).count();
+            }
+        }
     }
 
     /// Whether the access is made in every instance that its relation has.
@@ -70,6 +89,12 @@ impl Scop {
             }
         }
         Ok(())
+    }
+
+    /// The SCoP for the parameters that its assumptions allow, unless they allow none.
+    pub fn under_assumptions(&self) -> isl::Result<Scop> {
+        let valid = self.valid_context()?;
+        Ok(self.restricted(if valid.is_empty()? { &self.context } else { &valid }))
     }
 
     /// The SCoP for parameters in `context` only, with what that implies left out of every set.

@@ -168,9 +168,24 @@ pub struct Statement {
     /// From the outermost in. The domain has one counter for each, from 0.
     pub loops: Vec<LoopId>,
     pub domain: Set,
+    /// An instance makes its may-write exactly when all arms of some case are taken. Each case
+    /// lists its arms in the order in which they are reached.
+    pub cases: Vec<Vec<Arm>>,
     pub accesses: Vec<Access>,
     /// Operands come before their users. The last operation is the statement's one effect.
     pub body: Vec<Operation>,
+}
+
+/// One way out of a branch on data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arm {
+    /// Tells the SCoP's branches apart.
+    pub branch: usize,
+    /// How many loops are around the branch.
+    pub depth: usize,
+    /// This is way number `taken` of `ways`.
+    pub taken: usize,
+    pub ways: usize,
 }
 
 impl Access {

@@ -1,18 +1,40 @@
 //! Prints a SCoP in Polly's layout, so that FileCheck lines carry over.
 
-use super::{AccessKind, Array, ArrayId, Claim, Scop};
+use super::{Access, AccessKind, Array, ArrayId, Claim, Scop};
+use crate::analysis::reduction_operator;
+use crate::isl::{Map, Set};
 use itertools::Itertools;
-use std::fmt::{Display, Formatter, Result};
+use std::fmt::{Display, Error, Formatter, Result};
+
+/// A set with more pieces is not complemented just to be printed.
+const MAX_INVALID_PIECES: usize = 8;
 
 impl Display for Scop {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let space = self.context.space();
+        let (space, invalid) = (self.context.space(), self.invalid_context());
         writeln!(f, "    Function: {}", self.function)?;
         writeln!(f, "    Region: %{}---%{}", self.region.0, self.region.1)?;
         writeln!(f, "    Max Loop Depth:  {}", self.depth())?;
+        writeln!(f, "    Invariant Accesses: {{")?;
+        for access in self.arrays.iter().flat_map(|array| &array.hoisted) {
+            self.print_access(f, access, "NONE", &access.relation.domain())?;
+            writeln!(
+                f,
+                "            Execution Context: {}",
+                self.simplified(&access.relation.domain().params())
+            )?;
+        }
+        writeln!(f, "    }}")?;
         writeln!(f, "    Context:\n    {}", self.context)?;
         writeln!(f, "    Assumed Context:\n    {}", space.universe())?;
-        writeln!(f, "    Invalid Context:\n    {}", self.invalid_context().align_params(&space))?;
+        writeln!(f, "    Invalid Context:\n    {}", invalid.align_params(&space))?;
+        let simple = invalid.piece_count().is_ok_and(|count| count <= MAX_INVALID_PIECES);
+        let defined = if simple {
+            self.context.subtract(&invalid).coalesce().to_string()
+        } else {
+            "<unavailable>".to_owned()
+        };
+        writeln!(f, "    Defined Behavior Context:\n    {defined}")?;
         for (index, parameter) in self.parameters.iter().enumerate() {
             writeln!(f, "    p{index}: {}", parameter.expr)?;
         }
@@ -22,39 +44,69 @@ impl Display for Scop {
         }
         writeln!(f, "    }}")?;
         self.print_alias_groups(f)?;
-        self.print_assumptions(f)?;
         writeln!(f, "    Statements {{")?;
-        let schedules = self.source_schedules().map_err(|_| std::fmt::Error)?;
-        for (statement, schedule) in self.statements.iter().zip(schedules) {
+        for (statement, schedule) in
+            self.statements.iter().zip(self.source_schedules().map_err(|_| Error)?)
+        {
             writeln!(f, "    \t{}", statement.name)?;
             writeln!(
                 f,
                 "            Domain :=\n                {};",
-                statement.domain.align_params(&space)
+                self.simplified(&statement.domain)
             )?;
             writeln!(
                 f,
                 "            Schedule :=\n                {};",
                 schedule.align_params(&space)
             )?;
-            for access in &statement.accesses {
-                let kind = match access.kind {
-                    AccessKind::Read => "ReadAccess",
-                    AccessKind::MustWrite => "MustWriteAccess",
-                    AccessKind::MayWrite => "MayWriteAccess",
-                };
-                let scalar = u8::from(!self[access.array].is_in_memory());
-                let relation =
-                    access.relation.gist_domain(&statement.domain).gist_params(&self.context);
-                writeln!(f, "            {kind} :=\t[Scalar: {scalar}]")?;
-                writeln!(f, "                {};", relation.align_params(&space))?;
+            let reduction = reduction_operator(statement).map_err(|_| Error)?;
+            for (index, access) in statement.accesses.iter().enumerate() {
+                let own = reduction.filter(|(read, _)| *read == index || access.writes());
+                self.print_access(
+                    f,
+                    access,
+                    own.map_or("NONE", |(_, operator)| operator),
+                    &statement.domain,
+                )?;
             }
         }
-        writeln!(f, "    }}")
+        writeln!(f, "    }}")?;
+        self.print_assumptions(f)
     }
 }
 
 impl Scop {
+    /// The set as it is shown: over all parameters, without what the context implies.
+    pub(super) fn simplified(&self, set: &Set) -> Set {
+        set.align_params(&self.context.space()).gist_params(&self.context).coalesce()
+    }
+
+    /// An access as it is shown, without what `domain` and the context imply.
+    pub(super) fn simplified_access(&self, access: &Access, domain: &Set) -> Map {
+        let relation = access.relation.align_params(&self.context.space());
+        relation
+            .gist_domain(&domain.intersect_params(&self.context))
+            .gist_params(&self.context)
+            .coalesce()
+    }
+
+    fn print_access(
+        &self,
+        f: &mut Formatter<'_>,
+        access: &Access,
+        reduction: &str,
+        domain: &Set,
+    ) -> Result {
+        let kind = match access.kind {
+            AccessKind::Read => "ReadAccess",
+            AccessKind::MustWrite => "MustWriteAccess",
+            AccessKind::MayWrite => "MayWriteAccess",
+        };
+        let scalar = u8::from(!self[access.array].is_in_memory());
+        writeln!(f, "            {kind} :=\t[Reduction Type: {reduction}] [Scalar: {scalar}]")?;
+        writeln!(f, "                {};", self.simplified_access(access, domain))
+    }
+
     fn print_alias_groups(&self, f: &mut Formatter<'_>) -> Result {
         writeln!(f, "    Alias Groups ({}):", self.may_overlap.len())?;
         if self.may_overlap.is_empty() {

@@ -132,6 +132,9 @@ void *scoptile_copy_new(Function *F, Function **Copy) {
   *Copy = Made->Copy;
   return Made;
 }
+Value *scoptile_copy_of(void *Copy, Value *Original) {
+  return static_cast<PrivateCopy *>(Copy)->Map.lookup(Original);
+}
 void scoptile_copy_keep(void *Copy) { static_cast<PrivateCopy *>(Copy)->keep(); }
 void scoptile_copy_free(void *Copy) { delete static_cast<PrivateCopy *>(Copy); }
 }

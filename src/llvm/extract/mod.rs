@@ -3,6 +3,7 @@
 mod accesses;
 mod assumptions;
 mod bases;
+mod cases;
 mod domains;
 mod invariants;
 mod mirror;
@@ -70,6 +71,7 @@ struct Extractor<'a> {
     blocks: HashMap<Block, domains::BlockFacts>,
     edges: HashMap<(Block, Block), Option<Set>>,
     iterations: HashMap<Loop, Set>,
+    cases: HashMap<Block, Vec<Vec<scop::Arm>>>,
     pending: Vec<assumptions::Pending>,
     /// Last, since it holds the isl context.
     scop: Scop,
@@ -123,6 +125,7 @@ impl<'a> Extractor<'a> {
             blocks: HashMap::new(),
             edges: HashMap::new(),
             iterations: HashMap::new(),
+            cases: HashMap::new(),
             pending: vec![],
             scop: Scop {
                 function: name.to_owned(),

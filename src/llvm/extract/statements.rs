@@ -7,7 +7,7 @@ use super::accesses::Sites;
 use super::variables::{EDGE, Variables};
 use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
-use crate::llvm::effects::{Effect, cost, is_associative};
+use crate::llvm::effects::{Effect, associative_operator, cost};
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Base, Cost, Op, Operation, Reason, Rejection, Statement,
@@ -91,11 +91,10 @@ impl Extractor<'_> {
             }
         }
         let mut names = HashSet::new();
-        for (at, statement) in built {
+        for statement in built.into_values() {
             if !statement.domain.is_empty()? {
-                let stem = self.region.blocks[at.0]
-                    .label()
-                    .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+                let stem =
+                    statement.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
                 let letters = ('b'..='z')
                     .map(|letter| format!("_{letter}"))
                     .chain((26..).map(|number| format!("_{number}")));
@@ -137,7 +136,7 @@ impl Builder<'_, '_> {
         let block = self.extractor.region.blocks[at.0];
         let (Root::Instruction(value) | Root::Assign(_, value) | Root::Define(_, value)) = root;
         let statement = Statement {
-            name: String::new(),
+            name: self.extractor.flow.origins.get(&value).cloned().unwrap_or_else(|| block.label()),
             location: value.location().or(block.terminator().location()),
             loops: self
                 .extractor
@@ -146,6 +145,7 @@ impl Builder<'_, '_> {
                 .filter_map(|each| self.extractor.loop_id(each))
                 .collect(),
             domain: self.extractor.blocks[&block].domain.clone(),
+            cases: self.extractor.cases(block)?,
             accesses: vec![],
             body: vec![],
         };
@@ -164,6 +164,10 @@ impl Builder<'_, '_> {
                 self.push(draft, Op::Store(access), vec![stored], None, value);
             }
         }
+        let place = |operation: &Operation| {
+            self.extractor.positions.get(&self.extractor.ties.value(operation.value)).copied()
+        };
+        draft.statement.sort_reads_by(place);
         Ok(draft.statement.clone())
     }
 
@@ -204,7 +208,7 @@ impl Builder<'_, '_> {
         guard: Option<usize>,
         value: Value,
     ) -> usize {
-        let associative = matches!(op, Op::Compute(_)) && is_associative(value);
+        let associative = associative_operator(value).filter(|_| matches!(op, Op::Compute(_)));
         let scalar = self.extractor.module.scalar(value.ty());
         draft.statement.body.push(Operation {
             op,
