@@ -60,7 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     }
     let mut flags = host_flags(arguments.host, &plugin, &fingerprint(&inputs, &in_force)?)?;
     if !fixed.is_empty() {
-        let file = write_config(&fixed, arguments.config_dir.clone())?;
+        let file = write_config(&fixed, &plugin, arguments.config_dir.clone())?;
         flags.push(format!("--config={}", file.display()));
     }
     let words = flags.iter().map(|flag| shell_word(flag));
@@ -159,12 +159,20 @@ fn fingerprint(inputs: &[PathBuf], list: &str) -> Result<String> {
 
 /// In a configuration file the list is safe from make's shell and CMake's splitting, and clang
 /// does not call it unused at the link. `-Xclang` keeps it from the assembler.
-fn write_config(list: &str, folder: Option<PathBuf>) -> Result<PathBuf> {
+fn write_config(list: &str, plugin: &Plugin, folder: Option<PathBuf>) -> Result<PathBuf> {
     let folder = folder.or_else(|| Some(dirs::data_dir()?.join("scoptile")));
     let folder = folder.context("there is no home directory: give --config-dir")?;
-    let quoted = list.replace('\\', r"\\").replace('"', "\\\"");
-    let quoted = quoted.replace(['\r', '\n'], " ");
-    let text = format!("-Xclang -mllvm -Xclang \"-scoptile-options={quoted}\"\n");
+    let escaped = |text: &str| {
+        let text = text.replace('\\', r"\\").replace('"', "\\\"");
+        text.replace(['\r', '\n'], " ")
+    };
+    let list = escaped(list);
+    let mut text = format!("-Xclang -mllvm -Xclang \"-scoptile-options={list}\"\n");
+    if plugin.llvm.0 < 22 {
+        // This clang reads -mllvm before it loads pass plugins, but after other plugins.
+        let path = escaped(&plugin.path.to_string_lossy());
+        text += &format!("\"-fplugin={path}\"\n");
+    }
     let name = format!("options-{}.cfg", digest(text.as_bytes()));
     let path = path::absolute(folder.join(name))?;
     replace_file(&path, text.as_bytes(), 0o644)?;

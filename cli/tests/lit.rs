@@ -29,7 +29,12 @@ fn main() -> Result<ExitCode> {
 
     let mut arguments = env::args().skip(1).peekable();
     let filter = arguments.next_if(|first| !first.starts_with('-'));
-    let status = Command::new(bindir.join("lit"))
+    // Debian has lit among the tools only from LLVM 22.
+    let places = ["lit", "../build/utils/lit/lit.py"].map(|place| bindir.join(place));
+    let lit = places.into_iter().find(|place| place.is_file());
+    let lit = lit.with_context(|| format!("found no lit: install llvm-{}-tools", llvm.0))?;
+    let status = Command::new("python3")
+        .arg(lit)
         .args(["--succinct", "--verbose", "--no-progress-bar"])
         .arg(format!("-Dllvm={}", llvm.0))
         .arg(format!("-Dbindir={}", bindir.display()))
@@ -39,6 +44,6 @@ fn main() -> Result<ExitCode> {
         .args(arguments)
         .arg(root.join("lit-tests"))
         .status()
-        .with_context(|| format!("cannot run lit: install llvm-{}-tools", llvm.0))?;
+        .context("cannot run python3")?;
     Ok(ExitCode::from(u8::from(!status.success())))
 }
