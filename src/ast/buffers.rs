@@ -25,7 +25,7 @@ pub(super) struct PackBuffer<'p> {
 
 impl Lowering<'_> {
     /// The least and the greatest of `values`, in any iteration of the loops around.
-    fn extent(&mut self, values: &Set) -> Result<(AstExpr, AstExpr), Rejection> {
+    pub(super) fn extent(&mut self, values: &Set) -> Result<(AstExpr, AstExpr), Rejection> {
         let mut global = values.clone();
         for name in values.parameter_names()? {
             if self.scop.parameters.iter().all(|parameter| parameter.name != name) {
@@ -53,7 +53,7 @@ impl Lowering<'_> {
         AstExpr::Name(name)
     }
 
-    fn add_buffer(
+    pub(super) fn add_buffer(
         &mut self,
         element: i64,
         ranges: &[(AstExpr, AstExpr)],

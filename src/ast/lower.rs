@@ -44,6 +44,8 @@ pub(super) struct Scope<'p> {
     pub packs: Vec<PackBuffer<'p>>,
     /// Whether the node fills the last of `packs`.
     pub filling: bool,
+    /// Set where the node copies elements to or from a cache.
+    pub transfer: Option<Rc<Routine>>,
     /// The lanes around, with the instances of them all.
     pub lanes: Option<(&'p Lanes, Instances)>,
     /// The register that stands for a statement's access.
@@ -59,6 +61,7 @@ impl Scope<'_> {
             locals: vec![],
             packs: vec![],
             filling: false,
+            transfer: None,
             lanes: None,
             held: BTreeMap::new(),
         }
@@ -77,7 +80,7 @@ struct Leaf {
 fn is_staged(node: &Node) -> bool {
     node.any(&|each| match each {
         Node::Loop(each) => each.strip.is_some() || each.threads,
-        Node::Lanes(_) | Node::Pack(_) => true,
+        Node::Lanes(_) | Node::Pack(_) | Node::Cache(_) => true,
         _ => false,
     })
 }
@@ -107,6 +110,7 @@ impl Lowering<'_> {
             }
             Node::Lanes(lanes) => self.lanes(lanes, instances, scope),
             Node::Pack(pack) => self.pack(pack, instances, scope),
+            Node::Cache(cache) => self.cache(cache, instances, scope),
             _ => {
                 let mut leaves = vec![];
                 let Some(schedule) =
@@ -188,12 +192,11 @@ impl Lowering<'_> {
                 let Some(own) = instances.get(id) else { return Ok(None) };
                 let name = format!("L{}", leaves.len());
                 let domain = own.set_tuple_id(&ctx.id(&name));
-                leaves.push(Leaf {
-                    name,
-                    statement: *id,
-                    routine: Rc::new(self.routine(*id, own, scope)?),
-                    styles: around.clone(),
-                });
+                let routine = scope
+                    .transfer
+                    .clone()
+                    .map_or_else(|| self.routine(*id, own, scope).map(Rc::new), Ok)?;
+                leaves.push(Leaf { name, statement: *id, routine, styles: around.clone() });
                 Some(domain.to_union().unordered())
             }
             Node::Sequence(parts) => {
@@ -218,15 +221,22 @@ impl Lowering<'_> {
                 let index =
                     leaves[first..].iter().map(named).reduce(|all, more| all.union_add(&more));
                 // Splitting an outer loop into ranges would copy everything inside it.
+                let atomic = each.body.has_loop() && leaves.len() - first > 1;
                 body.zip(index).map(|(body, index)| {
-                    body.inside_loop(&index, each.body.has_loop() && leaves.len() - first > 1)
+                    if each.unrolled {
+                        body.unrolled_over(&index)
+                    } else {
+                        body.inside_loop(&index, atomic)
+                    }
                 })
             }
             Node::Local(local) => {
                 let scope = self.with_local(local, instances, scope)?;
                 self.schedule(&local.body, instances, &scope, around, leaves)?
             }
-            Node::Lanes(_) | Node::Pack(_) => unreachable!("staged nodes are generated alone"),
+            Node::Lanes(_) | Node::Pack(_) | Node::Cache(_) => {
+                unreachable!("staged nodes are generated alone")
+            }
         })
     }
 }

@@ -4,6 +4,7 @@
 //! own variables, and `i0`, `i1`, … for the counters of the instance being run.
 
 mod buffers;
+mod cache;
 pub mod expr;
 mod guard;
 mod lanes;

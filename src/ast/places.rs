@@ -94,7 +94,7 @@ impl Lowering<'_> {
         let (access, ctx) = (&self.scop[id].accesses[access], &self.scop.ctx);
         let (array, functions) =
             (&self.scop[access.array], access.subscripts.as_deref().unwrap_or_default());
-        let Some(local) = scope.locals.iter().find(|local| local.array == access.array) else {
+        let Some(local) = scope.locals.iter().rfind(|local| local.array == access.array) else {
             if matches!(array.base, crate::scop::Base::Private { .. }) {
                 return Err(Reason::Bug("a private copy has no buffer".into()).into());
             }

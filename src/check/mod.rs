@@ -3,6 +3,7 @@
 //! The checker walks the plan's tree with the instances that reach each node, and with the
 //! dependences that no node above has satisfied. It shares no logic with the optimiser.
 
+mod cache;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -58,6 +59,11 @@ pub fn check(mut plan: Plan) -> Result<CheckedPlan, Illegal> {
     check_as_given(plan)
 }
 
+/// Checks the order alone, so that a broken dependence is reported as such, and not by its effect on a buffer.
+pub fn check_order(plan: &Plan) -> Result<(), Illegal> {
+    check_as_given(plan.clone()).map(drop)
+}
+
 fn check_as_given(mut plan: Plan) -> Result<CheckedPlan, Illegal> {
     let mut root = std::mem::replace(&mut plan.root, Node::Sequence(vec![]));
     for expansion in plan.expansions() {
@@ -101,6 +107,15 @@ impl Checker<'_> {
             return Ok(());
         }
         let scop = self.scop();
+        // Elsewhere a strip may start anywhere, which spares isl divisions. Only real origins count here.
+        let aligned = |pairs: Map, strip: &Strip| {
+            let origin = scop.ctx.everything().parameter(&scop.ctx.id(&strip.variable));
+            pairs.intersect_params(&origin.modulo(&scop.ctx.val(strip.size)).neg().nonnegative())
+        };
+        let pairs = self.loops.iter().filter_map(|(_, strip)| strip.as_ref()).fold(pairs, aligned);
+        if pairs.is_empty()? {
+            return Ok(());
+        }
         let (array, source, sink) = (
             &scop[dependence.array].source_name,
             &scop[dependence.source].name,
@@ -142,6 +157,10 @@ impl Checker<'_> {
             Node::Local(local) => {
                 self.check_local(local, instances, &open)?;
                 self.node(&mut local.body, instances, open)
+            }
+            Node::Cache(cache) => {
+                self.check_cache(cache, instances)?;
+                self.node(&mut cache.body, instances, open)
             }
         }
     }
@@ -265,7 +284,11 @@ impl Checker<'_> {
                 .as_ref()
                 .map_or(each.index[&id].clone(), |strip| strip.number(&ctx, &each.index[&id]))
         };
-        each.independent = !each.body.has_loop() || each.threads;
+        // Iterations that share no dependence may still share a buffer.
+        let reuses = each
+            .body
+            .any(&|node| matches!(node, Node::Local(local) if !local.subscripts.is_empty()));
+        each.independent = !each.body.has_loop() && !reuses || each.threads;
         for dependence in &open {
             let (source, sink) = (dependence.source, dependence.sink);
             // Most dependences run forwards in the index itself, which is far cheaper to show.

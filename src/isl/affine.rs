@@ -121,6 +121,26 @@ impl BasicSet {
         };
         (0..list.size()?).map(read).collect()
     }
+
+    /// The lower bounds that its constraints put on the last dimension, as functions of the others.
+    /// Every existential variable must be a known division.
+    pub fn lower_bounds(&self, ctx: &Ctx) -> Result<Vec<PwAff>> {
+        let (list, last) = (self.constraint_list(), self.dim(Dim::Out)? - 1);
+        let mut bounds = vec![];
+        for index in 0..list.size()? {
+            let (raw, variable) = (list.at(index), self.to_set().space().variable(last));
+            let factor = raw.function().coefficient(Dim::In, last).integer()?;
+            let rest = raw.function().to_pw_aff().sub(&variable.scale(&ctx.val(factor)));
+            if (factor > 0 || factor < 0 && raw.is_equality()?)
+                && !rest.involves_dims(Dim::In, last, 1)?
+            {
+                let quotient =
+                    rest.scale(&ctx.val(factor.signum())).scale_down(&ctx.val(factor.abs()));
+                bounds.push(quotient.floor().neg().drop_dims(Dim::In, last, 1));
+            }
+        }
+        Ok(bounds)
+    }
 }
 
 impl PwAff {

@@ -123,6 +123,7 @@ methods! { Set, give:
     pub fn to(range: &Set) -> Map = isl_map_from_domain_and_range;
     pub fn as_domain() -> Map = isl_map_from_domain;
     pub fn to_union() -> UnionSet = isl_union_set_from_set;
+    fn to_no_values() -> PwMultiAff = isl_pw_multi_aff_from_domain;
     pub fn sample_point() -> Point = isl_set_sample_point;
 }
 
@@ -132,6 +133,7 @@ methods! { Set, lend:
     pub fn is_equal(other: &Set) -> Result<bool> = isl_set_is_equal;
     pub fn is_disjoint(other: &Set) -> Result<bool> = isl_set_is_disjoint;
     pub fn plain_is_universe() -> Result<bool> = isl_set_plain_is_universe;
+    pub fn stride(position: usize) -> Val = isl_set_get_stride;
     pub fn is_bounded() -> Result<bool> = isl_set_is_bounded;
     pub fn dim_has_upper_bound(dim: Dim, position: usize) -> Result<bool> = isl_set_dim_has_upper_bound;
     pub fn involves_dims(dim: Dim, first: usize, count: usize) -> Result<bool> = isl_set_involves_dims;
@@ -256,6 +258,7 @@ methods! { PwAff, give:
     pub fn min_val() -> Val = isl_pw_aff_min_val;
     pub fn max_val() -> Val = isl_pw_aff_max_val;
     pub fn to_map() -> Map = isl_map_from_pw_aff;
+    fn to_one_value() -> PwMultiAff = isl_pw_multi_aff_from_pw_aff;
     pub fn to_union() -> UnionPwAff = isl_union_pw_aff_from_pw_aff;
 }
 
@@ -266,6 +269,14 @@ methods! { PwAff, lend:
     pub fn involves_dims(dim: Dim, first: usize, count: usize) -> Result<bool> = isl_pw_aff_involves_dims;
     pub fn dim(dim: Dim) -> Result<usize> = isl_pw_aff_dim;
     pub fn domain_space() -> Space = isl_pw_aff_get_domain_space;
+}
+
+methods! { PwMultiAff, give:
+    fn append(other: &PwMultiAff) -> PwMultiAff = isl_pw_multi_aff_flat_range_product;
+}
+
+methods! { Point, give:
+    pub fn to_set() -> Set = isl_set_from_point;
 }
 
 methods! { PwMultiAff, lend:
@@ -384,6 +395,13 @@ impl Set {
     pub fn map_by<'a>(&self, functions: impl IntoIterator<Item = &'a PwAff>) -> Map {
         let append = |map: Map, function: &PwAff| map.flat_range_product(&function.to_map());
         functions.into_iter().fold(self.as_domain(), append)
+    }
+
+    /// Like [`Set::map_by`], as a function.
+    pub fn function_of<'a>(&self, functions: impl IntoIterator<Item = &'a PwAff>) -> PwMultiAff {
+        functions
+            .into_iter()
+            .fold(self.to_no_values(), |all, function| all.append(&function.to_one_value()))
     }
 
     /// The values that `function` takes on the set, as a set of one dimension.

@@ -95,6 +95,13 @@ impl Schedule {
         let wrapped = self.insert(&index.to_members());
         if atomic { wrapped.root().child(0).set_loop_type(0, ATOMIC).schedule() } else { wrapped }
     }
+
+    /// Repeats the schedule for each of the few values of `index`.
+    #[must_use]
+    pub fn unrolled_over(&self, index: &UnionPwAff) -> Schedule {
+        const UNROLL: i32 = 2;
+        self.insert(&index.to_members()).root().child(0).set_loop_type(0, UNROLL).schedule()
+    }
 }
 
 /// Loops that may be freely permuted and tiled.

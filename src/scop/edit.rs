@@ -46,7 +46,7 @@ impl Statement {
     }
 
     /// Whether the access is made in every instance that its relation has.
-    fn always_makes(&self, access: usize) -> bool {
+    pub fn always_makes(&self, access: usize) -> bool {
         let unguarded = self
             .body
             .iter()

@@ -123,7 +123,7 @@ impl Folding<'_> {
                 !self.users.contains(&pack.statement)
                     || !pack.reads(self.scop).any(|read| read.array == self.array)
             }
-            Node::Local(_) => true,
+            Node::Local(_) | Node::Cache(_) => true,
         };
         if !passes {
             return Ok(node);

@@ -10,7 +10,7 @@ mod picture;
 
 pub use contract::Span;
 pub use expand::{Expansion, privatisable};
-pub use node::{Indices, Instances, Lane, Lanes, Local, Loop, Node, Pack, Part, Strip};
+pub use node::{Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Pack, Part, Strip};
 
 use crate::analysis::{Dependence, dependences};
 use crate::isl::{self, AstExpr, Set};

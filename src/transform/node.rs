@@ -22,6 +22,7 @@ pub enum Node {
     Lanes(Box<Lanes>),
     Pack(Box<Pack>),
     Local(Box<Local>),
+    Cache(Box<Cache>),
 }
 
 /// Those of a sequence's instances that lie in `instances`.
@@ -41,6 +42,8 @@ pub struct Loop {
     pub threads: bool,
     /// Whether it runs too little to be worth vectorising or unrolling.
     pub cold: bool,
+    /// Whether its few iterations are written out. It must have no strip, and none inside.
+    pub unrolled: bool,
     /// Whether no iteration depends on another. The checker sets it, for loops with none inside.
     pub independent: bool,
     pub body: Node,
@@ -98,6 +101,45 @@ pub struct Local {
     /// The buffer's subscripts, up to a shift, as functions of the array's.
     pub subscripts: Vec<Linear>,
     pub body: Node,
+}
+
+/// Keeps the elements of an array that one run of the body touches in a dense buffer.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    pub array: ArrayId,
+    /// The array's dimensions in the order of the buffer's.
+    pub layout: Vec<usize>,
+    /// The orders in which elements are copied in and back. Both run [`Cache::ELEMENTS`].
+    pub fill: Node,
+    pub drain: Node,
+    pub body: Node,
+}
+
+impl Cache {
+    /// Stands for a statement whose instances are the array's elements.
+    pub const ELEMENTS: StatementId = StatementId(0);
+
+    /// The elements to copy in for `instances`, and those to copy back.
+    pub fn footprints(scop: &Scop, array: ArrayId, instances: &Instances) -> [Option<Set>; 2] {
+        let elements = |wanted: &dyn Fn(StatementId, usize) -> bool| {
+            let accesses = instances.iter().flat_map(|(id, own)| {
+                scop[*id]
+                    .accesses
+                    .iter()
+                    .enumerate()
+                    .map(move |(at, access)| (*id, own, at, access))
+            });
+            let touched = accesses
+                .filter(|(id, _, at, access)| access.array == array && wanted(*id, *at))
+                .map(|(_, own, _, access)| own.apply(&access.relation));
+            touched.reduce(|all, more| all.union(&more)).map(|all| all.coalesce())
+        };
+        // An element that a write may miss goes back with the value it came with.
+        [
+            elements(&|id, at| !(scop[id].accesses[at].writes() && scop[id].always_makes(at))),
+            elements(&|id, at| scop[id].accesses[at].writes()),
+        ]
+    }
 }
 
 impl Strip {
@@ -229,6 +271,7 @@ impl Node {
             strip,
             threads: false,
             cold: false,
+            unrolled: false,
             independent: false,
             body: self,
         }))
@@ -243,6 +286,7 @@ impl Node {
             Node::Lanes(node) => vec![&node.body],
             Node::Pack(node) => vec![&node.body],
             Node::Local(node) => vec![&node.body],
+            Node::Cache(node) => vec![&node.body],
         }
     }
 
@@ -254,6 +298,7 @@ impl Node {
             Node::Lanes(node) => vec![&mut node.body],
             Node::Pack(node) => vec![&mut node.body],
             Node::Local(node) => vec![&mut node.body],
+            Node::Cache(node) => vec![&mut node.body],
         }
     }
 
@@ -263,7 +308,7 @@ impl Node {
     }
 
     pub fn has_loop(&self) -> bool {
-        self.any(&|node| matches!(node, Node::Loop(_)))
+        self.any(&|node| matches!(node, Node::Loop(each) if !each.unrolled))
     }
 
     /// Replaces the node by what `wrap` makes of it.
