@@ -133,7 +133,6 @@ methods! { Set, lend:
     pub fn is_equal(other: &Set) -> Result<bool> = isl_set_is_equal;
     pub fn is_disjoint(other: &Set) -> Result<bool> = isl_set_is_disjoint;
     pub fn plain_is_universe() -> Result<bool> = isl_set_plain_is_universe;
-    pub fn stride(position: usize) -> Val = isl_set_get_stride;
     pub fn is_bounded() -> Result<bool> = isl_set_is_bounded;
     pub fn dim_has_upper_bound(dim: Dim, position: usize) -> Result<bool> = isl_set_dim_has_upper_bound;
     pub fn involves_dims(dim: Dim, first: usize, count: usize) -> Result<bool> = isl_set_involves_dims;
