@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use crate::flags::CONFIG_PREFIX;
 use crate::toolchain::LIBRARY;
 
 pub const FILE_NAME: &str = "compile_commands.json";
@@ -62,12 +63,30 @@ impl Entry {
         self.arguments.iter().any(|flag| loads_plugin(flag))
     }
 
-    /// The flags without the compiler, the source, the plugin, and whatever writes a file.
+    /// The plugin's option list, as far as the command gives it.
+    pub fn options(&self) -> String {
+        let lists = self.arguments.iter().filter_map(|word| self.options_in(word));
+        lists.collect::<Vec<_>>().join(";")
+    }
+
+    /// The list in a flag, or in the configuration file of `scoptile flags` that it names.
+    fn options_in(&self, word: &str) -> Option<String> {
+        let inline = |word: &str| Some(word.split_once("-scoptile-options=")?.1.to_owned());
+        let Some(config) =
+            word.strip_prefix("--config=").filter(|name| name.contains(CONFIG_PREFIX))
+        else {
+            return inline(word);
+        };
+        let text = fs::read_to_string(self.directory.join(config)).ok()?;
+        shlex::split(&text)?.iter().find_map(|word| inline(word))
+    }
+
+    /// The flags without the compiler, the source, the plugin and its options, and whatever writes a file.
     pub fn input_flags(&self) -> Vec<String> {
         let own_path = self.path();
         let words = self.arguments.iter();
         let mut words = words.skip_while(|word| !word.starts_with(['-', '@']));
-        let mut flags = Vec::new();
+        let mut flags = Vec::<String>::new();
         while let Some(word) = words.next() {
             let writes = ["-o", "-M", "-Wp,-M", "-save-temps", "--serialize-diagnostics"];
             match word.as_str() {
@@ -75,6 +94,9 @@ impl Entry {
                     _ = words.next()
                 }
                 "-c" | "--" => {}
+                _ if self.options_in(word).is_some() => {
+                    while flags.pop_if(|last| last == "-mllvm" || last == "-Xclang").is_some() {}
+                }
                 _ if writes.iter().any(|prefix| word.starts_with(prefix)) => {}
                 _ if loads_plugin(word) || self.resolve(word.as_ref()) == own_path => {}
                 _ => flags.push(word.clone()),
@@ -103,10 +125,12 @@ mod tests {
     fn only_flags_that_shape_the_input_remain() {
         let entry = entry(
             "ccache cc -I inc '-DX=\"a b\"' -O2 -fpass-plugin=/p/libscoptile.so \
+             -mllvm -scoptile-options=force -mllvm=-scoptile-options=trace \
              -MD -MT a.o -MF a.d -o a.o -c '../a b.c'",
         );
         assert_eq!(entry.input_flags(), ["-I", "inc", "-DX=\"a b\"", "-O2"]);
         assert!(entry.loads_plugin());
+        assert_eq!(entry.options(), "force;trace");
     }
 
     #[test]

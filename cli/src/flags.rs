@@ -12,6 +12,9 @@ use crate::setup::replace_file;
 use crate::source::{Language, option_list};
 use crate::toolchain::{Plugin, PluginChoice};
 
+/// How the name of a configuration file that holds an option list begins.
+pub const CONFIG_PREFIX: &str = "scoptile-options-";
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Host {
     /// CFLAGS or CXXFLAGS; also right for full LTO
@@ -173,7 +176,7 @@ fn write_config(list: &str, plugin: &Plugin, folder: Option<PathBuf>) -> Result<
         let path = escaped(&plugin.path.to_string_lossy());
         text += &format!("\"-fplugin={path}\"\n");
     }
-    let name = format!("options-{}.cfg", digest(text.as_bytes()));
+    let name = format!("{CONFIG_PREFIX}{}.cfg", digest(text.as_bytes()));
     let path = path::absolute(folder.join(name))?;
     replace_file(&path, text.as_bytes(), 0o644)?;
     Ok(path)

@@ -18,6 +18,8 @@ pub struct Job {
     language: Language,
     directory: PathBuf,
     flags: Vec<String>,
+    /// The option list that the build gives the plugin.
+    options: String,
 }
 
 impl Job {
@@ -50,6 +52,7 @@ impl Job {
             language: source.language,
             directory: ".".into(),
             flags: [&defaults, flags].concat(),
+            options: String::new(),
         }
     }
 
@@ -60,6 +63,7 @@ impl Job {
             language: Language::of(&entry.file)?,
             directory: entry.directory.clone(),
             flags: [&entry.input_flags(), flags].concat(),
+            options: entry.options(),
         })
     }
 
@@ -79,7 +83,7 @@ impl Job {
         }
         compiler.arg(&self.file).arg("-o").arg(folder.join("out.o"));
         let report = escape_path(&folder.to_string_lossy());
-        let options = format!("{options};report={report}");
+        let options = format!("{};{options};report={report}", self.options);
         self.language.load_plugin(&mut compiler, plugin, &options);
         run(&mut compiler).with_context(|| format!("cannot compile '{}'", self.file.display()))?;
         let mut modules = read_folder(folder)?.modules;
