@@ -31,8 +31,10 @@ config.test_exec_root = str(build / "lit")
 config.environment["PATH"] = f"{bindir}{os.pathsep}{config.environment['PATH']}"
 config.environment["PLUGIN_UNDER_TEST"] = str(plugin)
 config.environment["XDG_DATA_HOME"] = str(build / "lit" / "data")
+# What cargo needs to find its toolchain and its registry.
 for name, value in os.environ.items():
-    if name == "HOME" or name.startswith(("CARGO_HOME", "RUSTUP_")):
+    for_cargo = name.startswith(("CARGO_HOME", "CARGO_HTTP", "CARGO_BUILD_JOBS", "RUSTUP_", "SSL_"))
+    if name == "HOME" or for_cargo or name.lower().endswith("_proxy"):
         config.environment[name] = value
 
 config.available_features.add(f"llvm-{llvm}")

@@ -57,6 +57,11 @@ pub(super) fn contained<T>(work: impl FnOnce() -> Result<T, Rejection>) -> Resul
     })
 }
 
+/// For work with no result: the log has the panic, and the host goes on.
+fn quietly(work: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(work));
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn scoptile_task_named(name: *const u8, length: usize) -> i32 {
     // SAFETY: the bridge passes a string with its length.
@@ -78,12 +83,12 @@ unsafe extern "C" fn scoptile_session_new(
 
 #[unsafe(no_mangle)]
 extern "C" fn scoptile_session_free(session: Box<Session>) {
-    let _ = contained(|| Ok(drop(session)));
+    quietly(|| drop(session));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn scoptile_session_begin(session: &mut Session, module: Module) {
-    let _ = contained(|| Ok(session.begin(module)));
+    quietly(|| session.begin(module));
 }
 
 #[unsafe(no_mangle)]
@@ -109,13 +114,12 @@ extern "C" fn scoptile_session_stay_off(
         1 => "s".to_owned(),
         _ => "z".to_owned(),
     };
-    let _ = contained(|| {
-        session.stay_off(module, format!("-O{level} keeps the plugin off: build with -O2 or -O3"));
-        Ok(())
+    quietly(|| {
+        session.stay_off(module, format!("-O{level} keeps the plugin off: build with -O2 or -O3"))
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn scoptile_session_finish(session: &mut Session, module: Module) {
-    let _ = contained(|| Ok(session.finish(module)));
+    quietly(|| session.finish(module));
 }
