@@ -42,7 +42,7 @@ pub(super) fn around(
     definitions: Vec<Step>,
 ) -> Result<Program, Rejection> {
     let mut entry = Guard::new(plan.source(), vec![]);
-    if let Some(worthwhile) = &plan.worthwhile {
+    for worthwhile in &plan.worthwhile {
         entry.require(LARGE, worthwhile.clone())?;
     }
     let mut guard = Guard::new(plan.source(), entry.checks);
@@ -83,7 +83,7 @@ pub(super) fn around(
         checks: guard.checks,
         buffers,
         strides,
-        vector_bits: plan.vector_bits,
+        vector_bits: plan.vector_bits, threads_pay: plan.threads_pay.clone(),
         tree,
     })
 }

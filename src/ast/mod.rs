@@ -35,6 +35,8 @@ pub struct Program {
     pub strides: BTreeMap<ArrayId, Vec<AstExpr>>,
     /// The width of the vectors that the plan was made for.
     pub vector_bits: u32,
+    /// Where this does not hold, a loop for threads runs on the calling thread alone.
+    pub threads_pay: AstExpr,
     pub tree: Tree,
 }
 

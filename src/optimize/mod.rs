@@ -1,12 +1,34 @@
 //! Chooses an order for a SCoP.
+//!
+//! `recipe`, `band` and `fusion` propose candidates, `cost` and `memory` price them, and `search`
+//! keeps the cheapest. The source's own order is always one of them.
 
+mod band;
+mod build;
+mod cost;
+mod explain;
+mod fusion;
+mod memory;
+mod problem;
+mod recipe;
+mod search;
 mod target;
+mod threshold;
+mod view;
 
 pub use target::Target;
 
+use crate::isl::AstExpr;
 use crate::scop::{Rejection, Scop};
-use crate::transform::Plan;
+use crate::transform::{Node, Plan, privatisable};
+use itertools::Itertools;
+use problem::Problem;
 use scoptile_formats::options::Options;
+use search::{Search, cheapest};
+use threshold::{Sizes, running_context};
+
+/// The model is rough, so a candidate must promise this share of the source's cost or less.
+const CLEAR_GAIN: f64 = 0.8;
 
 pub struct Choice {
     /// `Err` says why the source's order is as good as any.
@@ -15,11 +37,40 @@ pub struct Choice {
     pub analysis: Option<String>,
 }
 
-pub fn choose(scop: &Scop, _: &Target, options: &Options) -> Result<Choice, Rejection> {
-    let plan = if options.force {
-        Ok(Plan::new(scop)?)
-    } else {
-        Err("no other order is faster".to_owned())
+pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice, Rejection> {
+    let context = running_context(scop)?;
+    let mut plan = Plan::with(scop, &context, &privatisable(&scop.restricted(&context))?)?;
+    let views = view::views(plan.scop())?;
+    let (problem, search) = (Problem::new(&plan, &views, options.parallel), Search::new(target, options));
+    let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
+    let candidates = search.candidates(&problem)?;
+    let described = |steps: &[String]| if steps.is_empty() { "distributed".to_owned() } else { steps.iter().unique().join(", ") };
+    let lines = candidates.iter().map(|each| format!("{:.3} for: {}", each.cost.total() / source.cost.total().max(1.0), described(&each.steps)));
+    let analysis = Some(format!("costs relative to the source's order: {}", lines.format("; ")));
+    let uses_threads = |node: &Node| node.any(&|each| matches!(each, Node::Loop(each) if each.threads));
+    let gains = |each: &search::Candidate| !each.steps.is_empty() && each.cost.total() < CLEAR_GAIN * source.cost.total();
+    let Some(chosen) = cheapest(candidates).filter(|each| options.force || gains(each) || uses_threads(&each.node)) else {
+        return Ok(Choice { plan: Err("no legal order is clearly faster than the source's".to_owned()), analysis });
     };
-    Ok(Choice { plan, analysis: None })
+    let sizes = Sizes { scop: plan.scop(), views: &views };
+    let threads_pay = if options.force { AstExpr::TRUE } else { sizes.threads_pay()? };
+    let worthwhile = match (options.force, gains(&chosen)) {
+        (true, _) => vec![],
+        (false, true) => sizes.worthwhile(&chosen, source.cost, target)?,
+        (false, false) => vec![threads_pay.clone()],
+    };
+    if worthwhile.contains(&AstExpr::Int(0)) {
+        return Ok(Choice { plan: Err("it is too small to gain".to_owned()), analysis });
+    }
+    let fastest = |(id, recipe): &(_, recipe::Recipe)| {
+        let id: crate::scop::StatementId = *id;
+        Some((id, views[id.0].direction(recipe.vector.map(|block| block.dim).or(recipe.inner.last().copied())?)))
+    };
+    plan.fastest = chosen.recipes.iter().filter_map(fastest).collect();
+    plan.steps = chosen.steps.into_iter().unique().chain(uses_threads(&chosen.node).then(|| "shared among threads".to_owned())).collect();
+    if plan.steps.is_empty() {
+        plan.steps.push("regenerated in the only legal order".to_owned());
+    }
+    (plan.root, plan.worthwhile, plan.threads_pay, plan.vector_bits) = (chosen.node, worthwhile, threads_pay, target.vector_bits);
+    Ok(Choice { plan: Ok(plan), analysis })
 }

@@ -50,6 +50,16 @@ const CPUS: [(&[&str], [f64; 3], f64); 9] = [
 const ANY_CPU: ([f64; 3], f64) = ([32.0, 512.0, 4096.0], 4.0);
 
 impl Target {
+    /// The side of a tile of which two fit the first cache, for values of `bits` bits.
+    pub fn square_tile(&self, bits: u32) -> i64 {
+        1 << ((self.caches[0] * 8.0 / f64::from(bits) / 4.0).log2() / 2.0).clamp(2.0, 7.0) as u32
+    }
+
+    /// The length of a piece of a row of which a few fit the first cache.
+    pub fn row_tile(&self, bits: u32) -> i64 {
+        (self.caches[0] * 8.0 / f64::from(bits) / 4.0).max(16.0) as i64
+    }
+
     /// `vector_bits` and `vector_registers` are LLVM's. The options override everything.
     pub fn new(cpu: &str, vector_bits: u32, vector_registers: u32, options: &Options) -> Self {
         let listed = CPUS.iter().find(|(names, ..)| names.iter().any(|name| cpu.starts_with(name)));

@@ -81,7 +81,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+    pub fn inputs(&self) -> impl Iterator<Item = usize> + Clone {
         self.operands.iter().copied().chain(self.guard)
     }
 

@@ -94,9 +94,7 @@ impl Folding<'_> {
                     self.fixed.push(form.dims);
                     true
                 }
-                (Some(mut form), Some(strip)) => {
-                    form.parameters.insert(strip.variable.clone(), -1);
-                    self.confined.insert(0, form);
+                (Some(form), Some(strip)) => { self.confined.insert(0, strip.offset_of(&form));
                     true
                 }
             },

@@ -21,8 +21,10 @@ use std::rc::Rc;
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub root: Node,
-    /// The guard's first test, on the parameters: whether the new order pays.
-    pub worthwhile: Option<AstExpr>,
+    /// The guard's first tests, on the parameters: whether the new order pays.
+    pub worthwhile: Vec<AstExpr>,
+    /// Whether there is enough work to start threads for.
+    pub threads_pay: AstExpr,
     /// For a statement, the step between instances that should touch neighbouring temporaries.
     pub fastest: BTreeMap<StatementId, Vec<i64>>,
     /// The width of the vector registers that its lanes are meant for, or 0.
@@ -74,7 +76,7 @@ impl Plan {
         let all: Vec<StatementId> = scop.statement_ids().collect();
         Ok(Plan {
             root: Node::source_order(&scop, &all, 0),
-            worthwhile: None,
+            worthwhile: vec![], threads_pay: AstExpr::TRUE,
             fastest: BTreeMap::new(),
             vector_bits: 0,
             steps: vec![],

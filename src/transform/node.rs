@@ -148,6 +148,11 @@ impl Strip {
         index.sub(&index.domain_space().universe().parameter(&ctx.id(&self.variable)))
     }
 
+    /// [`Strip::offset`], for a linear index.
+    pub fn offset_of(&self, index: &Linear) -> Linear {
+        index.plus(-1, &Linear { parameters: [(self.variable.clone(), 1)].into(), ..Linear::default() })
+    }
+
     /// The points whose `index` lies in the strip.
     pub fn holds(&self, ctx: &Ctx, index: &PwAff) -> Set {
         let offset = self.offset(ctx, index);
@@ -275,6 +280,25 @@ impl Node {
             independent: false,
             body: self,
         }))
+    }
+
+    /// This loop, with its iterations shared among threads if `threads` is set.
+    #[must_use]
+    pub fn on_threads(mut self, threads: bool) -> Node {
+        if let Node::Loop(each) = &mut self {
+            each.threads = threads;
+        }
+        self
+    }
+
+    /// The node with all its loops marked as running little.
+    #[must_use]
+    pub fn cold(mut self) -> Node {
+        if let Node::Loop(each) = &mut self {
+            each.cold = true;
+        }
+        self.children_mut().into_iter().for_each(|child| child.wrap(Node::cold));
+        self
     }
 
     /// The nodes directly below, without the order in which a buffer is filled.

@@ -1,0 +1,166 @@
+//! Candidates for a cycle of dependences, from the permutable loops that isl's scheduler finds.
+
+use super::problem::{Axis, Piece, Problem};
+use super::search::{Candidate, Search};
+use super::view::Home;
+use crate::isl::{Result, Set};
+use itertools::Itertools;
+
+/// The side of the tiles from which the bulk of a factorisation is taken: a multiple of every block.
+const PANEL: i64 = 48;
+
+impl Search<'_> {
+    pub fn in_band(&self, problem: &Problem<'_>) -> Result<Vec<Candidate>> {
+        let (mut problem, hottest) = (problem.clone(), problem.hottest());
+        let is_fresh = hottest.free.iter().all(|dim| hottest.tiled[*dim].is_none());
+        if problem.is_perfect() && (!is_fresh || !self.options.force && problem.repeating_dims(hottest).is_empty() && !problem.feeds_itself()?) {
+            return Ok(vec![]);
+        }
+        problem.band.retain(|axis| hottest.leading(&axis[&hottest.id]).is_some());
+        if problem.band.len() < 2 && is_fresh {
+            problem.band = problem.find_band()?;
+        }
+        let (problem, band) = (&problem, &problem.band);
+        log::trace!("band {band:?}");
+        let mut found = vec![];
+        if band.len() < 2 {
+            return Ok(found);
+        }
+        let leads = band.iter().filter_map(|axis| hottest.leading(&axis[&hottest.id])).collect_vec();
+        if is_fresh && leads.iter().all_unique() {
+            let owners = problem.owner_axes()?;
+            if !owners.is_empty() && problem.feeds_itself()? {
+                let tiles = owners.into_iter().map(|axis| (axis, PANEL)).collect_vec();
+                found.extend(self.inside_tiles(problem, &tiles, &|tile| self.with_bulk_apart(tile))?);
+            } else {
+                let tiles = band.iter().zip(self.band_tiles(problem, hottest, &leads)).collect_vec();
+                found.extend(self.inside_tiles(problem, &tiles, &|tile| self.best(tile))?);
+            }
+        }
+        // Another of the loops may be the better one to keep outermost.
+        let source = problem.common_dims().first().map(|dim| problem.source_axis(*dim));
+        for axis in band.iter().filter(|_| !problem.is_perfect() && (!self.options.force || !is_fresh)) {
+            let is_simple = |piece: &Piece| piece.free.iter().filter(|dim| axis[&piece.id].dims[**dim] != 0).count() <= 1;
+            let is_source = source.as_ref().is_some_and(|source| source.iter().all(|(id, form)| form.dims == axis[id].dims));
+            if problem.pieces.iter().all(is_simple) && !is_source && (self.has_fuel() || found.is_empty()) {
+                let step = format!("moved {} outwards", problem.loop_name(hottest, hottest.leading(&axis[&hottest.id]).unwrap_or(0)));
+                found.extend(self.inside_loop(problem, axis, |inner| self.best(inner))?.map(|moved| moved.after(step)));
+            }
+        }
+        Ok(found)
+    }
+
+    fn inside_tiles(&self, problem: &Problem<'_>, tiles: &[(&Axis, i64)], inside: &dyn Fn(&Problem<'_>) -> Result<Option<Candidate>>) -> Result<Option<Candidate>> {
+        let Some(((axis, size), rest)) = tiles.split_first() else { return inside(problem) };
+        self.inside_tile(problem, axis, *size, |inner| self.inside_tiles(inner, rest, inside))
+    }
+
+    /// Sizes for which one sweep of a tile stays in cache while the loops that repeat it run.
+    fn band_tiles(&self, problem: &Problem<'_>, hottest: &Piece, leads: &[usize]) -> Vec<i64> {
+        let repeating = problem.repeating_dims(hottest);
+        let in_memory = problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
+        let streams = |dim: &usize| in_memory.clone().any(|each| each.streams_along(*dim, each.element));
+        let spatial = leads.iter().filter(|dim| !repeating.contains(dim)).count();
+        let sizes = |side: i64| {
+            let size = |dim: &usize| match (repeating.contains(dim), streams(dim), spatial) {
+                (true, _, 1) => side / 8,
+                (true, ..) => side / 2,
+                (false, true, 2..) => 512,
+                _ => side,
+            };
+            leads.iter().map(|dim| size(dim).clamp(4, 4096)).collect_vec()
+        };
+        let cache = self.target.caches[usize::from(hottest.free.len() > 2)];
+        let fits = |side: &i64| {
+            let mut sweep = problem.clone();
+            for piece in &mut sweep.pieces {
+                for (axis, (dim, size)) in problem.band.iter().zip(leads.iter().zip(sizes(*side))) {
+                    if let Some(own) = piece.leading(&axis[&piece.id]) {
+                        piece.extents[own] = if repeating.contains(dim) { 1.0 } else { piece.extents[own].min(size as f64) };
+                    }
+                }
+            }
+            sweep.footprint(false).bytes() <= 0.6 * cache
+        };
+        sizes((3..=12).rev().map(|power| 1 << power).find(fits).unwrap_or(8))
+    }
+
+    /// Separates the instances that read nothing that their own tile writes. They are the bulk of a
+    /// factorisation, and depend on each other only as a plain product's do.
+    fn with_bulk_apart(&self, tile: &Problem<'_>) -> Result<Option<Candidate>> {
+        let mut pieces = vec![];
+        for (index, piece) in tile.pieces.iter().enumerate() {
+            let entangled = tile.entangled(piece)?;
+            let bulk = piece.instances.subtract(&entangled).intersect_params(&tile.aligned).coalesce().remove_divs().coalesce();
+            let bulk = bulk.intersect(&piece.instances).subtract(&entangled).coalesce();
+            let depth = piece.free.iter().copied().find(|dim| tile.accumulates_along(piece, *dim)).filter(|_| piece.free.len() == tile.hottest().free.len());
+            match depth {
+                Some(depth) if bulk.piece_count()? == 1 && !bulk.is_empty()? => {
+                    let mut rest = Piece { instances: piece.instances.subtract(&bulk).coalesce(), is_split: true, ..piece.clone() };
+                    rest.extents[depth] = PANEL as f64 / 2.0;
+                    pieces.extend([(index, Piece { instances: bulk, is_split: true, ..piece.clone() }), (index, rest)]);
+                }
+                _ => pieces.push((index, piece.clone())),
+            }
+        }
+        let split = tile.split(pieces)?;
+        let clusters = split.clusters().into_iter().map(|cluster| {
+            let cluster = split.only(&cluster);
+            Problem { is_remainder: cluster.pieces.iter().any(|piece| piece.count() < tile.hottest().count() / 4.0), ..cluster }
+        });
+        let clusters = clusters.collect_vec();
+        let parts = clusters.iter().map(|cluster| Ok(self.best(cluster)?.map(|found| (cluster, found))));
+        let parts = parts.collect::<Result<Option<Vec<_>>>>()?;
+        Ok(parts.map(|parts| Candidate::sequence(parts).after("separated each tile's bulk from its diagonal".to_owned())))
+    }
+}
+
+impl Problem<'_> {
+    /// The dimensions along which a piece touches the same memory again, as time does in a stencil.
+    fn repeating_dims(&self, piece: &Piece) -> Vec<usize> {
+        let written = self.view(piece).references.iter().filter(|each| each.home == Home::Memory && each.writes);
+        let repeats = |dim: &usize| written.clone().all(|each| each.subscripts[usize::from(each.irregular).min(each.subscripts.len())..].iter().all(|form| form.dims[*dim] == 0));
+        // Where the innermost loop repeats, it accumulates, which a recipe serves better.
+        piece.free.iter().copied().take(1).filter(repeats).collect()
+    }
+
+    /// Whether the piece adds to one element all along `dim`, from other elements that change.
+    fn accumulates_along(&self, piece: &Piece, dim: usize) -> bool {
+        let references = &self.view(piece).references;
+        references.iter().all(|each| !each.writes || !each.moves_with(dim)) && references.iter().any(|each| each.moves_with(dim) && !each.irregular)
+    }
+
+    /// Whether the hottest piece is a product with an operand that the problem itself computes.
+    fn feeds_itself(&self) -> Result<bool> {
+        let hottest = self.hottest();
+        Ok(hottest.free.len() > 2 && hottest.free.iter().any(|dim| self.accumulates_along(hottest, *dim)) && !self.entangled(hottest)?.is_empty()?)
+    }
+
+    /// The instances of a piece that have an operand, other than their accumulator, that is written here.
+    fn entangled(&self, piece: &Piece) -> Result<Set> {
+        let (statement, references) = (&self.scop[piece.id], &self.view(piece).references);
+        let mut found = piece.instances.space().empty();
+        for (access, reference) in statement.accesses.iter().zip(references) {
+            if references.iter().any(|write| write.writes && write.array == reference.array && write.subscripts == reference.subscripts) {
+                continue;
+            }
+            let writes = self.pieces.iter().filter_map(|other| Some(self.scop[other.id].write().filter(|write| write.array == access.array)?.relation.intersect_domain(&other.instances).range()));
+            if let Some(written) = writes.reduce(|all, more| all.union(&more)) {
+                found = found.union(&access.relation.intersect_range(&written.remove_divs().simple_hull().to_set()).domain());
+            }
+        }
+        Ok(found.intersect(&piece.instances).coalesce())
+    }
+
+    /// The axes of the band that pick the element which the hottest piece writes, and carry a dependence.
+    fn owner_axes(&self) -> Result<Vec<&Axis>> {
+        let (hottest, mut owners) = (self.hottest(), vec![]);
+        for axis in &self.band {
+            let mut dims = hottest.free.iter().filter(|dim| axis[&hottest.id].dims[**dim] != 0);
+            if dims.all(|dim| !self.accumulates_along(hottest, *dim)) && !self.is_parallel(&self.indices(axis))? {
+                owners.push(axis);
+            }
+        }
+        Ok(owners)
+    }
+}

@@ -1,0 +1,295 @@
+//! What is still to be ordered below some loops: instances, and the dependences among them.
+
+use super::view::{Home, View};
+use crate::isl::{self, Dim, Linear, Map, PwAff, Set};
+use crate::scop::{Base, Scop, StatementId};
+use crate::transform::{Indices, Instances, Plan, Strip};
+use itertools::Itertools;
+use petgraph::graphmap::DiGraphMap;
+use std::collections::BTreeMap;
+
+/// A loop's index for each statement, in natural dimensions.
+pub type Axis = BTreeMap<StatementId, Linear>;
+
+/// Some instances of one statement.
+#[derive(Clone)]
+pub struct Piece {
+    pub id: StatementId,
+    pub instances: Set,
+    /// Whether its statement has other instances below the same loops.
+    pub is_split: bool,
+    /// The dimensions that no loop around has fixed.
+    pub free: Vec<usize>,
+    /// The trip count of each dimension in one run; 1 for those that are fixed.
+    pub extents: Vec<f64>,
+    /// How far a skewed tile slides along each dimension during one run.
+    pub drift: Vec<f64>,
+    /// For a dimension that a loop around has tiled: the tile's index, less its origin.
+    pub tiled: Vec<Option<Linear>>,
+    /// How often the problem is run, as far as this piece is concerned.
+    pub runs: f64,
+}
+
+#[derive(Clone)]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    pub pairs: Map,
+    /// False for the steps of a reduction.
+    pub ordered: bool,
+}
+
+#[derive(Clone)]
+pub struct Problem<'a> {
+    pub scop: &'a Scop,
+    pub views: &'a [View],
+    /// In source order.
+    pub pieces: Vec<Piece>,
+    pub edges: Vec<Edge>,
+    /// The levels of cache whose misses a loop around has already accounted for.
+    pub settled: [bool; 3],
+    /// How many strips are around, which numbers the next.
+    pub strips: usize,
+    /// That the origins of those strips are multiples of their sizes.
+    pub aligned: Set,
+    /// Loops that may be freely permuted, if they are known.
+    pub band: Vec<Axis>,
+    /// Whether only plain loops are worth their build time here.
+    pub is_remainder: bool,
+    /// Whether a loop here may go to threads.
+    pub may_thread: bool,
+}
+
+impl Piece {
+    pub fn count(&self) -> f64 {
+        self.runs * self.extents.iter().product::<f64>()
+    }
+
+    /// The one free dimension that `form` depends on most deeply.
+    pub fn leading(&self, form: &Linear) -> Option<usize> {
+        self.free.iter().copied().rfind(|dim| form.dims[*dim] != 0)
+    }
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(plan: &'a Plan, views: &'a [View], may_thread: bool) -> Self {
+        let scop = plan.scop();
+        let piece = |id: StatementId| {
+            let depth = scop[id].depth();
+            let (free, extents) = ((0..depth).collect(), views[id.0].extents.clone());
+            Piece { id, instances: scop[id].domain.clone(), is_split: false, free, extents, drift: vec![0.0; depth], tiled: vec![None; depth], runs: 1.0 }
+        };
+        let mut merged = BTreeMap::<_, Map>::new();
+        for each in plan.dependences() {
+            let entry = merged.entry((each.source.0, each.sink.0, each.fixes_order()));
+            entry.and_modify(|all| *all = all.union(&each.pairs).coalesce()).or_insert_with(|| each.pairs.clone());
+        }
+        let edges = merged.into_iter().map(|((from, to, ordered), pairs)| Edge { from, to, pairs, ordered }).collect();
+        Problem { scop, views, pieces: scop.statement_ids().map(piece).collect(), edges, settled: [false; 3], strips: 0, aligned: scop.ctx.everything(), band: vec![], is_remainder: false, may_thread }
+    }
+
+    pub fn view(&self, piece: &Piece) -> &'a View {
+        &self.views[piece.id.0]
+    }
+
+    pub fn hottest(&self) -> &Piece {
+        let work = |piece: &&Piece| piece.count() * self.scop[piece.id].body.len() as f64;
+        self.pieces.iter().max_by(|first, second| work(first).total_cmp(&work(second))).expect("a problem has pieces")
+    }
+
+    /// What picks these pieces out of a problem that they are part of.
+    pub fn filter(&self) -> Instances {
+        let own = |piece: &Piece| if piece.is_split { piece.instances.clone() } else { piece.instances.space().universe() };
+        let all = self.pieces.iter().map(|piece| (piece.id, own(piece))).into_grouping_map();
+        all.reduce(|all, _, more| all.union(&more)).into_iter().collect()
+    }
+
+    pub fn function(&self, id: StatementId, form: &Linear) -> PwAff {
+        self.views[id.0].function(self.scop, id, form)
+    }
+
+    pub fn indices(&self, axis: &Axis) -> Indices {
+        self.pieces.iter().map(|piece| (piece.id, self.function(piece.id, &axis[&piece.id]))).collect()
+    }
+
+    /// The natural dimension `dim` of every piece.
+    pub fn source_axis(&self, dim: usize) -> Axis {
+        self.pieces.iter().map(|piece| (piece.id, self.view(piece).unit(dim))).collect()
+    }
+
+    /// The free dimensions that belong to source loops around all pieces.
+    pub fn common_dims(&self) -> Vec<usize> {
+        let first = &self.scop[self.pieces[0].id];
+        let shared = self.pieces.iter().map(|piece| self.scop[piece.id].shared_depth(first)).min().unwrap_or(0);
+        (0..shared).filter(|dim| self.pieces.iter().all(|piece| piece.free.contains(dim))).collect()
+    }
+
+    /// Whether all pieces sit in the same loops, which are all that is free.
+    pub fn is_perfect(&self) -> bool {
+        let first = &self.pieces[0];
+        let alike = |piece: &Piece| self.scop[piece.id].loops == self.scop[first.id].loops && piece.free == first.free;
+        self.pieces.iter().all(alike) && self.pieces.iter().map(|piece| piece.id).all_unique()
+    }
+
+    /// The least and the greatest distance of an edge along an axis, where they are bounded.
+    pub fn distance(&self, edge: &Edge, indices: &Indices) -> isl::Result<(Option<i64>, Option<i64>)> {
+        let [from, to] = [edge.from, edge.to].map(|end| indices[&self.pieces[end].id].to_map());
+        let distances = edge.pairs.apply_domain(&from).apply_range(&to).deltas();
+        Ok((distances.dim_min_val(0).to_i64()?, distances.dim_max_val(0).to_i64()?))
+    }
+
+    fn some_edge(&self, indices: &Indices, all: bool, relation: fn(&PwAff, &PwAff) -> Map) -> isl::Result<bool> {
+        for edge in self.edges.iter().filter(|edge| all || edge.ordered) {
+            if !edge.pairs.is_disjoint(&relation(&indices[&self.pieces[edge.from].id], &indices[&self.pieces[edge.to].id]))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether a loop over the axis may go outermost.
+    pub fn allows(&self, indices: &Indices) -> isl::Result<bool> {
+        Ok(!self.some_edge(indices, false, PwAff::gt_map)?)
+    }
+
+    pub fn is_parallel(&self, indices: &Indices) -> isl::Result<bool> {
+        Ok(!self.some_edge(indices, true, PwAff::lt_map)? && !self.some_edge(indices, true, PwAff::gt_map)?)
+    }
+
+    pub fn can_use_threads(&self) -> bool {
+        self.may_thread && self.pieces.iter().all(|piece| !self.scop[piece.id].may_set_errno())
+    }
+
+    /// Keeps the edges that have pairs left.
+    fn narrow_edges(&mut self, narrow: impl Fn(&Self, &Edge) -> Map) -> isl::Result<()> {
+        for edge in std::mem::take(&mut self.edges) {
+            let pairs = narrow(self, &edge);
+            if !pairs.is_empty()? {
+                self.edges.push(Edge { pairs, ..edge });
+            }
+        }
+        Ok(())
+    }
+
+    /// One iteration of a loop over `axis`, which depends on at most one free dimension of each piece.
+    pub fn iteration(&self, axis: &Axis, indices: &Indices) -> isl::Result<Self> {
+        let mut inner = self.clone();
+        inner.narrow_edges(|all, edge| edge.pairs.intersect(&indices[&all.pieces[edge.from].id].eq_map(&indices[&all.pieces[edge.to].id])))?;
+        for piece in &mut inner.pieces {
+            if let Some(dim) = piece.leading(&axis[&piece.id]) {
+                piece.free.retain(|other| *other != dim);
+                piece.runs *= std::mem::replace(&mut piece.extents[dim], 1.0);
+                piece.drift.fill(0.0);
+            }
+        }
+        Ok(inner)
+    }
+
+    /// One strip of a loop over `axis`.
+    pub fn strip(&self, axis: &Axis, indices: &Indices, size: i64) -> isl::Result<(Self, Strip)> {
+        let mut inner = self.clone();
+        let strip = inner.new_strip(size);
+        let origin = inner.aligned.parameter(&self.scop.ctx.id(&strip.variable));
+        inner.aligned = origin.modulo(&self.scop.ctx.val(size)).neg().nonnegative();
+        for piece in &mut inner.pieces {
+            piece.instances = piece.instances.intersect(&strip.holds(&self.scop.ctx, &indices[&piece.id]));
+            let form = &axis[&piece.id];
+            if let Some(dim) = piece.leading(form) {
+                let extent = piece.extents[dim].min((size as f64 / form.dims[dim].abs() as f64).max(1.0));
+                piece.runs *= std::mem::replace(&mut piece.extents[dim], extent) / extent;
+                piece.drift[dim] = piece.free.iter().filter(|other| **other != dim).map(|other| form.dims[*other].abs() as f64 * piece.extents[*other]).sum();
+                piece.tiled[dim] = Some(strip.offset_of(form));
+            }
+        }
+        inner.narrow_to_pieces()?;
+        Ok((inner, strip))
+    }
+
+    pub fn new_strip(&mut self, size: i64) -> Strip {
+        self.strips += 1;
+        Strip { variable: format!("t{}", self.strips), size }
+    }
+
+    fn narrow_to_pieces(&mut self) -> isl::Result<()> {
+        self.narrow_edges(|all, edge| edge.pairs.intersect_domain(&all.pieces[edge.from].instances).intersect_range(&all.pieces[edge.to].instances))
+    }
+
+    /// The problem with other pieces, each a part of the old piece whose index comes with it.
+    pub fn with_pieces(&self, pieces: Vec<(usize, Piece)>) -> Self {
+        let from = |old: usize| pieces.iter().positions(move |(origin, _)| *origin == old);
+        let edges = self.edges.iter().flat_map(|edge| from(edge.from).cartesian_product(from(edge.to).collect_vec()).map(|(from, to)| Edge { from, to, ..edge.clone() }));
+        Problem { edges: edges.collect(), pieces: pieces.into_iter().map(|(_, piece)| piece).collect(), band: self.band.clone(), aligned: self.aligned.clone(), ..*self }
+    }
+
+    pub fn only(&self, chosen: &[usize]) -> Self {
+        self.with_pieces(chosen.iter().sorted().map(|index| (*index, self.pieces[*index].clone())).collect())
+    }
+
+    /// Like [`Problem::with_pieces`], for pieces that are smaller than the old ones.
+    pub fn split(&self, pieces: Vec<(usize, Piece)>) -> isl::Result<Self> {
+        let mut split = self.with_pieces(pieces);
+        split.narrow_to_pieces()?;
+        Ok(split)
+    }
+
+    /// Whether separating the users of this private copy would need a buffer of unbounded size.
+    fn ties(&self, piece: &Piece, reference: &super::view::Reference) -> bool {
+        let Base::Private { loops, .. } = &self.scop[reference.array].base else { return false };
+        piece.free.iter().any(|dim| *dim < loops.len() && (piece.tiled[*dim].is_none() || reference.home == Home::Register))
+    }
+
+    /// The smallest groups of pieces that can run one after another, in an order that is legal and
+    /// as close to the source's as can be.
+    pub fn clusters(&self) -> Vec<Vec<usize>> {
+        let mut graph: DiGraphMap<usize, ()> = self.edges.iter().map(|edge| (edge.from, edge.to)).collect();
+        for (index, piece) in self.pieces.iter().enumerate() {
+            graph.add_node(index);
+            for tying in self.view(piece).references.iter().filter(|reference| self.ties(piece, reference)) {
+                for other in self.pieces.iter().positions(|other| self.view(other).references.iter().any(|each| each.array == tying.array)) {
+                    graph.add_edge(index, other, ());
+                    graph.add_edge(other, index, ());
+                }
+            }
+        }
+        let mut waiting = petgraph::algo::tarjan_scc(&graph).into_iter().map(|cluster| cluster.into_iter().sorted().collect_vec()).sorted().collect_vec();
+        let mut ordered = vec![];
+        while let Some(ready) = waiting.iter().position(|cluster| waiting.iter().all(|other| other == cluster || !self.feeds(other, cluster))) {
+            ordered.push(waiting.remove(ready));
+        }
+        ordered
+    }
+
+    pub fn feeds(&self, sources: &[usize], sinks: &[usize]) -> bool {
+        self.edges.iter().any(|edge| sources.contains(&edge.from) && sinks.contains(&edge.to))
+    }
+
+    /// The map from a piece's instances to their natural dimensions.
+    pub fn to_natural(&self, piece: &Piece) -> Map {
+        let dims = (0..piece.extents.len()).map(|dim| self.function(piece.id, &self.view(piece).unit(dim)));
+        piece.instances.space().universe().map_by(&dims.collect_vec())
+    }
+
+    /// Asks isl's scheduler for loops around all pieces that may be freely permuted.
+    pub fn find_band(&self) -> isl::Result<Vec<Axis>> {
+        let named = |piece: &Piece| self.to_natural(piece).set_tuple_id(Dim::Out, &self.scop.ctx.id(&self.scop[piece.id].name));
+        let natural = self.pieces.iter().map(named).collect_vec();
+        let space = self.scop.context.space();
+        let domain = self.pieces.iter().zip(&natural).fold(space.empty_union_set(), |all, (piece, map)| all.union(&piece.instances.apply(map).to_union()));
+        let edges = self.edges.iter().filter(|edge| edge.ordered).map(|edge| edge.pairs.apply_domain(&natural[edge.from]).apply_range(&natural[edge.to]));
+        let validity = edges.fold(space.empty_union_map(), |all, pairs| all.union(&pairs.remove_divs().to_union()));
+        let band = isl::outermost_band(&domain, &validity, &space.empty_union_map())?;
+        let mut axes: Vec<Option<Axis>> = vec![];
+        for piece in &self.pieces {
+            let indices = band.indices(&piece.instances.space())?;
+            axes.resize(indices.len(), Some(Axis::new()));
+            for (axis, index) in axes.iter_mut().zip(indices) {
+                *axis = axis.take().zip(index.linear()?).map(|(mut axis, form)| {
+                    axis.insert(piece.id, form);
+                    axis
+                });
+            }
+        }
+        let hottest = self.hottest();
+        Ok(axes.into_iter().flatten().filter(|axis| hottest.leading(&axis[&hottest.id]).is_some()).collect())
+    }
+}

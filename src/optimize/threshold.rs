@@ -1,0 +1,102 @@
+//! For which parameters a plan is made, and from which sizes on it pays.
+
+use super::cost::Cost;
+use super::search::Candidate;
+use super::target::Target;
+use super::view::{Home, View};
+use crate::ast::expr::bounds;
+use crate::isl::{AstExpr, AstOp, Result, Set};
+use crate::scop::{Scop, StatementId};
+use itertools::Itertools;
+
+/// Instances of the deepest statement from which the guard, and an allocation, no longer show.
+const LEAST_WORK: i64 = 4096;
+/// Likewise for starting threads.
+const LEAST_THREADED_WORK: i64 = 1 << 19;
+/// The trip count from which a new innermost loop beats the old one.
+const LEAST_TRIPS: i64 = 16;
+
+/// The valid parameters for which the deepest loops run at all. Leaving out the others spares
+/// isl the special cases of empty loops, and they never reach the size threshold anyway.
+pub fn running_context(scop: &Scop) -> Result<Set> {
+    let mut context = scop.valid_context()?;
+    for statement in scop.statements.iter().filter(|statement| statement.depth() == scop.depth()) {
+        let mut sizes = vec![];
+        for piece in statement.domain.pieces()? {
+            let on_loops = piece.constraints()?.unwrap_or_default().into_iter().filter(|bound| bound.function.dims.iter().any(|factor| *factor != 0));
+            sizes.extend(on_loops.flat_map(|bound| bound.function.parameters.into_keys()));
+        }
+        let running = statement.domain.intersect_params(&context).params().remove_divs().simple_hull().to_set().gist(&context);
+        for bound in running.simple_hull().constraints()?.unwrap_or_default() {
+            let parameters = &bound.function.parameters;
+            if !bound.is_equality && parameters.keys().all(|name| sizes.contains(name)) && parameters.values().any(|factor| *factor > 0) {
+                let narrower = context.intersect(&bound.function.to_pw_aff(&scop.ctx, &context.space()).nonnegative());
+                context = if narrower.is_empty()? { context } else { narrower };
+            }
+        }
+    }
+    Ok(context.remove_redundancies())
+}
+
+pub struct Sizes<'a> {
+    pub scop: &'a Scop,
+    pub views: &'a [View],
+}
+
+impl Sizes<'_> {
+    fn extent(&self, id: StatementId, dim: usize) -> Result<AstExpr> {
+        let view = &self.views[id.0];
+        let values = self.scop[id].domain.values(&view.function(self.scop, id, &view.unit(dim)));
+        Ok(bounds(&values, &self.scop.context)?.map_or(1.into(), |(low, high)| high - low + 1.into()))
+    }
+
+    /// A product that is at least `least` exactly where the true one is, and cannot overflow.
+    fn product_reaches(&self, id: StatementId, dims: impl IntoIterator<Item = usize>, least: i64) -> Result<AstExpr> {
+        let capped = |value: AstExpr| value.with(AstOp::Min, least.into());
+        let product = dims.into_iter().try_fold(1.into(), |product: AstExpr, dim| Ok(capped(product) * capped(self.extent(id, dim)?)))?;
+        Ok(AstExpr::from(least).at_most(product))
+    }
+
+    fn heaviest(&self) -> Vec<StatementId> {
+        let work = |id: &StatementId| self.views[id.0].extents.iter().product::<f64>();
+        let most = self.scop.statement_ids().map(|id| work(&id)).fold(0.0, f64::max);
+        self.scop.statement_ids().filter(|id| work(id) * 4.0 >= most).collect()
+    }
+
+    fn work_reaches(&self, least: i64) -> Result<AstExpr> {
+        let each = self.heaviest().into_iter().map(|id| self.product_reaches(id, 0..self.scop[id].depth(), least));
+        Ok(AstExpr::any(each.collect::<Result<Vec<_>>>()?.into_iter().unique()))
+    }
+
+    pub fn threads_pay(&self) -> Result<AstExpr> {
+        self.work_reaches(LEAST_THREADED_WORK)
+    }
+
+    /// The conditions under which `chosen` beats the source, the cheapest to test first.
+    pub fn worthwhile(&self, chosen: &Candidate, source: Cost, target: &Target) -> Result<Vec<AstExpr>> {
+        let (heaviest, mut conditions) = (self.heaviest(), vec![]);
+        for (id, recipe) in chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id)) {
+            let moved = recipe.inner.last().filter(|last| !recipe.has_lanes() && **last + 1 != self.scop[*id].depth());
+            let blocks = recipe.blocks().map(|block| (block.dim, block.count.max(block.width * 2)));
+            let ramped = recipe.inner.last().zip(recipe.unrolled).filter(|_| recipe.vector.is_none()).map(|(last, block)| (*last, 4 * block.count * recipe.skew.max(1)));
+            for (dim, least) in blocks.chain(moved.map(|last| (*last, LEAST_TRIPS))).chain(ramped) {
+                // A trip count that the source fixes has been costed as it is.
+                conditions.push(Some(AstExpr::from(least).at_most(self.extent(*id, dim)?)).filter(|test| !test.names().is_empty()).unwrap_or(AstExpr::TRUE));
+            }
+        }
+        conditions.push(self.work_reaches(LEAST_WORK)?);
+        // A plan that only saves misses needs data that would miss.
+        if source.compute < 1.3 * chosen.cost.compute {
+            let mut large = vec![];
+            for id in heaviest {
+                let in_memory = self.views[id.0].references.iter().filter(|each| each.home == Home::Memory);
+                for reference in in_memory.clone() {
+                    let dims = (0..self.scop[id].depth()).filter(|dim| reference.subscripts[usize::from(reference.irregular).min(reference.subscripts.len())..].iter().any(|form| form.dims[*dim] != 0));
+                    large.push(self.product_reaches(id, dims, (target.caches[1] / reference.element) as i64)?);
+                }
+            }
+            conditions.push(AstExpr::any(large.into_iter().unique()));
+        }
+        Ok(conditions.into_iter().unique().collect())
+    }
+}
