@@ -83,7 +83,8 @@ pub(super) fn around(
         checks: guard.checks,
         buffers,
         strides,
-        vector_bits: plan.vector_bits, threads_pay: plan.threads_pay.clone(),
+        vector_bits: plan.vector_bits,
+        threads_pay: plan.threads_pay.clone(),
         tree,
     })
 }

@@ -41,7 +41,7 @@ impl Lowering<'_> {
             )
         };
         let first: Instances = instances.iter().map(first_lane).collect();
-        let held = if lanes.body.has_loop() {
+        let held = if lanes.body.has_loop() && !scope.filling {
             self.hold(lanes, instances, &first, &mut inner)?
         } else {
             vec![]

@@ -2,7 +2,8 @@
 
 use super::analyses::{Analyses, Loop};
 use super::bridge::{self, Opaque};
-use super::ir::{Function, Opcode, Value};
+use super::emit::builder::Builder;
+use super::ir::{Block, Function, Opcode, Value};
 use llvm_sys::LLVMTypeKind;
 use std::collections::HashMap;
 
@@ -44,6 +45,7 @@ impl PrivateCopy {
         };
         analyses.run(function, CANONICALISE);
         copy.unroll_tiny_loops();
+        copy.separate_merged_stores();
         copy.restore_names();
         copy
     }
@@ -94,6 +96,63 @@ impl PrivateCopy {
             copied.rename(name);
             self.numbered.extend(original.name().is_empty().then_some(original));
         }
+    }
+
+    /// InstCombine merges the store before a loop and the one at its end into one store of a phi in
+    /// the header. That turns the update of an element into a running scalar, so it is undone.
+    fn separate_merged_stores(&self) {
+        let b = Builder::new(self.function);
+        for each in self.analyses.loops(self.function) {
+            let header = each.header();
+            let Some(store) = header
+                .instructions()
+                .into_iter()
+                .find(|first| first.touches_memory() || !first.always_continues())
+            else {
+                continue;
+            };
+            if !store.is(Opcode::LLVMStore) || store.is_volatile() || store.is_atomic() {
+                continue;
+            }
+            let (phi, address) = (store.operand(0), store.operand(1));
+            let is_fixed = address.block().is_none_or(|block| !self.analyses.contains(each, block));
+            let is_direct = |(from, _): &(Block, Value)| from.successors() == [header];
+            if !is_fixed
+                || !phi.is(Opcode::LLVMPHI)
+                || phi.block() != Some(header)
+                || !phi.incoming().iter().all(is_direct)
+            {
+                continue;
+            }
+            b.locate(store.debug_location());
+            for (from, value) in phi.incoming() {
+                b.insert_before(from.terminator());
+                b.clone_store(store, value);
+            }
+            b.insert_before(header.instructions()[header.phis().count()]);
+            let load = b.load(phi.ty(), address, store.alignment());
+            b.erase(store);
+            // What follows the loop reads the element too, so that no value leaves the loop.
+            let leaving =
+                header.successors().into_iter().filter(|next| !self.analyses.contains(each, *next));
+            for exit in leaving
+                .filter(|exit| exit.as_value().users().len() == 1 && exit.phis().next().is_none())
+            {
+                b.insert_before(exit.instructions()[0]);
+                let last = b.load(phi.ty(), address, load.alignment());
+                let after = |user: &Value| {
+                    !user.is(Opcode::LLVMPHI)
+                        && user.block().is_some_and(|block| self.analyses.dominates(exit, block))
+                };
+                phi.users()
+                    .into_iter()
+                    .filter(after)
+                    .for_each(|user| b.replace_operand(user, phi, last));
+            }
+            b.replace(phi, load);
+        }
+        self.analyses.forget(self.function);
+        self.analyses.run(self.function, "dce");
     }
 
     fn unroll_tiny_loops(&self) {

@@ -13,7 +13,12 @@ impl Search<'_> {
     pub fn in_band(&self, problem: &Problem<'_>) -> Result<Vec<Candidate>> {
         let (mut problem, hottest) = (problem.clone(), problem.hottest());
         let is_fresh = hottest.free.iter().all(|dim| hottest.tiled[*dim].is_none());
-        if problem.is_perfect() && (!is_fresh || !self.options.force && problem.repeating_dims(hottest).is_empty() && !problem.feeds_itself()?) {
+        if problem.is_perfect()
+            && (!is_fresh
+                || !self.options.force
+                    && problem.repeating_dims(hottest).is_empty()
+                    && !problem.feeds_itself()?)
+        {
             return Ok(vec![]);
         }
         problem.band.retain(|axis| hottest.leading(&axis[&hottest.id]).is_some());
@@ -26,40 +31,82 @@ impl Search<'_> {
         if band.len() < 2 {
             return Ok(found);
         }
-        let leads = band.iter().filter_map(|axis| hottest.leading(&axis[&hottest.id])).collect_vec();
+        let leads =
+            band.iter().filter_map(|axis| hottest.leading(&axis[&hottest.id])).collect_vec();
         if is_fresh && leads.iter().all_unique() {
             let owners = problem.owner_axes()?;
             if !owners.is_empty() && problem.feeds_itself()? {
                 let tiles = owners.into_iter().map(|axis| (axis, PANEL)).collect_vec();
-                found.extend(self.inside_tiles(problem, &tiles, &|tile| self.with_bulk_apart(tile))?);
+                found.extend(
+                    self.inside_tiles(problem, &tiles, &|tile| self.with_bulk_apart(tile))?,
+                );
             } else {
-                let tiles = band.iter().zip(self.band_tiles(problem, hottest, &leads)).collect_vec();
-                found.extend(self.inside_tiles(problem, &tiles, &|tile| self.best(tile))?);
+                let levels = if hottest.free.len() > 2 { 1..3 } else { 0..1 };
+                for sizes in levels
+                    .map(|level| {
+                        self.band_tiles(problem, hottest, &leads, self.target.caches[level])
+                    })
+                    .dedup()
+                {
+                    found.extend(self.inside_tiles(
+                        problem,
+                        &band.iter().zip(sizes).collect_vec(),
+                        &|tile| self.best(tile),
+                    )?);
+                }
             }
         }
         // Another of the loops may be the better one to keep outermost.
         let source = problem.common_dims().first().map(|dim| problem.source_axis(*dim));
-        for axis in band.iter().filter(|_| !problem.is_perfect() && (!self.options.force || !is_fresh)) {
-            let is_simple = |piece: &Piece| piece.free.iter().filter(|dim| axis[&piece.id].dims[**dim] != 0).count() <= 1;
-            let is_source = source.as_ref().is_some_and(|source| source.iter().all(|(id, form)| form.dims == axis[id].dims));
-            if problem.pieces.iter().all(is_simple) && !is_source && (self.has_fuel() || found.is_empty()) {
-                let step = format!("moved {} outwards", problem.loop_name(hottest, hottest.leading(&axis[&hottest.id]).unwrap_or(0)));
-                found.extend(self.inside_loop(problem, axis, |inner| self.best(inner))?.map(|moved| moved.after(step)));
+        for axis in
+            band.iter().filter(|_| !problem.is_perfect() && (!self.options.force || !is_fresh))
+        {
+            let is_simple = |piece: &Piece| {
+                piece.free.iter().filter(|dim| axis[&piece.id].dims[**dim] != 0).count() <= 1
+            };
+            let is_source = source
+                .as_ref()
+                .is_some_and(|source| source.iter().all(|(id, form)| form.dims == axis[id].dims));
+            if problem.pieces.iter().all(is_simple)
+                && !is_source
+                && (self.has_fuel() || found.is_empty())
+            {
+                let step = format!(
+                    "moved {} outwards",
+                    problem.loop_name(hottest, hottest.leading(&axis[&hottest.id]).unwrap_or(0))
+                );
+                found.extend(
+                    self.inside_loop(problem, axis, |inner| self.best(inner))?
+                        .map(|moved| moved.after(step)),
+                );
             }
         }
         Ok(found)
     }
 
-    fn inside_tiles(&self, problem: &Problem<'_>, tiles: &[(&Axis, i64)], inside: &dyn Fn(&Problem<'_>) -> Result<Option<Candidate>>) -> Result<Option<Candidate>> {
+    fn inside_tiles(
+        &self,
+        problem: &Problem<'_>,
+        tiles: &[(&Axis, i64)],
+        inside: &dyn Fn(&Problem<'_>) -> Result<Option<Candidate>>,
+    ) -> Result<Option<Candidate>> {
         let Some(((axis, size), rest)) = tiles.split_first() else { return inside(problem) };
         self.inside_tile(problem, axis, *size, |inner| self.inside_tiles(inner, rest, inside))
     }
 
     /// Sizes for which one sweep of a tile stays in cache while the loops that repeat it run.
-    fn band_tiles(&self, problem: &Problem<'_>, hottest: &Piece, leads: &[usize]) -> Vec<i64> {
+    fn band_tiles(
+        &self,
+        problem: &Problem<'_>,
+        hottest: &Piece,
+        leads: &[usize],
+        cache: f64,
+    ) -> Vec<i64> {
         let repeating = problem.repeating_dims(hottest);
-        let in_memory = problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
-        let streams = |dim: &usize| in_memory.clone().any(|each| each.streams_along(*dim, each.element));
+        let in_memory =
+            problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
+        let streams =
+            |dim: &usize| in_memory.clone().any(|each| each.streams_along(*dim, each.element));
         let spatial = leads.iter().filter(|dim| !repeating.contains(dim)).count();
         let sizes = |side: i64| {
             let size = |dim: &usize| match (repeating.contains(dim), streams(dim), spatial) {
@@ -70,13 +117,16 @@ impl Search<'_> {
             };
             leads.iter().map(|dim| size(dim).clamp(4, 4096)).collect_vec()
         };
-        let cache = self.target.caches[usize::from(hottest.free.len() > 2)];
         let fits = |side: &i64| {
             let mut sweep = problem.clone();
             for piece in &mut sweep.pieces {
                 for (axis, (dim, size)) in problem.band.iter().zip(leads.iter().zip(sizes(*side))) {
                     if let Some(own) = piece.leading(&axis[&piece.id]) {
-                        piece.extents[own] = if repeating.contains(dim) { 1.0 } else { piece.extents[own].min(size as f64) };
+                        piece.extents[own] = if repeating.contains(dim) {
+                            1.0
+                        } else {
+                            piece.extents[own].min(size as f64)
+                        };
                     }
                 }
             }
@@ -91,14 +141,32 @@ impl Search<'_> {
         let mut pieces = vec![];
         for (index, piece) in tile.pieces.iter().enumerate() {
             let entangled = tile.entangled(piece)?;
-            let bulk = piece.instances.subtract(&entangled).intersect_params(&tile.aligned).coalesce().remove_divs().coalesce();
+            let bulk = piece
+                .instances
+                .subtract(&entangled)
+                .intersect_params(&tile.aligned)
+                .coalesce()
+                .remove_divs()
+                .coalesce();
             let bulk = bulk.intersect(&piece.instances).subtract(&entangled).coalesce();
-            let depth = piece.free.iter().copied().find(|dim| tile.accumulates_along(piece, *dim)).filter(|_| piece.free.len() == tile.hottest().free.len());
+            let depth = piece
+                .free
+                .iter()
+                .copied()
+                .find(|dim| tile.accumulates_along(piece, *dim))
+                .filter(|_| piece.free.len() == tile.hottest().free.len());
             match depth {
                 Some(depth) if bulk.piece_count()? == 1 && !bulk.is_empty()? => {
-                    let mut rest = Piece { instances: piece.instances.subtract(&bulk).coalesce(), is_split: true, ..piece.clone() };
+                    let mut rest = Piece {
+                        instances: piece.instances.subtract(&bulk).coalesce(),
+                        is_split: true,
+                        ..piece.clone()
+                    };
                     rest.extents[depth] = PANEL as f64 / 2.0;
-                    pieces.extend([(index, Piece { instances: bulk, is_split: true, ..piece.clone() }), (index, rest)]);
+                    pieces.extend([
+                        (index, Piece { instances: bulk, is_split: true, ..piece.clone() }),
+                        (index, rest),
+                    ]);
                 }
                 _ => pieces.push((index, piece.clone())),
             }
@@ -106,20 +174,40 @@ impl Search<'_> {
         let split = tile.split(pieces)?;
         let clusters = split.clusters().into_iter().map(|cluster| {
             let cluster = split.only(&cluster);
-            Problem { is_remainder: cluster.pieces.iter().any(|piece| piece.count() < tile.hottest().count() / 4.0), ..cluster }
+            Problem {
+                is_remainder: cluster
+                    .pieces
+                    .iter()
+                    .any(|piece| piece.count() < tile.hottest().count() / 4.0),
+                ..cluster
+            }
         });
         let clusters = clusters.collect_vec();
-        let parts = clusters.iter().map(|cluster| Ok(self.best(cluster)?.map(|found| (cluster, found))));
+        let parts =
+            clusters.iter().map(|cluster| Ok(self.best(cluster)?.map(|found| (cluster, found))));
         let parts = parts.collect::<Result<Option<Vec<_>>>>()?;
-        Ok(parts.map(|parts| Candidate::sequence(parts).after("separated each tile's bulk from its diagonal".to_owned())))
+        Ok(parts.map(|parts| {
+            Candidate::sequence(parts)
+                .after("separated each tile's bulk from its diagonal".to_owned())
+        }))
     }
 }
 
 impl Problem<'_> {
     /// The dimensions along which a piece touches the same memory again, as time does in a stencil.
     fn repeating_dims(&self, piece: &Piece) -> Vec<usize> {
-        let written = self.view(piece).references.iter().filter(|each| each.home == Home::Memory && each.writes);
-        let repeats = |dim: &usize| written.clone().all(|each| each.subscripts[usize::from(each.irregular).min(each.subscripts.len())..].iter().all(|form| form.dims[*dim] == 0));
+        let written = self
+            .view(piece)
+            .references
+            .iter()
+            .filter(|each| each.home == Home::Memory && each.writes);
+        let repeats = |dim: &usize| {
+            written.clone().all(|each| {
+                each.subscripts[usize::from(each.irregular).min(each.subscripts.len())..]
+                    .iter()
+                    .all(|form| form.dims[*dim] == 0)
+            })
+        };
         // Where the innermost loop repeats, it accumulates, which a recipe serves better.
         piece.free.iter().copied().take(1).filter(repeats).collect()
     }
@@ -127,13 +215,16 @@ impl Problem<'_> {
     /// Whether the piece adds to one element all along `dim`, from other elements that change.
     fn accumulates_along(&self, piece: &Piece, dim: usize) -> bool {
         let references = &self.view(piece).references;
-        references.iter().all(|each| !each.writes || !each.moves_with(dim)) && references.iter().any(|each| each.moves_with(dim) && !each.irregular)
+        references.iter().all(|each| !each.writes || !each.moves_with(dim))
+            && references.iter().any(|each| each.moves_with(dim) && !each.irregular)
     }
 
     /// Whether the hottest piece is a product with an operand that the problem itself computes.
     fn feeds_itself(&self) -> Result<bool> {
         let hottest = self.hottest();
-        Ok(hottest.free.len() > 2 && hottest.free.iter().any(|dim| self.accumulates_along(hottest, *dim)) && !self.entangled(hottest)?.is_empty()?)
+        Ok(hottest.free.len() > 2
+            && hottest.free.iter().any(|dim| self.accumulates_along(hottest, *dim))
+            && !self.entangled(hottest)?.is_empty()?)
     }
 
     /// The instances of a piece that have an operand, other than their accumulator, that is written here.
@@ -141,12 +232,30 @@ impl Problem<'_> {
         let (statement, references) = (&self.scop[piece.id], &self.view(piece).references);
         let mut found = piece.instances.space().empty();
         for (access, reference) in statement.accesses.iter().zip(references) {
-            if references.iter().any(|write| write.writes && write.array == reference.array && write.subscripts == reference.subscripts) {
+            if references.iter().any(|write| {
+                write.writes
+                    && write.array == reference.array
+                    && write.subscripts == reference.subscripts
+            }) {
                 continue;
             }
-            let writes = self.pieces.iter().filter_map(|other| Some(self.scop[other.id].write().filter(|write| write.array == access.array)?.relation.intersect_domain(&other.instances).range()));
+            let writes = self.pieces.iter().filter_map(|other| {
+                Some(
+                    self.scop[other.id]
+                        .write()
+                        .filter(|write| write.array == access.array)?
+                        .relation
+                        .intersect_domain(&other.instances)
+                        .range(),
+                )
+            });
             if let Some(written) = writes.reduce(|all, more| all.union(&more)) {
-                found = found.union(&access.relation.intersect_range(&written.remove_divs().simple_hull().to_set()).domain());
+                found = found.union(
+                    &access
+                        .relation
+                        .intersect_range(&written.remove_divs().simple_hull().to_set())
+                        .domain(),
+                );
             }
         }
         Ok(found.intersect(&piece.instances).coalesce())
@@ -157,7 +266,9 @@ impl Problem<'_> {
         let (hottest, mut owners) = (self.hottest(), vec![]);
         for axis in &self.band {
             let mut dims = hottest.free.iter().filter(|dim| axis[&hottest.id].dims[**dim] != 0);
-            if dims.all(|dim| !self.accumulates_along(hottest, *dim)) && !self.is_parallel(&self.indices(axis))? {
+            if dims.all(|dim| !self.accumulates_along(hottest, *dim))
+                && !self.is_parallel(&self.indices(axis))?
+            {
                 owners.push(axis);
             }
         }

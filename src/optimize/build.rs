@@ -10,13 +10,27 @@ use itertools::Itertools;
 /// `None` where the shape of the domain does not suit the recipe's lanes.
 pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
     let mut problem = nest.problem.clone();
-    let tiles = recipe.tiles.iter().map(|(dim, size)| (*dim, problem.new_strip(*size))).collect_vec();
-    let lanes = recipe.unrolled.into_iter().chain(recipe.vector).map(|block| lane(&mut problem, block, recipe)).collect_vec();
+    let tiles =
+        recipe.tiles.iter().map(|(dim, size)| (*dim, problem.new_strip(*size))).collect_vec();
+    let lanes = recipe
+        .unrolled
+        .into_iter()
+        .chain(recipe.vector)
+        .map(|block| lane(&mut problem, block, recipe))
+        .collect_vec();
     let builder = Builder { problem: &problem, recipe, tiles, lanes };
-    let Some(mut node) = (if recipe.has_lanes() { builder.block()? } else { Some(builder.plain()) }) else { return Ok(None) };
+    let Some(mut node) =
+        (if recipe.has_lanes() { builder.block()? } else { Some(builder.plain()) })
+    else {
+        return Ok(None);
+    };
     let mut packs = nest.packed(recipe);
     let threaded = builder.threaded_loop(nest);
-    let loops = recipe.outer.iter().map(|dim| (*dim, None)).chain(builder.tiles.iter().map(|(dim, strip)| (*dim, Some(strip.clone()))));
+    let loops = recipe
+        .outer
+        .iter()
+        .map(|dim| (*dim, None))
+        .chain(builder.tiles.iter().map(|(dim, strip)| (*dim, Some(strip.clone()))));
     for (position, (dim, strip)) in loops.enumerate().collect_vec().into_iter().rev() {
         // A pack goes outside every tile loop that its value does not depend on.
         for packed in packs.extract_if(.., |packed| strip.is_none() || has(packed.dims, dim)) {
@@ -30,11 +44,19 @@ pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
 fn lane(problem: &mut Problem<'_>, block: Block, recipe: &Recipe) -> Lane {
     let view = problem.view(&problem.pieces[0]);
     let mut direction = view.direction(block.dim);
-    for (step, behind) in direction.iter_mut().zip(recipe.inner.last().into_iter().flat_map(|last| view.direction(*last))) {
+    for (step, behind) in direction
+        .iter_mut()
+        .zip(recipe.inner.last().into_iter().flat_map(|last| view.direction(*last)))
+    {
         *step -= recipe.skew * behind;
     }
     let width = recipe.vector.filter(|vector| vector.dim == block.dim).map(|vector| vector.width);
-    Lane { strip: problem.new_strip(block.count), index: problem.indices(&problem.source_axis(block.dim)), direction, width }
+    Lane {
+        strip: problem.new_strip(block.count),
+        index: problem.indices(&problem.source_axis(block.dim)),
+        direction,
+        width,
+    }
 }
 
 struct Builder<'a> {
@@ -47,22 +69,46 @@ struct Builder<'a> {
 impl Problem<'_> {
     /// The pieces of a perfect nest, once all its loops are around them.
     pub fn statements(&self) -> Node {
-        Node::sequence(self.pieces.iter().map(|piece| Part::whole(self.scop, [piece.id], Node::Statement(piece.id))))
+        Node::sequence(
+            self.pieces
+                .iter()
+                .map(|piece| Part::whole(self.scop, [piece.id], Node::Statement(piece.id))),
+        )
     }
 
     /// The instances of every piece that lie in `set`, which is a set of the first piece's.
     fn part(&self, set: &Set, body: Node) -> Part {
-        Part { instances: self.pieces.iter().map(|piece| (piece.id, set.set_tuple_id(&self.scop.ctx.id(&self.scop[piece.id].name)))).collect(), body }
+        Part {
+            instances: self
+                .pieces
+                .iter()
+                .map(|piece| {
+                    (piece.id, set.set_tuple_id(&self.scop.ctx.id(&self.scop[piece.id].name)))
+                })
+                .collect(),
+            body,
+        }
     }
 
     /// For a loop over `dim` that keeps reading an element which it also writes: a function that is
     /// zero in the iteration that writes it, and grows with the loop.
     pub fn cut(&self, dim: usize) -> Option<Linear> {
-        let references = self.pieces.iter().flat_map(|piece| &self.view(piece).references).collect_vec();
+        let references =
+            self.pieces.iter().flat_map(|piece| &self.view(piece).references).collect_vec();
         let pairs = references.iter().cartesian_product(&references);
-        let meeting = pairs.filter(|(read, write)| write.writes && !read.writes && read.array == write.array && !read.moves_with(dim) && !read.irregular);
+        let meeting = pairs.filter(|(read, write)| {
+            write.writes
+                && !read.writes
+                && read.array == write.array
+                && !read.moves_with(dim)
+                && !read.irregular
+        });
         let gaps = meeting.filter_map(|(read, write)| {
-            let (own, other) = write.subscripts.iter().zip(&read.subscripts).find(|(own, _)| own.dims[dim].abs() == 1)?;
+            let (own, other) = write
+                .subscripts
+                .iter()
+                .zip(&read.subscripts)
+                .find(|(own, _)| own.dims[dim].abs() == 1)?;
             Some(own.plus(-1, other).scaled(own.dims[dim]))
         });
         gaps.dedup().exactly_one().ok()
@@ -70,7 +116,9 @@ impl Problem<'_> {
 
     /// Whether the innermost loop, over `dim`, carries nothing once it is cut.
     pub fn cut_frees(&self, dim: usize) -> isl::Result<bool> {
-        let Some(cut) = self.cut(dim).filter(|_| self.pieces[0].free.last() == Some(&dim)) else { return Ok(false) };
+        let Some(cut) = self.cut(dim).filter(|_| self.pieces[0].free.last() == Some(&dim)) else {
+            return Ok(false);
+        };
         let mut inner = self.clone();
         for outer in self.pieces[0].free.iter().filter(|outer| **outer != dim) {
             let axis = self.source_axis(*outer);
@@ -78,8 +126,14 @@ impl Problem<'_> {
         }
         for side in self.sides(&cut) {
             let part = self.part(&side, self.statements()).instances;
-            let narrowed = |piece: &Piece| Piece { instances: piece.instances.intersect(&part[&piece.id]), ..piece.clone() };
-            if !inner.split(inner.pieces.iter().map(narrowed).enumerate().collect())?.is_parallel(&self.indices(&self.source_axis(dim)))? {
+            let narrowed = |piece: &Piece| Piece {
+                instances: piece.instances.intersect(&part[&piece.id]),
+                ..piece.clone()
+            };
+            if !inner
+                .split(inner.pieces.iter().map(narrowed).enumerate().collect())?
+                .is_parallel(&self.indices(&self.source_axis(dim)))?
+            {
                 return Ok(false);
             }
         }
@@ -99,11 +153,15 @@ impl Builder<'_> {
     fn form(&self, dim: usize) -> Linear {
         let view = self.problem.view(&self.problem.pieces[0]);
         let skewing = self.recipe.unrolled.filter(|_| self.recipe.inner.last() == Some(&dim));
-        skewing.map_or(view.unit(dim), |block| view.unit(dim).plus(self.recipe.skew, &view.unit(block.dim)))
+        skewing.map_or(view.unit(dim), |block| {
+            view.unit(dim).plus(self.recipe.skew, &view.unit(block.dim))
+        })
     }
 
     fn indices(&self, dim: usize) -> Indices {
-        self.problem.indices(&self.problem.pieces.iter().map(|piece| (piece.id, self.form(dim))).collect::<Axis>())
+        self.problem.indices(
+            &self.problem.pieces.iter().map(|piece| (piece.id, self.form(dim))).collect::<Axis>(),
+        )
     }
 
     fn nest(&self, dims: &[usize], body: Node) -> Node {
@@ -113,49 +171,88 @@ impl Builder<'_> {
     /// The position, among the outer loops and then the tiles, of the first that threads can share.
     fn threaded_loop(&self, nest: &Nest<'_>) -> Option<usize> {
         let (recipe, piece) = (self.recipe, &self.problem.pieces[0]);
-        let loops = recipe.outer.iter().map(|dim| (*dim, 1)).chain(recipe.tiles.iter().copied()).enumerate();
+        let loops = recipe
+            .outer
+            .iter()
+            .map(|dim| (*dim, 1))
+            .chain(recipe.tiles.iter().copied())
+            .enumerate();
         let mut shareable = loops.filter(|(position, (dim, size))| {
             let fixed = || recipe.outer.iter().copied().take(*position);
-            piece.extents[*dim] / *size as f64 >= 4.0 && nest.distances.iter().all(|distance| !distance.is_carried_by(*dim, fixed()))
+            piece.extents[*dim] / *size as f64 >= 4.0
+                && nest.distances.iter().all(|distance| !distance.is_carried_by(*dim, fixed()))
         });
         shareable.next().map(|(position, _)| position).filter(|_| self.problem.can_use_threads())
     }
 
     fn plain(&self) -> Node {
         let (problem, inner) = (self.problem, &self.recipe.inner);
-        let cut = inner.split_last().filter(|_| self.recipe.cut).and_then(|(last, around)| Some((problem.cut(*last)?, last, around)));
+        let cut = inner
+            .split_last()
+            .filter(|_| self.recipe.cut)
+            .and_then(|(last, around)| Some((problem.cut(*last)?, last, around)));
         let Some((cut, last, around)) = cut else { return self.nest(inner, problem.statements()) };
-        self.nest(around, Node::Sequence(problem.sides(&cut).map(|side| problem.part(&side, self.nest(&[*last], problem.statements()))).into()))
+        self.nest(
+            around,
+            Node::Sequence(
+                problem
+                    .sides(&cut)
+                    .map(|side| problem.part(&side, self.nest(&[*last], problem.statements())))
+                    .into(),
+            ),
+        )
     }
 
     /// The strips, and inside them the lanes with plain loops for what they cannot take.
     fn block(&self) -> isl::Result<Option<Node>> {
         let (problem, recipe, ctx) = (self.problem, self.recipe, &self.problem.scop.ctx);
         let first = &problem.pieces[0];
-        let strips = self.tiles.iter().map(|(dim, strip)| strip.holds(ctx, &self.indices(*dim)[&first.id]));
-        let strips = strips.chain(self.lanes.iter().map(|lane| lane.strip.holds(ctx, &lane.index[&first.id])));
+        let strips =
+            self.tiles.iter().map(|(dim, strip)| strip.holds(ctx, &self.indices(*dim)[&first.id]));
+        let strips = strips
+            .chain(self.lanes.iter().map(|lane| lane.strip.holds(ctx, &lane.index[&first.id])));
         let all = strips.fold(first.instances.clone(), |all, strip| all.intersect(&strip));
-        let regular = problem.pieces.iter().fold(all.clone(), |regular, piece| regular.intersect(&problem.view(piece).regular.set_tuple_id(&ctx.id(&problem.scop[first.id].name))));
+        let regular = problem.pieces.iter().fold(all.clone(), |regular, piece| {
+            regular.intersect(
+                &problem.view(piece).regular.set_tuple_id(&ctx.id(&problem.scop[first.id].name)),
+            )
+        });
         let is_regular = all.is_subset(&regular)?;
-        let Ok(convex) = regular.coalesce().remove_redundancies().pieces()?.into_iter().exactly_one() else { return Ok(None) };
+        let Ok(convex) =
+            regular.coalesce().remove_redundancies().pieces()?.into_iter().exactly_one()
+        else {
+            return Ok(None);
+        };
         let Some(bounds) = convex.constraints()? else { return Ok(None) };
         // A bound that depends on both a lane and an inner loop is made to hold for all lanes at once.
         let view = problem.view(first);
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;
         let (mut steady, mut before, mut is_ramp) = (regular.clone(), all.space().empty(), true);
         let mut has_ramp = false;
-        for bound in bounds.iter().filter(|bound| recipe.inner.iter().any(|dim| moves(&bound.function, dim))) {
-            let slopes = self.lanes.iter().map(|lane| (lane, bound.function.along(&lane.direction))).filter(|(_, slope)| *slope != 0).collect_vec();
+        for bound in
+            bounds.iter().filter(|bound| recipe.inner.iter().any(|dim| moves(&bound.function, dim)))
+        {
+            let slopes = self
+                .lanes
+                .iter()
+                .map(|lane| (lane, bound.function.along(&lane.direction)))
+                .filter(|(_, slope)| *slope != 0)
+                .collect_vec();
             if slopes.is_empty() {
                 continue;
             }
             if bound.is_equality {
                 return Ok(None);
             }
-            let worst = slopes.into_iter().fold(bound.function.to_pw_aff(ctx, &all.space()), |value, (lane, slope)| {
-                let number = lane.strip.offset(ctx, &lane.index[&first.id]);
-                value.sub(&number.scale(&ctx.val(slope))).add_constant(&ctx.val((slope * (lane.strip.size - 1)).min(0)))
-            });
+            let worst = slopes.into_iter().fold(
+                bound.function.to_pw_aff(ctx, &all.space()),
+                |value, (lane, slope)| {
+                    let number = lane.strip.offset(ctx, &lane.index[&first.id]);
+                    value
+                        .sub(&number.scale(&ctx.val(slope)))
+                        .add_constant(&ctx.val((slope * (lane.strip.size - 1)).min(0)))
+                },
+            );
             has_ramp = true;
             is_ramp &= !recipe.inner[1..].iter().any(|dim| moves(&bound.function, dim));
             steady = steady.intersect(&worst.nonnegative());
@@ -163,26 +260,58 @@ impl Builder<'_> {
                 before = before.union(&all.subtract(&worst.nonnegative()));
             }
         }
-        let lanes = Node::Lanes(Box::new(Lanes { lanes: self.lanes.clone(), body: self.nest(&recipe.inner, problem.statements()) }));
+        let lanes = Node::Lanes(Box::new(Lanes {
+            lanes: self.lanes.clone(),
+            body: self.nest(&recipe.inner, problem.statements()),
+        }));
         let rest = || {
-            let unrolled = self.lanes.iter().rev().fold(problem.statements(), |body, lane| body.inside(lane.index.clone(), None));
+            let unrolled = self
+                .lanes
+                .iter()
+                .rev()
+                .fold(problem.statements(), |body, lane| body.inside(lane.index.clone(), None));
             self.nest(&recipe.inner, unrolled).cold()
         };
         let body = if is_regular && !has_ramp {
             lanes
         } else if is_regular && is_ramp {
             let after = all.subtract(&steady).subtract(&before).coalesce();
-            Node::Sequence(vec![problem.part(&before.coalesce(), rest()), problem.part(&steady, lanes), problem.part(&after, rest())])
+            Node::Sequence(vec![
+                problem.part(&before.coalesce(), rest()),
+                problem.part(&steady, lanes),
+                problem.part(&after, rest()),
+            ])
         } else {
             // A block that touches a border runs as plain loops altogether.
             let universe = all.space().universe();
-            let fixed = universe.map_by(&(0..first.extents.len()).filter(|dim| !first.free.contains(dim) || recipe.outer.contains(dim)).map(|dim| self.indices(dim)[&first.id].clone()).collect_vec());
-            let border = all.subtract(&steady).apply(&fixed).apply(&fixed.reverse()).remove_divs().coalesce();
-            Node::Sequence(vec![problem.part(&border.complement(), lanes), problem.part(&border, rest())])
+            let fixed = universe.map_by(
+                &(0..first.extents.len())
+                    .filter(|dim| !first.free.contains(dim) || recipe.outer.contains(dim))
+                    .map(|dim| self.indices(dim)[&first.id].clone())
+                    .collect_vec(),
+            );
+            let border = all
+                .subtract(&steady)
+                .apply(&fixed)
+                .apply(&fixed.reverse())
+                .remove_divs()
+                .coalesce();
+            Node::Sequence(vec![
+                problem.part(&border.complement(), lanes),
+                problem.part(&border, rest()),
+            ])
         };
-        let threads = problem.can_use_threads() && recipe.outer.is_empty() && recipe.tiles.is_empty() && !recipe.packs;
+        let threads = problem.can_use_threads()
+            && recipe.outer.is_empty()
+            && recipe.tiles.is_empty()
+            && !recipe.packs;
         let threads = threads && problem.is_parallel(&self.lanes[self.lanes.len() - 1].index)?;
-        Ok(Some(self.lanes.iter().fold(body, |body, lane| body.inside(lane.index.clone(), Some(lane.strip.clone()))).on_threads(threads)))
+        Ok(Some(
+            self.lanes
+                .iter()
+                .fold(body, |body, lane| body.inside(lane.index.clone(), Some(lane.strip.clone())))
+                .on_threads(threads),
+        ))
     }
 
     fn pack(&self, packed: Packed, body: Node) -> Node {
@@ -190,33 +319,63 @@ impl Builder<'_> {
         let piece = &problem.pieces[packed.piece];
         let (id, view) = (piece.id, problem.view(piece));
         let own = |dim: usize| Indices::from([(id, problem.function(id, &view.unit(dim)))]);
-        let blocked = if packed.is_panel { recipe.vector } else { recipe.unrolled }.map(|block| block.dim);
+        let blocked =
+            if packed.is_panel { recipe.vector } else { recipe.unrolled }.map(|block| block.dim);
         let inside = piece.free.iter().copied().filter(|dim| !recipe.outer.contains(dim));
-        let (dims, unused): (Vec<usize>, Vec<usize>) = inside.partition(|dim| has(packed.dims, *dim));
+        let (dims, unused): (Vec<usize>, Vec<usize>) =
+            inside.partition(|dim| has(packed.dims, *dim));
         let dims = dims.into_iter().sorted_by_key(|dim| Some(*dim) != blocked).collect_vec();
         let relative = |dim: &usize| {
-            let tile = self.tiles.iter().find(|(tiled, _)| tiled == dim).map(|(_, strip)| strip.offset_of(&view.unit(*dim)));
+            let tile = self
+                .tiles
+                .iter()
+                .find(|(tiled, _)| tiled == dim)
+                .map(|(_, strip)| strip.offset_of(&view.unit(*dim)));
             let around = piece.tiled[*dim].clone().filter(|form| form.dims == view.unit(*dim).dims);
             problem.function(id, &tile.or(around).unwrap_or(view.unit(*dim)))
         };
-        let panel = self.lanes.last().filter(|_| packed.is_panel).map(|lane| Lane { index: own(dims[0]), ..lane.clone() });
-        let around = |dims: &[usize], body: Node| dims.iter().rev().fold(body, |body, dim| body.inside(own(*dim), None));
+        let panel = self
+            .lanes
+            .last()
+            .filter(|_| packed.is_panel)
+            .map(|lane| Lane { index: own(dims[0]), ..lane.clone() });
+        let around = |dims: &[usize], body: Node| {
+            dims.iter().rev().fold(body, |body, dim| body.inside(own(*dim), None))
+        };
         let statement = &problem.scop[id];
         let streams = |dim: usize| {
-            let loads = statement.slice(packed.value).into_iter().filter_map(|index| Some((statement.body[index].access()?, statement.body[index].scalar.bytes())));
-            loads.filter(|(access, bytes)| view.references[*access].streams_along(dim, *bytes as f64)).count()
+            let loads = statement.slice(packed.value).into_iter().filter_map(|index| {
+                Some((statement.body[index].access()?, statement.body[index].scalar.bytes()))
+            });
+            loads
+                .filter(|(access, bytes)| {
+                    view.references[*access].streams_along(dim, *bytes as f64)
+                })
+                .count()
         };
         // The source is read in its own order, as far as lanes allow.
         let order = dims.iter().copied().sorted_by_key(|dim| (streams(*dim), *dim)).collect_vec();
         let fill = match &panel {
             None => around(&order, Node::Statement(id)),
             Some(lane) => {
-                let (outside, inside) = order.split_at(order.iter().position(|dim| *dim == dims[0]).unwrap_or(0));
-                let lanes = Node::Lanes(Box::new(Lanes { lanes: vec![lane.clone()], body: around(&inside[1..], Node::Statement(id)) }));
+                let (outside, inside) =
+                    order.split_at(order.iter().position(|dim| *dim == dims[0]).unwrap_or(0));
+                let lanes = Node::Lanes(Box::new(Lanes {
+                    lanes: vec![lane.clone()],
+                    body: around(&inside[1..], Node::Statement(id)),
+                }));
                 around(outside, lanes.inside(lane.index.clone(), Some(lane.strip.clone())))
             }
         };
         let unused = unused.iter().map(|dim| problem.function(id, &view.unit(*dim))).collect();
-        Node::Pack(Box::new(Pack { statement: id, value: packed.value, axes: dims.iter().map(relative).collect(), unused, panel, fill, body }))
+        Node::Pack(Box::new(Pack {
+            statement: id,
+            value: packed.value,
+            axes: dims.iter().map(relative).collect(),
+            unused,
+            panel,
+            fill,
+            body,
+        }))
     }
 }

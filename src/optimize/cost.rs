@@ -65,6 +65,8 @@ struct Work {
     others: f64,
     /// Cycles of units that are not pipelined.
     serial: f64,
+    /// Cycles that nothing else hides.
+    stalls: f64,
     registers: f64,
     /// Pointers that scalar lanes keep.
     pointers: f64,
@@ -78,7 +80,8 @@ pub fn has(dims: u32, dim: usize) -> bool {
 
 impl<'a> Nest<'a> {
     pub fn new(problem: &'a Problem<'a>, target: &'a Target) -> isl::Result<Self> {
-        let facts = problem.pieces.iter().map(|piece| facts(problem, piece)).collect::<isl::Result<_>>()?;
+        let facts =
+            problem.pieces.iter().map(|piece| facts(problem, piece)).collect::<isl::Result<_>>()?;
         Ok(Nest { problem, distances: problem.distances()?, target, facts })
     }
 
@@ -89,7 +92,11 @@ impl<'a> Nest<'a> {
 
     /// The largest parts of the statements that one of the two blocked dimensions does not change.
     pub fn packed(&self, recipe: &Recipe) -> Vec<Packed> {
-        let (Some(vector), Some(unrolled), Some(last), true) = (recipe.vector, recipe.unrolled, recipe.inner.last(), recipe.packs) else { return vec![] };
+        let (Some(vector), Some(unrolled), Some(last), true) =
+            (recipe.vector, recipe.unrolled, recipe.inner.last(), recipe.packs)
+        else {
+            return vec![];
+        };
         let mut found = vec![];
         for (piece, facts) in self.facts.iter().enumerate() {
             let body = &self.problem.scop[self.problem.pieces[piece].id].body;
@@ -98,9 +105,13 @@ impl<'a> Nest<'a> {
             for value in (0..body.len()).rev() {
                 let Fact { dims, packable } = facts[value];
                 let is_panel = has(dims, vector.dim);
-                let shared = packable && is_panel != has(dims, unrolled.dim) && recipe.inner.iter().any(|dim| has(dims, *dim));
+                let shared = packable
+                    && is_panel != has(dims, unrolled.dim)
+                    && recipe.inner.iter().any(|dim| has(dims, *dim));
                 // A row that is read in order is as good as its copy.
-                let in_order = self.reference(piece, value).is_some_and(|row| row.streams_along(*last, body[value].scalar.bytes() as f64));
+                let in_order = self
+                    .reference(piece, value)
+                    .is_some_and(|row| row.streams_along(*last, body[value].scalar.bytes() as f64));
                 if wanted[value] && shared && (is_panel || !in_order) {
                     found.push(Packed { piece, value, dims, is_panel });
                 } else if wanted[value] {
@@ -114,7 +125,9 @@ impl<'a> Nest<'a> {
     /// `None` if the recipe needs more registers than there are.
     pub fn cost(&self, recipe: &Recipe) -> Option<Cost> {
         let piece = &self.problem.pieces[0];
-        let extent = |dim: usize| recipe.tile(dim).map_or(piece.extents[dim], |size| piece.extents[dim].min(size as f64));
+        let extent = |dim: usize| {
+            recipe.tile(dim).map_or(piece.extents[dim], |size| piece.extents[dim].min(size as f64))
+        };
         let steps: f64 = recipe.inner.iter().map(|dim| extent(*dim)).product();
         let trips = recipe.inner.last().map_or(1.0, |dim| extent(*dim));
         let packed = self.packed(recipe);
@@ -122,27 +135,48 @@ impl<'a> Nest<'a> {
         let mut carried = recipe.carried(&self.distances).peekable();
         let is_chain = carried.peek().is_some() && !recipe.cut;
         let only_sums = carried.all(|distance| !distance.ordered);
-        let work = self.work(recipe, recipe.vector.map(|block| (block.dim, block.count, block.width)), &packed);
+        let work = self.work(
+            recipe,
+            recipe.vector.map(|block| (block.dim, block.count, block.width)),
+            &packed,
+        );
         if recipe.has_lanes() && work.registers > self.target.vector_registers.into() {
             return None;
         }
         // The processor overlaps short chains by itself.
-        let chain = if is_chain { self.latency(recipe) * (trips * work.instructions() / 150.0).min(1.0) } else { 0.0 };
+        let chain = if is_chain {
+            self.latency(recipe) * (trips * work.instructions() / 150.0).min(1.0)
+        } else {
+            0.0
+        };
         let mut cycles = work.cycles().max(chain) + 4.0 / trips;
         let width = self.problem.vector_width(self.target);
-        if let Some(last) = recipe.inner.last().filter(|_| recipe.vector.is_none() && width > 1 && self.problem.suits_llvm() && (!is_chain || only_sums)) {
-            let vectorised = self.work(recipe, Some((*last, width, width)), &[]).cycles() / width as f64;
-            let leftover = if trips % width as f64 == 0.0 { 0.0 } else { (width as f64 / trips).min(1.0) };
+        if let Some(last) = recipe.inner.last().filter(|_| {
+            recipe.vector.is_none()
+                && width > 1
+                && self.problem.suits_llvm()
+                && (!is_chain || only_sums)
+        }) {
+            let vectorised =
+                self.work(recipe, Some((*last, width, width)), &[]).cycles() / width as f64;
+            let leftover =
+                if trips % width as f64 == 0.0 { 0.0 } else { (width as f64 / trips).min(1.0) };
             cycles = cycles.min(vectorised + leftover * cycles + 12.0 / trips);
         }
         if recipe.has_lanes() {
             cycles += (2.0 * work.held + if recipe.inner.is_empty() { 1.0 } else { 16.0 }) / steps;
-            cycles += recipe.unrolled.map_or(0.0, |block| (recipe.skew * block.count) as f64 * lanes * 4.0 / trips);
+            cycles += recipe
+                .unrolled
+                .map_or(0.0, |block| (recipe.skew * block.count) as f64 * lanes * 4.0 / trips);
         }
         // Blocks at an edge do all the work of a whole one, and somewhat more.
         let waste: f64 = recipe.blocks().map(|block| self.waste(block.dim, block.count)).product();
-        let per_instance = cycles / lanes * waste * (1.0 + lanes / 4000.0) + packed.iter().map(|each| self.filling(recipe, each)).sum::<f64>();
-        Some(Cost { compute: per_instance * piece.count(), memory: self.misses(recipe, !packed.is_empty()) })
+        let per_instance = cycles / lanes * waste * (1.0 + lanes / 4000.0)
+            + packed.iter().map(|each| self.filling(recipe, each)).sum::<f64>();
+        Some(Cost {
+            compute: per_instance * piece.count(),
+            memory: self.misses(recipe, !packed.is_empty()),
+        })
     }
 
     fn waste(&self, dim: usize, count: i64) -> f64 {
@@ -158,10 +192,17 @@ impl<'a> Nest<'a> {
         let (Some(vector), Some(unrolled)) = (recipe.vector, recipe.unrolled) else { return 0.0 };
         let statement = &self.problem.scop[piece.id];
         let each = |index: usize| match self.reference(packed.piece, index) {
-            Some(read) if packed.is_panel && !read.streams_along(vector.dim, statement.body[index].scalar.bytes() as f64) => 1.0,
+            Some(read)
+                if packed.is_panel
+                    && !read
+                        .streams_along(vector.dim, statement.body[index].scalar.bytes() as f64) =>
+            {
+                1.0
+            }
             _ => 1.0 / vector.width as f64,
         };
-        let reuse = if packed.is_panel { piece.extents[unrolled.dim] } else { piece.extents[vector.dim] };
+        let reuse =
+            if packed.is_panel { piece.extents[unrolled.dim] } else { piece.extents[vector.dim] };
         (0.5 + statement.slice(packed.value).into_iter().map(each).sum::<f64>()) / reuse
     }
 
@@ -178,48 +219,89 @@ impl<'a> Nest<'a> {
                 if !wanted[index] {
                     continue;
                 }
-                let (dims, is_packed) = (facts[index].dims, packed.iter().any(|each| (each.piece, each.value) == (piece, index)));
+                let (dims, is_packed) = (
+                    facts[index].dims,
+                    packed.iter().any(|each| (each.piece, each.value) == (piece, index)),
+                );
                 operation.inputs().for_each(|input| wanted[input] |= !is_packed);
-                let rows = recipe.unrolled.filter(|block| has(dims, block.dim) || recipe.skew != 0).map_or(1.0, |block| block.count as f64);
+                let rows = recipe
+                    .unrolled
+                    .filter(|block| has(dims, block.dim) || recipe.skew != 0)
+                    .map_or(1.0, |block| block.count as f64);
                 let along = vector.filter(|(dim, ..)| has(dims, *dim));
-                let (vectors, width) = along.map_or((1.0, 1.0), |(_, count, width)| ((count / width) as f64, width as f64));
-                let (copies, changes) = (rows * vectors, recipe.inner.last().is_none_or(|last| has(dims, *last)));
+                let (vectors, width) = along
+                    .map_or((1.0, 1.0), |(_, count, width)| ((count / width) as f64, width as f64));
+                let (copies, changes) =
+                    (rows * vectors, recipe.inner.last().is_none_or(|last| has(dims, *last)));
                 match (self.reference(piece, index), &operation.op) {
                     _ if is_packed => work.loads += copies,
-                    (Some(scalar), _) if scalar.home == Home::Register && scalar.subscripts.len() > 1 => continue,
-                    (Some(held), _) if recipe.inner.last().is_some_and(|last| !held.moves_with(*last)) => {
+                    (Some(scalar), _)
+                        if scalar.home == Home::Register && scalar.subscripts.len() > 1 =>
+                    {
+                        continue;
+                    }
+                    (Some(held), _)
+                        if recipe.inner.last().is_some_and(|last| !held.moves_with(*last)) =>
+                    {
                         let is_new = !counted.contains(&(held.array, &held.subscripts));
                         counted.push((held.array, &held.subscripts));
-                        let gathered = along.is_some_and(|(dim, ..)| !held.streams_along(dim, operation.scalar.bytes() as f64));
+                        let gathered = along.is_some_and(|(dim, ..)| {
+                            !held.streams_along(dim, operation.scalar.bytes() as f64)
+                        });
                         let copies = copies * f64::from(is_new);
                         work.held += copies * if gathered { width } else { 1.0 };
                         // A value that is only read can be loaded again, where an accumulator must stay.
                         work.registers += if held.writes { copies } else { 0.0 };
-                        work.loads += if held.writes || !recipe.has_lanes() { 0.0 } else { copies / 2.0 };
+                        work.loads +=
+                            if held.writes || !recipe.has_lanes() { 0.0 } else { copies / 2.0 };
                         continue;
                     }
                     (Some(scalar), _) if scalar.home == Home::Register => continue,
                     (Some(moving), _) => {
-                        let gathered = along.is_some_and(|(dim, ..)| moving.irregular && moving.subscripts[0].dims[dim] != 0 || !moving.streams_along(dim, operation.scalar.bytes() as f64));
+                        let gathered = along.is_some_and(|(dim, ..)| {
+                            moving.irregular && moving.subscripts[0].dims[dim] != 0
+                                || !moving.streams_along(dim, operation.scalar.bytes() as f64)
+                        });
                         let accesses = copies * if gathered { width } else { 1.0 };
-                        let masked = if operation.guard.is_some() && along.is_some() && moving.writes { 8.0 } else { 1.0 };
-                        *(if moving.writes { &mut work.stores } else { &mut work.loads }) += accesses * masked;
+                        let masked =
+                            if operation.guard.is_some() && along.is_some() && moving.writes {
+                                8.0
+                            } else {
+                                1.0
+                            };
+                        *(if moving.writes { &mut work.stores } else { &mut work.loads }) +=
+                            accesses * masked;
+                        // Each step lands on another page, and often in the same set of the cache.
+                        let jumps = recipe.inner.last().is_some_and(|last| {
+                            along.is_some_and(|(dim, ..)| dim != *last) && !gathered
+                        });
+                        work.stalls +=
+                            if jumps && moving.home == Home::Memory { 0.5 * copies } else { 0.0 };
                         work.others += if gathered { accesses * 1.5 } else { 0.0 };
                         let is_new = !counted.iter().any(|(array, _)| *array == moving.array);
                         counted.push((moving.array, &moving.subscripts));
-                        work.pointers += f64::from(is_new) * rows * if gathered { vectors * width } else { 1.0 };
+                        work.pointers +=
+                            f64::from(is_new) * rows * if gathered { vectors * width } else { 1.0 };
                     }
                     (None, Op::Invariant(_)) => continue,
                     _ if !changes => continue,
                     (None, Op::Compute(Kind::Float)) => work.floats += copies,
                     (None, Op::Compute(Kind::Multiply)) => work.floats += copies,
-                    (None, Op::Compute(Kind::Divide) | Op::Library(Kind::Divide)) => work.serial += 5.0 * copies,
-                    (None, Op::Compute(Kind::Serial) | Op::Library(_)) => work.serial += copies * (15.0 * width + 2.0 * (width - 1.0)),
+                    (None, Op::Compute(Kind::Divide) | Op::Library(Kind::Divide)) => {
+                        work.serial += 5.0 * copies
+                    }
+                    (None, Op::Compute(Kind::Serial) | Op::Library(_)) => {
+                        work.serial += copies * (15.0 * width + 2.0 * (width - 1.0))
+                    }
                     (None, _) => work.others += copies,
                 }
                 // A vector that all rows share stays in a register; a scalar is spread just in time.
                 let is_shared = recipe.unrolled.is_some() && rows == 1.0 && along.is_some();
-                work.registers += if is_shared && (is_packed || operation.access().is_some()) { vectors } else { 0.0 };
+                work.registers += if is_shared && (is_packed || operation.access().is_some()) {
+                    vectors
+                } else {
+                    0.0
+                };
                 broadcasts += f64::from(!is_shared && !matches!(operation.op, Op::Store(_)));
             }
         }
@@ -232,25 +314,48 @@ impl<'a> Nest<'a> {
     /// The longest chain from what one step of the innermost loop stores to what the next one stores.
     fn latency(&self, recipe: &Recipe) -> f64 {
         let (Some(last), problem) = (recipe.inner.last(), self.problem) else { return 0.0 };
-        let writes = problem.pieces.iter().flat_map(|piece| &problem.view(piece).references).filter(|each| each.writes).collect_vec();
+        let writes = problem
+            .pieces
+            .iter()
+            .flat_map(|piece| &problem.view(piece).references)
+            .filter(|each| each.writes)
+            .collect_vec();
         let follows = |read: &Reference, write: &&Reference| {
-            let steps = read.subscripts.iter().zip(&write.subscripts).map(|(own, other)| (other.plus(-1, own), own.dims[*last]));
-            let mut steps = steps.map(|(gap, step)| gap.dims.iter().all(|factor| *factor == 0) && gap.constant == step);
+            let steps = read
+                .subscripts
+                .iter()
+                .zip(&write.subscripts)
+                .map(|(own, other)| (other.plus(-1, own), own.dims[*last]));
+            let mut steps = steps.map(|(gap, step)| {
+                gap.dims.iter().all(|factor| *factor == 0) && gap.constant == step
+            });
             read.array == write.array && steps.all(|one_step| one_step)
         };
         let (mut longest, mut stored) = (0.0_f64, HashMap::<ArrayId, f64>::new());
         for (piece, own) in problem.pieces.iter().enumerate() {
             let mut ready: Vec<f64> = vec![];
             for (index, operation) in problem.scop[own.id].body.iter().enumerate() {
-                let inputs = operation.inputs().map(|input| ready[input]).fold(f64::NEG_INFINITY, f64::max);
+                let inputs =
+                    operation.inputs().map(|input| ready[input]).fold(f64::NEG_INFINITY, f64::max);
                 ready.push(match (&operation.op, self.reference(piece, index)) {
-                    (Op::Load(_), Some(read)) if writes.iter().any(|write| follows(read, write)) => 5.0 * f64::from(recipe.has_lanes() && read.moves_with(*last)),
-                    (Op::Load(_), Some(read)) if read.home == Home::Register => stored.get(&read.array).copied().unwrap_or(inputs),
-                    (Op::Store(_), Some(write)) => *stored.entry(write.array).insert_entry(inputs).get(),
+                    (Op::Load(_), Some(read))
+                        if writes.iter().any(|write| follows(read, write)) =>
+                    {
+                        5.0 * f64::from(recipe.has_lanes() && read.moves_with(*last))
+                    }
+                    (Op::Load(_), Some(read)) if read.home == Home::Register => {
+                        stored.get(&read.array).copied().unwrap_or(inputs)
+                    }
+                    (Op::Store(_), Some(write)) => {
+                        *stored.entry(write.array).insert_entry(inputs).get()
+                    }
                     (Op::Compute(Kind::Float), _) => inputs + self.target.float_latency,
                     (Op::Compute(Kind::Multiply), _) => inputs + 3.0,
                     (Op::Compute(Kind::Divide | Kind::Serial) | Op::Library(_), _) => inputs + 14.0,
-                    _ => inputs + if matches!(operation.scalar, Scalar::Float(_)) { 2.0 } else { 1.0 },
+                    _ => {
+                        inputs
+                            + if matches!(operation.scalar, Scalar::Float(_)) { 2.0 } else { 1.0 }
+                    }
                 });
             }
             longest = longest.max(ready[ready.len() - 1]);
@@ -260,10 +365,22 @@ impl<'a> Nest<'a> {
 
     fn misses(&self, recipe: &Recipe, is_packed: bool) -> f64 {
         let (problem, piece) = (self.problem, &self.problem.pieces[0]);
-        let strips = recipe.tiles.iter().copied().chain(recipe.blocks().map(|block| (block.dim, block.count)));
-        let loops = recipe.outer.iter().map(|dim| (*dim, 1)).chain(strips).chain(recipe.inner.iter().map(|dim| (*dim, 1)));
-        let footprint = |extents: &[f64]| Footprint::of(problem.pieces.iter().map(|each| (problem.view(each), extents)));
-        let (mut extents, mut runs, mut settled, mut cycles) = (piece.extents.clone(), piece.runs, problem.settled, 0.0);
+        let strips = recipe
+            .tiles
+            .iter()
+            .copied()
+            .chain(recipe.blocks().map(|block| (block.dim, block.count)));
+        let loops = recipe
+            .outer
+            .iter()
+            .map(|dim| (*dim, 1))
+            .chain(strips)
+            .chain(recipe.inner.iter().map(|dim| (*dim, 1)));
+        let footprint = |extents: &[f64]| {
+            Footprint::of(problem.pieces.iter().map(|each| (problem.view(each), extents)))
+        };
+        let (mut extents, mut runs, mut settled, mut cycles) =
+            (piece.extents.clone(), piece.runs, problem.settled, 0.0);
         let mut whole = problem.footprint(true);
         for (position, (dim, size)) in loops.enumerate() {
             if settled == [true; 3] {
@@ -274,7 +391,8 @@ impl<'a> Nest<'a> {
             let once = footprint(&extents);
             // Below the tiles, what is packed lies dense and in order.
             let dense = is_packed && position >= recipe.outer.len() + recipe.tiles.len();
-            let (whole_here, once_here) = if dense { (whole.dense(), once.dense()) } else { (whole, once.clone()) };
+            let (whole_here, once_here) =
+                if dense { (whole.dense(), once.dense()) } else { (whole, once.clone()) };
             cycles += runs * whole_here.settle(&once_here, trips, &mut settled, self.target);
             (whole, runs) = (once, runs * trips);
         }
@@ -288,40 +406,84 @@ impl Work {
     }
 
     fn cycles(&self) -> f64 {
-        let limits = [self.loads / 2.0, self.stores, self.floats / 2.0, (self.floats + self.others) / 3.0, self.serial, self.instructions() / 5.0];
+        let limits = [
+            self.loads / 2.0,
+            self.stores,
+            self.floats / 2.0,
+            (self.floats + self.others) / 3.0,
+            self.serial,
+            self.instructions() / 5.0,
+        ];
         // No unit is ever kept quite full while the others are busy too.
-        limits.into_iter().fold(0.0, f64::max) + 0.05 * self.instructions()
+        limits.into_iter().fold(0.0, f64::max) + 0.05 * self.instructions() + self.stalls
     }
 }
 
 fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
     let (statement, view) = (&problem.scop[piece.id], problem.view(piece));
-    let mask = |moves: &dyn Fn(usize) -> bool| piece.free.iter().filter(|dim| moves(**dim)).map(|dim| 1 << dim).sum::<u32>();
+    let mask = |moves: &dyn Fn(usize) -> bool| {
+        piece.free.iter().filter(|dim| moves(**dim)).map(|dim| 1 << dim).sum::<u32>()
+    };
     let mut facts: Vec<Fact> = vec![];
     for operation in &statement.body {
         let inputs = operation.inputs().map(|input| facts[input]);
-        let mut fact = Fact { dims: inputs.clone().fold(0, |all, input| all | input.dims), packable: operation.guard.is_none() && inputs.clone().all(|input| input.packable) };
+        let mut fact = Fact {
+            dims: inputs.clone().fold(0, |all, input| all | input.dims),
+            packable: operation.guard.is_none() && inputs.clone().all(|input| input.packable),
+        };
         match &operation.op {
             Op::Load(access) | Op::Store(access) | Op::Address(access) => {
-                let (reference, read) = (&view.references[*access], statement.accesses[*access].relation.intersect_domain(&piece.instances).range());
+                let (reference, read) = (
+                    &view.references[*access],
+                    statement.accesses[*access].relation.intersect_domain(&piece.instances).range(),
+                );
                 fact.dims |= mask(&|dim| reference.moves_with(dim));
-                let mut is_steady = matches!(operation.op, Op::Load(_)) && !reference.irregular && reference.home != Home::Register;
+                let mut is_steady = matches!(operation.op, Op::Load(_))
+                    && !reference.irregular
+                    && reference.home != Home::Register;
                 for subscript in statement.accesses[*access].subscripts.iter().flatten() {
                     fact.packable &= subscript.piece_count()? == 1;
                 }
                 for other in &problem.pieces {
-                    if let Some(write) = problem.scop[other.id].write().filter(|write| write.array == reference.array) {
-                        is_steady = is_steady && write.relation.intersect_domain(&other.instances).range().is_disjoint(&read)?;
+                    if let Some(write) = problem.scop[other.id]
+                        .write()
+                        .filter(|write| write.array == reference.array)
+                    {
+                        is_steady = is_steady
+                            && write
+                                .relation
+                                .intersect_domain(&other.instances)
+                                .range()
+                                .is_disjoint(&read)?;
                     }
                 }
                 fact.packable &= is_steady;
                 // What the nest itself writes changes in every step, even at a fixed address.
-                if !is_steady && reference.home != Home::Register || reference.subscripts.is_empty() {
-                    fact.dims |= mask(&|dim| problem.pieces.iter().all(|each| problem.view(each).references.iter().all(|write| !write.writes || write.array != reference.array || !write.moves_with(dim))));
+                if !is_steady && reference.home != Home::Register || reference.subscripts.is_empty()
+                {
+                    fact.dims |= mask(&|dim| {
+                        problem.pieces.iter().all(|each| {
+                            problem.view(each).references.iter().all(|write| {
+                                !write.writes
+                                    || write.array != reference.array
+                                    || !write.moves_with(dim)
+                            })
+                        })
+                    });
                 }
             }
-            Op::Induction { depth, .. } => fact = Fact { dims: fact.dims | mask(&|dim| view.direction(dim)[*depth] != 0), packable: false },
-            Op::Within(set) => fact = Fact { dims: mask(&|dim| set.involves_dims(Dim::Out, dim, 1) != Ok(false)), packable: false },
+            Op::Induction { depth, .. } => {
+                fact = Fact {
+                    dims: fact.dims | mask(&|dim| view.direction(dim)[*depth] != 0),
+                    packable: false,
+                }
+            }
+            Op::Within(set) => {
+                fact = Fact {
+                    dims: mask(&|dim| set.involves_dims(Dim::Out, dim, 1) != Ok(false)),
+                    packable: false,
+                }
+            }
             Op::Library(_) => fact.packable = false,
             Op::Invariant(_) | Op::Select | Op::Equal | Op::Compute(_) => {}
         }

@@ -19,18 +19,52 @@ impl Problem<'_> {
 pub fn steps(nest: &Nest<'_>, recipe: &Recipe) -> Vec<String> {
     let (problem, piece) = (nest.problem, &nest.problem.pieces[0]);
     let name = |dim: usize| problem.loop_name(piece, dim);
-    let mut steps = recipe.tiles.iter().map(|(dim, size)| format!("tiled {} by {size}", name(*dim))).collect_vec();
+    let mut steps = recipe
+        .tiles
+        .iter()
+        .map(|(dim, size)| format!("tiled {} by {size}", name(*dim)))
+        .collect_vec();
     if !recipe.has_lanes() && !recipe.outer.iter().chain(&recipe.inner).is_sorted() {
-        steps.extend(recipe.inner.last().map(|last| format!("interchanged, with {} innermost", name(*last))));
+        steps.extend(
+            recipe.inner.last().map(|last| format!("interchanged, with {} innermost", name(*last))),
+        );
     }
-    steps.extend(recipe.inner.last().filter(|_| recipe.cut).map(|last| format!("split {}", name(*last))));
-    steps.extend(recipe.inner.last().filter(|_| recipe.skew != 0).map(|last| format!("skewed {}", name(*last))));
-    steps.extend(recipe.unrolled.map(|block| format!("unrolled and jammed {} by {}", name(block.dim), block.count)));
-    steps.extend(recipe.vector.map(|block| format!("vectorised {} as {} x {} lanes", name(block.dim), block.count / block.width, block.width)));
+    steps.extend(
+        recipe.inner.last().filter(|_| recipe.cut).map(|last| format!("split {}", name(*last))),
+    );
+    steps.extend(
+        recipe
+            .inner
+            .last()
+            .filter(|_| recipe.skew != 0)
+            .map(|last| format!("skewed {}", name(*last))),
+    );
+    steps.extend(
+        recipe
+            .unrolled
+            .map(|block| format!("unrolled and jammed {} by {}", name(block.dim), block.count)),
+    );
+    steps.extend(recipe.vector.map(|block| {
+        format!(
+            "vectorised {} as {} x {} lanes",
+            name(block.dim),
+            block.count / block.width,
+            block.width
+        )
+    }));
     for packed in nest.packed(recipe) {
         let statement = &problem.scop[problem.pieces[packed.piece].id];
-        let arrays = statement.slice(packed.value).into_iter().filter_map(|index| Some(statement.accesses[statement.body[index].access()?].array));
-        steps.push(format!("packed {}", arrays.unique().map(|array| format!("`{}`", problem.scop[array].source_name)).join(" and ")));
+        let arrays = statement
+            .slice(packed.value)
+            .into_iter()
+            .filter_map(|index| Some(statement.accesses[statement.body[index].access()?].array));
+        steps.push(format!(
+            "packed {}",
+            arrays
+                .unique()
+                .map(|array| format!("`{}`", problem.scop[array].source_name))
+                .join(" and ")
+        ));
     }
     steps
 }

@@ -13,7 +13,11 @@ const JOINED_ROWS: i64 = 8;
 type Group = (Vec<usize>, Candidate);
 
 impl Search<'_> {
-    pub fn separate(&self, problem: &Problem<'_>, clusters: Vec<Vec<usize>>) -> Result<Option<Candidate>> {
+    pub fn separate(
+        &self,
+        problem: &Problem<'_>,
+        clusters: Vec<Vec<usize>>,
+    ) -> Result<Option<Candidate>> {
         let mut groups: Vec<Group> = vec![];
         for cluster in clusters {
             let Some(alone) = self.best(&problem.only(&cluster))? else { return Ok(None) };
@@ -21,8 +25,15 @@ impl Search<'_> {
             if let Some((earlier, apart)) = groups.last_mut() {
                 let both = [earlier.clone(), cluster.clone()].concat();
                 let joined = problem.only(&both);
-                let is_in_order = !problem.edges.iter().any(|edge| edge.from > edge.to && cluster.contains(&edge.to) && earlier.contains(&edge.from));
-                if let Some(together) = (joined.is_perfect() && is_in_order).then(|| self.perfect(&joined)).transpose()?.flatten()
+                let is_in_order = !problem.edges.iter().any(|edge| {
+                    edge.from > edge.to
+                        && cluster.contains(&edge.to)
+                        && earlier.contains(&edge.from)
+                });
+                if let Some(together) = (joined.is_perfect() && is_in_order)
+                    .then(|| self.perfect(&joined))
+                    .transpose()?
+                    .flatten()
                     && together.cost.total() <= 1.05 * (apart.cost + alone.cost).total()
                 {
                     (*earlier, *apart) = (both, together);
@@ -35,28 +46,52 @@ impl Search<'_> {
         while !groups.is_empty() {
             match self.join_rows(problem, &groups)? {
                 Some((hoisted, taken, joined)) => {
-                    done.extend(groups.drain(..taken).enumerate().filter(|(index, _)| hoisted.contains(index)).map(|(_, group)| group));
+                    done.extend(
+                        groups
+                            .drain(..taken)
+                            .enumerate()
+                            .filter(|(index, _)| hoisted.contains(index))
+                            .map(|(_, group)| group),
+                    );
                     done.push(joined);
                 }
                 None => done.push(groups.remove(0)),
             }
         }
         let parts = done.iter().map(|(pieces, _)| problem.only(pieces)).collect_vec();
-        Ok(Some(Candidate::sequence(parts.iter().zip(done).map(|(part, (_, found))| (part, found)).collect())))
+        Ok(Some(Candidate::sequence(
+            parts.iter().zip(done).map(|(part, (_, found))| (part, found)).collect(),
+        )))
     }
 
     /// Joins the first group with those after it under one loop over strips of rows. Returns which
     /// groups move in front instead, how many were looked at, and the joined one.
-    fn join_rows(&self, problem: &Problem<'_>, groups: &[Group]) -> Result<Option<(Vec<usize>, usize, Group)>> {
-        let (mut members, mut axis, mut hoisted, mut last, mut apart) = (vec![], Axis::new(), vec![], 0, 0.0);
-        for (index, (pieces, found)) in groups.iter().enumerate().take_while(|_| self.has_fuel() && !problem.is_remainder) {
-            let shifted = problem.row_axis(pieces).map(|own| problem.shifted_after(&members, &axis, pieces, own)).transpose()?.flatten();
+    fn join_rows(
+        &self,
+        problem: &Problem<'_>,
+        groups: &[Group],
+    ) -> Result<Option<(Vec<usize>, usize, Group)>> {
+        let (mut members, mut axis, mut hoisted, mut last, mut apart) =
+            (vec![], Axis::new(), vec![], 0, 0.0);
+        for (index, (pieces, found)) in
+            groups.iter().enumerate().take_while(|_| self.has_fuel() && !problem.is_remainder)
+        {
+            let shifted = problem
+                .row_axis(pieces)
+                .map(|own| problem.shifted_after(&members, &axis, pieces, own))
+                .transpose()?
+                .flatten();
             match shifted {
                 Some(longer) => {
                     members.extend(pieces);
                     (axis, last, apart) = (longer, index, apart + found.cost.total());
                 }
-                None if index > 0 && !problem.feeds(&members, pieces) && found.cost.total() < apart / 50.0 => hoisted.push(index),
+                None if index > 0
+                    && !problem.feeds(&members, pieces)
+                    && found.cost.total() < apart / 50.0 =>
+                {
+                    hoisted.push(index)
+                }
                 None => break,
             }
         }
@@ -64,8 +99,12 @@ impl Search<'_> {
             return Ok(None);
         }
         let joined = Problem { band: vec![], ..problem.only(&members) };
-        let found = self.inside_tile(&joined, &axis, JOINED_ROWS, |inner| self.best(inner))?.filter(|found| found.cost.total() < 0.9 * apart);
-        Ok(found.map(|found| (hoisted, last + 1, (members, found.after("fused neighbouring nests".to_owned())))))
+        let found = self
+            .inside_tile(&joined, &axis, JOINED_ROWS, |inner| self.best(inner))?
+            .filter(|found| found.cost.total() < 0.9 * apart);
+        Ok(found.map(|found| {
+            (hoisted, last + 1, (members, found.after("fused neighbouring nests".to_owned())))
+        }))
     }
 }
 
@@ -74,29 +113,59 @@ impl Problem<'_> {
     fn row_axis(&self, pieces: &[usize]) -> Option<Axis> {
         let group = self.only(pieces);
         let hottest: &Piece = group.hottest();
-        let in_memory = self.view(hottest).references.iter().filter(|each| each.home == Home::Memory && !each.irregular);
-        let size = |each: &&super::view::Reference| hottest.free.iter().filter(|dim| each.moves_with(**dim) && hottest.extents[**dim] > 16.0).count();
+        let in_memory = self
+            .view(hottest)
+            .references
+            .iter()
+            .filter(|each| each.home == Home::Memory && !each.irregular);
+        let size = |each: &&super::view::Reference| {
+            hottest
+                .free
+                .iter()
+                .filter(|dim| each.moves_with(**dim) && hottest.extents[**dim] > 16.0)
+                .count()
+        };
         let largest = in_memory.max_by_key(size).filter(|largest| size(largest) > 1)?;
-        let row = largest.subscripts.iter().find_map(|form| group.common_dims().into_iter().find(|dim| form.dims[*dim] != 0 && hottest.extents[*dim] > 16.0))?;
+        let row = largest.subscripts.iter().find_map(|form| {
+            group
+                .common_dims()
+                .into_iter()
+                .find(|dim| form.dims[*dim] != 0 && hottest.extents[*dim] > 16.0)
+        })?;
         hottest.tiled[row].is_none().then(|| group.source_axis(row))
     }
 
     /// `axis` with `own` added for `pieces`, delayed until they need nothing of a later row.
-    fn shifted_after(&self, members: &[usize], axis: &Axis, pieces: &[usize], own: Axis) -> Result<Option<Axis>> {
+    fn shifted_after(
+        &self,
+        members: &[usize],
+        axis: &Axis,
+        pieces: &[usize],
+        own: Axis,
+    ) -> Result<Option<Axis>> {
         let both = self.only(&[members, pieces].concat());
         if own.keys().any(|id| axis.contains_key(id)) {
             return Ok(None);
         }
         let mut longer: Axis = axis.clone().into_iter().chain(own.clone()).collect();
         let (indices, mut delay) = (both.indices(&longer), 0);
-        for edge in both.edges.iter().filter(|edge| edge.ordered && own.contains_key(&both.pieces[edge.to].id)) {
+        for edge in both
+            .edges
+            .iter()
+            .filter(|edge| edge.ordered && own.contains_key(&both.pieces[edge.to].id))
+        {
             match both.distance(edge, &indices)?.0 {
                 Some(0..) => {}
-                Some(least @ -16..0) if !own.contains_key(&both.pieces[edge.from].id) => delay = delay.max(-least),
+                Some(least @ -16..0) if !own.contains_key(&both.pieces[edge.from].id) => {
+                    delay = delay.max(-least)
+                }
                 _ => return Ok(None),
             }
         }
-        longer.iter_mut().filter(|(id, _)| own.contains_key(id)).for_each(|(_, form)| form.constant += delay);
+        longer
+            .iter_mut()
+            .filter(|(id, _)| own.contains_key(id))
+            .for_each(|(_, form)| form.constant += delay);
         Ok(Some(longer))
     }
 }

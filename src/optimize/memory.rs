@@ -33,26 +33,51 @@ struct Touched {
 pub struct Footprint(BTreeMap<ArrayId, Touched>);
 
 /// `alike` are references that differ in their constants only.
-fn touched(alike: &[&Reference], extents: &[f64]) -> Touched {
+fn touched(alike: &[&Reference], extents: &[f64], whole: &[f64]) -> Touched {
     let first = alike[0];
     // For each subscript: how many values it takes, and how far apart its ends are.
     let mut spans = first.subscripts.iter().enumerate().map(|(position, subscript)| {
         let constants = alike.iter().map(|reference| reference.subscripts[position].constant);
         let spread = (constants.clone().max().unwrap_or(0) - constants.min().unwrap_or(0)) as f64;
         let moving = subscript.dims.iter().zip(extents).filter(|(factor, _)| **factor != 0);
-        let span = 1.0 + spread + moving.clone().map(|(factor, extent)| factor.abs() as f64 * (extent - 1.0)).sum::<f64>();
-        let values = moving.map(|(_, extent)| extent).product::<f64>() * (spread + 1.0).min(alike.len() as f64);
+        let span = 1.0
+            + spread
+            + moving
+                .clone()
+                .map(|(factor, extent)| factor.abs() as f64 * (extent - 1.0))
+                .sum::<f64>();
+        let values = moving.map(|(_, extent)| extent).product::<f64>()
+            * (spread + 1.0).min(alike.len() as f64);
         // A subscript that divides is most often a parity.
         if first.irregular && position == 0 { (2.0, 2.0) } else { (values.min(span), span) }
     });
-    let (written, in_buffer) = (alike.iter().any(|reference| reference.writes), first.home == Home::Buffer);
+    let (written, in_buffer) =
+        (alike.iter().any(|reference| reference.writes), first.home == Home::Buffer);
     if in_buffer {
-        return Touched { lines: (spans.map(|(values, _)| values).product::<f64>() * first.element / LINE).ceil(), runs: 1.0, written, in_buffer };
+        return Touched {
+            lines: (spans.map(|(values, _)| values).product::<f64>() * first.element / LINE).ceil(),
+            runs: 1.0,
+            written,
+            in_buffer,
+        };
     }
     let (values, span) = spans.next_back().unwrap_or((1.0, 1.0));
-    let instances: f64 = (0..extents.len()).filter(|dim| first.moves_with(*dim)).map(|dim| extents[dim]).product();
+    let instances: f64 =
+        (0..extents.len()).filter(|dim| first.moves_with(*dim)).map(|dim| extents[dim]).product();
     let rows = spans.map(|(values, _)| values).product::<f64>().min(instances * alike.len() as f64);
-    Touched { lines: rows * values.min((span - 1.0) * first.element / LINE + 1.0), runs: rows, written, in_buffer }
+    // Whole rows follow each other in memory.
+    let is_whole = |dim: usize| {
+        first.subscripts.last().is_some_and(|last| last.dims[dim] != 0)
+            && whole[dim] > 16.0
+            && extents[dim] >= whole[dim]
+    };
+    let runs = if (0..extents.len()).any(is_whole) { (rows / 8.0).ceil() } else { rows };
+    Touched {
+        lines: rows * values.min((span - 1.0) * first.element / LINE + 1.0),
+        runs,
+        written,
+        in_buffer,
+    }
 }
 
 impl Footprint {
@@ -62,13 +87,25 @@ impl Footprint {
         for (view, extents) in statements {
             let mut own = BTreeMap::<ArrayId, Touched>::new();
             for class in &view.classes {
-                let alike: Vec<&Reference> = class.iter().map(|index| &view.references[*index]).collect();
-                let (more, sum) = (touched(&alike, extents), own.entry(alike[0].array).or_default());
-                *sum = Touched { lines: sum.lines + more.lines, runs: sum.runs + more.runs, written: sum.written || more.written, ..more };
+                let alike: Vec<&Reference> =
+                    class.iter().map(|index| &view.references[*index]).collect();
+                let (more, sum) = (
+                    touched(&alike, extents, &view.extents),
+                    own.entry(alike[0].array).or_default(),
+                );
+                *sum = Touched {
+                    lines: sum.lines + more.lines,
+                    runs: sum.runs + more.runs,
+                    written: sum.written || more.written,
+                    ..more
+                };
             }
             for (array, more) in own {
                 let known = all.0.entry(array).or_default();
-                *known = Touched { written: known.written || more.written, ..if more.lines > known.lines { more } else { *known } };
+                *known = Touched {
+                    written: known.written || more.written,
+                    ..if more.lines > known.lines { more } else { *known }
+                };
             }
         }
         all
@@ -76,7 +113,17 @@ impl Footprint {
 
     /// The same data, as one run for each array that is only read.
     pub fn dense(&self) -> Footprint {
-        let packed = |touched: &Touched| if touched.written { *touched } else { Touched { lines: (touched.lines - 0.85 * touched.runs).max(touched.lines / 4.0), runs: 1.0, ..*touched } };
+        let packed = |touched: &Touched| {
+            if touched.written {
+                *touched
+            } else {
+                Touched {
+                    lines: (touched.lines - 0.85 * touched.runs).max(touched.lines / 4.0),
+                    runs: 1.0,
+                    ..*touched
+                }
+            }
+        };
         Footprint(self.0.iter().map(|(array, touched)| (*array, packed(touched))).collect())
     }
 
@@ -86,7 +133,13 @@ impl Footprint {
 
     /// The cycles that one run of a loop spends on misses at the levels that it settles. `self` is the
     /// whole loop's footprint, and `iteration` one iteration's.
-    pub fn settle(&self, iteration: &Footprint, trips: f64, settled: &mut [bool; 3], target: &Target) -> f64 {
+    pub fn settle(
+        &self,
+        iteration: &Footprint,
+        trips: f64,
+        settled: &mut [bool; 3],
+        target: &Target,
+    ) -> f64 {
         let mut cycles = 0.0;
         for (level, (per_line, per_run)) in MISS.into_iter().enumerate() {
             if settled[level] || iteration.bytes() > USABLE * target.caches[level] {
@@ -99,8 +152,17 @@ impl Footprint {
                 if whole.in_buffer && once.lines * LINE * trips.min(4.0) <= target.caches[level] {
                     continue;
                 }
-                let runs = if once.runs <= STREAMS { whole.runs } else { whole.lines.min(once.runs * trips).max(whole.runs).min(whole.lines * once.runs / once.lines * 2.0) };
-                cycles += (whole.lines * per_line + runs * per_run) * if whole.written { 1.5 } else { 1.0 };
+                let runs = if once.runs <= STREAMS {
+                    whole.runs
+                } else {
+                    whole
+                        .lines
+                        .min(once.runs * trips)
+                        .max(whole.runs)
+                        .min(whole.lines * once.runs / once.lines * 2.0)
+                };
+                cycles += (whole.lines * per_line + runs * per_run)
+                    * if whole.written { 1.5 } else { 1.0 };
             }
         }
         cycles
@@ -109,15 +171,31 @@ impl Footprint {
 
 impl Problem<'_> {
     pub fn footprint(&self, with_drift: bool) -> Footprint {
-        let reach = |piece: &Piece| piece.extents.iter().zip(&piece.drift).map(|(extent, drift)| extent + if with_drift { *drift } else { 0.0 }).collect();
+        let reach = |piece: &Piece| {
+            piece
+                .extents
+                .iter()
+                .zip(&piece.drift)
+                .map(|(extent, drift)| extent + if with_drift { *drift } else { 0.0 })
+                .collect()
+        };
         let extents: Vec<Vec<f64>> = self.pieces.iter().map(reach).collect();
-        Footprint::of(self.pieces.iter().zip(&extents).map(|(piece, extents)| (self.view(piece), extents.as_slice())))
+        Footprint::of(
+            self.pieces
+                .iter()
+                .zip(&extents)
+                .map(|(piece, extents)| (self.view(piece), extents.as_slice())),
+        )
     }
 
     /// The cycles on misses of all runs of the loop whose iteration is `inner`.
     pub fn settle(&self, inner: &mut Problem<'_>, target: &Target) -> f64 {
         let (hot, once) = (self.hottest(), inner.footprint(true));
-        let trips = inner.pieces.iter().find(|piece| piece.id == hot.id).map_or(1.0, |piece| piece.runs / hot.runs);
+        let trips = inner
+            .pieces
+            .iter()
+            .find(|piece| piece.id == hot.id)
+            .map_or(1.0, |piece| piece.runs / hot.runs);
         hot.runs * self.footprint(true).settle(&once, trips, &mut inner.settled, target)
     }
 }

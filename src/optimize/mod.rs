@@ -41,16 +41,33 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let context = running_context(scop)?;
     let mut plan = Plan::with(scop, &context, &privatisable(&scop.restricted(&context))?)?;
     let views = view::views(plan.scop())?;
-    let (problem, search) = (Problem::new(&plan, &views, options.parallel), Search::new(target, options));
+    let (problem, search) =
+        (Problem::new(&plan, &views, options.parallel), Search::new(target, options));
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
     let candidates = search.candidates(&problem)?;
-    let described = |steps: &[String]| if steps.is_empty() { "distributed".to_owned() } else { steps.iter().unique().join(", ") };
-    let lines = candidates.iter().map(|each| format!("{:.3} for: {}", each.cost.total() / source.cost.total().max(1.0), described(&each.steps)));
+    let described = |steps: &[String]| {
+        if steps.is_empty() { "distributed".to_owned() } else { steps.iter().unique().join(", ") }
+    };
+    let lines = candidates.iter().map(|each| {
+        format!(
+            "{:.3} for: {}",
+            each.cost.total() / source.cost.total().max(1.0),
+            described(&each.steps)
+        )
+    });
     let analysis = Some(format!("costs relative to the source's order: {}", lines.format("; ")));
-    let uses_threads = |node: &Node| node.any(&|each| matches!(each, Node::Loop(each) if each.threads));
-    let gains = |each: &search::Candidate| !each.steps.is_empty() && each.cost.total() < CLEAR_GAIN * source.cost.total();
-    let Some(chosen) = cheapest(candidates).filter(|each| options.force || gains(each) || uses_threads(&each.node)) else {
-        return Ok(Choice { plan: Err("no legal order is clearly faster than the source's".to_owned()), analysis });
+    let uses_threads =
+        |node: &Node| node.any(&|each| matches!(each, Node::Loop(each) if each.threads));
+    let gains = |each: &search::Candidate| {
+        !each.steps.is_empty() && each.cost.total() < CLEAR_GAIN * source.cost.total()
+    };
+    let Some(chosen) = cheapest(candidates)
+        .filter(|each| options.force || gains(each) || uses_threads(&each.node))
+    else {
+        return Ok(Choice {
+            plan: Err("no legal order is clearly faster than the source's".to_owned()),
+            analysis,
+        });
     };
     let sizes = Sizes { scop: plan.scop(), views: &views };
     let threads_pay = if options.force { AstExpr::TRUE } else { sizes.threads_pay()? };
@@ -64,13 +81,23 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     }
     let fastest = |(id, recipe): &(_, recipe::Recipe)| {
         let id: crate::scop::StatementId = *id;
-        Some((id, views[id.0].direction(recipe.vector.map(|block| block.dim).or(recipe.inner.last().copied())?)))
+        Some((
+            id,
+            views[id.0]
+                .direction(recipe.vector.map(|block| block.dim).or(recipe.inner.last().copied())?),
+        ))
     };
     plan.fastest = chosen.recipes.iter().filter_map(fastest).collect();
-    plan.steps = chosen.steps.into_iter().unique().chain(uses_threads(&chosen.node).then(|| "shared among threads".to_owned())).collect();
+    plan.steps = chosen
+        .steps
+        .into_iter()
+        .unique()
+        .chain(uses_threads(&chosen.node).then(|| "shared among threads".to_owned()))
+        .collect();
     if plan.steps.is_empty() {
         plan.steps.push("regenerated in the only legal order".to_owned());
     }
-    (plan.root, plan.worthwhile, plan.threads_pay, plan.vector_bits) = (chosen.node, worthwhile, threads_pay, target.vector_bits);
+    (plan.root, plan.worthwhile, plan.threads_pay, plan.vector_bits) =
+        (chosen.node, worthwhile, threads_pay, target.vector_bits);
     Ok(Choice { plan: Ok(plan), analysis })
 }

@@ -77,15 +77,40 @@ impl<'a> Problem<'a> {
         let piece = |id: StatementId| {
             let depth = scop[id].depth();
             let (free, extents) = ((0..depth).collect(), views[id.0].extents.clone());
-            Piece { id, instances: scop[id].domain.clone(), is_split: false, free, extents, drift: vec![0.0; depth], tiled: vec![None; depth], runs: 1.0 }
+            Piece {
+                id,
+                instances: scop[id].domain.clone(),
+                is_split: false,
+                free,
+                extents,
+                drift: vec![0.0; depth],
+                tiled: vec![None; depth],
+                runs: 1.0,
+            }
         };
         let mut merged = BTreeMap::<_, Map>::new();
         for each in plan.dependences() {
             let entry = merged.entry((each.source.0, each.sink.0, each.fixes_order()));
-            entry.and_modify(|all| *all = all.union(&each.pairs).coalesce()).or_insert_with(|| each.pairs.clone());
+            entry
+                .and_modify(|all| *all = all.union(&each.pairs).coalesce())
+                .or_insert_with(|| each.pairs.clone());
         }
-        let edges = merged.into_iter().map(|((from, to, ordered), pairs)| Edge { from, to, pairs, ordered }).collect();
-        Problem { scop, views, pieces: scop.statement_ids().map(piece).collect(), edges, settled: [false; 3], strips: 0, aligned: scop.ctx.everything(), band: vec![], is_remainder: false, may_thread }
+        let edges = merged
+            .into_iter()
+            .map(|((from, to, ordered), pairs)| Edge { from, to, pairs, ordered })
+            .collect();
+        Problem {
+            scop,
+            views,
+            pieces: scop.statement_ids().map(piece).collect(),
+            edges,
+            settled: [false; 3],
+            strips: 0,
+            aligned: scop.ctx.everything(),
+            band: vec![],
+            is_remainder: false,
+            may_thread,
+        }
     }
 
     pub fn view(&self, piece: &Piece) -> &'a View {
@@ -94,12 +119,21 @@ impl<'a> Problem<'a> {
 
     pub fn hottest(&self) -> &Piece {
         let work = |piece: &&Piece| piece.count() * self.scop[piece.id].body.len() as f64;
-        self.pieces.iter().max_by(|first, second| work(first).total_cmp(&work(second))).expect("a problem has pieces")
+        self.pieces
+            .iter()
+            .max_by(|first, second| work(first).total_cmp(&work(second)))
+            .expect("a problem has pieces")
     }
 
     /// What picks these pieces out of a problem that they are part of.
     pub fn filter(&self) -> Instances {
-        let own = |piece: &Piece| if piece.is_split { piece.instances.clone() } else { piece.instances.space().universe() };
+        let own = |piece: &Piece| {
+            if piece.is_split {
+                piece.instances.clone()
+            } else {
+                piece.instances.space().universe()
+            }
+        };
         let all = self.pieces.iter().map(|piece| (piece.id, own(piece))).into_grouping_map();
         all.reduce(|all, _, more| all.union(&more)).into_iter().collect()
     }
@@ -109,7 +143,10 @@ impl<'a> Problem<'a> {
     }
 
     pub fn indices(&self, axis: &Axis) -> Indices {
-        self.pieces.iter().map(|piece| (piece.id, self.function(piece.id, &axis[&piece.id]))).collect()
+        self.pieces
+            .iter()
+            .map(|piece| (piece.id, self.function(piece.id, &axis[&piece.id])))
+            .collect()
     }
 
     /// The natural dimension `dim` of every piece.
@@ -120,27 +157,46 @@ impl<'a> Problem<'a> {
     /// The free dimensions that belong to source loops around all pieces.
     pub fn common_dims(&self) -> Vec<usize> {
         let first = &self.scop[self.pieces[0].id];
-        let shared = self.pieces.iter().map(|piece| self.scop[piece.id].shared_depth(first)).min().unwrap_or(0);
+        let shared = self
+            .pieces
+            .iter()
+            .map(|piece| self.scop[piece.id].shared_depth(first))
+            .min()
+            .unwrap_or(0);
         (0..shared).filter(|dim| self.pieces.iter().all(|piece| piece.free.contains(dim))).collect()
     }
 
     /// Whether all pieces sit in the same loops, which are all that is free.
     pub fn is_perfect(&self) -> bool {
         let first = &self.pieces[0];
-        let alike = |piece: &Piece| self.scop[piece.id].loops == self.scop[first.id].loops && piece.free == first.free;
+        let alike = |piece: &Piece| {
+            self.scop[piece.id].loops == self.scop[first.id].loops && piece.free == first.free
+        };
         self.pieces.iter().all(alike) && self.pieces.iter().map(|piece| piece.id).all_unique()
     }
 
     /// The least and the greatest distance of an edge along an axis, where they are bounded.
-    pub fn distance(&self, edge: &Edge, indices: &Indices) -> isl::Result<(Option<i64>, Option<i64>)> {
+    pub fn distance(
+        &self,
+        edge: &Edge,
+        indices: &Indices,
+    ) -> isl::Result<(Option<i64>, Option<i64>)> {
         let [from, to] = [edge.from, edge.to].map(|end| indices[&self.pieces[end].id].to_map());
         let distances = edge.pairs.apply_domain(&from).apply_range(&to).deltas();
         Ok((distances.dim_min_val(0).to_i64()?, distances.dim_max_val(0).to_i64()?))
     }
 
-    fn some_edge(&self, indices: &Indices, all: bool, relation: fn(&PwAff, &PwAff) -> Map) -> isl::Result<bool> {
+    fn some_edge(
+        &self,
+        indices: &Indices,
+        all: bool,
+        relation: fn(&PwAff, &PwAff) -> Map,
+    ) -> isl::Result<bool> {
         for edge in self.edges.iter().filter(|edge| all || edge.ordered) {
-            if !edge.pairs.is_disjoint(&relation(&indices[&self.pieces[edge.from].id], &indices[&self.pieces[edge.to].id]))? {
+            if !edge.pairs.is_disjoint(&relation(
+                &indices[&self.pieces[edge.from].id],
+                &indices[&self.pieces[edge.to].id],
+            ))? {
                 return Ok(true);
             }
         }
@@ -153,7 +209,8 @@ impl<'a> Problem<'a> {
     }
 
     pub fn is_parallel(&self, indices: &Indices) -> isl::Result<bool> {
-        Ok(!self.some_edge(indices, true, PwAff::lt_map)? && !self.some_edge(indices, true, PwAff::gt_map)?)
+        Ok(!self.some_edge(indices, true, PwAff::lt_map)?
+            && !self.some_edge(indices, true, PwAff::gt_map)?)
     }
 
     pub fn can_use_threads(&self) -> bool {
@@ -174,7 +231,11 @@ impl<'a> Problem<'a> {
     /// One iteration of a loop over `axis`, which depends on at most one free dimension of each piece.
     pub fn iteration(&self, axis: &Axis, indices: &Indices) -> isl::Result<Self> {
         let mut inner = self.clone();
-        inner.narrow_edges(|all, edge| edge.pairs.intersect(&indices[&all.pieces[edge.from].id].eq_map(&indices[&all.pieces[edge.to].id])))?;
+        inner.narrow_edges(|all, edge| {
+            edge.pairs.intersect(
+                &indices[&all.pieces[edge.from].id].eq_map(&indices[&all.pieces[edge.to].id]),
+            )
+        })?;
         for piece in &mut inner.pieces {
             if let Some(dim) = piece.leading(&axis[&piece.id]) {
                 piece.free.retain(|other| *other != dim);
@@ -192,12 +253,19 @@ impl<'a> Problem<'a> {
         let origin = inner.aligned.parameter(&self.scop.ctx.id(&strip.variable));
         inner.aligned = origin.modulo(&self.scop.ctx.val(size)).neg().nonnegative();
         for piece in &mut inner.pieces {
-            piece.instances = piece.instances.intersect(&strip.holds(&self.scop.ctx, &indices[&piece.id]));
+            piece.instances =
+                piece.instances.intersect(&strip.holds(&self.scop.ctx, &indices[&piece.id]));
             let form = &axis[&piece.id];
             if let Some(dim) = piece.leading(form) {
-                let extent = piece.extents[dim].min((size as f64 / form.dims[dim].abs() as f64).max(1.0));
+                let extent =
+                    piece.extents[dim].min((size as f64 / form.dims[dim].abs() as f64).max(1.0));
                 piece.runs *= std::mem::replace(&mut piece.extents[dim], extent) / extent;
-                piece.drift[dim] = piece.free.iter().filter(|other| **other != dim).map(|other| form.dims[*other].abs() as f64 * piece.extents[*other]).sum();
+                piece.drift[dim] = piece
+                    .free
+                    .iter()
+                    .filter(|other| **other != dim)
+                    .map(|other| form.dims[*other].abs() as f64 * piece.extents[*other])
+                    .sum();
                 piece.tiled[dim] = Some(strip.offset_of(form));
             }
         }
@@ -211,18 +279,35 @@ impl<'a> Problem<'a> {
     }
 
     fn narrow_to_pieces(&mut self) -> isl::Result<()> {
-        self.narrow_edges(|all, edge| edge.pairs.intersect_domain(&all.pieces[edge.from].instances).intersect_range(&all.pieces[edge.to].instances))
+        self.narrow_edges(|all, edge| {
+            edge.pairs
+                .intersect_domain(&all.pieces[edge.from].instances)
+                .intersect_range(&all.pieces[edge.to].instances)
+        })
     }
 
     /// The problem with other pieces, each a part of the old piece whose index comes with it.
     pub fn with_pieces(&self, pieces: Vec<(usize, Piece)>) -> Self {
         let from = |old: usize| pieces.iter().positions(move |(origin, _)| *origin == old);
-        let edges = self.edges.iter().flat_map(|edge| from(edge.from).cartesian_product(from(edge.to).collect_vec()).map(|(from, to)| Edge { from, to, ..edge.clone() }));
-        Problem { edges: edges.collect(), pieces: pieces.into_iter().map(|(_, piece)| piece).collect(), band: self.band.clone(), aligned: self.aligned.clone(), ..*self }
+        let edges =
+            self.edges.iter().flat_map(|edge| {
+                from(edge.from)
+                    .cartesian_product(from(edge.to).collect_vec())
+                    .map(|(from, to)| Edge { from, to, ..edge.clone() })
+            });
+        Problem {
+            edges: edges.collect(),
+            pieces: pieces.into_iter().map(|(_, piece)| piece).collect(),
+            band: self.band.clone(),
+            aligned: self.aligned.clone(),
+            ..*self
+        }
     }
 
     pub fn only(&self, chosen: &[usize]) -> Self {
-        self.with_pieces(chosen.iter().sorted().map(|index| (*index, self.pieces[*index].clone())).collect())
+        self.with_pieces(
+            chosen.iter().sorted().map(|index| (*index, self.pieces[*index].clone())).collect(),
+        )
     }
 
     /// Like [`Problem::with_pieces`], for pieces that are smaller than the old ones.
@@ -235,25 +320,38 @@ impl<'a> Problem<'a> {
     /// Whether separating the users of this private copy would need a buffer of unbounded size.
     fn ties(&self, piece: &Piece, reference: &super::view::Reference) -> bool {
         let Base::Private { loops, .. } = &self.scop[reference.array].base else { return false };
-        piece.free.iter().any(|dim| *dim < loops.len() && (piece.tiled[*dim].is_none() || reference.home == Home::Register))
+        piece.free.iter().any(|dim| {
+            *dim < loops.len() && (piece.tiled[*dim].is_none() || reference.home == Home::Register)
+        })
     }
 
     /// The smallest groups of pieces that can run one after another, in an order that is legal and
     /// as close to the source's as can be.
     pub fn clusters(&self) -> Vec<Vec<usize>> {
-        let mut graph: DiGraphMap<usize, ()> = self.edges.iter().map(|edge| (edge.from, edge.to)).collect();
+        let mut graph: DiGraphMap<usize, ()> =
+            self.edges.iter().map(|edge| (edge.from, edge.to)).collect();
         for (index, piece) in self.pieces.iter().enumerate() {
             graph.add_node(index);
-            for tying in self.view(piece).references.iter().filter(|reference| self.ties(piece, reference)) {
-                for other in self.pieces.iter().positions(|other| self.view(other).references.iter().any(|each| each.array == tying.array)) {
+            for tying in
+                self.view(piece).references.iter().filter(|reference| self.ties(piece, reference))
+            {
+                for other in self.pieces.iter().positions(|other| {
+                    self.view(other).references.iter().any(|each| each.array == tying.array)
+                }) {
                     graph.add_edge(index, other, ());
                     graph.add_edge(other, index, ());
                 }
             }
         }
-        let mut waiting = petgraph::algo::tarjan_scc(&graph).into_iter().map(|cluster| cluster.into_iter().sorted().collect_vec()).sorted().collect_vec();
+        let mut waiting = petgraph::algo::tarjan_scc(&graph)
+            .into_iter()
+            .map(|cluster| cluster.into_iter().sorted().collect_vec())
+            .sorted()
+            .collect_vec();
         let mut ordered = vec![];
-        while let Some(ready) = waiting.iter().position(|cluster| waiting.iter().all(|other| other == cluster || !self.feeds(other, cluster))) {
+        while let Some(ready) = waiting.iter().position(|cluster| {
+            waiting.iter().all(|other| other == cluster || !self.feeds(other, cluster))
+        }) {
             ordered.push(waiting.remove(ready));
         }
         ordered
@@ -265,18 +363,28 @@ impl<'a> Problem<'a> {
 
     /// The map from a piece's instances to their natural dimensions.
     pub fn to_natural(&self, piece: &Piece) -> Map {
-        let dims = (0..piece.extents.len()).map(|dim| self.function(piece.id, &self.view(piece).unit(dim)));
+        let dims = (0..piece.extents.len())
+            .map(|dim| self.function(piece.id, &self.view(piece).unit(dim)));
         piece.instances.space().universe().map_by(&dims.collect_vec())
     }
 
     /// Asks isl's scheduler for loops around all pieces that may be freely permuted.
     pub fn find_band(&self) -> isl::Result<Vec<Axis>> {
-        let named = |piece: &Piece| self.to_natural(piece).set_tuple_id(Dim::Out, &self.scop.ctx.id(&self.scop[piece.id].name));
+        let named = |piece: &Piece| {
+            self.to_natural(piece)
+                .set_tuple_id(Dim::Out, &self.scop.ctx.id(&self.scop[piece.id].name))
+        };
         let natural = self.pieces.iter().map(named).collect_vec();
         let space = self.scop.context.space();
-        let domain = self.pieces.iter().zip(&natural).fold(space.empty_union_set(), |all, (piece, map)| all.union(&piece.instances.apply(map).to_union()));
-        let edges = self.edges.iter().filter(|edge| edge.ordered).map(|edge| edge.pairs.apply_domain(&natural[edge.from]).apply_range(&natural[edge.to]));
-        let validity = edges.fold(space.empty_union_map(), |all, pairs| all.union(&pairs.remove_divs().to_union()));
+        let domain =
+            self.pieces.iter().zip(&natural).fold(space.empty_union_set(), |all, (piece, map)| {
+                all.union(&piece.instances.apply(map).to_union())
+            });
+        let edges = self.edges.iter().filter(|edge| edge.ordered).map(|edge| {
+            edge.pairs.apply_domain(&natural[edge.from]).apply_range(&natural[edge.to])
+        });
+        let validity = edges
+            .fold(space.empty_union_map(), |all, pairs| all.union(&pairs.remove_divs().to_union()));
         let band = isl::outermost_band(&domain, &validity, &space.empty_union_map())?;
         let mut axes: Vec<Option<Axis>> = vec![];
         for piece in &self.pieces {
@@ -290,6 +398,10 @@ impl<'a> Problem<'a> {
             }
         }
         let hottest = self.hottest();
-        Ok(axes.into_iter().flatten().filter(|axis| hottest.leading(&axis[&hottest.id]).is_some()).collect())
+        Ok(axes
+            .into_iter()
+            .flatten()
+            .filter(|axis| hottest.leading(&axis[&hottest.id]).is_some())
+            .collect())
     }
 }

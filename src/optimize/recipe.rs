@@ -6,6 +6,7 @@ use super::view::Home;
 use crate::isl::{self, Dim};
 use crate::scop::{Cost, Op, Scalar};
 use itertools::Itertools;
+use std::cmp::Ordering;
 
 /// From the outside in: `outer` loops, `tiles`, the strips of `vector` and `unrolled`, `inner`
 /// loops, and the lanes of `unrolled` and `vector`.
@@ -37,6 +38,8 @@ pub struct Block {
 pub struct Distance {
     ranges: Vec<(i64, i64)>,
     pub ordered: bool,
+    /// How the source's statement lies to the sink's in the body.
+    lexical: Ordering,
 }
 
 const FAR: i64 = 1 << 30;
@@ -47,15 +50,31 @@ impl Problem<'_> {
         let (first, mut all) = (&self.pieces[0], vec![]);
         let natural = self.pieces.iter().map(|piece| self.to_natural(piece)).collect_vec();
         for edge in &self.edges {
-            let mut rest = edge.pairs.apply_domain(&natural[edge.from]).apply_range(&natural[edge.to]).deltas().project_out_all_params().coalesce();
+            let mut rest = edge
+                .pairs
+                .apply_domain(&natural[edge.from])
+                .apply_range(&natural[edge.to])
+                .deltas()
+                .project_out_all_params()
+                .coalesce();
             for &carrier in &first.free {
                 let carried = rest.lower_bound(Dim::Out, carrier, 1);
                 if !carried.is_empty()? {
                     let mut ranges = vec![(0, 0); first.extents.len()];
                     for &dim in first.free.iter().filter(|dim| **dim >= carrier) {
-                        ranges[dim] = (carried.dim_min_val(dim).to_i64()?.unwrap_or(-FAR).max(-FAR), carried.dim_max_val(dim).to_i64()?.unwrap_or(FAR).min(FAR));
+                        ranges[dim] = (
+                            carried.dim_min_val(dim).to_i64()?.unwrap_or(-FAR).max(-FAR),
+                            carried.dim_max_val(dim).to_i64()?.unwrap_or(FAR).min(FAR),
+                        );
                     }
-                    all.extend(Some(Distance { ranges, ordered: edge.ordered }).filter(|distance| !all.contains(distance)));
+                    all.extend(
+                        Some(Distance {
+                            ranges,
+                            ordered: edge.ordered,
+                            lexical: edge.from.cmp(&edge.to),
+                        })
+                        .filter(|distance| !all.contains(distance)),
+                    );
                 }
                 rest = rest.fix(Dim::Out, carrier, 0);
             }
@@ -66,7 +85,8 @@ impl Problem<'_> {
     /// The size of the widest value that changes along `dim`, which limits the lanes of a vector.
     fn widest_bits(&self) -> u32 {
         let operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
-        let counted = operations.filter(|operation| !matches!(operation.op, Op::Invariant(_) | Op::Induction { .. }));
+        let counted = operations
+            .filter(|operation| !matches!(operation.op, Op::Invariant(_) | Op::Induction { .. }));
         counted.map(|operation| operation.scalar.bits()).fold(8, u32::max)
     }
 
@@ -78,13 +98,18 @@ impl Problem<'_> {
     /// Whether LLVM's own vectoriser can take the statements.
     pub fn suits_llvm(&self) -> bool {
         let mut operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
-        operations.all(|operation| !matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial)) && !matches!(operation.scalar, Scalar::Other(_)))
+        operations.all(|operation| {
+            !matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial))
+                && !matches!(operation.scalar, Scalar::Other(_))
+        })
     }
 
     /// Whether all pieces have the same instances, which lanes need.
     pub fn has_one_domain(&self) -> isl::Result<bool> {
         let sets = self.pieces.iter().map(|piece| piece.instances.reset_tuple_id());
-        sets.tuple_windows().map(|(first, second)| first.is_equal(&second)).fold_ok(true, |all, equal| all && equal)
+        sets.tuple_windows()
+            .map(|(first, second)| first.is_equal(&second))
+            .fold_ok(true, |all, equal| all && equal)
     }
 }
 
@@ -125,17 +150,25 @@ impl Recipe {
     /// The range of a dependence along the index of the loop over `dim`.
     fn range(&self, distance: &Distance, dim: usize) -> (i64, i64) {
         let (low, high) = distance.along(dim);
-        let skewing = self.unrolled.filter(|_| self.inner.last() == Some(&dim)).map_or((0, 0), |block| distance.along(block.dim));
+        let skewing = self
+            .unrolled
+            .filter(|_| self.inner.last() == Some(&dim))
+            .map_or((0, 0), |block| distance.along(block.dim));
         (low + self.skew * skewing.0, high + self.skew * skewing.1)
     }
 
     pub fn respects(&self, distance: &Distance) -> bool {
-        let strips = self.tiles.iter().map(|(dim, _)| *dim).chain(self.blocks().map(|block| block.dim));
+        let strips =
+            self.tiles.iter().map(|(dim, _)| *dim).chain(self.blocks().map(|block| block.dim));
         let loops = (self.outer.iter().map(|dim| (distance.along(*dim), true)))
             .chain(strips.map(|dim| (distance.along(dim), false)))
-            .chain(self.inner.iter().map(|dim| (self.range(distance, *dim), true)))
-            .chain(self.unrolled.map(|block| (distance.along(block.dim), true)));
-        let mut plain = self.outer.iter().chain(&self.inner).copied().chain(self.unrolled.map(|block| block.dim));
+            .chain(self.inner.iter().map(|dim| (self.range(distance, *dim), true)));
+        let mut plain = self
+            .outer
+            .iter()
+            .chain(&self.inner)
+            .copied()
+            .chain(self.unrolled.map(|block| block.dim));
         if !distance.ordered {
             return self.vector.is_none() || plain.any(|dim| !distance.may_be_zero(dim));
         }
@@ -144,14 +177,22 @@ impl Recipe {
                 return low > 0;
             }
         }
-        self.vector.is_none_or(|block| distance.ranges[block.dim] == (0, 0))
+        // Each statement runs for all lanes before the next does.
+        let across =
+            |block: Option<Block>| block.map_or((0, 0), |block| distance.ranges[block.dim]);
+        match distance.lexical {
+            Ordering::Less => true,
+            Ordering::Equal => across(self.unrolled).0 > 0 || across(self.vector) == (0, 0),
+            Ordering::Greater => !self.has_lanes(),
+        }
     }
 
     /// The dependences that the innermost loop may carry.
     pub fn carried<'d>(&self, distances: &'d [Distance]) -> impl Iterator<Item = &'d Distance> {
         distances.iter().filter(|distance| {
             let Some((last, around)) = self.inner.split_last() else { return false };
-            self.range(distance, *last) != (0, 0) && self.outer.iter().chain(around).all(|dim| distance.may_be_zero(*dim))
+            self.range(distance, *last) != (0, 0)
+                && self.outer.iter().chain(around).all(|dim| distance.may_be_zero(*dim))
         })
     }
 }
@@ -165,9 +206,15 @@ fn plain_recipes(nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
         recipes.push(Recipe::plain([outer.clone(), inner.clone()].concat()));
         if let ([across, along], false) = (&inner[..], nest.is_remainder) {
             // Square tiles serve an array that is walked against its layout, and long ones a reused row.
-            let (side, row) = (target.square_tile(nest.widest_bits()), target.row_tile(nest.widest_bits()));
+            let (side, row) =
+                (target.square_tile(nest.widest_bits()), target.row_tile(nest.widest_bits()));
             for tiles in [vec![(*across, side), (*along, side)], vec![(*along, row)]] {
-                recipes.push(Recipe { outer: outer.clone(), tiles, inner: inner.clone(), ..Recipe::default() });
+                recipes.push(Recipe {
+                    outer: outer.clone(),
+                    tiles,
+                    inner: inner.clone(),
+                    ..Recipe::default()
+                });
             }
         }
     }
@@ -177,18 +224,53 @@ fn plain_recipes(nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
 /// Every choice of a vector dimension, an unrolled one, and their counts.
 fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) -> Vec<Recipe> {
     let (piece, width) = (&nest.pieces[0], nest.vector_width(target));
-    let writes = nest.pieces.iter().flat_map(|each| &nest.view(each).references).filter(|reference| reference.writes && reference.home != Home::Register).collect_vec();
-    let usable = piece.free.iter().copied().filter(|dim| piece.extents[*dim] > 1.0).map(Some).chain([None]).collect_vec();
+    let writes = nest
+        .pieces
+        .iter()
+        .flat_map(|each| &nest.view(each).references)
+        .filter(|reference| reference.writes && reference.home != Home::Register)
+        .collect_vec();
+    let usable = piece
+        .free
+        .iter()
+        .copied()
+        .filter(|dim| piece.extents[*dim] > 1.0)
+        .map(Some)
+        .chain([None])
+        .collect_vec();
     let mut recipes = vec![];
-    for (vector, unrolled) in usable.iter().copied().cartesian_product(usable.iter().copied()).filter(|(vector, unrolled)| vector != unrolled) {
-        let rest = piece.free.iter().copied().filter(|dim| Some(*dim) != vector && Some(*dim) != unrolled).collect_vec();
-        let accumulating = rest.iter().copied().filter(|dim| writes.iter().all(|write| !write.moves_with(*dim))).collect_vec();
-        let inners = if accumulating.is_empty() { rest.iter().map(|dim| vec![*dim]).chain([vec![]]).collect() } else { vec![accumulating] };
-        for inner in inners.into_iter().filter(|inner| vector.is_some() && width > 1 || vector.is_none() && !inner.is_empty()) {
+    for (vector, unrolled) in usable
+        .iter()
+        .copied()
+        .cartesian_product(usable.iter().copied())
+        .filter(|(vector, unrolled)| vector != unrolled)
+    {
+        let rest = piece
+            .free
+            .iter()
+            .copied()
+            .filter(|dim| Some(*dim) != vector && Some(*dim) != unrolled)
+            .collect_vec();
+        let accumulating = rest
+            .iter()
+            .copied()
+            .filter(|dim| writes.iter().all(|write| !write.moves_with(*dim)))
+            .collect_vec();
+
+        let inners =
+            [accumulating].into_iter().chain(rest.last().map(|last| vec![*last])).chain([vec![]]);
+        for inner in inners
+            .unique()
+            .filter(|inner| vector.is_some() && width > 1 || vector.is_none() && !inner.is_empty())
+        {
             let outer = rest.iter().copied().filter(|dim| !inner.contains(dim)).collect_vec();
             let vectors: &[i64] = if vector.is_some() { &[1, 2, 3, 4] } else { &[1] };
             let copies: &[i64] = if unrolled.is_some() { &[2, 3, 4, 6, 8] } else { &[1] };
-            for (vectors, count) in vectors.iter().cartesian_product(copies).filter(|(vectors, count)| *vectors * *count <= target.vector_registers.into()) {
+            for (vectors, count) in vectors
+                .iter()
+                .cartesian_product(copies)
+                .filter(|(vectors, count)| *vectors * *count <= target.vector_registers.into())
+            {
                 let mut recipe = Recipe {
                     outer: outer.clone(),
                     unrolled: unrolled.map(|dim| Block { dim, count: *count, width: 1 }),
@@ -198,9 +280,16 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
                 };
                 if let (None, Some(rows), [along]) = (vector, unrolled, &inner[..]) {
                     // Each row then runs far enough behind the one above to need nothing of its step.
-                    let crossing = distances.iter().filter(|distance| distance.ordered && distance.is_carried_by(rows, outer.iter().copied()));
-                    let is_recurrence = distances.iter().any(|distance| distance.is_carried_by(*along, outer.iter().copied().chain([rows])));
-                    recipe.skew = crossing.map(|distance| i64::from(is_recurrence) - distance.ranges[*along].0).fold(0, i64::max).min(8);
+                    let crossing = distances.iter().filter(|distance| {
+                        distance.ordered && distance.is_carried_by(rows, outer.iter().copied())
+                    });
+                    let is_recurrence = distances.iter().any(|distance| {
+                        distance.is_carried_by(*along, outer.iter().copied().chain([rows]))
+                    });
+                    recipe.skew = crossing
+                        .map(|distance| i64::from(is_recurrence) - distance.ranges[*along].0)
+                        .fold(0, i64::max)
+                        .min(8);
                 }
                 recipes.extend(with_cache_tiles(&recipe, nest, target));
                 recipes.push(recipe);
@@ -212,17 +301,30 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
 
 /// Tiles that keep the vector operand's panel in the first cache, and the other's block in the second.
 fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
-    let (Some(vector), Some((depth, deeper))) = (recipe.vector, recipe.inner.split_first()) else { return vec![] };
+    let (Some(vector), Some((depth, deeper))) = (recipe.vector, recipe.inner.split_first()) else {
+        return vec![];
+    };
     let piece = &nest.pieces[0];
-    let needed = |(dim, size): &(usize, i64)| piece.extents[*dim] > *size as f64 || piece.tiled[*dim].is_none() && *dim == vector.dim;
+    let needed = |(dim, size): &(usize, i64)| {
+        piece.extents[*dim] > *size as f64 || piece.tiled[*dim].is_none() && *dim == vector.dim
+    };
     let Some(unrolled) = recipe.unrolled else {
-        return vec![Recipe { tiles: [(*depth, 8)].into_iter().filter(needed).collect(), ..recipe.clone() }];
+        return vec![Recipe {
+            tiles: [(*depth, 8)].into_iter().filter(needed).collect(),
+            ..recipe.clone()
+        }];
     };
     let references = nest.pieces.iter().flat_map(|each| &nest.view(each).references);
-    let panels = references.filter(|each| each.moves_with(vector.dim) && each.moves_with(*depth) && !each.moves_with(unrolled.dim)).count().max(1);
+    let panels = references
+        .filter(|each| {
+            each.moves_with(vector.dim) && each.moves_with(*depth) && !each.moves_with(unrolled.dim)
+        })
+        .count()
+        .max(1);
     let bytes = f64::from(nest.widest_bits() / 8) * panels as f64;
     let below: f64 = deeper.iter().map(|dim| piece.extents[*dim]).product();
-    let steps = (target.caches[0] / 2.0 / (vector.count as f64 * bytes)).max(target.caches[0] / 256.0);
+    let steps =
+        (target.caches[0] / 2.0 / (vector.count as f64 * bytes)).max(target.caches[0] / 256.0);
     let multiple = |room: f64, of: i64| (room / (steps * bytes) / of as f64).max(2.0) as i64 * of;
     let tiles = [
         (vector.dim, multiple(target.caches[2] / 2.0, vector.count)),
@@ -234,7 +336,11 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
 }
 
 /// The recipes for a perfect nest, legal or not. The first is the source's order.
-pub fn recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) -> isl::Result<Vec<Recipe>> {
+pub fn recipes(
+    nest: &Problem<'_>,
+    distances: &[Distance],
+    target: &Target,
+) -> isl::Result<Vec<Recipe>> {
     let mut all = plain_recipes(nest, target);
     if !nest.is_remainder && nest.has_one_domain()? {
         all.extend(block_recipes(nest, distances, target));

@@ -40,12 +40,19 @@ pub struct Search<'a> {
 }
 
 pub fn cheapest(candidates: impl IntoIterator<Item = Candidate>) -> Option<Candidate> {
-    candidates.into_iter().min_by(|first, second| first.cost.total().total_cmp(&second.cost.total()))
+    candidates
+        .into_iter()
+        .min_by(|first, second| first.cost.total().total_cmp(&second.cost.total()))
 }
 
 impl Candidate {
     pub fn sequence(parts: Vec<(&Problem<'_>, Candidate)>) -> Candidate {
-        let mut all = Candidate { node: Node::Sequence(vec![]), cost: Cost::default(), steps: vec![], recipes: vec![] };
+        let mut all = Candidate {
+            node: Node::Sequence(vec![]),
+            cost: Cost::default(),
+            steps: vec![],
+            recipes: vec![],
+        };
         let mut nodes = vec![];
         for (problem, part) in parts {
             nodes.push(Part { instances: problem.filter(), body: part.node });
@@ -75,22 +82,43 @@ impl<'a> Search<'a> {
     /// The size of a tile along a statement's dimension, where the model would take `size`.
     pub fn tile_size(&self, dim: usize, size: i64) -> i64 {
         let given = self.options.tile_sizes.get(dim).or(self.options.tile_sizes.last()).copied();
-        given.unwrap_or(if self.options.force && size > 2 * FORCED_TILE { size.min(3 * FORCED_TILE) } else { size })
+        given.unwrap_or(if self.options.force && size > 2 * FORCED_TILE {
+            size.min(3 * FORCED_TILE)
+        } else {
+            size
+        })
     }
 
     /// The source's own order, costed like any other.
     pub fn source_order(&self, problem: &Problem<'_>) -> Result<Candidate> {
         if problem.is_perfect() {
-            let (nest, recipe) = (Nest::new(problem, self.target)?, Recipe::plain(problem.pieces[0].free.clone()));
-            return self.follow(&nest, &recipe, nest.cost(&recipe).unwrap_or_default())?.ok_or(crate::isl::Error);
+            let (nest, recipe) =
+                (Nest::new(problem, self.target)?, Recipe::plain(problem.pieces[0].free.clone()));
+            return self
+                .follow(&nest, &recipe, nest.cost(&recipe).unwrap_or_default())?
+                .ok_or(crate::isl::Error);
         }
         if let Some(dim) = problem.common_dims().first() {
-            return self.inside_loop(problem, &problem.source_axis(*dim), |inner| self.source_order(inner));
+            return self.inside_loop(problem, &problem.source_axis(*dim), |inner| {
+                self.source_order(inner)
+            });
         }
-        let next_loop = |index: &usize| problem.pieces[*index].free.first().map(|dim| problem.scop[problem.pieces[*index].id].loops[*dim]);
+        let next_loop = |index: &usize| {
+            problem.pieces[*index]
+                .free
+                .first()
+                .map(|dim| problem.scop[problem.pieces[*index].id].loops[*dim])
+        };
         let indices = (0..problem.pieces.len()).collect_vec();
-        let runs = indices.chunk_by(|first, second| next_loop(first).is_some() && next_loop(first) == next_loop(second)).map(|run| problem.only(run)).collect_vec();
-        Ok(Candidate::sequence(runs.iter().map(|run| Ok((run, self.source_order(run)?))).collect::<Result<_>>()?))
+        let runs = indices
+            .chunk_by(|first, second| {
+                next_loop(first).is_some() && next_loop(first) == next_loop(second)
+            })
+            .map(|run| problem.only(run))
+            .collect_vec();
+        Ok(Candidate::sequence(
+            runs.iter().map(|run| Ok((run, self.source_order(run)?))).collect::<Result<_>>()?,
+        ))
     }
 
     /// `None` if no order was found, which can happen below loops that the source does not have.
@@ -110,9 +138,17 @@ impl<'a> Search<'a> {
             found.extend(self.source_loops(problem)?);
         }
         let is_deep = problem.hottest().free.len() > 1;
-        if is_deep && self.has_fuel() && !problem.edges.is_empty() && problem.pieces.len() <= MAX_BAND_STATEMENTS {
+        if is_deep
+            && self.has_fuel()
+            && !problem.edges.is_empty()
+            && problem.pieces.len() <= MAX_BAND_STATEMENTS
+        {
             let reordered = self.in_band(problem)?;
-            let is_tiled = found.iter().flat_map(|candidate| &candidate.recipes).any(|(_, recipe)| recipe.tiles.len() > 1) || problem.strips > 0;
+            let is_tiled = found
+                .iter()
+                .flat_map(|candidate| &candidate.recipes)
+                .any(|(_, recipe)| recipe.tiles.len() > 1)
+                || problem.strips > 0;
             if self.options.force && !is_tiled && !reordered.is_empty() {
                 found.clear();
             }
@@ -122,17 +158,29 @@ impl<'a> Search<'a> {
     }
 
     /// Puts a plain loop over `axis` around what `inside` makes of one iteration.
-    pub fn inside_loop<T: Wraps>(&self, problem: &Problem<'_>, axis: &Axis, inside: impl FnOnce(&Problem<'_>) -> Result<T>) -> Result<T> {
+    pub fn inside_loop<T: Wraps>(
+        &self,
+        problem: &Problem<'_>,
+        axis: &Axis,
+        inside: impl FnOnce(&Problem<'_>) -> Result<T>,
+    ) -> Result<T> {
         let indices = problem.indices(axis);
         let mut inner = problem.iteration(axis, &indices)?;
         let threads = self.shares(problem, &inner, &indices)?;
         inner.may_thread &= !threads;
         let memory = problem.settle(&mut inner, self.target);
-        Ok(inside(&inner)?.wrapped(&|node| node.inside(indices.clone(), None).on_threads(threads), memory))
+        Ok(inside(&inner)?
+            .wrapped(&|node| node.inside(indices.clone(), None).on_threads(threads), memory))
     }
 
     /// Puts a loop over strips of `axis` around what `inside` makes of one strip.
-    pub fn inside_tile(&self, problem: &Problem<'_>, axis: &Axis, size: i64, inside: impl FnOnce(&Problem<'_>) -> Result<Option<Candidate>>) -> Result<Option<Candidate>> {
+    pub fn inside_tile(
+        &self,
+        problem: &Problem<'_>,
+        axis: &Axis,
+        size: i64,
+        inside: impl FnOnce(&Problem<'_>) -> Result<Option<Candidate>>,
+    ) -> Result<Option<Candidate>> {
         let (indices, hottest) = (problem.indices(axis), problem.hottest());
         let dim = hottest.leading(&axis[&hottest.id]).unwrap_or(0);
         let size = self.tile_size(dim, size);
@@ -140,15 +188,32 @@ impl<'a> Search<'a> {
         let threads = self.shares(problem, &inner, &indices)?;
         inner.may_thread &= !threads;
         let memory = problem.settle(&mut inner, self.target);
-        let skewed = if axis[&hottest.id].dims.iter().filter(|factor| **factor != 0).count() > 1 { "skewed and " } else { "" };
+        let skewed = if axis[&hottest.id].dims.iter().filter(|factor| **factor != 0).count() > 1 {
+            "skewed and "
+        } else {
+            ""
+        };
         let step = format!("{skewed}tiled {} by {size}", problem.loop_name(hottest, dim));
-        Ok(inside(&inner)?.wrapped(&|node| node.inside(indices.clone(), Some(strip.clone())).on_threads(threads), memory).map(|found| found.after(step)))
+        Ok(inside(&inner)?
+            .wrapped(
+                &|node| node.inside(indices.clone(), Some(strip.clone())).on_threads(threads),
+                memory,
+            )
+            .map(|found| found.after(step)))
     }
 
     /// Whether the loop whose iteration is `inner` should go to threads.
-    fn shares(&self, problem: &Problem<'_>, inner: &Problem<'_>, indices: &crate::transform::Indices) -> Result<bool> {
+    fn shares(
+        &self,
+        problem: &Problem<'_>,
+        inner: &Problem<'_>,
+        indices: &crate::transform::Indices,
+    ) -> Result<bool> {
         let (outside, inside) = (problem.hottest(), inner.hottest());
-        Ok(problem.can_use_threads() && inside.runs >= 4.0 * outside.runs && inside.count() / inside.runs >= 1000.0 && problem.is_parallel(indices)?)
+        Ok(problem.can_use_threads()
+            && inside.runs >= 4.0 * outside.runs
+            && inside.count() / inside.runs >= 1000.0
+            && problem.is_parallel(indices)?)
     }
 
     /// The next loop around all pieces, as it is or in tiles.
@@ -160,14 +225,25 @@ impl<'a> Search<'a> {
             if problem.allows(&problem.indices(&axis))? {
                 // Tiles bound the buffers of private copies, and so let their users be separated.
                 let tiled = common.iter().filter(|dim| hottest.tiled[**dim].is_some()).count();
-                let size = self.private_tile(problem, hottest, dim).filter(|_| tiled < 2 && self.has_fuel() && !problem.is_remainder);
-                found.extend(size.map(|size| self.inside_tile(problem, &axis, size, |inner| self.best(inner))).transpose()?.flatten());
+                let size = self
+                    .private_tile(problem, hottest, dim)
+                    .filter(|_| tiled < 2 && self.has_fuel() && !problem.is_remainder);
+                found.extend(
+                    size.map(|size| {
+                        self.inside_tile(problem, &axis, size, |inner| self.best(inner))
+                    })
+                    .transpose()?
+                    .flatten(),
+                );
                 if found.is_empty() || self.has_fuel() && !self.options.force {
                     found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
                 }
             }
         }
-        if let Some(axis) = common.first().filter(|dim| found.is_empty() && hottest.tiled[**dim].is_some()).map(|dim| problem.source_axis(*dim))
+        if let Some(axis) = common
+            .first()
+            .filter(|dim| found.is_empty() && hottest.tiled[**dim].is_some())
+            .map(|dim| problem.source_axis(*dim))
             && problem.allows(&problem.indices(&axis))?
         {
             found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
@@ -176,10 +252,20 @@ impl<'a> Search<'a> {
     }
 
     fn private_tile(&self, problem: &Problem<'_>, hottest: &Piece, dim: usize) -> Option<i64> {
-        let mut references = problem.pieces.iter().flat_map(|piece| &problem.view(piece).references);
+        let mut references =
+            problem.pieces.iter().flat_map(|piece| &problem.view(piece).references);
         references.find(|each| each.home == Home::Buffer && each.moves_with(dim))?;
-        let in_memory = problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
-        let is_large = |each: &&super::view::Reference| hottest.free.iter().filter(|other| each.moves_with(**other)).map(|other| hottest.extents[*other]).product::<f64>() > 500.0;
+        let in_memory =
+            problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
+        let is_large = |each: &&super::view::Reference| {
+            hottest
+                .free
+                .iter()
+                .filter(|other| each.moves_with(**other))
+                .map(|other| hottest.extents[*other])
+                .product::<f64>()
+                > 500.0
+        };
         let is_reused = in_memory.clone().filter(is_large).any(|each| !each.moves_with(dim));
         let streams = in_memory.clone().any(|each| each.streams_along(dim, each.element));
         // Multiples of every block's count.
@@ -195,19 +281,33 @@ impl<'a> Search<'a> {
     pub fn perfect(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
         self.fuel.set(self.fuel.get().saturating_sub(1));
         let nest = Nest::new(problem, self.target)?;
-        let is_legal = |recipe: &Recipe| nest.distances.iter().all(|distance| recipe.respects(distance));
-        let mut all = recipes(problem, &nest.distances, self.target)?.into_iter().filter(is_legal).collect_vec();
+        let is_legal =
+            |recipe: &Recipe| nest.distances.iter().all(|distance| recipe.respects(distance));
+        let mut all = recipes(problem, &nest.distances, self.target)?
+            .into_iter()
+            .filter(is_legal)
+            .collect_vec();
         if let Some(source) = all.first().filter(|source| !source.has_lanes()).cloned()
-            && let Some(last) = source.inner.last().filter(|_| source.carried(&nest.distances).next().is_some())
+            && let Some(last) =
+                source.inner.last().filter(|_| source.carried(&nest.distances).next().is_some())
             && problem.cut_frees(*last)?
         {
             all.push(Recipe { cut: true, ..source });
         }
         // A later recipe has to be clearly better, so that equal ones leave the source as it is.
-        let rank = |(position, (_, cost)): &(usize, (Recipe, Cost))| cost.total() * if *position == 0 { 0.95 } else { 1.0 };
-        let costed = all.into_iter().filter_map(|recipe| nest.cost(&recipe).map(|cost| (recipe, cost))).enumerate();
-        let ranked = costed.sorted_by(|first, second| rank(first).total_cmp(&rank(second))).map(|(_, costed)| costed);
-        for (recipe, cost) in ranked.unique_by(|(recipe, _)| (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())) {
+        let rank = |(position, (_, cost)): &(usize, (Recipe, Cost))| {
+            cost.total() * if *position == 0 { 0.95 } else { 1.0 }
+        };
+        let costed = all
+            .into_iter()
+            .filter_map(|recipe| nest.cost(&recipe).map(|cost| (recipe, cost)))
+            .enumerate();
+        let ranked = costed
+            .sorted_by(|first, second| rank(first).total_cmp(&rank(second)))
+            .map(|(_, costed)| costed);
+        for (recipe, cost) in ranked.unique_by(|(recipe, _)| {
+            (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())
+        }) {
             log::trace!("{}: {recipe:?} {cost:?}", problem.scop[problem.pieces[0].id].name);
             let forced = self.with_given_tiles(problem, recipe.clone(), &is_legal);
             if let Some(found) = self.follow(&nest, &forced, cost)? {
@@ -218,14 +318,29 @@ impl<'a> Search<'a> {
     }
 
     /// Under `force` or `tile-sizes`, the recipe with every loop tiled that can be.
-    fn with_given_tiles(&self, problem: &Problem<'_>, mut recipe: Recipe, is_legal: &impl Fn(&Recipe) -> bool) -> Recipe {
+    fn with_given_tiles(
+        &self,
+        problem: &Problem<'_>,
+        mut recipe: Recipe,
+        is_legal: &impl Fn(&Recipe) -> bool,
+    ) -> Recipe {
         let piece = &problem.pieces[0];
         let directed = self.options.force || !self.options.tile_sizes.is_empty();
         if directed && !recipe.has_lanes() && !recipe.cut && !problem.is_remainder {
             let order = [recipe.outer.clone(), recipe.inner.clone()].concat();
             let tiled = |first: usize| {
-                let tiles = order[first..].iter().filter(|dim| piece.tiled[**dim].is_none()).map(|dim| (*dim, FORCED_TILE)).sorted().collect();
-                Recipe { outer: order[..first].to_vec(), tiles, inner: order[first..].to_vec(), ..Recipe::default() }
+                let tiles = order[first..]
+                    .iter()
+                    .filter(|dim| piece.tiled[**dim].is_none())
+                    .map(|dim| (*dim, FORCED_TILE))
+                    .sorted()
+                    .collect();
+                Recipe {
+                    outer: order[..first].to_vec(),
+                    tiles,
+                    inner: order[first..].to_vec(),
+                    ..Recipe::default()
+                }
             };
             recipe = (0..order.len()).map(tiled).find(is_legal).unwrap_or(recipe);
         }
@@ -235,7 +350,12 @@ impl<'a> Search<'a> {
 
     fn follow(&self, nest: &Nest<'_>, recipe: &Recipe, cost: Cost) -> Result<Option<Candidate>> {
         let recipes = nest.problem.pieces.iter().map(|piece| (piece.id, recipe.clone())).collect();
-        Ok(build(nest, recipe)?.map(|node| Candidate { node, cost, steps: super::explain::steps(nest, recipe), recipes }))
+        Ok(build(nest, recipe)?.map(|node| Candidate {
+            node,
+            cost,
+            steps: super::explain::steps(nest, recipe),
+            recipes,
+        }))
     }
 }
 

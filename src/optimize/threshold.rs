@@ -23,14 +23,30 @@ pub fn running_context(scop: &Scop) -> Result<Set> {
     for statement in scop.statements.iter().filter(|statement| statement.depth() == scop.depth()) {
         let mut sizes = vec![];
         for piece in statement.domain.pieces()? {
-            let on_loops = piece.constraints()?.unwrap_or_default().into_iter().filter(|bound| bound.function.dims.iter().any(|factor| *factor != 0));
+            let on_loops = piece
+                .constraints()?
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|bound| bound.function.dims.iter().any(|factor| *factor != 0));
             sizes.extend(on_loops.flat_map(|bound| bound.function.parameters.into_keys()));
         }
-        let running = statement.domain.intersect_params(&context).params().remove_divs().simple_hull().to_set().gist(&context);
+        let running = statement
+            .domain
+            .intersect_params(&context)
+            .params()
+            .remove_divs()
+            .simple_hull()
+            .to_set()
+            .gist(&context);
         for bound in running.simple_hull().constraints()?.unwrap_or_default() {
             let parameters = &bound.function.parameters;
-            if !bound.is_equality && parameters.keys().all(|name| sizes.contains(name)) && parameters.values().any(|factor| *factor > 0) {
-                let narrower = context.intersect(&bound.function.to_pw_aff(&scop.ctx, &context.space()).nonnegative());
+            if !bound.is_equality
+                && parameters.keys().all(|name| sizes.contains(name))
+                && parameters.values().any(|factor| *factor > 0)
+            {
+                let narrower = context.intersect(
+                    &bound.function.to_pw_aff(&scop.ctx, &context.space()).nonnegative(),
+                );
                 context = if narrower.is_empty()? { context } else { narrower };
             }
         }
@@ -47,13 +63,21 @@ impl Sizes<'_> {
     fn extent(&self, id: StatementId, dim: usize) -> Result<AstExpr> {
         let view = &self.views[id.0];
         let values = self.scop[id].domain.values(&view.function(self.scop, id, &view.unit(dim)));
-        Ok(bounds(&values, &self.scop.context)?.map_or(1.into(), |(low, high)| high - low + 1.into()))
+        Ok(bounds(&values, &self.scop.context)?
+            .map_or(1.into(), |(low, high)| high - low + 1.into()))
     }
 
     /// A product that is at least `least` exactly where the true one is, and cannot overflow.
-    fn product_reaches(&self, id: StatementId, dims: impl IntoIterator<Item = usize>, least: i64) -> Result<AstExpr> {
+    fn product_reaches(
+        &self,
+        id: StatementId,
+        dims: impl IntoIterator<Item = usize>,
+        least: i64,
+    ) -> Result<AstExpr> {
         let capped = |value: AstExpr| value.with(AstOp::Min, least.into());
-        let product = dims.into_iter().try_fold(1.into(), |product: AstExpr, dim| Ok(capped(product) * capped(self.extent(id, dim)?)))?;
+        let product = dims.into_iter().try_fold(1.into(), |product: AstExpr, dim| {
+            Ok(capped(product) * capped(self.extent(id, dim)?))
+        })?;
         Ok(AstExpr::from(least).at_most(product))
     }
 
@@ -64,7 +88,10 @@ impl Sizes<'_> {
     }
 
     fn work_reaches(&self, least: i64) -> Result<AstExpr> {
-        let each = self.heaviest().into_iter().map(|id| self.product_reaches(id, 0..self.scop[id].depth(), least));
+        let each = self
+            .heaviest()
+            .into_iter()
+            .map(|id| self.product_reaches(id, 0..self.scop[id].depth(), least));
         Ok(AstExpr::any(each.collect::<Result<Vec<_>>>()?.into_iter().unique()))
     }
 
@@ -73,15 +100,32 @@ impl Sizes<'_> {
     }
 
     /// The conditions under which `chosen` beats the source, the cheapest to test first.
-    pub fn worthwhile(&self, chosen: &Candidate, source: Cost, target: &Target) -> Result<Vec<AstExpr>> {
+    pub fn worthwhile(
+        &self,
+        chosen: &Candidate,
+        source: Cost,
+        target: &Target,
+    ) -> Result<Vec<AstExpr>> {
         let (heaviest, mut conditions) = (self.heaviest(), vec![]);
         for (id, recipe) in chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id)) {
-            let moved = recipe.inner.last().filter(|last| !recipe.has_lanes() && **last + 1 != self.scop[*id].depth());
+            let moved = recipe
+                .inner
+                .last()
+                .filter(|last| !recipe.has_lanes() && **last + 1 != self.scop[*id].depth());
             let blocks = recipe.blocks().map(|block| (block.dim, block.count.max(block.width * 2)));
-            let ramped = recipe.inner.last().zip(recipe.unrolled).filter(|_| recipe.vector.is_none()).map(|(last, block)| (*last, 4 * block.count * recipe.skew.max(1)));
+            let ramped = recipe
+                .inner
+                .last()
+                .zip(recipe.unrolled)
+                .filter(|_| recipe.vector.is_none())
+                .map(|(last, block)| (*last, 4 * block.count * recipe.skew.max(1)));
             for (dim, least) in blocks.chain(moved.map(|last| (*last, LEAST_TRIPS))).chain(ramped) {
                 // A trip count that the source fixes has been costed as it is.
-                conditions.push(Some(AstExpr::from(least).at_most(self.extent(*id, dim)?)).filter(|test| !test.names().is_empty()).unwrap_or(AstExpr::TRUE));
+                conditions.push(
+                    Some(AstExpr::from(least).at_most(self.extent(*id, dim)?))
+                        .filter(|test| !test.names().is_empty())
+                        .unwrap_or(AstExpr::TRUE),
+                );
             }
         }
         conditions.push(self.work_reaches(LEAST_WORK)?);
@@ -89,10 +133,20 @@ impl Sizes<'_> {
         if source.compute < 1.3 * chosen.cost.compute {
             let mut large = vec![];
             for id in heaviest {
-                let in_memory = self.views[id.0].references.iter().filter(|each| each.home == Home::Memory);
+                let in_memory =
+                    self.views[id.0].references.iter().filter(|each| each.home == Home::Memory);
                 for reference in in_memory.clone() {
-                    let dims = (0..self.scop[id].depth()).filter(|dim| reference.subscripts[usize::from(reference.irregular).min(reference.subscripts.len())..].iter().any(|form| form.dims[*dim] != 0));
-                    large.push(self.product_reaches(id, dims, (target.caches[1] / reference.element) as i64)?);
+                    let dims = (0..self.scop[id].depth()).filter(|dim| {
+                        reference.subscripts
+                            [usize::from(reference.irregular).min(reference.subscripts.len())..]
+                            .iter()
+                            .any(|form| form.dims[*dim] != 0)
+                    });
+                    large.push(self.product_reaches(
+                        id,
+                        dims,
+                        (target.caches[1] / reference.element) as i64,
+                    )?);
                 }
             }
             conditions.push(AstExpr::any(large.into_iter().unique()));

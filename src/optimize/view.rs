@@ -54,7 +54,8 @@ impl Reference {
 
     /// Whether one step in `dim` leads to the neighbouring value, of `bytes` bytes.
     pub fn streams_along(&self, dim: usize, bytes: f64) -> bool {
-        let moving = self.subscripts.iter().positions(|subscript| subscript.dims[dim] != 0).exactly_one();
+        let moving =
+            self.subscripts.iter().positions(|subscript| subscript.dims[dim] != 0).exactly_one();
         moving.is_ok_and(|position| {
             let is_last = position + 1 == self.subscripts.len() || self.home != Home::Memory;
             is_last && self.subscripts[position].dims[dim].abs() as f64 * self.element == bytes
@@ -70,7 +71,9 @@ impl View {
 
     /// A function of the natural dimensions, as one of the counters.
     pub fn over_counters(&self, form: &Linear) -> Linear {
-        let dims = (0..self.basis.len()).map(|counter| form.dims.iter().zip(&self.basis).map(|(factor, row)| factor * row[counter]).sum());
+        let dims = (0..self.basis.len()).map(|counter| {
+            form.dims.iter().zip(&self.basis).map(|(factor, row)| factor * row[counter]).sum()
+        });
         Linear { dims: dims.collect(), ..form.clone() }
     }
 
@@ -83,21 +86,28 @@ impl View {
     }
 
     fn forms(&mut self) -> impl Iterator<Item = &mut Vec<i64>> {
-        let in_memory = self.references.iter_mut().filter(|reference| reference.home == Home::Memory);
+        let in_memory =
+            self.references.iter_mut().filter(|reference| reference.home == Home::Memory);
         let subscripts = in_memory.flat_map(|reference| &mut reference.subscripts);
-        subscripts.chain(self.bounds.iter_mut().map(|bound| &mut bound.function)).map(|form| &mut form.dims)
+        subscripts
+            .chain(self.bounds.iter_mut().map(|bound| &mut bound.function))
+            .map(|form| &mut form.dims)
     }
 
     /// The most iterations of `dim` for fixed outer dimensions, if a pair of bounds limits that.
     fn constant_extent(&self, dim: usize) -> Option<f64> {
-        let own = self.bounds.iter().filter(|bound| bound.function.dims.iter().rposition(|factor| *factor != 0) == Some(dim));
+        let own = self.bounds.iter().filter(|bound| {
+            bound.function.dims.iter().rposition(|factor| *factor != 0) == Some(dim)
+        });
         if own.clone().any(|bound| bound.is_equality) {
             return Some(1.0);
         }
-        let widths = own.map(|bound| &bound.function).tuple_combinations().filter_map(|(first, second)| {
-            let sum = first.plus(1, second);
-            (sum.dims.iter().all(|factor| *factor == 0) && sum.parameters.is_empty()).then(|| sum.constant / first.dims[dim].abs() + 1)
-        });
+        let widths =
+            own.map(|bound| &bound.function).tuple_combinations().filter_map(|(first, second)| {
+                let sum = first.plus(1, second);
+                (sum.dims.iter().all(|factor| *factor == 0) && sum.parameters.is_empty())
+                    .then(|| sum.constant / first.dims[dim].abs() + 1)
+            });
         widths.min().map(|width| width.max(1) as f64)
     }
 }
@@ -107,9 +117,12 @@ fn unit(depth: usize, dim: usize) -> Linear {
 }
 
 pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
-    let mut views = scop.statement_ids().map(|id| in_counters(scop, id)).collect::<isl::Result<Vec<_>>>()?;
+    let mut views =
+        scop.statement_ids().map(|id| in_counters(scop, id)).collect::<isl::Result<Vec<_>>>()?;
     for each in scop.loop_ids() {
-        let inside = scop.statement_ids().filter_map(|id| Some((id.0, scop[id].loops.iter().position(|own| *own == each)?)));
+        let inside = scop
+            .statement_ids()
+            .filter_map(|id| Some((id.0, scop[id].loops.iter().position(|own| *own == each)?)));
         let (members, depths): (Vec<usize>, Vec<usize>) = inside.unzip();
         if let Some(depth) = depths.first() {
             naturalise(&mut views, &members, *depth);
@@ -117,7 +130,9 @@ pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
     }
     let guesses = scop.loop_ids().map(|each| guess_extent(scop, &views, each)).collect_vec();
     for (view, statement) in views.iter_mut().zip(&scop.statements) {
-        let extent = |(dim, each): (usize, &LoopId)| view.constant_extent(dim).filter(|extent| *extent < 1e6).unwrap_or(guesses[each.0]);
+        let extent = |(dim, each): (usize, &LoopId)| {
+            view.constant_extent(dim).filter(|extent| *extent < 1e6).unwrap_or(guesses[each.0])
+        };
         view.extents = statement.loops.iter().enumerate().map(extent).collect();
     }
     Ok(views)
@@ -137,27 +152,51 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                 }
             }
             // At a border, a clamped subscript stops moving.
-            let usual = |(_, linear): &(Set, Linear)| linear.dims.iter().filter(|factor| **factor != 0).count();
+            let usual = |(_, linear): &(Set, Linear)| {
+                linear.dims.iter().filter(|factor| **factor != 0).count()
+            };
             let moving = |dim| subscript.involves_dims(Dim::In, dim, 1).map(i64::from);
-            subscripts.push(match pieces.into_iter().collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max_by_key(usual)) {
-                Some((place, linear)) => {
-                    regular = regular.intersect(&place);
-                    linear
-                }
-                None => {
-                    irregular = true;
-                    Linear { dims: (0..depth).map(moving).collect::<isl::Result<_>>()?, ..Linear::default() }
-                }
-            });
+            subscripts.push(
+                match pieces
+                    .into_iter()
+                    .collect::<Option<Vec<_>>>()
+                    .and_then(|all| all.into_iter().max_by_key(usual))
+                {
+                    Some((place, linear)) => {
+                        regular = regular.intersect(&place);
+                        linear
+                    }
+                    None => {
+                        irregular = true;
+                        Linear {
+                            dims: (0..depth).map(moving).collect::<isl::Result<_>>()?,
+                            ..Linear::default()
+                        }
+                    }
+                },
+            );
         }
         let array = &scop[access.array];
         let home = match &array.base {
-            Base::Private { loops, .. } if loops.len() < depth || subscripts.len() > depth => Home::Buffer,
-            Base::Private { .. } if scop.accesses_to(access.array).any(|(other, _)| scop[other].depth() > depth) => Home::Buffer,
+            Base::Private { loops, .. } if loops.len() < depth || subscripts.len() > depth => {
+                Home::Buffer
+            }
+            Base::Private { .. }
+                if scop.accesses_to(access.array).any(|(other, _)| scop[other].depth() > depth) =>
+            {
+                Home::Buffer
+            }
             _ if array.is_in_memory() => Home::Memory,
             _ => Home::Register,
         };
-        references.push(Reference { array: access.array, writes: access.writes(), home, element: array.element as f64, subscripts, irregular });
+        references.push(Reference {
+            array: access.array,
+            writes: access.writes(),
+            home,
+            element: array.element as f64,
+            subscripts,
+            irregular,
+        });
     }
     // Of several pieces, the interior is the one that is a box: its bounds mix the fewest dimensions.
     let mut pieces = vec![];
@@ -165,40 +204,77 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
         pieces.extend(piece.constraints()?.map(|bounds| (piece.to_set(), bounds)));
     }
     let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {
-        let clamps = bounds.iter().filter(|bound| bound.function.dims.iter().filter(|factor| **factor != 0).count() > 1);
+        let clamps = bounds
+            .iter()
+            .filter(|bound| bound.function.dims.iter().filter(|factor| **factor != 0).count() > 1);
         (bounds.iter().filter(|bound| bound.is_equality).count(), clamps.count())
     };
     let (regular, bounds) = pieces.into_iter().min_by_key(thin).unwrap_or((regular, vec![]));
-    let class = |index: &usize| (references[*index].array, references[*index].subscripts.iter().map(|form| form.dims.clone()).collect_vec());
-    let stored = references.iter().positions(|reference| reference.home != Home::Register).sorted_by_key(class).collect_vec();
-    let classes = stored.chunk_by(|first, second| class(first) == class(second)).map(<[usize]>::to_vec).collect();
+    let class = |index: &usize| {
+        (
+            references[*index].array,
+            references[*index].subscripts.iter().map(|form| form.dims.clone()).collect_vec(),
+        )
+    };
+    let stored = references
+        .iter()
+        .positions(|reference| reference.home != Home::Register)
+        .sorted_by_key(class)
+        .collect_vec();
+    let classes = stored
+        .chunk_by(|first, second| class(first) == class(second))
+        .map(<[usize]>::to_vec)
+        .collect();
     let identity = (0..depth).map(|dim| unit(depth, dim).dims).collect_vec();
-    Ok(View { basis: identity.clone(), counters: identity, references, classes, regular, bounds, extents: vec![] })
+    Ok(View {
+        basis: identity.clone(),
+        counters: identity,
+        references,
+        classes,
+        regular,
+        bounds,
+        extents: vec![],
+    })
 }
 
 /// Adds to dimension `dim` of `members` the outer dimensions that leave the fewest coefficients.
 fn naturalise(views: &mut [View], members: &[usize], dim: usize) {
-    let forms = members.iter().flat_map(|member| views[*member].forms().map(|form| form[..=dim].to_vec()).collect_vec());
+    let forms = members
+        .iter()
+        .flat_map(|member| views[*member].forms().map(|form| form[..=dim].to_vec()).collect_vec());
     let forms = forms.filter(|form| form[dim] != 0).collect_vec();
     let shifted = |form: &mut Vec<i64>, shift: &[i64]| {
         let own = form[dim];
         form.iter_mut().zip(shift).for_each(|(factor, outer)| *factor -= own * outer);
     };
     let coefficients = |shift: &Vec<i64>| {
-        let left = |form: &Vec<i64>| form.iter().zip(shift).filter(|(factor, outer)| **factor != form[dim] * **outer).count();
+        let left = |form: &Vec<i64>| {
+            form.iter().zip(shift).filter(|(factor, outer)| **factor != form[dim] * **outer).count()
+        };
         forms.iter().map(left).sum::<usize>()
     };
-    let shifts = forms.iter().filter(|form| form[dim].abs() == 1).map(|form| form[..dim].iter().map(|factor| factor * form[dim]).collect_vec());
-    let shift = [vec![0; dim]].into_iter().chain(shifts).min_by_key(coefficients).unwrap_or_default();
+    let shifts = forms
+        .iter()
+        .filter(|form| form[dim].abs() == 1)
+        .map(|form| form[..dim].iter().map(|factor| factor * form[dim]).collect_vec());
+    let shift =
+        [vec![0; dim]].into_iter().chain(shifts).min_by_key(coefficients).unwrap_or_default();
     for member in members {
         let view = &mut views[*member];
         view.forms().for_each(|form| shifted(form, &shift));
         view.counters.iter_mut().for_each(|form| shifted(form, &shift));
         // A copy is named by counters, but its buffer can be laid out by natural dimensions as well.
-        let temporaries = view.references.iter_mut().filter(|reference| reference.home != Home::Memory);
-        temporaries.flat_map(|reference| reference.subscripts.iter_mut().skip(dim + 1)).for_each(|form| shifted(&mut form.dims, &shift));
+        let temporaries =
+            view.references.iter_mut().filter(|reference| reference.home != Home::Memory);
+        temporaries
+            .flat_map(|reference| reference.subscripts.iter_mut().skip(dim + 1))
+            .for_each(|form| shifted(&mut form.dims, &shift));
         for (outer, factor) in shift.iter().enumerate() {
-            view.basis[dim] = view.basis[dim].iter().zip(&view.basis[outer]).map(|(own, more)| own + factor * more).collect();
+            view.basis[dim] = view.basis[dim]
+                .iter()
+                .zip(&view.basis[outer])
+                .map(|(own, more)| own + factor * more)
+                .collect();
         }
     }
 }
@@ -208,9 +284,16 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
     let (mut rank, mut is_window) = (0, false);
     for (view, statement) in views.iter().zip(&scop.statements) {
         let Some(dim) = statement.loops.iter().position(|each| *each == of) else { continue };
-        for reference in view.references.iter().filter(|reference| reference.home == Home::Memory && !reference.irregular && reference.moves_with(dim)) {
+        for reference in view.references.iter().filter(|reference| {
+            reference.home == Home::Memory && !reference.irregular && reference.moves_with(dim)
+        }) {
             rank = rank.max(reference.subscripts.len());
-            let slides = |subscript: &Linear| subscript.dims[dim] != 0 && subscript.dims[..dim].iter().any(|outer| outer.abs() == subscript.dims[dim].abs());
+            let slides = |subscript: &Linear| {
+                subscript.dims[dim] != 0
+                    && subscript.dims[..dim]
+                        .iter()
+                        .any(|outer| outer.abs() == subscript.dims[dim].abs())
+            };
             is_window |= reference.subscripts.iter().any(slides);
         }
     }

@@ -131,6 +131,12 @@ impl Polynomial {
         strides
     }
 
+    /// The polynomial with `value` in place of `atom`, which is not raised to a power.
+    pub fn substitute(&self, atom: Atom, value: &Self) -> Result<Self, Invalid> {
+        let (factor, rest) = self.divide(&Polynomial::atom(atom))?;
+        rest.add(&factor.mul(value)?)
+    }
+
     /// Long division: the quotient and the remainder.
     pub fn divide(&self, divisor: &Self) -> Result<(Self, Self), Invalid> {
         let (lead, factor) = divisor.leading().ok_or(Invalid::Divisor)?;

@@ -94,7 +94,8 @@ impl Folding<'_> {
                     self.fixed.push(form.dims);
                     true
                 }
-                (Some(form), Some(strip)) => { self.confined.insert(0, strip.offset_of(&form));
+                (Some(form), Some(strip)) => {
+                    self.confined.insert(0, strip.offset_of(&form));
                     true
                 }
             },

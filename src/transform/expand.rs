@@ -61,7 +61,14 @@ pub fn privatisable(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
             };
             let both_ways = inside.iter().any(|(_, access)| access.writes())
                 && inside.iter().any(|(_, access)| !access.writes());
-            if both_ways
+            // Copies of an array that is as large as the others would cost more than they free.
+            let rank =
+                |array: ArrayId| scop[array].strides.len() + scop[array].pointer_subscripts();
+            let around = scop.statements.iter().filter(|each| each.loops.contains(&within));
+            let is_scratch =
+                around.flat_map(|each| &each.accesses).any(|other| rank(other.array) > rank(array));
+            if is_scratch
+                && both_ways
                 && inside.iter().all(plain)
                 && privacy(scop, array, within)? == Privacy::Private
             {

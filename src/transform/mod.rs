@@ -76,7 +76,8 @@ impl Plan {
         let all: Vec<StatementId> = scop.statement_ids().collect();
         Ok(Plan {
             root: Node::source_order(&scop, &all, 0),
-            worthwhile: vec![], threads_pay: AstExpr::TRUE,
+            worthwhile: vec![],
+            threads_pay: AstExpr::TRUE,
             fastest: BTreeMap::new(),
             vector_bits: 0,
             steps: vec![],

@@ -150,7 +150,10 @@ impl Strip {
 
     /// [`Strip::offset`], for a linear index.
     pub fn offset_of(&self, index: &Linear) -> Linear {
-        index.plus(-1, &Linear { parameters: [(self.variable.clone(), 1)].into(), ..Linear::default() })
+        index.plus(
+            -1,
+            &Linear { parameters: [(self.variable.clone(), 1)].into(), ..Linear::default() },
+        )
     }
 
     /// The points whose `index` lies in the strip.

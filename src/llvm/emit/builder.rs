@@ -89,6 +89,20 @@ builds! { this, b, context:
     fn branch(condition: Value, then: Block, otherwise: Block) -> Value = Value(LLVMBuildCondBr(b, condition.0, then.0, otherwise.0));
     fn finish(result: Option<Value>) -> Value = Value(result.map_or_else(|| LLVMBuildRetVoid(b), |result| LLVMBuildRet(b, result.0)));
     fn erase(instruction: Value) -> () = LLVMInstructionEraseFromParent(instruction.0);
+    /// Gives every user of `old` the value `new`, and erases `old`.
+    fn replace(old: Value, new: Value) -> () = {
+        LLVMReplaceAllUsesWith(old.0, new.0);
+        this.erase(old);
+    };
+    fn replace_operand(user: Value, old: Value, new: Value) -> () =
+        (0..user.operand_count()).filter(|index| user.operand(*index) == old).for_each(|index| LLVMSetOperand(user.0, index, new.0));
+    fn insert_before(instruction: Value) -> () = LLVMPositionBuilderBefore(b, instruction.0);
+    /// A store like `model`, with its metadata, of another value.
+    fn clone_store(model: Value, value: Value) -> () = {
+        let store = LLVMInstructionClone(model.0);
+        LLVMSetOperand(store, 0, value.0);
+        LLVMInsertIntoBuilder(b, store);
+    };
     fn phi(ty: Type) -> Value = Value(LLVMBuildPhi(b, ty.0, UNNAMED));
     fn add_incoming(phi: Value, value: Value, from: Block) -> () = LLVMAddIncoming(phi.0, array(&[value]), array(&[from]), 1);
 

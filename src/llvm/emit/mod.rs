@@ -2,7 +2,7 @@
 //!
 //! The fast version returns false, before it has changed anything, when its guard fails.
 
-mod builder;
+pub mod builder;
 mod expr;
 mod guard;
 mod heap;

@@ -43,7 +43,11 @@ impl Emitter<'_> {
         }
         worker.work(each, received);
         let default = b.module.integer(32).zero();
-        let team = b.select(self.condition(&self.nest.program.threads_pay), default, default.ty().constant(1));
+        let team = b.select(
+            self.condition(&self.nest.program.threads_pay),
+            default,
+            default.ty().constant(1),
+        );
         self.keeping_errno(|| {
             b.call_external(
                 "GOMP_parallel",

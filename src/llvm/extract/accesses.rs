@@ -4,6 +4,7 @@ use super::assumptions::Demand;
 use super::bases::Address;
 use super::{Extractor, Source};
 use crate::isl::{Dim, Map, PwAff, Set};
+use crate::llvm::analyses::Loop;
 use crate::llvm::effects::Effect;
 use crate::llvm::ir::{Block, Opcode, Type, Value};
 use crate::scev::{
@@ -160,10 +161,11 @@ impl Extractor<'_> {
             .flat_map(|touch| self.row_sizes(touch.pointer))
             .filter(|row| *row >= 8 * unit)
             .collect_vec();
+        let blocks = affine.iter().map(|touch| touch.block).collect_vec();
         let mut choices = [Some(rows.as_slice()), None].into_iter();
         let (shape, parts, claim) = loop {
             let constant_rows = choices.next().flatten();
-            let mut shape = delinearise(&offsets, unit, constant_rows)?;
+            let mut shape = self.shape(&offsets, &blocks, unit, constant_rows)?;
             self.carry(&mut shape, &affine)?;
             let parts = self.subscripts(&shape, &affine, &lengths)?;
             let claim = if written { self.distinct(id, &shape, &affine, &parts)? } else { None };
@@ -327,6 +329,71 @@ impl Extractor<'_> {
             Demand::Meet(requirement),
         );
         Ok(())
+    }
+
+    /// Delinearises offsets in terms of the source's indices. Counted from 0, `a[i][j]` with `j`
+    /// starting at `i` would seem to have rows of `n + 1`.
+    pub(super) fn shape(
+        &mut self,
+        offsets: &[Polynomial],
+        blocks: &[Block],
+        unit: i128,
+        rows: Option<&[i128]>,
+    ) -> Result<Shape, Invalid> {
+        let starts = blocks
+            .iter()
+            .map(|block| {
+                self.loops_around(*block)
+                    .into_iter()
+                    .map(|each| self.moving_start(each))
+                    .collect_vec()
+            })
+            .collect_vec();
+        let moved = |value: Polynomial, (depth, start): (usize, &Polynomial), sign: i128| {
+            value.substitute(
+                Atom::Counter(depth),
+                &Polynomial::atom(Atom::Counter(depth)).add(&start.scale(sign)?)?,
+            )
+        };
+        let in_indices = offsets.iter().zip(&starts).map(|(offset, starts)| {
+            starts
+                .iter()
+                .enumerate()
+                .rev()
+                .try_fold(offset.clone(), |offset, start| moved(offset, start, -1))
+        });
+        let mut shape = delinearise(&in_indices.collect::<Result<Vec<_>, _>>()?, unit, rows)?;
+        for (subscripts, starts) in shape.subscripts.iter_mut().zip(&starts) {
+            for subscript in subscripts {
+                *subscript = starts
+                    .iter()
+                    .enumerate()
+                    .try_fold(subscript.clone(), |subscript, start| moved(subscript, start, 1))?;
+            }
+        }
+        Ok(shape)
+    }
+
+    /// How the start of a loop's index moves with the counters around it, in steps of the loop.
+    fn moving_start(&mut self, of: Loop) -> Polynomial {
+        let known = self.translator.parameters.len();
+        let mut counters = of.header().phis().filter(|phi| phi.ty().integer_width().is_some());
+        let index = counters
+            .find_map(|phi| Some((phi, self.induction_step(phi).filter(|step| step.abs() == 1)?)));
+        let start = index.and_then(|(phi, step)| {
+            let ((from, start), _) = self.phi_inputs(phi)?;
+            let start = self.mirror_value(start, from).ok()?;
+            let start = self.translator.value(&start, Products::Whole).ok()?;
+            Some(start.map(|atoms, factor| {
+                if matches!(atoms, [Atom::Counter(_)]) {
+                    factor.saturating_mul(step.into())
+                } else {
+                    0
+                }
+            }))
+        });
+        self.translator.forget_parameters(known);
+        start.unwrap_or_default()
     }
 
     /// The length of the rows of dimension `inner`, if that is affine.

@@ -3,7 +3,7 @@
 use super::Extractor;
 use crate::isl::{PwAff, Set};
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Atom, Class, Invalid, Polynomial, Requirement, RequirementKind, delinearise};
+use crate::scev::{Atom, Class, Invalid, Polynomial, Requirement, RequirementKind};
 use crate::scop::{Assumption, AssumptionKind, Claim, Rejection, Stride};
 use itertools::Itertools;
 
@@ -62,9 +62,7 @@ impl Extractor<'_> {
                 (pending.block, pending.cause, self.blocks[&pending.block].domain.clone());
             claims.push(match &pending.demand {
                 Demand::Avoid(set) => Claim::Avoid(set.intersect(&domain).params()),
-                Demand::Meet(requirement) => {
-                    self.claim(&requirement.clone(), &domain, self.depth(block))?
-                }
+                Demand::Meet(requirement) => self.claim(&requirement.clone(), &domain, block)?,
             });
             self.take_requirements(block, cause);
         }
@@ -91,8 +89,9 @@ impl Extractor<'_> {
         &mut self,
         requirement: &Requirement,
         domain: &Set,
-        depth: usize,
+        block: Block,
     ) -> Result<Claim, Invalid> {
+        let depth = self.depth(block);
         let Requirement { value, low, high, .. } = requirement;
         if value.degree() <= 1 {
             let function = self.translator.affine(value, depth)?;
@@ -108,7 +107,7 @@ impl Extractor<'_> {
             ));
         }
         // Bounding each subscript apart is exact on a box, and close on a triangle.
-        let shape = delinearise(std::slice::from_ref(value), 1, None)?;
+        let shape = self.shape(std::slice::from_ref(value), &[block], 1, None)?;
         let mut terms = vec![];
         let one = Polynomial::constant(1);
         for (stride, subscript) in shape.strides.iter().zip(&shape.subscripts[0]) {
