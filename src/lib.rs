@@ -16,4 +16,5 @@ pub mod llvm;
 pub mod optimize;
 pub mod scev;
 pub mod scop;
+pub mod script;
 pub mod transform;

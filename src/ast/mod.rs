@@ -22,7 +22,7 @@ use crate::scop::{ArrayId, StatementId};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Program {
     /// The size test, which runs in the user's function.
     pub entry: Vec<Step>,

@@ -99,7 +99,9 @@ methods! { Set, give:
     pub fn reset_tuple_id() -> Set = isl_set_reset_tuple_id;
     pub fn flatten() -> Set = isl_set_flatten;
     pub fn apply(map: &Map) -> Set = isl_set_apply;
+    fn set_dim_name(dim: Dim, position: usize, name: &CStr) -> Set = isl_set_set_dim_name;
     pub fn simple_hull() -> BasicSet = isl_set_simple_hull;
+    pub fn preimage(function: &PwMultiAff) -> Set = isl_set_preimage_pw_multi_aff;
     pub fn bind(names: &MultiId) -> Set = isl_set_bind;
     pub fn identity() -> Map = isl_set_identity;
     pub fn unwrap() -> Map = isl_set_unwrap;
@@ -382,6 +384,11 @@ impl Set {
     pub fn pieces(&self) -> Result<Vec<BasicSet>> {
         let list = self.piece_list();
         Ok((0..list.size()?).map(|index| list.at(index)).collect())
+    }
+
+    #[must_use]
+    pub fn with_name(&self, dim: Dim, position: usize, name: &str) -> Set {
+        self.set_dim_name(dim, position, &terminated(name))
     }
 
     /// The parameters that the set depends on.

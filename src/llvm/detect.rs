@@ -87,6 +87,27 @@ pub fn detect<T>(flow: &Flow, model: impl FnMut(&Region) -> Result<T, Rejection>
     search.found
 }
 
+/// The regions that hold these outermost loops and as few others as can be, the widest first.
+pub fn regions_of(flow: &Flow, nests: &[Loop]) -> Vec<Result<Region, Rejection>> {
+    let search = Search { flow, model: |_: &Region| Ok(()), found: vec![] };
+    let from = |start: &Block| {
+        let first = search
+            .segment(None, *start)
+            .filter(|first| nests.iter().any(|nest| first.loops.contains(nest)))?;
+        let mut run = vec![first];
+        while !nests.iter().all(|nest| run.iter().any(|part| part.loops.contains(nest))) {
+            run.push(search.segment(None, run[run.len() - 1].last())?);
+        }
+        Some(Region::joined(&run))
+    };
+    let starts = flow.order.iter().filter(|block| flow.analyses.loop_of(**block).is_none());
+    let regions = starts.filter_map(from).min_set_by_key(|region| region.loops.len());
+    match nests {
+        [only] if regions.is_empty() => vec![Err(search.shapeless(*only))],
+        _ => regions.into_iter().map(|region| search.screen(&region).map(|()| region)).collect(),
+    }
+}
+
 struct Search<'a, T, F> {
     flow: &'a Flow,
     model: F,

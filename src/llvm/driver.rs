@@ -118,7 +118,7 @@ pub(super) fn decide(
 }
 
 /// Whether generated code may call `malloc` and `free`, and be sure to reach the C library's.
-fn has_allocator(function: Function, analyses: Analyses) -> bool {
+pub(super) fn has_allocator(function: Function, analyses: Analyses) -> bool {
     let defined =
         |name| function.module().function(name).is_some_and(|found| !found.is_declaration());
     analyses.has_malloc(function) && !["malloc", "free", "qsort"].into_iter().any(defined)
@@ -209,17 +209,14 @@ fn transform(
     if chosen.is_empty() {
         return Ok(false);
     }
-    let label = |scop: &Scop| match &scop.location {
-        Some(at) => format!("{} at {}:{}", function.demangled_name(), at.file, at.line),
-        None => format!("{} at %{}", function.demangled_name(), scop.region.0),
-    };
+
     let nests: Vec<Replacement<'_>> = (chosen.iter())
         .map(|(region, ties, (plan, program))| Replacement {
             region,
             scop: plan.scop(),
             ties,
             program,
-            trace: options.trace.then(|| label(plan.scop())),
+            trace: options.trace.then(|| label(function, plan.scop())),
         })
         .collect();
     let emitted = emit(&mut copy, &nests)?;
@@ -233,8 +230,16 @@ fn transform(
     Ok(true)
 }
 
+/// How `trace` names a nest.
+pub(super) fn label(function: Function, scop: &Scop) -> String {
+    match &scop.location {
+        Some(at) => format!("{} at {}:{}", function.demangled_name(), at.file, at.line),
+        None => format!("{} at %{}", function.demangled_name(), scop.region.0),
+    }
+}
+
 /// The details go with the first nest of a region only.
-fn verdict(
+pub(super) fn verdict(
     at: super::ir::Metadata,
     decision: &Result<Decision, Rejection>,
     is_first: bool,
@@ -264,7 +269,7 @@ fn verdict(
 }
 
 /// Allocation, threads and counters make these attributes false, in all callers too.
-fn forget_purity(function: Function) {
+pub(super) fn forget_purity(function: Function) {
     let (mut seen, mut waiting) = (HashSet::from([function]), vec![function]);
     while let Some(next) = waiting.pop() {
         ["memory", "nofree", "nosync", "nocallback", "speculatable"]

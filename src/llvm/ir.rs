@@ -231,6 +231,8 @@ impl Type {
 getters! { Module(raw):
     fn context() -> LLVMContextRef = LLVMGetModuleContext(raw);
     fn source_name() -> String = counted_text(|length| LLVMGetSourceFileName(raw, length));
+    fn functions() -> Vec<Function> =
+        successors(value(LLVMGetFirstFunction(raw)), |last| value(LLVMGetNextFunction(last.0))).map(|found| Function(found.0)).collect();
     fn triple() -> String = CStr::from_ptr(LLVMGetTarget(raw)).to_string_lossy().into();
     fn function(name: &str) -> Option<Function> = value(LLVMGetNamedFunction(raw, c_text(name).as_ptr())).map(|found| Function(found.0));
     /// The bytes that a load or store of the type touches.
@@ -268,6 +270,8 @@ getters! { Function(raw):
         LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage | LLVMLinkage::LLVMLinkOnceODRLinkage);
     /// Whether the body is only there to be inlined.
     fn is_available_externally() -> bool = LLVMGetLinkage(raw) == LLVMLinkage::LLVMAvailableExternallyLinkage;
+    /// Whether debug information has a variable or an argument of this name.
+    fn declares(name: &str) -> bool = bridge::scoptile_declares(Function(raw), c_text(name).as_ptr());
     fn demangled_name() -> String = owned_text(bridge::scoptile_demangle(c_text(&Value(raw).name()).as_ptr()));
     fn parameters() -> Vec<Value> = (0..LLVMCountParams(raw)).map(|index| Value(LLVMGetParam(raw, index))).collect();
     fn blocks() -> Vec<Block> = {

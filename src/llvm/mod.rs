@@ -4,6 +4,7 @@ mod analyses;
 mod bridge;
 mod copy;
 mod detect;
+mod directed;
 mod driver;
 mod effects;
 mod emit;

@@ -3,6 +3,7 @@
 use super::analyses::Analyses;
 use super::copy::PrivateCopy;
 use super::detect::Found;
+use super::directed;
 use super::driver::{self, Decision};
 use super::ir::Function;
 use super::session::Task;
@@ -11,12 +12,22 @@ use crate::ast::lower;
 use crate::check::check;
 use crate::optimize::Target;
 use crate::scop::{Rejection, Scop};
+use crate::script::Script;
 use crate::transform::Plan;
 use scoptile_formats::options::Options;
 
-pub(super) fn print(task: Task, function: Function, analyses: Analyses, options: &Options) {
+pub(super) fn print(
+    task: Task,
+    function: Function,
+    analyses: Analyses,
+    script: Option<&Script>,
+    options: &Options,
+) {
     let (copy, name) = (PrivateCopy::new(function, analyses), function.name());
     let target = driver::target(function, analyses, options);
+    let script = script.filter(|_| task == Task::PrintAst);
+    let mut texts =
+        script.map_or(vec![], |script| directed::describe(script, function, &copy, options));
     for found in driver::model(&copy, &name, options, 1) {
         let (nest, text) = match &found {
             Found::Rejected(nest, why) => (*nest, Err(why.clone())),
@@ -25,18 +36,21 @@ pub(super) fn print(task: Task, function: Function, analyses: Analyses, options:
                 (region.loops[0], describe(task, &model.scop, &target, options))
             }
         };
-        match text {
-            Ok(text) => eprint!("{text}"),
-            Err(Rejection { reason, location }) => {
-                let line = location.map(|at| format!(" (line {})", at.line)).unwrap_or_default();
-                eprintln!(
-                    "Rejected loop %{} in {name}: {reason}{line} [{}]",
-                    nest.header().label(),
-                    reason.name()
-                );
-            }
-        }
+        let text = text.unwrap_or_else(|Rejection { reason, location }| {
+            let line = location.map(|at| format!(" (line {})", at.line)).unwrap_or_default();
+            format!(
+                "Rejected loop %{} in {name}: {reason}{line} [{}]\n",
+                nest.header().label(),
+                reason.name()
+            )
+        });
+        texts.push((nest.header(), text));
     }
+    if script.is_some() {
+        let layout = copy.function.blocks();
+        texts.sort_by_key(|(header, _)| layout.iter().position(|block| block == header));
+    }
+    texts.iter().for_each(|(_, text)| eprint!("{text}"));
 }
 
 fn describe(

@@ -1,7 +1,7 @@
 //! Tells the user what became of each nest, in remarks and in the record.
 
 use super::bridge;
-use super::ir::{Function, Metadata, c_text};
+use super::ir::{Function, Metadata, Module, c_text};
 use crate::scop::Rejection;
 use itertools::Itertools;
 use scoptile_formats::record::{NestRecord, Outcome, Picture};
@@ -27,6 +27,18 @@ pub(super) struct Verdict {
 pub(super) fn remarks_wanted(function: Function) -> bool {
     // SAFETY: the function is live.
     unsafe { bridge::scoptile_remarks_wanted(function) }
+}
+
+/// A remark needs a function with a body, and takes the first.
+pub(super) fn remark_on_module(module: Module, text: &str) {
+    log::debug!("{text}");
+    if let Some(first) = module.functions().into_iter().find(|each| !each.is_declaration()) {
+        let (kind, nowhere) = (RemarkKind::Missed as i32, Metadata(std::ptr::null_mut()));
+        // SAFETY: the function has a body, and the texts outlive the call.
+        unsafe {
+            bridge::scoptile_remark(first, kind, c"Script".as_ptr(), nowhere, c_text(text).as_ptr())
+        }
+    }
 }
 
 impl Verdict {

@@ -4,7 +4,8 @@ use super::analyses::Analyses;
 use super::detect::DONE;
 use super::emit::GENERATED;
 use super::ir::{Block, Function, Module, Opcode};
-use super::{driver, printers};
+use super::{directed, driver, printers};
+use crate::script::Script;
 use scoptile_formats::options::{Options, VARIABLE};
 use scoptile_formats::record::{ModuleRecord, NestRecord};
 use std::collections::HashSet;
@@ -48,6 +49,7 @@ pub(super) struct ModuleState {
     module: Module,
     /// `None` after an error, which has been reported.
     options: Option<Options>,
+    script: Option<Script>,
     /// By name, the functions that have had their turn and those that wait for the inliner.
     seen: HashSet<String>,
     deferred: HashSet<String>,
@@ -72,9 +74,17 @@ impl Session {
             [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
         let options =
             parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
+        let script =
+            options.as_ref().and_then(|options| options.script.as_deref()).map(Script::read);
+        let script = script.and_then(|read| read.inspect_err(|error| module.error(error)).ok());
+        script
+            .iter()
+            .filter(|_| self.task == Task::Optimise)
+            .for_each(|script| directed::begin(script, module));
         self.module = Some(ModuleState {
             module,
             options,
+            script,
             seen: HashSet::new(),
             deferred: HashSet::new(),
             nests: vec![],
@@ -86,7 +96,25 @@ impl Session {
     /// Returns whether the function changed.
     pub fn run(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
         self.begin(function.module());
-        let Some(ModuleState { options: Some(options), seen, deferred, nests, .. }) =
+        let directed =
+            match &mut self.module {
+                Some(ModuleState {
+                    options: Some(options), script: Some(script), nests, ..
+                }) if self.task == Task::Optimise => directed::transform(
+                    script,
+                    function,
+                    analyses,
+                    is_open_to_change(function),
+                    options,
+                    nests,
+                ),
+                _ => false,
+            };
+        self.undirected(function, analyses, stage) || directed
+    }
+
+    fn undirected(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
+        let Some(ModuleState { options: Some(options), script, seen, deferred, nests, .. }) =
             &mut self.module
         else {
             return false;
@@ -111,7 +139,7 @@ impl Session {
             return false;
         }
         if self.task != Task::Optimise {
-            printers::print(self.task, function, analyses, options);
+            printers::print(self.task, function, analyses, script.as_ref(), options);
             return false;
         }
         if !is_open_to_change(function) {

@@ -39,6 +39,8 @@ pub enum Reason {
     UnboundedArray(String),
     #[error("a loop pragma directs how it is compiled")]
     Pragma,
+    #[error("its loops do not simply follow each other")]
+    NotAdjacent,
     #[error("it has no effect")]
     NoEffect,
     #[error("the run-time check that {0} could never pass")]

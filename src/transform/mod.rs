@@ -5,6 +5,7 @@
 
 mod contract;
 mod expand;
+pub mod levels;
 mod node;
 mod picture;
 

@@ -178,6 +178,13 @@ char *scoptile_variable_name(Value *V) {
   return owned("");
 }
 
+bool scoptile_declares(Function *F, const char *Name) {
+  return F->getSubprogram() && any_of(F->getSubprogram()->getRetainedNodes(), [&](DINode *Node) {
+           auto *Variable = dyn_cast<DILocalVariable>(Node);
+           return Variable && Variable->getName() == Name;
+         });
+}
+
 bool scoptile_remarks_wanted(Function *F) {
   return OptimizationRemarkEmitter::allowExtraAnalysis(*F, "scoptile");
 }

@@ -1,0 +1,291 @@
+//! Applies a script to the functions that it names, ahead of the automatic optimiser.
+//!
+//! The scripted loops end up marked as done, so the optimiser takes only the function's other nests.
+
+use super::analyses::{Analyses, Loop};
+use super::copy::PrivateCopy;
+use super::detect::{DONE, Region, regions_of};
+use super::driver::{self, Decision};
+use super::emit::{GENERATED, Replacement, emit};
+use super::entry::contained;
+use super::extract::{Source, Ties, extract};
+use super::flow::Flow;
+use super::ir::{Block, Function, Module, Opcode, Value};
+use super::remark::remark_on_module;
+use crate::ast::Program;
+use crate::check::CheckedPlan;
+use crate::isl::Ctx;
+use crate::scev::{Kind, Parameter};
+use crate::scop::{LoopId, Reason, Rejection, Scop};
+use crate::script::{Fault, Script, Section, Surroundings};
+use itertools::Itertools;
+use scoptile_formats::options::Options;
+use scoptile_formats::record::NestRecord;
+
+/// Marks a function that has had its script, also for a later link.
+const DIRECTED: &str = "scoptile-directed";
+/// Stands in for `alwaysinline`, which would let the function vanish before its turn.
+const ALWAYS_INLINE: &str = "scoptile-always-inline";
+
+/// A section that has been applied.
+struct Directed {
+    region: Region,
+    ties: Ties,
+    plan: CheckedPlan,
+    program: Program,
+}
+
+fn sections(script: &Script, function: Function) -> Vec<&Section> {
+    let (symbol, demangled) = (function.name(), function.demangled_name());
+    let is_own = !function.is_declaration()
+        && !function.is_available_externally()
+        && function.setting(GENERATED).is_none();
+    script.sections.iter().filter(|section| is_own && section.is_for(&symbol, &demangled)).collect()
+}
+
+/// Remarks on each function that the module lacks, and keeps the others from being inlined too early.
+pub(super) fn begin(script: &Script, module: Module) {
+    let mut missing = script
+        .sections
+        .iter()
+        .map(|section| &section.function)
+        .unique_by(|name| &name.item)
+        .collect_vec();
+    for function in module.functions() {
+        let own = sections(script, function);
+        missing.retain(|name| own.iter().all(|section| section.function.item != name.item));
+        if !own.is_empty()
+            && function.has_attribute("alwaysinline")
+            && function.setting(DIRECTED).is_none()
+        {
+            function.remove_attribute("alwaysinline");
+            function.add_setting(ALWAYS_INLINE, "");
+        }
+    }
+    for name in missing {
+        remark_on_module(
+            module,
+            &format!(
+                "{}: this module does not define `{}`, so the script leaves it alone",
+                script.place(&name.span),
+                name.item
+            ),
+        );
+    }
+}
+
+/// Returns whether the function changed. `is_open` tells whether its attributes allow that.
+pub(super) fn transform(
+    script: &Script,
+    function: Function,
+    analyses: Analyses,
+    is_open: bool,
+    options: &Options,
+    records: &mut Vec<NestRecord>,
+) -> bool {
+    if function.setting(ALWAYS_INLINE).is_some() && !function.has_attribute("noinline") {
+        function.add_attribute("alwaysinline");
+    }
+    let own = sections(script, function);
+    if own.is_empty()
+        || function.setting(DIRECTED).is_some()
+        || !options.selects(&function.name(), &function.demangled_name())
+    {
+        return false;
+    }
+    function.add_setting(DIRECTED, "");
+    let opening = &own[0].function.span;
+    let done = if !is_open
+        || function.has_attribute("optnone")
+        || function.blocks().into_iter().any(Block::address_is_taken)
+    {
+        Err(Fault::new(
+            opening.clone(),
+            "the function may not be changed: it is marked optnone, for small size or for strict floating point, or has a computed goto",
+        ))
+    } else {
+        contained(|| Ok(replace(script, &own, function, analyses, options, records)))
+            .unwrap_or_else(|why| Err(refusal(opening, "transformed", &why)))
+    };
+    done.inspect_err(|fault| function.module().error(&script.describe(fault))).is_ok()
+}
+
+fn replace(
+    script: &Script,
+    sections: &[&Section],
+    function: Function,
+    analyses: Analyses,
+    options: &Options,
+    records: &mut Vec<NestRecord>,
+) -> Result<(), Fault> {
+    let mut copy = PrivateCopy::new(function, analyses);
+    let all = apply(script, sections, function, &copy, options)?;
+    let mut verdicts = vec![];
+    for Directed { region, plan, program, .. } in &all {
+        let decision = Ok(Decision { fast: Ok((plan.clone(), program.clone())), analysis: None });
+        verdicts.extend(region.nests().into_iter().enumerate().map(|(index, nest)| {
+            driver::verdict(nest.debug_location(), &decision, index == 0, options)
+        }));
+    }
+    let nests = all.iter().map(|Directed { region, ties, plan, program }| Replacement {
+        region,
+        scop: plan.scop(),
+        ties,
+        program,
+        trace: options.trace.then(|| driver::label(function, plan.scop())),
+    });
+    let emitted = emit(&mut copy, &nests.collect_vec())
+        .map_err(|why| refusal(&sections[0].nests.span, "transformed", &why))?;
+    copy.keep();
+    emitted.register();
+    if options.trace || all.iter().any(|each| each.program.uses_heap()) {
+        driver::forget_purity(function);
+    }
+    records.extend(
+        verdicts
+            .into_iter()
+            .map(|verdict| verdict.announce(function))
+            .filter(|_| options.report.is_some()),
+    );
+    Ok(())
+}
+
+/// What `print<scop-ast>` shows for the scripted nests, each with its first header. They are marked as done in the copy.
+pub(super) fn describe(
+    script: &Script,
+    function: Function,
+    copy: &PrivateCopy,
+    options: &Options,
+) -> Vec<(Block, String)> {
+    let all = apply(script, &sections(script, function), function, copy, options);
+    let all = all
+        .inspect_err(|fault| function.module().error(&script.describe(fault)))
+        .unwrap_or_default();
+    let text = |Directed { region, plan, program, .. }: &Directed| {
+        region.loops.iter().for_each(|each| each.add_tag(DONE));
+        (
+            region.loops[0].header(),
+            format!(
+                "Function: {}\nGuard: {}\n{}",
+                function.name(),
+                program.guard_text(),
+                program.loops_text(plan.scop())
+            ),
+        )
+    };
+    all.iter().map(text).collect()
+}
+
+fn apply(
+    script: &Script,
+    sections: &[&Section],
+    function: Function,
+    copy: &PrivateCopy,
+    options: &Options,
+) -> Result<Vec<Directed>, Fault> {
+    if sections.is_empty() {
+        return Ok(vec![]);
+    }
+    let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
+    // The layout is the source's order. Loops that are done were inlined from another function.
+    let headed = copy.function.blocks().into_iter().filter_map(|block| flow.headed_by(block));
+    let nests = headed.filter(|each| each.parent().is_none() && !each.has_tag(DONE)).collect_vec();
+    let (budget, mut all) = (driver::budget(options), Vec::<Directed>::new());
+    for section in sections {
+        let (span, name) = (&section.nests.span, &section.function.item);
+        let selected = nests.get(section.nests.item.clone()).ok_or_else(|| {
+            Fault::new(
+                span.clone(),
+                format!(
+                    "there is no nest {}: `{name}` has {}, counted from 0",
+                    section.nests.item.end(),
+                    nests.len()
+                ),
+            )
+        })?;
+        let (region, scop, ties) = model(&flow, selected, &function.name(), budget)
+            .map_err(|why| refusal(span, "modelled", &why))?;
+        if let Some(earlier) = all
+            .iter()
+            .position(|other| other.region.loops.iter().any(|each| region.loops.contains(each)))
+        {
+            return Err(Fault::new(
+                span.clone(),
+                format!(
+                    "this nest is already directed at {}",
+                    script.place(&sections[earlier].nests.span)
+                ),
+            ));
+        }
+        let declares = |name: &str| {
+            function.declares(name)
+                || function.parameters().iter().any(|argument| argument.name() == name)
+        };
+        let parameters =
+            scop.parameters.iter().map(|parameter| source_name(parameter, &ties)).collect();
+        let surroundings = Surroundings { parameters, declares: &declares };
+        scop.ctx.renew(budget.max(1));
+        let outcome = script.apply(
+            section,
+            &region
+                .loops
+                .iter()
+                .positions(|each| selected.contains(each))
+                .map(LoopId)
+                .collect_vec(),
+            &scop,
+            &surroundings,
+        );
+        scop.ctx.renew(0);
+        eprint!("{}", outcome.printed);
+        let (plan, program) = outcome.result?;
+        if program.uses_heap() && !driver::has_allocator(function, copy.analyses) {
+            return Err(refusal(span, "transformed", &Reason::NoAllocator.into()));
+        }
+        all.push(Directed { region, ties, plan, program });
+    }
+    Ok(all)
+}
+
+fn model(
+    flow: &Flow,
+    nests: &[Loop],
+    name: &str,
+    budget: u64,
+) -> Result<(Region, Scop, Ties), Rejection> {
+    let mut refusal = Reason::NotAdjacent.into();
+    for region in regions_of(flow, nests) {
+        let ctx = Ctx::new(0);
+        match region.and_then(|region| {
+            driver::budgeted(&ctx, budget, || extract(flow, &region, name, &ctx))
+                .map(|(scop, ties)| (region, scop, ties))
+        }) {
+            Ok(found) => return Ok(found),
+            Err(why) => refusal = why,
+        }
+    }
+    Err(refusal)
+}
+
+fn refusal(span: &std::ops::Range<usize>, what: &str, why: &Rejection) -> Fault {
+    let place =
+        why.location.as_ref().map(|at| format!(" ({}:{})", at.file, at.line)).unwrap_or_default();
+    let advice = why.reason.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
+    Fault::new(span.clone(), format!("the nest cannot be {what}: {}{place}{advice}", why.reason))
+}
+
+fn source_name(parameter: &Parameter, ties: &Ties) -> Option<String> {
+    let Kind::Unknown(leaf) = &*parameter.expr.kind else { return None };
+    let (Source::Outside(value) | Source::Inside(value)) = ties.invariants[leaf.id.0] else {
+        return None;
+    };
+    // A global, and an argument in Fortran, is loaded from a place that has the name.
+    let place = value
+        .is(Opcode::LLVMLoad)
+        .then(|| value.operand(0))
+        .filter(|place| place.opcode().is_none());
+    let own = |value: Value| {
+        Some(value.name()).filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit()))
+    };
+    value.variable_name().or_else(|| place?.variable_name().or(own(place?))).or(own(value))
+}

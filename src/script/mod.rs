@@ -1,0 +1,125 @@
+//! Scripts: the straight-line part of CHiLL's language, read into steps and applied to a SCoP.
+
+mod blame;
+mod calls;
+mod condition;
+mod run;
+mod show;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+pub use run::{Outcome, Surroundings};
+pub use syntax::Spanned;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use itertools::Itertools;
+use std::io::Read;
+use std::ops::{Range, RangeInclusive};
+use std::path::Path;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// What is wrong with a script, and where in its text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub span: Range<usize>,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(span: Range<usize>, message: impl ToString) -> Self {
+        Fault { span, message: message.to_string() }
+    }
+}
+
+/// The calls for one choice of function and nests.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub function: Spanned<String>,
+    pub nests: Spanned<RangeInclusive<usize>>,
+    known: Vec<Spanned<condition::Expr>>,
+    steps: Vec<Spanned<calls::Step>>,
+}
+
+#[derive(Debug)]
+pub struct Script {
+    file: String,
+    text: String,
+    pub sections: Vec<Section>,
+}
+
+impl Script {
+    /// An error is a whole message for the user.
+    pub fn read(path: &Path) -> Result<Script, String> {
+        let (file, mut bytes) = (path.display().to_string(), vec![]);
+        let read = std::fs::File::open(path)
+            .and_then(|opened| opened.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        match read.map_err(|error| format!("cannot read the script {file}: {error}"))? as u64 {
+            ..=MAX_BYTES => Script::parse(&file, &encoding_rs::UTF_8.decode(&bytes).0),
+            _ => Err(format!("{file}:1: the script is larger than {} MiB", MAX_BYTES >> 20)),
+        }
+    }
+
+    pub fn parse(file: &str, text: &str) -> Result<Script, String> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let script = Script { file: file.to_owned(), text, sections: vec![] };
+        match syntax::parse(&script.text).and_then(|lines| calls::sections(&lines)) {
+            Ok(sections) => Ok(Script { sections, ..script }),
+            Err(fault) => Err(script.describe(&fault)),
+        }
+    }
+
+    /// `FILE:LINE`
+    pub fn place(&self, span: &Range<usize>) -> String {
+        format!("{}:{}", self.file, self.text[..span.start].matches('\n').count() + 1)
+    }
+
+    /// The message, then the line with carets under the fault.
+    pub fn describe(&self, fault: &Fault) -> String {
+        let snippet = Snippet::source(&self.text)
+            .annotation(AnnotationKind::Primary.span(fault.span.clone()));
+        let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        format!("{}: {}\n{excerpt}", self.place(&fault.span), fault.message)
+    }
+
+    /// A call as it was written, on one line.
+    fn quote(&self, span: &Range<usize>) -> String {
+        let lines =
+            self.text[span.clone()].lines().map(|line| line.split('#').next().unwrap_or(line));
+        lines.flat_map(str::split_whitespace).join(" ")
+    }
+}
+
+impl Section {
+    /// Whether it is for the function with this symbol, which the source may call by a shorter name.
+    pub fn is_for(&self, symbol: &str, demangled: &str) -> bool {
+        let wanted = self.function.item.as_str();
+        // LLVM adds these to its own copies of a function.
+        let symbol = [".specialized.", ".llvm.", ".__uniq."]
+            .into_iter()
+            .fold(symbol, |symbol, mark| symbol.split(mark).next().unwrap_or(symbol));
+        // C++ adds scopes, template arguments, parameters and at times the result's type.
+        let qualified = demangled.replace("(anonymous namespace)", "");
+        let qualified = qualified
+            .split(['(', '<', '['])
+            .next()
+            .and_then(|head| head.rsplit(' ').next())
+            .unwrap_or_default();
+        // Rust adds a hash.
+        let qualified = qualified
+            .rsplit_once("::h")
+            .filter(|(_, hash)| {
+                hash.len() == 16 && hash.chars().all(|digit| digit.is_ascii_hexdigit())
+            })
+            .map_or(qualified, |(path, _)| path);
+        let in_scope = qualified
+            .strip_suffix(wanted)
+            .is_some_and(|scope| scope.is_empty() || scope.ends_with("::"));
+        // Fortran folds case, and adds an underscore or the name of the module.
+        let folded = wanted.to_lowercase();
+        let in_fortran = symbol.strip_suffix('_') == Some(&folded)
+            || symbol.starts_with("_Q") && symbol.ends_with(&format!("P{folded}"));
+        symbol == wanted || demangled == wanted || in_scope && !wanted.is_empty() || in_fortran
+    }
+}

@@ -1,0 +1,148 @@
+//! The grammar of a script: calls and assignments, each with its place in the text.
+
+use super::Fault;
+use std::ops::Range;
+
+/// Lists inside lists are of no use beyond this.
+pub const MAX_NESTING: usize = 8;
+const TOO_DEEP: &str = "less nesting";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spanned<T> {
+    pub span: Range<usize>,
+    pub item: T,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    Integer(i64),
+    Text(String),
+    Name(String),
+    List(Vec<Spanned<Value>>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    pub keyword: Option<Spanned<String>>,
+    pub value: Spanned<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// With the span of the whole call.
+    Call(Spanned<String>, Vec<Argument>, Range<usize>),
+    Assignment(Spanned<String>, Spanned<Value>),
+}
+
+const KEYWORDS: [&str; 24] = [
+    "assert", "async", "break", "class", "continue", "def", "del", "elif", "else", "for", "from",
+    "global", "if", "import", "lambda", "not", "pass", "print", "raise", "return", "try", "while",
+    "with", "yield",
+];
+
+peg::parser! {
+    grammar script() for str {
+        rule comment() = "#" [^ '\n']*
+        rule blank() = [' ' | '\t' | '\u{c}' | '\u{a0}'] / "\\\n"
+        rule _ = quiet!{blank()*}
+        // Inside brackets, a line may end anywhere.
+        rule __ = quiet!{(blank() / comment() / "\n")*}
+        rule end() = _ (quiet!{comment() / "\n" / ";" / ![_]} / expected!("the end of the line"))
+
+        rule spanned<T>(inner: rule<T>) -> Spanned<T> = start:position!() item:inner() end:position!() { Spanned { span: start..end, item } }
+        rule word() -> &'input str = $([letter if letter.is_alphabetic() || letter == '_'] [letter if letter.is_alphanumeric() || letter == '_']*)
+        rule name() -> String = quiet!{word:word() {? if KEYWORDS.contains(&word) { Err("") } else { Ok(word.to_owned()) } }} / expected!("a name")
+
+        // Digits too many for a word saturate, and are then refused as too large.
+        rule integer() -> i64 = sign:$(['-' | '+']?) _ digits:$(['0'..='9']+) {
+            digits.parse().unwrap_or(i64::MAX) * if sign == "-" { -1 } else { 1 }
+        }
+        rule quoted(mark: rule<()>) -> &'input str = mark() text:$((!mark() ("\\" [_] / [^ '\n']))*) mark() { text }
+        rule long(mark: rule<()>) -> &'input str = mark() text:$((!mark() [_])*) mark() { text }
+        rule text() -> &'input str = long(<"'''">) / long(<"\"\"\"">) / ['r' | 'u']? text:(quoted(<"'">) / quoted(<"\"">)) { text }
+        rule commas<T>(item: rule<T>) -> Vec<T> = __ items:(item() ** (__ "," __)) (__ ",")? __ { items }
+        rule room(depth: usize) = {? if depth < MAX_NESTING { Ok(()) } else { Err(TOO_DEEP) } }
+
+        rule value(depth: usize) -> Spanned<Value> = spanned(<
+            quiet!{value:integer() { Value::Integer(value) } / text:text() { Value::Text(text.to_owned()) } / name:name() { Value::Name(name) }}
+            / quiet!{"["} room(depth) items:commas(<value(depth + 1)>) "]" { Value::List(items) }
+            / expected!("a value")
+        >)
+        rule argument() -> Argument = keyword:quiet!{(keyword:spanned(<name()>) __ "=" __ { keyword })?} value:value(0) { Argument { keyword, value } }
+
+        rule line() -> Option<Line>
+            = quiet!{"from" blank()+ "chill" blank()+ "import" _ "*" / text()} { None }
+            / name:spanned(<name()>) _ line:(
+                "(" arguments:commas(<argument()>) ")" end:position!() { Line::Call(name.clone(), arguments, name.span.start..end) }
+                / "=" _ value:value(0) { Line::Assignment(name.clone(), value) }
+            ) { Some(line) }
+
+        rule gap() = quiet!{(blank() / comment() / "\n" / ";")*}
+        pub rule lines() -> Vec<Line> = gap() lines:(line:line() end() gap() { line })* quiet!{![_]} { lines.into_iter().flatten().collect() }
+    }
+}
+
+pub fn parse(text: &str) -> Result<Vec<Line>, Fault> {
+    script::lines(text).map_err(|error| {
+        let at = error.location.offset;
+        let (before, rest) = text.split_at(at);
+        let word = rest
+            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+            .next()
+            .unwrap_or_default();
+        let span = at..at + word.len().max(rest.chars().next().map_or(0, char::len_utf8));
+        let expects = |token: &str| error.expected.tokens().any(|each| each == token);
+        let unclosed = expects("\")\"") || expects("\"]\"");
+        let message = match construct(before, word, rest, expects("a value")) {
+            _ if expects(TOO_DEEP) => format!("lists are nested more than {MAX_NESTING} deep"),
+            _ if rest.starts_with(['\'', '"']) && expects("a value") => {
+                "this string has no closing quote".to_owned()
+            }
+            _ if rest.starts_with(['‘', '’', '“', '”']) => {
+                "this is a typographic quote; write ' or \"".to_owned()
+            }
+            _ if unclosed && rest.is_empty() => {
+                return Fault::new(last_opening(text), "this bracket is never closed");
+            }
+            _ if unclosed
+                && !expects("a value")
+                && before.trim_end_matches([' ', '\t']).ends_with('\n') =>
+            {
+                return Fault::new(
+                    last_opening(before),
+                    "this bracket is not closed, or a comma is missing after the line",
+                );
+            }
+            Some(construct) => format!(
+                "{construct} is not supported: a script has only calls, and assignments of integers"
+            ),
+            None => format!("expected {}", error.expected.to_string().replace('"', "`")),
+        };
+        Fault::new(span, message)
+    })
+}
+
+fn last_opening(text: &str) -> Range<usize> {
+    text.rfind('(').or(text.rfind('[')).map_or(0..0, |at| at..at + 1)
+}
+
+/// What Python would see where the grammar stops.
+fn construct(before: &str, word: &str, rest: &str, at_value: bool) -> Option<String> {
+    let after_digit = before.ends_with(|letter: char| letter.is_ascii_digit());
+    let name = match rest.chars().next()? {
+        _ if KEYWORDS.contains(&word) => return Some(format!("Python's `{word}`")),
+        '.' if after_digit || at_value => "a floating-point number",
+        '.' => "an attribute",
+        '+' | '-' | '*' | '/' | '%' | '&' | '|' | '^' | '~' => "arithmetic",
+        '<' | '>' | '!' => "a comparison or a shift outside quotes",
+        '{' => "a dictionary or a set",
+        '(' if at_value => "a tuple, or a value in parentheses,",
+        '(' => "a call as a value",
+        '[' if !at_value => "a subscript",
+        '\'' | '"' if before.ends_with('f') => "an f-string",
+        ':' => "CHiLL's older `name: value` syntax",
+        '@' => "a decorator",
+        _ => return None,
+    };
+    Some(name.to_owned())
+}
