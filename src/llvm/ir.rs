@@ -317,10 +317,19 @@ impl Function {
     }
 }
 
+/// A path that leads to the file from the working directory. Front ends split it in many ways.
+fn source_path(directory: &str, name: &str) -> String {
+    let path = std::path::Path::new(directory).join(name);
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(&path).to_string_lossy().into_owned()
+}
+
 getters! { Metadata(raw):
     fn location() -> Option<Location> = (!raw.is_null()).then(|| {
         let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(raw));
-        let file = if file.is_null() { String::new() } else { counted_text(|length| LLVMDIFileGetFilename(file, length)) };
+        let file = if file.is_null() { String::new() } else {
+            source_path(&counted_text(|length| LLVMDIFileGetDirectory(file, length)), &counted_text(|length| LLVMDIFileGetFilename(file, length)))
+        };
         Location { file, line: LLVMDILocationGetLine(raw), column: LLVMDILocationGetColumn(raw) }
     }).filter(|location| location.line != 0);
 }
