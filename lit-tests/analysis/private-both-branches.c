@@ -1,0 +1,19 @@
+// What every branch writes is defined.
+// RUN: %ir %s | %opt -passes='print<scop-private-arrays>' -disable-output 2>&1 | FileCheck %s
+
+// CHECK: Loop %for.cond: MemRef_t is private
+// CHECK-NEXT: def: MemRef_t[0:1:n]
+// CHECK-NEXT: use: none
+
+void f(long n, float A[][n], float *t) {
+  for (long i = 0; i < n; i++) {
+    if (A[i][0] > 0 && A[i][1] > 0)
+      for (long j = 0; j < n; j++)
+        t[j] = A[i][j];
+    else
+      for (long j = 0; j < n; j++)
+        t[j] = -A[i][j];
+    for (long j = 0; j < n; j++)
+      A[i][j] = t[n - 1 - j];
+  }
+}

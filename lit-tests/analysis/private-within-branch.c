@@ -1,0 +1,17 @@
+// A row that is filled and read in the same branch is private.
+// RUN: %ir %s | %opt -passes='print<scop-private-arrays>' -disable-output 2>&1 | FileCheck %s
+
+// CHECK: Loop %for.cond: MemRef_t is private
+// CHECK-NEXT: def: none
+// CHECK-NEXT: use: none
+
+void f(long n, float A[][n], float *t) {
+  for (long i = 0; i < n; i++) {
+    if (A[i][0] > 0) {
+      for (long j = 0; j < n; j++)
+        t[j] = A[i][j];
+      for (long j = 0; j < n; j++)
+        A[i][j] = t[n - 1 - j];
+    }
+  }
+}

@@ -1,0 +1,33 @@
+; Up to 7 bits, zero extension is exact, in two pieces.
+; RUN: %opt -passes='print<scops>' -disable-output %s 2>&1 | FileCheck %s
+
+; CHECK: Context:
+; CHECK-NEXT: [k] -> { : -64 <= k <= 63 }
+; CHECK: Invalid Context:
+; CHECK-NEXT: [k] -> { : false }
+; CHECK-DAG: Stmt_for_body[i0] -> MemRef_A[k + i0] : k >= 0
+; CHECK-DAG: Stmt_for_body[i0] -> MemRef_A[128 + k + i0] : k < 0
+
+define void @f(ptr %A, i7 %k) {
+entry:
+  br label %for.cond
+
+for.cond:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %for.inc ]
+  %more = icmp slt i64 %i, 100
+  br i1 %more, label %for.body, label %for.end
+
+for.body:
+  %wide = zext i7 %k to i64
+  %index = add nsw i64 %i, %wide
+  %slot = getelementptr inbounds i32, ptr %A, i64 %index
+  store i32 1, ptr %slot
+  br label %for.inc
+
+for.inc:
+  %i.next = add nsw i64 %i, 1
+  br label %for.cond
+
+for.end:
+  ret void
+}
