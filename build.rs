@@ -9,11 +9,13 @@ fn main() {
         Ok(prefix) => format!("{prefix}/bin/llvm-config"),
         Err(_) => format!("llvm-config-{major}"),
     };
-    let output = Command::new(&config).arg("--includedir").output();
+    let output = Command::new(&config).args(["--includedir", "--libdir"]).output();
     let output = output.unwrap_or_else(|error| {
         panic!("cannot run {config} ({error}): install llvm-{major}-dev, or set {variable}")
     });
-    let headers = String::from_utf8(output.stdout).expect("the path is text");
+    let paths = String::from_utf8(output.stdout).expect("the paths are text");
+    let (headers, libraries) = paths.split_once('\n').expect("each path has a line");
+    println!("cargo:rustc-link-search=native={}", libraries.trim());
     let sources = ["analysis", "copy", "passes", "rewrite"];
     cc::Build::new()
         .cpp(true)

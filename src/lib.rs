@@ -8,10 +8,14 @@
 #[cfg(feature = "llvm-19")]
 extern crate llvm_sys_19 as llvm_sys;
 
+#[cfg(any(test, feature = "link-llvm"))]
+use scoptile_link as _;
+
 pub mod analysis;
 pub mod ast;
 pub mod check;
 pub mod isl;
+pub mod jscop;
 pub mod llvm;
 pub mod optimize;
 pub mod scev;

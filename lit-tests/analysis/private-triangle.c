@@ -2,7 +2,7 @@
 // RUN: %ir %s | %opt -passes='print<scop-private-arrays>' -disable-output 2>&1 | FileCheck %s
 
 // CHECK: Loop %for.cond: MemRef_t is private
-// CHECK-NEXT: def: [n] -> { MemRef_t[
+// CHECK-NEXT: def: [n] -> { MemRef_t[i0, i1] : i0 < n and 0 <= i1 <= i0 }
 
 void f(long n, float A[][n], float t[][n]) {
   for (long i = 0; i < n; i++) {

@@ -3,7 +3,7 @@
 
 // CHECK: Stmt_sw_bb[i0] : (i0) mod 4 = 0 and 0 <= i0 < n
 // CHECK: Stmt_sw_bb1[i0] : (-1 + i0) mod 4 = 0 and 0 < i0 < n
-// CHECK: Stmt_sw_default[i0] :
+// CHECK: Stmt_sw_default[i0] : 0 <= i0 < n and 4*floor((i0)/4) <= -2 + i0
 
 void f(long n, char *A, int *B, float *C) {
   for (long i = 0; i < n; i++)

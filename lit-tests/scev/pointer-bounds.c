@@ -2,10 +2,10 @@
 // RUN: %ir %s | %opt -passes='print<scops>' -disable-output 2>&1 | FileCheck %s
 
 // CHECK-LABEL: Function: compared
-// CHECK: Stmt_for_body[i0] :
+// CHECK: Stmt_for_body[i0] : {{.*}}i0 >= 0 and 4i0 < -first + last
 // CHECK: MemRef_first[i0]
 // CHECK-LABEL: Function: subtracted
-// CHECK: Stmt_for_body[i0] :
+// CHECK: Stmt_for_body[i0] : 0 <= i0 < -first + last
 
 void compared(float *first, float *last) {
   for (float *p = first; p < last; p++)

@@ -12,6 +12,8 @@ mod lower;
 mod overlap;
 mod places;
 mod print;
+#[cfg(test)]
+mod tests;
 
 pub use guard::PARAMETER_LIMIT;
 pub use lower::lower;

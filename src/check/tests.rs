@@ -1,1 +1,213 @@
+//! Each kind of node, once legal and once not.
 
+use super::*;
+use crate::isl::Linear;
+use crate::scop::LoopId;
+use crate::transform::{Local, Pack};
+
+const FIRST: Node = Node::Statement(StatementId(0));
+const SQUARE: &str = "0 <= i < n and 0 <= j < n";
+
+fn square(bodies: &[&str]) -> Scop {
+    let lines =
+        bodies.iter().zip(["S", "T"]).map(|(body, name)| format!("{name}: i j: {SQUARE}: {body}"));
+    Scop::sample("n", &lines.format("\n").to_string())
+}
+
+fn outcome(scop: &Scop, root: Node) -> Result<CheckedPlan, Illegal> {
+    let mut plan = Plan::new(scop).unwrap();
+    plan.root = root;
+    check(plan)
+}
+
+#[track_caller]
+fn accepts(outcome: Result<CheckedPlan, Illegal>) {
+    assert_eq!(outcome.err().map(|why| why.to_string()), None);
+}
+
+#[track_caller]
+fn refuses(outcome: Result<CheckedPlan, Illegal>, cause: &str) {
+    let why = outcome.err().map_or("nothing".to_owned(), |why| why.to_string());
+    assert!(why.contains(cause), "expected a refusal for `{cause}`, got {why}");
+}
+
+fn in_turn(scop: &Scop, parts: [(usize, Node); 2]) -> Node {
+    Node::Sequence(
+        parts.into_iter().map(|(id, body)| Part::whole(scop, [StatementId(id)], body)).collect(),
+    )
+}
+
+fn both(scop: &Scop, order: [usize; 2]) -> Node {
+    in_turn(scop, order.map(|id| (id, Node::Statement(StatementId(id)))))
+}
+
+fn on_threads(mut node: Node) -> Node {
+    let Node::Loop(outermost) = &mut node else { panic!("only a loop has threads") };
+    outermost.threads = true;
+    node
+}
+
+#[test]
+fn interchange_and_tiling_need_forward_dependences() {
+    let scop = square(&["A[i, j] = A[i - 1, j + 1]"]);
+    let with = |indices: &[&str]| outcome(&scop, scop.nest(indices, FIRST));
+    accepts(with(&["i", "-j"]));
+    accepts(with(&["i + j", "i"]));
+    accepts(with(&["i / 4", "i + j / 4", "i", "j"]));
+    for illegal in [&["j", "i"][..], &["-i", "j"], &["i / 4", "j / 4", "i", "j"]] {
+        refuses(with(illegal), "a dependence on `A` from S to S");
+    }
+}
+
+#[test]
+fn reads_and_overwrites_keep_their_order() {
+    for body in ["A[i, j] = A[i, j + 1]", "A[i] = B[j]", "A[i] ?= B[j]"] {
+        let scop = square(&[body]);
+        accepts(outcome(&scop, scop.nest(&["j", "-i"], FIRST)));
+        refuses(outcome(&scop, scop.nest(&["i", "-j"], FIRST)), "a dependence on `A`");
+    }
+}
+
+#[test]
+fn statements_swap_and_part_only_along_dependences() {
+    let scop = square(&["A[i, j] = B[i - 1, j]", "B[i, j] = A[i, j]"]);
+    let alone = |id, indices: &[&str]| (id, scop.nest(indices, Node::Statement(StatementId(id))));
+    accepts(outcome(
+        &scop,
+        scop.nest(&["i"], in_turn(&scop, [alone(0, &["j"]), alone(1, &["-j"])])),
+    ));
+    refuses(outcome(&scop, scop.nest(&["i", "j"], both(&scop, [1, 0]))), "on `A` from S to T");
+    refuses(
+        outcome(&scop, in_turn(&scop, [alone(0, &["i", "j"]), alone(1, &["i", "j"])])),
+        "on `B` from T to S",
+    );
+}
+
+#[test]
+fn every_instance_runs_once() {
+    let scop = square(&["A[i, j] = B[j]", "C[i, j] = B[j]"]);
+    refuses(
+        outcome(&scop, scop.nest(&["i"], both(&scop, [0, 1]))),
+        "do not tell a statement's instances apart",
+    );
+    refuses(outcome(&scop, scop.nest(&["i", "j"], FIRST)), "never run");
+    refuses(outcome(&scop, scop.nest(&["i", "j"], both(&scop, [0, 0]))), "repeats instances");
+    let first_only = Node::Sequence(vec![Part::whole(&scop, [StatementId(0)], FIRST)]);
+    refuses(outcome(&scop, scop.nest(&["i", "j"], first_only)), "drops instances");
+}
+
+#[test]
+fn a_reduction_may_turn_round_but_not_run_at_once() {
+    let scop = square(&["x[i] += B[i, j]"]);
+    accepts(outcome(&scop, scop.nest(&["i", "-j"], FIRST)));
+    accepts(outcome(&scop, on_threads(scop.nest(&["i", "j"], FIRST))));
+    refuses(outcome(&scop, on_threads(scop.nest(&["j", "i"], FIRST))), "on `x`");
+    refuses(
+        outcome(&scop, scop.nest(&["i", "j / 4"], scop.lanes(&[("j", 4, Some(4))], FIRST))),
+        "on `x`",
+    );
+}
+
+#[test]
+fn threads_share_no_dependence() {
+    let scop = square(&["A[i, j] = A[i - 1, j]"]);
+    accepts(outcome(&scop, on_threads(scop.nest(&["j / 8", "i", "j"], FIRST))));
+    refuses(outcome(&scop, on_threads(scop.nest(&["i / 8", "i", "j"], FIRST))), "on `A`");
+}
+
+#[test]
+fn a_dependence_may_cross_unrolled_lanes_but_no_vector() {
+    let scop = square(&["A[i, j] = A[i, j - 1]"]);
+    let block = |lanes: &[(&str, i64, Option<i64>)]| {
+        outcome(&scop, scop.nest(&["i / 4", "j / 4"], scop.lanes(lanes, FIRST)))
+    };
+    accepts(block(&[("i", 4, None), ("j", 4, None)]));
+    accepts(block(&[("j", 4, None), ("i", 4, Some(4))]));
+    refuses(block(&[("i", 4, None), ("j", 4, Some(4))]), "on `A`");
+    refuses(block(&[("j", 4, None), ("i", 8, Some(4))]), "no strip around");
+}
+
+#[test]
+fn jammed_lanes_need_equal_loops_and_forward_dependences() {
+    let jammed = |scop: &Scop| {
+        outcome(
+            scop,
+            scop.nest(&["i / 2"], scop.lanes(&[("i", 2, None)], scop.nest(&["j"], FIRST))),
+        )
+    };
+    accepts(jammed(&square(&["A[i, j] = A[i - 1, j]"])));
+    refuses(jammed(&square(&["A[i, j] = A[i - 1, j + 1]"])), "on `A`");
+    refuses(
+        jammed(&Scop::sample("n", "S: i j: 0 <= j <= i < n: A[i, j] = B[j]")),
+        "lanes differ in their iterations",
+    );
+}
+
+/// Packs the statement's first load along `axis`, ahead of both loops.
+fn packed(scop: &Scop, axis: &str, unused: &str) -> Result<CheckedPlan, Illegal> {
+    let statement = StatementId(0);
+    let (axes, unused) = (vec![scop.index(statement, axis)], vec![scop.index(statement, unused)]);
+    let (fill, body) = (scop.nest(&[axis], FIRST), scop.nest(&["i", "j"], FIRST));
+    outcome(
+        scop,
+        Node::Pack(Box::new(Pack { statement, value: 0, axes, unused, panel: None, fill, body })),
+    )
+}
+
+#[test]
+fn a_packed_value_depends_on_its_axes_alone_and_does_not_change() {
+    accepts(packed(&square(&["A[i, j] = B[j]"]), "j", "i"));
+    refuses(packed(&square(&["A[i, j] = B[j]"]), "i", "j"), "differs between its users");
+    refuses(packed(&square(&["B[j + 1] = B[j]"]), "j", "i"), "changed after it is packed");
+}
+
+fn through_a_scalar() -> (Scop, Plan) {
+    let scop = square(&["t[] = A[i, j]", "B[i, j] = t[]"]);
+    let plan = Plan::new(&scop).unwrap();
+    (scop, plan)
+}
+
+/// A buffer for the plan's last array, whose subscripts have these coefficients.
+fn buffered(plan: &Plan, subscripts: &[[i64; 2]], body: Node) -> Node {
+    let subscripts =
+        subscripts.iter().map(|dims| Linear { dims: dims.to_vec(), ..Linear::default() }).collect();
+    Node::Local(Box::new(Local { array: plan.expansions()[0].copy, subscripts, body }))
+}
+
+#[test]
+fn a_buffer_keeps_live_values_apart() {
+    let (scop, plan) = through_a_scalar();
+    let rows = || {
+        in_turn(&scop, [0, 1].map(|id| (id, scop.nest(&["j"], Node::Statement(StatementId(id))))))
+    };
+    let with = |root| {
+        let mut plan = plan.clone();
+        plan.root = root;
+        check_as_given(plan)
+    };
+    accepts(with(scop.nest(&["i"], buffered(&plan, &[[0, 1]], rows()))));
+    refuses(with(scop.nest(&["i"], buffered(&plan, &[], rows()))), "share a place");
+    refuses(
+        with(scop.nest(
+            &["i", "j"],
+            in_turn(
+                &scop,
+                [(0, buffered(&plan, &[], FIRST)), (1, Node::Statement(StatementId(1)))],
+            ),
+        )),
+        "misses a user",
+    );
+}
+
+#[test]
+fn only_a_private_array_may_be_copied() {
+    let copied = |fill: &str| {
+        let scop = Scop::sample(
+            "n",
+            &format!("S: i j: {SQUARE}: {fill}\nT: i k: 0 <= i < n and 0 <= k < n: B[i, k] = t[k]"),
+        );
+        check(Plan::with(&scop, &scop.context, &[(scop.array_named("t"), LoopId(0))]).unwrap())
+    };
+    accepts(copied("t[j] = A[i, j]"));
+    refuses(copied("t[j] = t[j] A[i, j]"), "flows between private copies");
+}

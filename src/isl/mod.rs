@@ -67,6 +67,11 @@ impl Ctx {
         self.0.get_max_operations() != 0 && self.val(0).to_i64().is_err()
     }
 
+    /// Whether the two are clones of one context.
+    pub fn is(&self, other: &Ctx) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
     fn raw(&self) -> ffi::Ptr {
         self.0.ptr as ffi::Ptr
     }

@@ -21,6 +21,8 @@ pub struct ScevParts {
 
 unsafe extern "C" {
     pub fn scoptile_register_passes(builder: Opaque);
+    pub fn scoptile_managers_new(machine: Opaque, manager: &mut Opaque) -> Opaque;
+    pub fn scoptile_managers_free(managers: Opaque);
     pub fn scoptile_run_pipeline(function: Function, manager: Opaque, text: *const c_char) -> bool;
 
     pub fn scoptile_forget(function: Function, manager: Opaque);

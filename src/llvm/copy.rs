@@ -23,7 +23,7 @@ pub struct PrivateCopy {
     pub analyses: Analyses,
     /// Functions of the scratch module, whose analyses must not outlive them.
     owned: Vec<Function>,
-    /// For each store and call, the name of the input's block that it came from.
+    /// For each instruction, the name of the input's block that it came from.
     pub origins: HashMap<Value, String>,
     /// Values of the input whose counterparts have their number as a name.
     numbered: Vec<Value>,
@@ -78,8 +78,9 @@ impl PrivateCopy {
             for instruction in block.instructions() {
                 if instruction.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind {
                     self.name_after(instruction, &label(instruction), false);
-                } else if let Some(copied) = self.counterpart(instruction) {
-                    self.origins.insert(copied, origin.clone());
+                }
+                if let Some(copied) = self.counterpart(instruction) {
+                    self.origins.entry(copied).or_insert_with(|| origin.clone());
                 }
             }
         }

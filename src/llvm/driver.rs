@@ -5,6 +5,7 @@ use super::copy::PrivateCopy;
 use super::detect::{DONE, Found, Region, detect};
 use super::emit::{Replacement, emit};
 use super::entry::contained;
+use super::exchange;
 use super::extract::{Ties, extract};
 use super::flow::Flow;
 use super::ir::Function;
@@ -132,7 +133,7 @@ pub(super) fn optimise(
     records: &mut Vec<NestRecord>,
 ) -> bool {
     let explains = options.report.is_some() || remarks_wanted(function);
-    let least_depth = if options.force { 1 } else { 2 };
+    let least_depth = if options.force || exchange::is_wanted(options) { 1 } else { 2 };
     let loops = analyses.loops(function);
     let is_deep =
         |each: &&super::analyses::Loop| explains || each.ancestry().count() >= least_depth;
@@ -178,7 +179,10 @@ fn transform(
             }
             Found::Modelled(region, model) => (region, model),
         };
-        let decision = match model {
+        let imported = model
+            .as_ref()
+            .and_then(|model| exchange::decide(function.module(), &model.scop, options));
+        let decision = imported.unwrap_or_else(|| match model {
             Some(model) => decide(
                 &model.scop,
                 &target,
@@ -189,7 +193,7 @@ fn transform(
                 fast: Err("a single loop has no other order".to_owned()),
                 analysis: None,
             }),
-        };
+        });
         let lacks_heap = |decision: &Decision| {
             decision.fast.as_ref().is_ok_and(|(_, program)| program.uses_heap())
                 && !has_allocator(function, analyses)

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 
 pub struct Flow {
     pub analyses: Analyses,
-    /// The names that statements take, for the stores whose block in the input is known.
+    /// The names that statements take, for the instructions whose block in the input is known.
     pub origins: HashMap<Value, String>,
     /// Reachable blocks in reverse post-order, each loop's together, ties going to the source's order.
     pub order: Vec<Block>,

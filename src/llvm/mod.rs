@@ -1,6 +1,7 @@
 //! Everything that knows LLVM: the passes, detection, extraction, emission and remarks.
 
 mod analyses;
+mod api;
 mod bridge;
 mod copy;
 mod detect;
@@ -9,9 +10,15 @@ mod driver;
 mod effects;
 mod emit;
 mod entry;
+mod exchange;
 mod extract;
 mod flow;
 mod ir;
+#[cfg(test)]
+mod oracle;
 mod printers;
 mod remark;
 mod session;
+
+pub use api::{Analysis, EmitError};
+pub use inkwell;

@@ -5,6 +5,7 @@ use super::copy::PrivateCopy;
 use super::detect::Found;
 use super::directed;
 use super::driver::{self, Decision};
+use super::exchange;
 use super::ir::Function;
 use super::session::Task;
 use crate::analysis::{DirectDependences, dependences, parallelism, private_arrays};
@@ -33,7 +34,8 @@ pub(super) fn print(
             Found::Rejected(nest, why) => (*nest, Err(why.clone())),
             Found::Modelled(_, None) => continue,
             Found::Modelled(region, Some(model)) => {
-                (region.loops[0], describe(task, &model.scop, &target, options))
+                let imported = exchange::decide(function.module(), &model.scop, options);
+                (region.loops[0], describe(task, &model.scop, imported, &target, options))
             }
         };
         let text = text.unwrap_or_else(|Rejection { reason, location }| {
@@ -56,12 +58,18 @@ pub(super) fn print(
 fn describe(
     task: Task,
     scop: &Scop,
+    imported: Option<Result<Decision, Rejection>>,
     target: &Target,
     options: &Options,
 ) -> Result<String, Rejection> {
     let body = match task {
         Task::Optimise | Task::PrintScops => return Ok(scop.to_string()),
-        Task::PrintAst => loops(scop, target, options)?,
+        Task::PrintAst => loops(
+            scop,
+            imported.unwrap_or_else(|| {
+                driver::decide(scop, target, options, driver::budget(options))
+            })?,
+        )?,
         Task::PrintDependences => driver::budgeted(&scop.ctx, driver::budget(options), || {
             dependence_text(&scop.under_assumptions()?)
         })?,
@@ -86,9 +94,8 @@ fn private_text(scop: &Scop) -> Result<String, Rejection> {
 }
 
 /// A nest that would be left alone is shown in its source order, behind a guard that never passes.
-fn loops(scop: &Scop, target: &Target, options: &Options) -> Result<String, Rejection> {
-    let Decision { fast, .. } = driver::decide(scop, target, options, driver::budget(options))?;
-    if let Ok((plan, program)) = fast {
+fn loops(scop: &Scop, decision: Decision) -> Result<String, Rejection> {
+    if let Ok((plan, program)) = decision.fast {
         return Ok(format!("Guard: {}\n{}", program.guard_text(), program.loops_text(plan.scop())));
     }
     let plan = check(Plan::new(scop)?)?;

@@ -140,19 +140,24 @@ impl Translator {
 
     /// A polynomial with constant strides, inside `depth` loops. Products become parameters.
     pub fn affine(&mut self, value: &Polynomial, depth: usize) -> Result<PwAff, Invalid> {
-        let space = self.space(depth);
-        let mut sum = space.universe().constant(&self.ctx.val(value.constant_term()));
+        let mut sum = Polynomial::default();
         for (atoms, coefficient) in value.terms() {
-            let atom = match atoms {
-                [] => continue,
-                [only] => *only,
-                _ => self.product(atoms)?,
-            };
-            sum = limited(
-                sum.add(&self.atom_function(atom, depth)?.scale(&self.ctx.val(coefficient))),
-            )?;
+            let atoms = if atoms.len() > 1 { vec![self.product(atoms)?] } else { atoms.to_vec() };
+            sum = sum.add(&Polynomial::term(atoms, coefficient))?;
         }
-        Ok(sum)
+        self.linear(&sum, depth)
+    }
+
+    /// A polynomial without products, inside `depth` loops.
+    pub fn linear(&self, value: &Polynomial, depth: usize) -> Result<PwAff, Invalid> {
+        let constant = self.space(depth).universe().constant(&self.ctx.val(value.constant_term()));
+        value.terms().try_fold(constant, |sum, (atoms, coefficient)| match atoms {
+            [] => Ok(sum),
+            [only] => limited(
+                sum.add(&self.atom_function(*only, depth)?.scale(&self.ctx.val(coefficient))),
+            ),
+            _ => Err(Invalid::ScaledCounter),
+        })
     }
 
     pub fn atom_function(&self, atom: Atom, depth: usize) -> Result<PwAff, Invalid> {

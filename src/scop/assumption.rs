@@ -54,6 +54,8 @@ pub struct Stride {
     pub terms: Vec<(i128, Vec<PwAff>)>,
     /// For printing: the ratio to the next smaller stride where that divides it, else the stride.
     pub text: String,
+    /// For printing: that ratio, if it is piecewise affine.
+    pub ratio: Option<PwAff>,
 }
 
 impl Stride {

@@ -1,8 +1,8 @@
 //! Prints a SCoP in Polly's layout, so that FileCheck lines carry over.
 
-use super::{Access, AccessKind, Array, ArrayId, Claim, Scop};
+use super::{Access, AccessKind, Array, ArrayId, Claim, Scop, Stride};
 use crate::analysis::reduction_operator;
-use crate::isl::{Map, Set};
+use crate::isl::{Dim, Map, Set};
 use itertools::Itertools;
 use std::fmt::{Display, Error, Formatter, Result};
 
@@ -38,11 +38,11 @@ impl Display for Scop {
         for (index, parameter) in self.parameters.iter().enumerate() {
             writeln!(f, "    p{index}: {}", parameter.expr)?;
         }
-        writeln!(f, "    Arrays {{")?;
-        for array in &self.arrays {
-            writeln!(f, "        {array}")?;
-        }
-        writeln!(f, "    }}")?;
+        self.print_arrays(f, "Arrays", |stride| stride.text.clone())?;
+        self.print_arrays(f, "Arrays (Bounds as pw_affs)", |stride| match &stride.ratio {
+            Some(ratio) => format!(" {ratio} "),
+            None => stride.text.clone(),
+        })?;
         self.print_alias_groups(f)?;
         writeln!(f, "    Statements {{")?;
         for (statement, schedule) in
@@ -77,13 +77,22 @@ impl Display for Scop {
 
 impl Scop {
     /// The set as it is shown: over all parameters, without what the context implies.
-    pub(super) fn simplified(&self, set: &Set) -> Set {
+    pub(crate) fn simplified(&self, set: &Set) -> Set {
         set.align_params(&self.context.space()).gist_params(&self.context).coalesce()
     }
 
     /// An access as it is shown, without what `domain` and the context imply.
-    pub(super) fn simplified_access(&self, access: &Access, domain: &Set) -> Map {
-        let relation = access.relation.align_params(&self.context.space());
+    pub(crate) fn simplified_access(&self, access: &Access, domain: &Set) -> Map {
+        let mut relation = access.relation.align_params(&self.context.space());
+        // isl leaves a domain of several pieces in the relation, but not in its subscripts.
+        if let Some(subscripts) = &access.subscripts {
+            let name = self.ctx.id(&self[access.array].name);
+            let anywhere =
+                domain.space().universe().map_by(subscripts).set_tuple_id(Dim::Out, &name);
+            if anywhere.intersect_domain(domain).is_equal(&relation) == Ok(true) {
+                relation = anywhere.align_params(&self.context.space());
+            }
+        }
         relation
             .gist_domain(&domain.intersect_params(&self.context))
             .gist_params(&self.context)
@@ -105,6 +114,20 @@ impl Scop {
         let scalar = u8::from(!self[access.array].is_in_memory());
         writeln!(f, "            {kind} :=\t[Reduction Type: {reduction}] [Scalar: {scalar}]")?;
         writeln!(f, "                {};", self.simplified_access(access, domain))
+    }
+
+    fn print_arrays(
+        &self,
+        f: &mut Formatter<'_>,
+        title: &str,
+        size: fn(&Stride) -> String,
+    ) -> Result {
+        writeln!(f, "    {title} {{")?;
+        for array @ Array { type_name, name, element, .. } in &self.arrays {
+            let sizes = array.sizes(size).iter().map(|size| format!("[{size}]")).join("");
+            writeln!(f, "        {type_name} {name}{sizes}; // Element size {element}")?;
+        }
+        writeln!(f, "    }}")
     }
 
     fn print_alias_groups(&self, f: &mut Formatter<'_>) -> Result {
@@ -139,13 +162,12 @@ impl Scop {
     }
 }
 
-impl Display for Array {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write!(f, "{} {}", self.type_name, self.name)?;
-        if let Some((_, outer)) = self.strides.split_last() {
-            f.write_str(&"[*]".repeat(1 + self.pointer_subscripts()))?;
-            outer.iter().try_for_each(|stride| write!(f, "[{}]", stride.text))?;
-        }
-        write!(f, "; // Element size {}", self.element)
+impl Array {
+    /// The size of each dimension, as `size` shows it. That of the outermost is unknown.
+    pub fn sizes(&self, size: impl Fn(&Stride) -> String) -> Vec<String> {
+        let Some((_, outer)) = self.strides.split_last() else { return vec![] };
+        std::iter::repeat_n("*".to_owned(), 1 + self.pointer_subscripts())
+            .chain(outer.iter().map(size))
+            .collect()
     }
 }

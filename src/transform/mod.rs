@@ -8,10 +8,12 @@ mod expand;
 pub mod levels;
 mod node;
 mod picture;
+mod schedule;
 
 pub use contract::Span;
 pub use expand::{Expansion, privatisable};
 pub use node::{Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Pack, Part, Strip};
+pub use schedule::BadSchedule;
 
 use crate::analysis::{Dependence, dependences};
 use crate::isl::{self, AstExpr, Set};

@@ -141,7 +141,9 @@ impl Extractor<'_> {
         let ratio =
             next.map(|next| stride.divide(next)).transpose()?.filter(|(_, rest)| rest.is_zero());
         let text = self.polynomial_text(ratio.as_ref().map_or(stride, |(ratio, _)| ratio));
-        Ok(Stride { terms: stride.terms().map(term).collect::<Result<_, Invalid>>()?, text })
+        let affine = |(ratio, _): (Polynomial, _)| self.translator.linear(&ratio, 0).ok();
+        let terms = stride.terms().map(term).collect::<Result<_, Invalid>>()?;
+        Ok(Stride { terms, text, ratio: ratio.and_then(affine) })
     }
 
     fn polynomial_text(&self, value: &Polynomial) -> String {

@@ -135,8 +135,10 @@ impl Builder<'_, '_> {
     fn build(&mut self, at: Position, root: Root) -> Result<Statement, Rejection> {
         let block = self.extractor.region.blocks[at.0];
         let (Root::Instruction(value) | Root::Assign(_, value) | Root::Define(_, value)) = root;
+        let origin =
+            self.extractor.flow.origins.get(&value).filter(|_| value.block() == Some(block));
         let statement = Statement {
-            name: self.extractor.flow.origins.get(&value).cloned().unwrap_or_else(|| block.label()),
+            name: origin.cloned().unwrap_or_else(|| block.label()),
             location: value.location().or(block.terminator().location()),
             loops: self
                 .extractor

@@ -1,0 +1,116 @@
+//! Compares domains and array accesses with Polly's, by meaning.
+
+use super::{programs, run, tool, unoptimised_ir};
+use crate::isl::{Dim, Map, Set};
+use crate::jscop;
+use crate::llvm::Analysis;
+use crate::scop::{Scop, Statement};
+use inkwell::context::Context;
+use inkwell::module::Module;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::fs;
+
+/// The elements that a block's instances touch, by array and by whether they are written.
+type Accesses = BTreeMap<(String, bool), Map>;
+
+fn joined(accesses: impl Iterator<Item = (Map, bool)>, domain: &Set) -> Accesses {
+    let mut all = Accesses::new();
+    for (relation, writes) in accesses.filter(|(relation, _)| relation.dim(Dim::Out) != Ok(0)) {
+        let own = relation.reset_tuple_id(Dim::In).intersect_domain(domain);
+        all.entry((relation.tuple_name(Dim::Out).unwrap(), writes))
+            .and_modify(|all| *all = all.union(&own))
+            .or_insert(own);
+    }
+    all
+}
+
+/// The differences in one of Polly's statements, which is a whole block.
+fn differences(scop: &Scop, ours: &[&Statement], theirs: &jscop::FileStatement) -> Vec<String> {
+    let valid = scop.context.subtract(&scop.invalid_context());
+    let bare = |domain: &Set| domain.reset_tuple_id().intersect_params(&valid);
+    let domain = bare(&scop.ctx.set(&theirs.domain));
+    let differing = ours.iter().filter(|own| bare(&own.domain).is_equal(&domain) != Ok(true));
+    let mut found = differing
+        .map(|own| format!("the domain is {}, not {}", own.domain, theirs.domain))
+        .collect_vec();
+    let own = joined(
+        ours.iter()
+            .flat_map(|own| &own.accesses)
+            .map(|access| (access.relation.clone(), access.writes())),
+        &domain,
+    );
+    let other = joined(
+        theirs
+            .accesses
+            .iter()
+            .map(|access| (scop.ctx.map(&access.relation), access.kind == "write")),
+        &domain,
+    );
+    for key @ (array, writes) in own.keys().chain(other.keys()).unique() {
+        if own
+            .get(key)
+            .zip(other.get(key))
+            .is_none_or(|(own, other)| own.is_equal(other) != Ok(true))
+        {
+            log::debug!("{:?}, not {:?}", own.get(key), other.get(key));
+            found.push(format!(
+                "the {} of {array} differ",
+                if *writes { "writes" } else { "reads" }
+            ));
+        }
+    }
+    found
+}
+
+#[test]
+fn the_classic_kernels_have_the_model_that_polly_gives_them() {
+    let _ = env_logger::try_init();
+    let (mut compared, mut found) = (0, vec![]);
+    for program in programs("classic") {
+        let folder = tempfile::tempdir().unwrap();
+        let ir = unoptimised_ir(
+            &program,
+            folder.path(),
+            "instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify",
+        );
+        let flags = [
+            "-passes=polly-custom<export-jscop>",
+            "-polly-process-unprofitable",
+            "-polly-use-llvm-names",
+            "-polly-stmt-granularity=bb",
+        ];
+        run(tool("opt").args(flags).arg("-disable-output").arg(&ir).current_dir(folder.path()));
+        let context = Context::create();
+        let module = Module::parse_bitcode_from_path(&ir, &context).unwrap();
+        for analysis in Analysis::of_module(&module, None) {
+            for scop in analysis.scops() {
+                let Ok(text) = fs::read_to_string(folder.path().join(jscop::file_name(scop)))
+                else {
+                    continue;
+                };
+                compared += 1;
+                for theirs in serde_json::from_str::<jscop::File>(&text).unwrap().statements {
+                    let in_block = |own: &&Statement| {
+                        own.name.strip_prefix(&theirs.name).is_some_and(|rest| {
+                            rest.is_empty() || rest.len() == 2 && rest.starts_with('_')
+                        })
+                    };
+                    let differences = differences(
+                        scop,
+                        &scop.statements.iter().filter(in_block).collect_vec(),
+                        &theirs,
+                    );
+                    found.extend(
+                        differences
+                            .into_iter()
+                            .map(|each| format!("{}, {}: {each}", scop.function, theirs.name)),
+                    );
+                }
+            }
+        }
+    }
+    println!("{compared} SCoPs compared");
+    assert!(compared >= 20, "Polly has only {compared} of the SCoPs");
+    assert_eq!(found, [""; 0]);
+}
