@@ -14,6 +14,7 @@ use inkwell::module::Module;
 use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum, InstructionValue, IntValue};
 use itertools::Itertools;
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 
 /// One use of a pointer by an instruction.
 #[derive(Clone)]
@@ -105,8 +106,10 @@ pub fn instrument<'c>(context: &'c Context, module: &Module<'c>) -> Vec<Probed> 
             });
         }
         if !probes.is_empty() {
+            // SAFETY: the copy's module is live, and stays the copy's since this is never dropped.
+            let scratch = ManuallyDrop::new(unsafe { Module::new(analysis.copy.function.module().0) });
+            probes.iter().for_each(|probe| insert(context, &scratch, probe));
             analysis.keep();
-            probes.iter().for_each(|probe| insert(context, module, probe));
         }
     }
     probed
@@ -209,7 +212,7 @@ fn modelled_as(
 
 fn insert<'c>(context: &'c Context, module: &Module<'c>, (before, name, number, values): &Probe) {
     let (builder, long) = (context.create_builder(), context.i64_type());
-    // SAFETY: the instruction is live, since the copy's body has become the function's.
+    // SAFETY: the instruction is live, since probes only add to the function.
     builder.position_before(&unsafe { InstructionValue::new(before.0) });
     let mut arguments = vec![long.const_int(*number as u64, false)];
     match (*name, values.as_slice()) {
