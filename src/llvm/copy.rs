@@ -134,8 +134,10 @@ impl PrivateCopy {
             let load = b.load(phi.ty(), address, store.alignment());
             b.erase(store);
             // What follows the loop reads the element too, so that no value leaves the loop.
-            let leaving =
-                header.successors().into_iter().filter(|next| !self.analyses.contains(each, *next));
+            let is_intact = std::iter::successors(load.next(), |later| later.next())
+                .all(|later| !later.touches_memory() || later.is(Opcode::LLVMLoad));
+            let leaving = (header.successors().into_iter())
+                .filter(|next| is_intact && !self.analyses.contains(each, *next));
             for exit in leaving
                 .filter(|exit| exit.as_value().users().len() == 1 && exit.phis().next().is_none())
             {

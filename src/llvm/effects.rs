@@ -26,6 +26,14 @@ pub enum Errno {
     Either,
 }
 
+/// The function of the target's C library that returns the address of `errno`.
+pub fn errno_function(triple: &str) -> &'static str {
+    [("android", "__errno"), ("apple", "__error"), ("freebsd", "__error"), ("windows", "_errno")]
+        .into_iter()
+        .find(|(system, _)| triple.contains(system))
+        .map_or("__errno_location", |(_, name)| name)
+}
+
 fn errno_of(name: &str) -> Option<Errno> {
     let of = |name: &str| match name {
         "sqrt" | "sin" | "cos" | "acos" | "asin" | "acosh" | "fmod" => Some(Errno::Domain),

@@ -4,6 +4,7 @@ use super::builder::Predicate::*;
 use super::{Emitter, Key};
 use crate::ast::{Buffer, Span};
 use crate::isl::AstExpr;
+use crate::llvm::effects::errno_function;
 use crate::llvm::ir::{Opcode::*, Value};
 
 const LINE: i64 = 64;
@@ -17,17 +18,7 @@ impl Emitter<'_> {
     /// Runs calls into the C library without the program seeing `errno` change.
     pub(super) fn keeping_errno<T>(&self, calls: impl FnOnce() -> T) -> T {
         let (b, triple) = (&self.b, self.b.module.triple());
-        let names = [
-            ("android", "__errno"),
-            ("apple", "__error"),
-            ("freebsd", "__error"),
-            ("windows", "_errno"),
-        ];
-        let name = names
-            .into_iter()
-            .find(|(system, _)| triple.contains(system))
-            .map_or("__errno_location", |(_, name)| name);
-        let errno = b.call_external(name, b.pointer(), &[], None);
+        let errno = b.call_external(errno_function(&triple), b.pointer(), &[], None);
         let saved = b.load(b.module.integer(32), errno, 4);
         let result = calls();
         b.store(saved, errno, 4);

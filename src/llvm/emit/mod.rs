@@ -22,14 +22,14 @@ use crate::scop::{ArrayId, Base, Reason, Rejection, Scop};
 use builder::Builder;
 use itertools::Itertools;
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use trace::Trace;
 
 /// Marks the functions that scoptile wrote.
 pub const GENERATED: &str = "scoptile-generated";
 
 /// What the fast version shares with the user's function, besides the description of the target.
-const INHERITED: [&str; 13] = [
+const INHERITED: [&str; 20] = [
     "uwtable",
     "null_pointer_is_valid",
     "vscale_range",
@@ -43,6 +43,13 @@ const INHERITED: [&str; 13] = [
     "sspstrong",
     "sspreq",
     "shadowcallstack",
+    "safestack",
+    "sanitize_memtag",
+    "speculative_load_hardening",
+    "fn_ret_thunk_extern",
+    "disable_sanitizer_instrumentation",
+    "nosanitize_coverage",
+    "noprofile",
 ];
 
 /// Tidies a fast version. The host's pipeline then rotates, vectorises and unrolls.
@@ -118,6 +125,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     nests.iter().flat_map(|nest| &nest.region.loops).for_each(|each| each.add_tag(DONE));
     analyses.forget(function);
     let b = Builder::new(function);
+    prolong_lifetimes(&b, nests);
     let starts = nests.iter().map(|nest| nest.region.first().terminator()).collect_vec();
     let after_phis = |block: Block| {
         block
@@ -145,6 +153,20 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     }
     added.iter().for_each(|each| analyses.run(*each, TIDY));
     Ok(Emitted(reports))
+}
+
+/// A fast version passes none of its region's lifetime markers, and may use several locals at once
+/// that the source uses in turn. So those live as long as the function does.
+fn prolong_lifetimes(b: &Builder, nests: &[Replacement<'_>]) {
+    let local = |marker: Value| {
+        let pointer = marker.is_intrinsic("lifetime").then(|| marker.arguments().pop());
+        pointer.flatten().map(Value::underlying_object)
+    };
+    let marked: HashSet<Value> =
+        nests.iter().flat_map(|nest| nest.region.instructions()).filter_map(local).collect();
+    let all = b.function.blocks().into_iter().flat_map(Block::instructions);
+    all.filter(|each| local(*each).is_some_and(|own| marked.contains(&own)))
+        .for_each(|marker| b.erase(marker));
 }
 
 impl<'a> Emitter<'a> {

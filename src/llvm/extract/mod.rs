@@ -12,7 +12,7 @@ mod variables;
 
 use super::analyses::{Analyses, Evolution, Loop, Scev};
 use super::detect::Region;
-use super::effects::{Effect, Errno, effect};
+use super::effects::{Effect, Errno, effect, errno_function};
 use super::flow::Flow;
 use super::ir::{Block, Function, Module, Opcode, Value};
 use crate::isl::{Ctx, Dim, Set};
@@ -153,10 +153,13 @@ impl<'a> Extractor<'a> {
             matches!(self.effect(*each), Effect::Load | Effect::Store | Effect::Bulk)
         });
         Reason::limit("loads and stores", touching.count(), MAX_MEMORY_ACCESSES)?;
+        let errno_function = errno_function(&self.module.triple());
+        let uses_errno = (self.region.instructions().flat_map(Value::arguments))
+            .any(|operand| operand.callee_name() == errno_function);
         let mut seen = None;
         for call in self.region.instructions() {
             if let Effect::SetsErrno(errno) = self.effect(call)
-                && (errno == Errno::Either || *seen.get_or_insert(errno) != errno)
+                && (uses_errno || errno == Errno::Either || *seen.get_or_insert(errno) != errno)
             {
                 return Err(Reason::Errno(call.callee_name()).at(call.location()));
             }

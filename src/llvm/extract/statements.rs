@@ -226,20 +226,15 @@ impl Builder<'_, '_> {
     /// The statement's instances in which `block` may have run.
     fn reach(&self, draft: &Draft, block: Block) -> Result<Set, Rejection> {
         let domain = &draft.statement.domain;
-        let always = self.extractor.analyses.dominates(block, draft.block);
-        let shared = self
-            .extractor
-            .loops_around(block)
-            .iter()
-            .all(|each| self.extractor.analyses.contains(*each, draft.block));
-        Ok(if always || !shared {
-            domain.clone()
-        } else {
-            domain.intersect(&Extractor::lift(
-                &self.extractor.blocks[&block].domain,
-                draft.statement.depth(),
-            )?)
-        })
+        if self.extractor.analyses.dominates(block, draft.block) {
+            return Ok(domain.clone());
+        }
+        let around = self.extractor.loops_around(block);
+        let is_shared = |each: &&_| self.extractor.analyses.contains(**each, draft.block);
+        let shared = around.iter().take_while(is_shared).count();
+        let ran = &self.extractor.blocks[&block].domain;
+        let ran = ran.project_out(Dim::Out, shared, around.len() - shared);
+        Ok(domain.intersect(&Extractor::lift(&ran, draft.statement.depth())?))
     }
 
     fn scalar_access(
