@@ -48,24 +48,45 @@ fn differences(scop: &Scop, ours: &[&Statement], theirs: &jscop::FileStatement) 
         &domain,
     );
     for key @ (array, writes) in own.keys().chain(other.keys()).unique() {
-        if own
-            .get(key)
-            .zip(other.get(key))
-            .is_none_or(|(own, other)| own.is_equal(other) != Ok(true))
-        {
-            log::debug!("{:?}, not {:?}", own.get(key), other.get(key));
-            found.push(format!(
-                "the {} of {array} differ",
-                if *writes { "writes" } else { "reads" }
-            ));
+        let (own, other) = (own.get(key), other.get(key));
+        let forms =
+            own.into_iter().flat_map(|own| [Some(own.clone()), off_diagonal(scop, array, own)]);
+        if !forms.flatten().any(|own| other.is_some_and(|other| own.is_equal(other) == Ok(true))) {
+            let kind = if *writes { "writes" } else { "reads" };
+            found.push(format!("the {kind} of {array} are {own:?}, not {other:?}"));
         }
     }
     found
 }
 
+/// Polly's statements. One for a branch on data, `FIRST__TO__LAST`, is joined to the one that follows.
+fn statements(text: &str) -> Vec<jscop::FileStatement> {
+    let all = serde_json::from_str::<jscop::File>(text).unwrap().statements.into_iter();
+    let join = |mut branch: jscop::FileStatement, mut next: jscop::FileStatement| {
+        if branch
+            .name
+            .split_once("__TO__")
+            .is_none_or(|(_, last)| next.name != format!("Stmt_{last}"))
+        {
+            return Err((branch, next));
+        }
+        next.accesses.append(&mut branch.accesses);
+        Ok(next)
+    };
+    all.coalesce(join).collect()
+}
+
+/// An access in rows of `n` elements, if the model has split its array into rows of `n + 1`.
+fn off_diagonal(scop: &Scop, name: &str, access: &Map) -> Option<Map> {
+    let array = scop.arrays.iter().find(|array| array.name == name)?;
+    let longer = array.strides.len() == 2 && array.strides[0].text.starts_with("(1 + ");
+    longer.then(|| {
+        access.apply_range(&scop.ctx.map(&format!("{{ {name}[i, j] -> {name}[i, i + j] }}")))
+    })
+}
+
 #[test]
 fn the_classic_kernels_have_the_model_that_polly_gives_them() {
-    let _ = env_logger::try_init();
     let (mut compared, mut found) = (0, vec![]);
     for program in programs("classic") {
         let folder = tempfile::tempdir().unwrap();
@@ -90,7 +111,7 @@ fn the_classic_kernels_have_the_model_that_polly_gives_them() {
                     continue;
                 };
                 compared += 1;
-                for theirs in serde_json::from_str::<jscop::File>(&text).unwrap().statements {
+                for theirs in statements(&text) {
                     let in_block = |own: &&Statement| {
                         own.name.strip_prefix(&theirs.name).is_some_and(|rest| {
                             rest.is_empty() || rest.len() == 2 && rest.starts_with('_')
@@ -110,7 +131,6 @@ fn the_classic_kernels_have_the_model_that_polly_gives_them() {
             }
         }
     }
-    println!("{compared} SCoPs compared");
     assert!(compared >= 20, "Polly has only {compared} of the SCoPs");
     assert_eq!(found, [""; 0]);
 }

@@ -107,7 +107,8 @@ pub fn instrument<'c>(context: &'c Context, module: &Module<'c>) -> Vec<Probed> 
         }
         if !probes.is_empty() {
             // SAFETY: the copy's module is live, and stays the copy's since this is never dropped.
-            let scratch = ManuallyDrop::new(unsafe { Module::new(analysis.copy.function.module().0) });
+            let scratch =
+                ManuallyDrop::new(unsafe { Module::new(analysis.copy.function.module().0) });
             probes.iter().for_each(|probe| insert(context, &scratch, probe));
             analysis.keep();
         }
