@@ -1,0 +1,9 @@
+// The guard cannot bound an array whose subscripts are data.
+// RUN: %ir %s | %opt -passes='print<scop-ast>' -disable-output 2>&1 | FileCheck %s
+
+// CHECK: Rejected loop %for.cond in f: a subscript of `B` depends on data, {{.*}} [UnboundedArray]
+
+void f(long n, float *A, float *B, long *index) {
+  for (long i = 0; i < n; i++)
+    A[i] = B[index[i]];
+}
