@@ -7,12 +7,10 @@ use super::expr::{bounds, condition};
 use super::{Buffer, Program, Step, Tree};
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scev::InvariantId;
-use crate::scop::{Claim, Op, Reason, Rejection, Scop, Stride};
+use crate::scop::{Claim, Op, PARAMETER_LIMIT, Reason, Rejection, Scop, Stride};
 use crate::transform::Plan;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// The guard fails for a parameter beyond this, which leaves loop bounds room not to overflow.
-pub const PARAMETER_LIMIT: i64 = 1 << 48;
 /// The most that all buffers of one thread may take together.
 const MAX_BUFFER_BYTES: i64 = 60 << 20;
 
@@ -91,16 +89,9 @@ pub(super) fn around(
 
 impl<'a> Guard<'a> {
     fn new(scop: &'a Scop, checks: Vec<&'static str>) -> Self {
-        let (everything, limit) = (scop.ctx.everything(), scop.ctx.val(PARAMETER_LIMIT));
-        let known = scop.parameters.iter().fold(scop.context.clone(), |known, parameter| {
-            let value = everything.parameter(&scop.ctx.id(&parameter.name));
-            known
-                .intersect(&value.add_constant(&limit).nonnegative())
-                .intersect(&value.neg().add_constant(&limit).nonnegative())
-        });
         Guard {
             scop,
-            known,
+            known: scop.moderate_context(),
             steps: vec![],
             checks,
             parameters: HashSet::new(),

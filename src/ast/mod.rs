@@ -15,7 +15,7 @@ mod print;
 #[cfg(test)]
 mod tests;
 
-pub use guard::PARAMETER_LIMIT;
+pub use crate::scop::PARAMETER_LIMIT;
 pub use lower::lower;
 
 use crate::isl::AstExpr;

@@ -19,6 +19,9 @@ use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
 use crate::scev::{InvariantId, Parameter};
 use std::ops::Index;
 
+/// The guard fails for a parameter beyond this, which leaves loop bounds room not to overflow.
+pub const PARAMETER_LIMIT: i64 = 1 << 48;
+
 macro_rules! ids {
     ($($id:ident: $item:ty = $field:ident, $all:ident;)*) => {$(
         #[doc = concat!("A place in [`Scop::", stringify!($field), "`].")]
@@ -268,15 +271,34 @@ impl Scop {
 
     /// The parameters for which the affine assumptions hold, or a convex superset of them.
     pub fn valid_context(&self) -> isl::Result<Set> {
-        self.assumptions.iter().filter_map(Assumption::avoided).try_fold(
-            self.context.clone(),
-            |valid, avoided| {
-                avoided.pieces()?.iter().try_fold(valid, |valid, piece| {
-                    let narrower = valid.subtract(&piece.to_set()).coalesce();
-                    Ok(if narrower.piece_count()? <= 1 { narrower } else { valid })
-                })
-            },
-        )
+        let (mut valid, moderate) = (self.context.clone(), self.moderate_context());
+        for avoided in self.assumptions.iter().filter_map(Assumption::avoided) {
+            for piece in avoided.pieces()?.iter().map(|piece| piece.to_set()) {
+                // Bounds near 2^63 tell nothing useful, and slow isl down wherever they go.
+                if piece.is_disjoint(&moderate)? {
+                    continue;
+                }
+                // Only a half-space can be cut off, and finding that out from the rest costs far more.
+                let cut = piece.gist(&valid);
+                let bounds = cut.pieces()?.first().map(|own| own.constraints()).transpose()?;
+                if bounds.flatten().is_none_or(|bounds| bounds.len() <= 1) {
+                    let narrower = valid.subtract(&cut).coalesce();
+                    valid = if narrower.piece_count()? <= 1 { narrower } else { valid };
+                }
+            }
+        }
+        Ok(valid)
+    }
+
+    /// The context, with no parameter beyond [`PARAMETER_LIMIT`].
+    pub fn moderate_context(&self) -> Set {
+        let (everything, limit) = (self.ctx.everything(), self.ctx.val(PARAMETER_LIMIT));
+        self.parameters.iter().fold(self.context.clone(), |known, parameter| {
+            let value = everything.parameter(&self.ctx.id(&parameter.name));
+            known
+                .intersect(&value.add_constant(&limit).nonnegative())
+                .intersect(&value.neg().add_constant(&limit).nonnegative())
+        })
     }
 
     /// What is assumed by the assumption that rules out the last parameters for which a loop runs.

@@ -21,6 +21,9 @@ use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, StatementId};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+/// Dependences are found for each pair of pieces.
+const MAX_PIECES: usize = 64;
+
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub root: Node,
@@ -70,6 +73,8 @@ impl Plan {
         if scop.depth() == 0 {
             return Err(Reason::GuardNeverPasses(source.first_failing_assumption()?).into());
         }
+        let pieces = scop.statements.iter().map(|statement| statement.domain.piece_count());
+        Reason::limit("pieces in its domains", pieces.sum::<isl::Result<_>>()?, MAX_PIECES)?;
         let mut expansions = vec![];
         for (array, within) in
             expand::private_scalars(&scop).into_iter().chain(private.iter().copied())

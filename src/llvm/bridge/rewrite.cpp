@@ -75,6 +75,7 @@ Instruction *scoptile_build_like(IRBuilder<> *Builder, Instruction *Model, Value
     for (unsigned Index = 0; Index < Count; Index++)
       Made->setOperand(Index, Operands[Index]);
     Made->dropUnknownNonDebugMetadata({LLVMContext::MD_fpmath});
+    Made->setMetadata(LLVMContext::MD_DIAssignID, nullptr);
     Made->setDebugLoc(DebugLoc());
     Builder->Insert(Made);
   }

@@ -263,7 +263,13 @@ impl<'a> Emitter<'a> {
         let original = b.split_before(start);
         b.erase(head.terminator());
         b.enter(head);
-        b.locate(start.debug_location());
+        // A call needs a location, which a branch that LLVM has made may lack.
+        let near = self.nest.region.blocks[1..].iter().copied().chain(b.function.blocks());
+        let mut locations = [start]
+            .into_iter()
+            .chain(near.flat_map(Block::instructions))
+            .map(Value::debug_location);
+        b.locate(locations.find(|at| !at.0.is_null()).unwrap_or(start.debug_location()));
         let arguments =
             inputs.iter().filter(|(_, value)| !value.is_constant()).map(|(_, value)| *value);
         let results = self.results();

@@ -148,6 +148,7 @@ impl Extractor<'_> {
         let written = touches.iter().any(|touch| touch.writes);
         let affine = touches.iter().filter(|touch| touch.affine().is_some()).copied().collect_vec();
         let (offsets, lengths) = self.offsets(&affine)?;
+        self.limit_parameters()?;
         let plain = |touch: &&&Touch| !touch.instruction.is(Opcode::LLVMCall);
         let sizes =
             touches.iter().filter(plain).map(|touch| i128::from(self.module.stored_size(touch.ty)));

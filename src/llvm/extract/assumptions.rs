@@ -7,6 +7,9 @@ use crate::scev::{Atom, Class, Invalid, Polynomial, Requirement, RequirementKind
 use crate::scop::{Assumption, AssumptionKind, Claim, Rejection, Stride};
 use itertools::Itertools;
 
+/// With more, simplifying the assumptions takes isl longer than all the rest of the model.
+const MAX_TIDIED_PARAMETERS: usize = 12;
+
 pub(super) enum Demand {
     /// No iteration lies in this set.
     Avoid(Set),
@@ -72,7 +75,9 @@ impl Extractor<'_> {
                 if set.is_disjoint(&self.scop.context)? {
                     continue;
                 }
-                *set = set.gist(&self.scop.context).coalesce();
+                if self.translator.parameters.len() <= MAX_TIDIED_PARAMETERS {
+                    *set = set.gist(&self.scop.context).coalesce();
+                }
             }
             pending.recorded = Some(self.scop.assumptions.len());
             self.scop.assumptions.push(Assumption {

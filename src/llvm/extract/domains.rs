@@ -247,6 +247,7 @@ impl Extractor<'_> {
         if block == self.region.last() {
             return Ok(vec![]);
         }
+        self.limit_parameters()?;
         let (end, depth) = (block.terminator(), self.depth(block));
         let normal = self.flow.normal_successors(block);
         for failure in

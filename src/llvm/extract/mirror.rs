@@ -18,6 +18,11 @@ struct Mirror<'e, 'a> {
     nodes: u32,
 }
 
+/// Whether it is a division that the model sees through, though ScalarEvolution does not.
+pub(super) fn divides(value: Value) -> bool {
+    matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr))
+}
+
 impl Extractor<'_> {
     pub(super) fn mirror(&mut self, scev: Scev, at: Block) -> Result<Expr, Invalid> {
         Mirror { extractor: self, at, nodes: 0 }.scev(scev)
@@ -150,10 +155,10 @@ impl Mirror<'_, '_> {
         if value.is_constant() && value.is_null() {
             return Ok(Expr::constant(width, 0));
         }
-        let divides =
-            matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr));
-        let divisor =
-            divides.then(|| value.operand(1).integer()).flatten().filter(|divisor| *divisor > 0);
+        let divisor = divides(value)
+            .then(|| value.operand(1).integer())
+            .flatten()
+            .filter(|divisor| *divisor > 0);
         if let Some(divisor) = divisor
             .filter(|divisor| !value.is(Opcode::LLVMAShr) || *divisor < i128::from(width) - 1)
         {

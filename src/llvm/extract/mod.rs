@@ -93,7 +93,7 @@ pub fn extract(
     extractor.finish_assumptions()?;
     extractor.finish_invariants()?;
     extractor.find_overlaps();
-    Reason::limit("parameters", extractor.scop.parameters.len(), MAX_PARAMETERS)?;
+    extractor.limit_parameters()?;
     Ok((extractor.scop, extractor.ties))
 }
 
@@ -146,6 +146,11 @@ impl<'a> Extractor<'a> {
 
     fn effect(&self, instruction: Value) -> Effect {
         effect(instruction, self.analyses).expect("detection has screened every instruction")
+    }
+
+    /// Every parameter slows every later step, so this is asked as they are found.
+    fn limit_parameters(&self) -> Result<(), Rejection> {
+        Ok(Reason::limit("parameters", self.translator.parameters.len(), MAX_PARAMETERS)?)
     }
 
     fn check_effects(&self) -> Result<(), Rejection> {
@@ -263,11 +268,28 @@ impl<'a> Extractor<'a> {
             }
             false => user.block().is_some_and(|block| after.contains(&block)),
         };
-        Ok(self
-            .region
-            .instructions()
-            .filter(|value| value.users().into_iter().any(|user| used_after(*value, user)))
-            .collect())
+        let is_used =
+            |value: &Value| value.users().into_iter().any(|user| used_after(*value, user));
+        let used = self.region.instructions().filter(is_used).collect_vec();
+        Ok(used.iter().copied().chain(self.seen_through(&used)).unique().collect())
+    }
+
+    /// The values of the region that a later one may name in place of `results`, since it works
+    /// from their expressions.
+    fn seen_through(&self, results: &[Value]) -> Vec<Value> {
+        let expression = |value: Value| self.evolution.of(value, self.region.parent);
+        let mut waiting = results.iter().copied().filter_map(expression).collect_vec();
+        let (mut seen, mut leaves) = (HashSet::new(), vec![]);
+        while let Some(next) = waiting.pop() {
+            let parts = self.evolution.parts(next);
+            waiting.extend(parts.operands.into_iter().filter(|operand| seen.insert(*operand)));
+            if let Some(leaf) = parts.leaf.filter(|leaf| self.is_inside(*leaf)) {
+                leaves.push(leaf);
+                let dividend = mirror::divides(leaf).then(|| leaf.operand(0));
+                waiting.extend(dividend.and_then(expression).filter(|own| seen.insert(*own)));
+            }
+        }
+        leaves
     }
 
     fn counter(&self, depth: usize, width: u32) -> Expr {
