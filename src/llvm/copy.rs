@@ -31,6 +31,11 @@ pub struct PrivateCopy {
 
 impl PrivateCopy {
     pub fn new(original: Function, analyses: Analyses) -> Self {
+        Self::with(original, analyses, false)
+    }
+
+    /// With `every_loop`, even tiny loops stay, since a script counts them.
+    pub fn with(original: Function, analyses: Analyses, every_loop: bool) -> Self {
         let mut function = original;
         // SAFETY: the original has a body; the bridge sets `function` to the copy.
         let raw = unsafe { bridge::scoptile_copy_new(original, &mut function) };
@@ -44,7 +49,9 @@ impl PrivateCopy {
             numbered: vec![],
         };
         analyses.run(function, CANONICALISE);
-        copy.unroll_tiny_loops();
+        if !every_loop {
+            copy.unroll_tiny_loops();
+        }
         copy.separate_merged_stores();
         copy.restore_names();
         copy

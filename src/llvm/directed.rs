@@ -35,7 +35,7 @@ struct Directed {
     program: Program,
 }
 
-fn sections(script: &Script, function: Function) -> Vec<&Section> {
+pub(super) fn sections(script: &Script, function: Function) -> Vec<&Section> {
     let (symbol, demangled) = (function.name(), function.demangled_name());
     let is_own = !function.is_declaration()
         && !function.is_available_externally()
@@ -118,7 +118,7 @@ fn replace(
     options: &Options,
     records: &mut Vec<NestRecord>,
 ) -> Result<(), Fault> {
-    let mut copy = PrivateCopy::new(function, analyses);
+    let mut copy = PrivateCopy::with(function, analyses, true);
     let all = apply(script, sections, function, &copy, options)?;
     let mut verdicts = vec![];
     for Directed { region, plan, program, .. } in &all {
@@ -183,9 +183,6 @@ fn apply(
     copy: &PrivateCopy,
     options: &Options,
 ) -> Result<Vec<Directed>, Fault> {
-    if sections.is_empty() {
-        return Ok(vec![]);
-    }
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
     // The layout is the source's order. Loops that are done were inlined from another function.
     let headed = copy.function.blocks().into_iter().filter_map(|block| flow.headed_by(block));

@@ -24,9 +24,12 @@ pub(super) fn print(
     script: Option<&Script>,
     options: &Options,
 ) {
-    let (copy, name) = (PrivateCopy::new(function, analyses), function.name());
+    let script = script.filter(|script| {
+        task == Task::PrintAst && !directed::sections(script, function).is_empty()
+    });
+    let (copy, name) = (PrivateCopy::with(function, analyses, script.is_some()), function.name());
     let target = driver::target(function, analyses, options);
-    let script = script.filter(|_| task == Task::PrintAst);
+
     let mut texts =
         script.map_or(vec![], |script| directed::describe(script, function, &copy, options));
     for found in driver::model(&copy, &name, options, 1) {

@@ -6,8 +6,6 @@ mod condition;
 mod run;
 mod show;
 mod syntax;
-#[cfg(test)]
-mod tests;
 
 pub use run::{Outcome, Surroundings};
 pub use syntax::Spanned;

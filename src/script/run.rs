@@ -180,6 +180,9 @@ impl Run<'_> {
                 (Some(_), _) if levels > 0 => {
                     Err(format!("`{name}` is not among the levels L1 to L{levels}"))
                 }
+                _ if (self.surroundings.declares)(name) => Err(format!(
+                    "`{name}` is no parameter of the nest, since no bound or subscript needs its value"
+                )),
                 _ => {
                     let names = self
                         .scop

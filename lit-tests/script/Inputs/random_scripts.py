@@ -150,7 +150,7 @@ def trial(seed: int) -> str:
     while True:
         script = "\n".join(["procedure('kernel')", nest.selection, "print_code()", *calls, "print_code()\n"])
         result = opt(module, "default<O2>", script, "only=kernel;trace")
-        slip = re.search(rf"script.py:(\d+): .*({SLIPS}|has no array)", result.stderr)
+        slip = re.search(rf"script.py:(\d+): .*({SLIPS}|has no array|no parameter)", result.stderr)
         if not slip or int(slip[1]) < 4:
             break
         del calls[int(slip[1]) - 4]
