@@ -75,7 +75,7 @@ unsafe extern "C" {
     pub fn scoptile_demangle(name: *const c_char) -> *mut c_char;
     pub fn scoptile_operand_text(value: Value) -> *mut c_char;
     pub fn scoptile_declares(function: Function, name: *const c_char) -> bool;
-    pub fn scoptile_variable_name(value: Value) -> *mut c_char;
+    pub fn scoptile_variable_names(value: Value) -> *mut c_char;
     pub fn scoptile_remarks_wanted(function: Function) -> bool;
     pub fn scoptile_remark(
         function: Function,

@@ -10,12 +10,11 @@ use super::emit::{GENERATED, Replacement, emit};
 use super::entry::contained;
 use super::extract::{Source, Ties, extract};
 use super::flow::Flow;
-use super::ir::{Block, Function, Module, Opcode, Value};
+use super::ir::{Block, Function, Module};
 use super::remark::remark_on_module;
 use crate::ast::Program;
 use crate::check::CheckedPlan;
 use crate::isl::Ctx;
-use crate::scev::{Kind, Parameter};
 use crate::scop::{LoopId, Reason, Rejection, Scop};
 use crate::script::{Fault, Script, Section, Surroundings};
 use itertools::Itertools;
@@ -37,9 +36,7 @@ struct Directed {
 
 pub(super) fn sections(script: &Script, function: Function) -> Vec<&Section> {
     let (symbol, demangled) = (function.name(), function.demangled_name());
-    let is_own = !function.is_declaration()
-        && !function.is_available_externally()
-        && function.setting(GENERATED).is_none();
+    let is_own = !function.is_declaration() && function.setting(GENERATED).is_none();
     script.sections.iter().filter(|section| is_own && section.is_for(&symbol, &demangled)).collect()
 }
 
@@ -74,7 +71,8 @@ pub(super) fn begin(script: &Script, module: Module) {
     }
 }
 
-/// Returns whether the function changed. `is_open` tells whether its attributes allow that.
+/// Returns whether the function changed, or `None` after an error, which has been reported.
+/// `is_open` tells whether the function's attributes allow a change.
 pub(super) fn transform(
     script: &Script,
     function: Function,
@@ -82,7 +80,7 @@ pub(super) fn transform(
     is_open: bool,
     options: &Options,
     records: &mut Vec<NestRecord>,
-) -> bool {
+) -> Option<bool> {
     if function.setting(ALWAYS_INLINE).is_some() && !function.has_attribute("noinline") {
         function.add_attribute("alwaysinline");
     }
@@ -91,7 +89,7 @@ pub(super) fn transform(
         || function.setting(DIRECTED).is_some()
         || !options.selects(&function.name(), &function.demangled_name())
     {
-        return false;
+        return Some(false);
     }
     function.add_setting(DIRECTED, "");
     let opening = &own[0].function.span;
@@ -107,7 +105,7 @@ pub(super) fn transform(
         contained(|| Ok(replace(script, &own, function, analyses, options, records)))
             .unwrap_or_else(|why| Err(refusal(opening, "transformed", &why)))
     };
-    done.inspect_err(|fault| function.module().error(&script.describe(fault))).is_ok()
+    done.inspect_err(|fault| function.module().error(&script.describe(fault))).ok().map(|()| true)
 }
 
 fn replace(
@@ -218,9 +216,8 @@ fn apply(
             function.declares(name)
                 || function.parameters().iter().any(|argument| argument.name() == name)
         };
-        let parameters =
-            scop.parameters.iter().map(|parameter| source_name(parameter, &ties)).collect();
-        let surroundings = Surroundings { parameters, declares: &declares };
+        let names = ties.invariants.iter().map(source_names).collect();
+        let surroundings = Surroundings { names, declares: &declares };
         scop.ctx.renew(budget.max(1));
         let outcome = script.apply(
             section,
@@ -271,18 +268,9 @@ fn refusal(span: &std::ops::Range<usize>, what: &str, why: &Rejection) -> Fault 
     Fault::new(span.clone(), format!("the nest cannot be {what}: {}{place}{advice}", why.reason))
 }
 
-fn source_name(parameter: &Parameter, ties: &Ties) -> Option<String> {
-    let Kind::Unknown(leaf) = &*parameter.expr.kind else { return None };
-    let (Source::Outside(value) | Source::Inside(value)) = ties.invariants[leaf.id.0] else {
-        return None;
-    };
-    // A global, and an argument in Fortran, is loaded from a place that has the name.
-    let place = value
-        .is(Opcode::LLVMLoad)
-        .then(|| value.operand(0))
-        .filter(|place| place.opcode().is_none());
-    let own = |value: Value| {
-        Some(value.name()).filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit()))
-    };
-    value.variable_name().or_else(|| place?.variable_name().or(own(place?))).or(own(value))
+fn source_names(source: &Source) -> Vec<String> {
+    match source {
+        Source::Outside(value) | Source::Inside(value) => value.source_names(),
+        Source::Expression(_) => vec![],
+    }
 }

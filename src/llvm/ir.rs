@@ -138,13 +138,32 @@ getters! { Value(raw):
     fn has_vector_form() -> bool = bridge::scoptile_has_vector_form(Value(raw));
     /// Whether this argument of an intrinsic stays scalar in its vector form.
     fn stays_scalar(argument: usize) -> bool = bridge::scoptile_stays_scalar(Value(raw), argument as u32);
-    /// The name of the source variable that holds this value, from debug information.
-    fn variable_name() -> Option<String> = Some(owned_text(bridge::scoptile_variable_name(Value(raw)))).filter(|name| !name.is_empty());
+    /// The names of the source variables that hold this value, from debug information.
+    fn variable_names() -> Vec<String> =
+        owned_text(bridge::scoptile_variable_names(Value(raw))).split_whitespace().map(str::to_owned).collect();
 }
 
 impl Value {
     pub fn is(self, opcode: Opcode) -> bool {
         self.opcode() == Some(opcode)
+    }
+
+    pub fn variable_name(self) -> Option<String> {
+        self.variable_names().into_iter().next()
+    }
+
+    /// All that the source may call the value, the likeliest first.
+    pub fn source_names(self) -> Vec<String> {
+        // A global, and an argument in Fortran, is loaded from a place that has the name.
+        let place = self
+            .is(Opcode::LLVMLoad)
+            .then(|| self.operand(0))
+            .filter(|place| place.opcode().is_none());
+        let names = [self]
+            .into_iter()
+            .chain(place)
+            .flat_map(|value| value.variable_names().into_iter().chain([value.name()]));
+        names.filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit())).collect()
     }
 
     /// The operands of an instruction, without the callee of a call.

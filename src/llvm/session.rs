@@ -108,9 +108,9 @@ impl Session {
                     options,
                     nests,
                 ),
-                _ => false,
+                _ => Some(false),
             };
-        self.undirected(function, analyses, stage) || directed
+        directed.is_some_and(|changed| self.undirected(function, analyses, stage) || changed)
     }
 
     fn undirected(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
@@ -142,7 +142,7 @@ impl Session {
             printers::print(self.task, function, analyses, script.as_ref(), options);
             return false;
         }
-        if !is_open_to_change(function) {
+        if function.is_available_externally() || !is_open_to_change(function) {
             return false;
         }
         if stage == Stage::WhileInlining && waits_for_callers(function) {
@@ -206,8 +206,7 @@ fn is_open_to_change(function: Function) -> bool {
         "presplitcoroutine",
         "returns_twice",
     ];
-    !function.is_available_externally()
-        && !CLOSED.iter().any(|attribute| function.has_attribute(attribute))
+    !CLOSED.iter().any(|attribute| function.has_attribute(attribute))
 }
 
 /// Keeps a skipped function's loops as they are, also where they are inlined.

@@ -6,7 +6,10 @@ use super::{Fault, Script, Section, Spanned, blame, show};
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, Illegal, check, check_order};
 use crate::isl::{PwAff, Set};
-use crate::scop::{ArrayId, Assumption, AssumptionKind, Claim, LoopId, Reason, Rejection, Scop};
+use crate::scev::{Kind, Parameter};
+use crate::scop::{
+    Array, ArrayId, Assumption, AssumptionKind, Claim, LoopId, Reason, Rejection, Scop,
+};
 use crate::transform::Plan;
 use crate::transform::levels::{Nest, Refusal};
 use itertools::Itertools;
@@ -16,8 +19,8 @@ const NEEDS_NAMES: &str = "names come from debug information, so compile with -g
 
 /// What the compiler knows of the source's names.
 pub struct Surroundings<'a> {
-    /// For each of the SCoP's parameters.
-    pub parameters: Vec<Option<String>>,
+    /// For each of the SCoP's invariants, the likeliest first.
+    pub names: Vec<Vec<String>>,
     /// Whether the function has a variable of this name, be it a parameter of the SCoP or not.
     pub declares: &'a dyn Fn(&str) -> bool,
 }
@@ -151,20 +154,29 @@ impl Run<'_> {
         Ok(scop)
     }
 
+    fn names_of(&self, parameter: &Parameter) -> &[String] {
+        if let Kind::Unknown(leaf) = &*parameter.expr.kind {
+            &self.surroundings.names[leaf.id.0]
+        } else {
+            &[]
+        }
+    }
+
     /// The name that isl has for a variable of the source.
     fn parameter(&self, name: &str) -> Option<&str> {
+        let mut all = self.scop.parameters.iter();
         let own =
-            self.surroundings.parameters.iter().position(|each| each.as_deref() == Some(name));
-        let parameters = &self.scop.parameters;
-        own.map(|at| &parameters[at])
-            .or(parameters.iter().find(|parameter| parameter.name == name))
+            all.clone().find(|parameter| self.names_of(parameter).iter().any(|each| each == name));
+        own.or(all.find(|parameter| parameter.name == name))
             .map(|parameter| parameter.name.as_str())
     }
 
     /// The name that the user has for one of isl's parameters.
-    pub(super) fn shown_name(&self, parameter: &str) -> String {
-        let at = self.scop.parameters.iter().position(|each| each.name == parameter);
-        at.and_then(|at| self.surroundings.parameters[at].clone()).unwrap_or(parameter.to_owned())
+    pub(super) fn shown_name(&self, name: &str) -> String {
+        let parameter = self.scop.parameters.iter().find(|parameter| parameter.name == name);
+        parameter
+            .and_then(|parameter| self.names_of(parameter).first().cloned())
+            .unwrap_or(name.to_owned())
     }
 
     /// The points at which a condition on parameters and the indices of `levels` levels holds.
@@ -201,10 +213,12 @@ impl Run<'_> {
 
     fn arrays(&self, name: &str) -> Result<Vec<ArrayId>, String> {
         let all = self.scop.array_ids().filter(|array| self.scop[*array].is_in_memory());
-        let named = all
-            .clone()
-            .filter(|array| self.scop[*array].source_name == name || self.scop[*array].name == name)
-            .collect_vec();
+        let is_called = |array: &Array| {
+            let pointers =
+                array.base.pointers().into_iter().flat_map(|id| &self.surroundings.names[id.0]);
+            pointers.chain([&array.source_name, &array.name]).any(|each| each == name)
+        };
+        let named = all.clone().filter(|array| is_called(&self.scop[*array])).collect_vec();
         if named.is_empty() {
             return Err(format!(
                 "the nest has no array `{name}` (it has {}); {NEEDS_NAMES}",

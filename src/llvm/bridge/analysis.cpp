@@ -170,12 +170,18 @@ char *scoptile_operand_text(Value *V) {
   return owned(Text);
 }
 
-char *scoptile_variable_name(Value *V) {
-  if (auto *Local = LocalAsMetadata::getIfExists(V))
-    for (DbgVariableRecord *Record : reverse(Local->getAllDbgVariableRecordUsers()))
+// One on each line.
+char *scoptile_variable_names(Value *V) {
+  std::string Names;
+  // A constant's records are those of the whole context, other modules' included.
+  if (auto *Local = isa<Constant>(V) ? nullptr : LocalAsMetadata::getIfExists(V)) {
+    // `reverse` would not keep a temporary alive.
+    auto Records = Local->getAllDbgVariableRecordUsers();
+    for (DbgVariableRecord *Record : reverse(Records))
       if (!Record->getExpression()->isComplex())
-        return owned(Record->getVariable()->getName().str());
-  return owned("");
+        Names += Record->getVariable()->getName().str() + "\n";
+  }
+  return owned(Names);
 }
 
 bool scoptile_declares(Function *F, const char *Name) {

@@ -136,7 +136,11 @@ impl Extractor<'_> {
     }
 
     pub(super) fn source_name(value: Value) -> String {
-        value.variable_name().unwrap_or_else(|| value.text().replace(['%', '@'], ""))
+        value
+            .source_names()
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| value.text().replace(['%', '@'], ""))
     }
 
     fn build_array(&mut self, touches: &[&Touch]) -> Result<Vec<Access>, Rejection> {
