@@ -7,10 +7,12 @@ use std::{fs, io};
 
 use include_dir::{Dir, include_dir};
 
-const FOLDERS: [(&str, Dir); 4] = [
+const FOLDERS: [(&str, Dir); 6] = [
     (".cargo", include_dir!("$CARGO_MANIFEST_DIR/../.cargo")),
     ("cli", include_dir!("$CARGO_MANIFEST_DIR")),
+    ("examples", include_dir!("$CARGO_MANIFEST_DIR/../examples")),
     ("formats", include_dir!("$CARGO_MANIFEST_DIR/../formats")),
+    ("link", include_dir!("$CARGO_MANIFEST_DIR/../link")),
     ("src", include_dir!("$CARGO_MANIFEST_DIR/../src")),
 ];
 
