@@ -33,7 +33,9 @@ def ir(source: str, *flags: str) -> str:
     return output("clang", *unoptimised, *flags, "-S", "-emit-llvm", "nest.c", "-o", "-")
 
 
-def opt(module: str, passes: str, script: str, options: str = "") -> subprocess.CompletedProcess[str]:
+def opt(
+    module: str, passes: str, script: str, options: str = ""
+) -> subprocess.CompletedProcess[str]:
     Path("script.py").write_text(script)
     plugin = os.environ["PLUGIN_UNDER_TEST"]
     return subprocess.run(

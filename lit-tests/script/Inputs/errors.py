@@ -41,14 +41,22 @@ SPECIFIED = [
     ("tile(0, 1, 4, 2)", 3, "outer_level 2 is above the tiled level 1"),
     ("loop(1)\ntile(0, 2, 4)", 4, "the loops at level 2 have no lower bound in common"),
     ("tile(0, 2, 1)", 3, SWAP),
-    ("datacopy(0, 1, 'Z')", 3, "the nest has no array `Z` (it has `A`); names come from debug information, so compile with -g"),
+    (
+        "datacopy(0, 1, 'Z')",
+        3,
+        "the nest has no array `Z` (it has `A`); names come from debug information, so compile with -g",
+    ),
     ("known('size > 0')", 3, "the nest has no parameter `size`"),
     ("loop(2)", 3, "the nest cannot be modelled: it calls `call`"),
     ("for size in [4, 8]:\n  tile(0, 1, size)", 3, "Python's `for` is not supported"),
 ]
 OTHERS = [
     ("shift([0], 1, 1)\npermute([2, 1])\ntile(0, 2, 4, 2)", 4, SWAP),
-    ("permute([2, 1])\npermute([2, 1])\nunroll(0, 1, 2)\nshift(0, 1, 1)", 5, "violates a dependence on `A`"),
+    (
+        "permute([2, 1])\npermute([2, 1])\nunroll(0, 1, 2)\nshift(0, 1, 1)",
+        5,
+        "violates a dependence on `A`",
+    ),
     ("loop(4)", 3, "there is no nest 4: `f` has 4"),
     ("loop(0, 1)", 3, "this nest is already directed at script.py:2"),
     ("loop(1, 0)", 3, "the last must not come before the first"),
@@ -109,10 +117,16 @@ for calls, line, message in SPECIFIED + OTHERS:
     if (calls, line, message) in SPECIFIED:
         results.append(clang())
     for result in results:
-        own = [each for each in result.stderr.splitlines() if f"error: scoptile: script.py:{line}: " in each]
+        own = [
+            each
+            for each in result.stderr.splitlines()
+            if f"error: scoptile: script.py:{line}: " in each
+        ]
         is_clean = "PLEASE submit" not in result.stderr and not Path("nest.o").exists()
         if result.returncode != 1 or len(own) != 1 or message not in own[0] or not is_clean:
             wrong += 1
-            print(f"{result.args[0]}, status {result.returncode}: {calls[:80]}\n{result.stderr[:600]}")
+            print(
+                f"{result.args[0]}, status {result.returncode}: {calls[:80]}\n{result.stderr[:600]}"
+            )
 print(f"{len(SPECIFIED + OTHERS)} scripts, {wrong} wrong answers")
 sys.exit(wrong != 0)

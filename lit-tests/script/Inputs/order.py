@@ -2,12 +2,14 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from driving import ir, opt, visits
 
+# The sizes of the run that is being compared.
+n = m = 0
 # Each nest, and from a statement's indices to its iterations counted from 0.
-NESTS = {
+NESTS: dict[str, tuple[str, Callable[..., tuple[int, ...]]]] = {
     "square": (
         "for (int i = 3; i < n; i++) for (int j = 2; j < m; j++) A[i][j] = i;",
         lambda i, j: (i - 3, j - 2),
@@ -33,8 +35,9 @@ NESTS = {
         lambda *indices: indices,
     ),
     "siblings": (
-        "for (int i = 0; i < n; i++) { for (int j = 2; j < n; j++) A[i][j] = 1;"
-        " for (int j = 1; j < m; j++) D[i][j] = 2; }",
+        """for (int i = 0; i < n; i++) {
+             for (int j = 2; j < n; j++) A[i][j] = 1;
+             for (int j = 1; j < m; j++) D[i][j] = 2; }""",
         lambda i, j: (i, j),
     ),
     "pair": (
@@ -43,8 +46,9 @@ NESTS = {
     ),
 }
 SIZES = [(11, 14), (13, 9), (8, 8), (4, 0), (1, 3)]
-n = m = 0
+
 Visits = Iterator[tuple[int, ...]]
+Bound = Callable[[int], int]
 
 
 def tile(start: int, size: int, low: int, high: int, step: int = 1) -> list[int]:
@@ -110,18 +114,18 @@ def triangle_columns() -> Visits:
         yield from ((0, i, j) for i in range(n) for j in tile(jj, 4, i + 1, m))
 
 
-def rows_with_tiles_reversed(low, high, origin, first_row: int = 0) -> Visits:  # type: ignore[no-untyped-def]
+def rows_with_tiles_reversed(low: Bound, high: Bound, origin: Bound, first_row: int = 0) -> Visits:
     """Running the tiles backwards shows where they start."""
     for i in range(first_row, n):
         for jj in reversed(range(origin(i), high(i), 4)):
             yield from ((0, i, j) for j in tile(jj, 4, low(i), high(i)))
 
 
-def triangle_rows(origin) -> Visits:  # type: ignore[no-untyped-def]
+def triangle_rows(origin: Bound) -> Visits:
     return rows_with_tiles_reversed(lambda i: i + 1, lambda _: m, origin)
 
 
-def band_rows(origin) -> Visits:  # type: ignore[no-untyped-def]
+def band_rows(origin: Bound) -> Visits:
     return rows_with_tiles_reversed(lambda i: max(i - 2, 0), lambda i: min(i + 5, m), origin)
 
 
@@ -170,7 +174,7 @@ def pair_unrolled() -> Visits:
 
 
 BACKWARDS = "; reverse([0], 2)"
-CASES = [
+CASES: list[tuple[str, str, Callable[[], Visits]]] = [
     ("square", "tile(0, 2, 4)", lambda: square_columns(2, 4)),
     ("square", "tile(0, 2, 4, 1, counted)", lambda: square_columns(2, 4)),
     ("square", "tile(0, 2, 4, 1, strided, 0, 4)", lambda: square_columns(0, 4)),
@@ -199,7 +203,11 @@ CASES = [
     ("triangle", "tile(0, 2, 4)", triangle_columns),
     ("triangle", "tile(0, 2, 4, 2)" + BACKWARDS, lambda: triangle_rows(lambda i: i + 1)),
     ("triangle", "tile(0, 2, 4, 2, counted)" + BACKWARDS, lambda: triangle_rows(lambda i: i + 1)),
-    ("triangle", "tile(0, 2, 4, 2, 0, 2, 3)" + BACKWARDS, lambda: triangle_rows(lambda i: (i - 1) // 3 * 3)),
+    (
+        "triangle",
+        "tile(0, 2, 4, 2, 0, 2, 3)" + BACKWARDS,
+        lambda: triangle_rows(lambda i: (i - 1) // 3 * 3),
+    ),
     # The simplest lower bound is 0, but the simplest trip count is (i + 4) - (i - 2).
     ("band", "tile(0, 2, 4, 2)" + BACKWARDS, lambda: band_rows(lambda _: 0)),
     ("band", "tile(0, 2, 4, 2, counted)" + BACKWARDS, lambda: band_rows(lambda i: i - 2)),
@@ -219,7 +227,9 @@ CASES = [
 ]
 
 ARRAYS = "int A[20][20], D[20][20], B[20], C[20];\n"
-source = ARRAYS + "".join(f"void f{at}(int n, int m) {{ {NESTS[case[0]][0]} }}\n" for at, case in enumerate(CASES))
+source = ARRAYS + "".join(
+    f"void f{at}(int n, int m) {{ {NESTS[case[0]][0]} }}\n" for at, case in enumerate(CASES)
+)
 script = "".join(f"procedure('f{at}'); loop(0); {case[1]}\n" for at, case in enumerate(CASES))
 module = ir(source)
 printed, models = opt(module, "print<scop-ast>", script), opt(module, "print<scops>", script)
@@ -232,10 +242,14 @@ runs = iter(visits([(tree, {"n": n, "m": m}) for tree in trees for n, m in SIZES
 wrong = 0
 for (nest, calls, by_hand), tree, statements in zip(CASES, trees, names, strict=True):
     for n, m in SIZES:
-        expected = [(statements[number], NESTS[nest][1](*indices)) for number, *indices in by_hand()]
+        expected = [
+            (statements[number], NESTS[nest][1](*indices)) for number, *indices in by_hand()
+        ]
         actual = next(runs)
         if actual != expected:
             wrong += 1
-            print(f"{nest}: {calls}, n = {n}, m = {m}\n{tree}expected {expected}\n  actual {actual}")
+            print(
+                f"{nest}: {calls}, n = {n}, m = {m}\n{tree}expected {expected}\n  actual {actual}"
+            )
 print(f"{len(CASES)} scripts, {wrong} wrong orders")
 sys.exit(wrong != 0)

@@ -41,7 +41,9 @@ class Statement:
         scope = dict(zip(self.indices, values, strict=True))
 
         def touched(accesses: list[tuple[str, str, str]]) -> set[object]:
-            return {eval(f"{row}, {column}", scope) for name, row, column in accesses if name == array}
+            return {
+                eval(f"{row}, {column}", scope) for name, row, column in accesses if name == array
+            }
 
         return touched([self.write]), touched([self.write, *self.reads])
 
@@ -60,15 +62,20 @@ class Nest:
     def access(self, indices: str, array: str) -> tuple[str, str, str]:
         """No two are alike, so that the compiler passes no value from one statement to another."""
         while True:
-            row, column = self.dice.sample(indices * 2, 2) if self.dice.random() < 0.4 else (indices * 2)[-2:]
+            twice = list(indices * 2)
+            row, column = self.dice.sample(twice, 2) if self.dice.random() < 0.4 else twice[-2:]
             shifts = [MARGIN + self.dice.choice([0, 0, 0, 0, 1, -1, 2, -2]) for _ in range(2)]
-            if (found := (array, f"{row} + {shifts[0]}", f"{column} + {shifts[1]}")) not in self.taken:
+            if (
+                found := (array, f"{row} + {shifts[0]}", f"{column} + {shifts[1]}")
+            ) not in self.taken:
                 self.taken.add(found)
                 return found
 
     def statement(self, indices: str, more: str = "") -> None:
         write = self.access(indices, self.dice.choice("AAB"))
-        reads = [write] + [self.access(indices, self.dice.choice("ABCC")) for _ in range(self.dice.randint(0, 1))]
+        reads = [write] + [
+            self.access(indices, self.dice.choice("ABCC")) for _ in range(self.dice.randint(0, 1))
+        ]
         text = ["{}[{}][{}]".format(*access) for access in reads]
         self.lines.append(f"{text[0]} = {' * 3 + '.join(text)} * 5 + {indices[-1]}{more};")
         self.statements[len(self.lines) + 1] = Statement(indices, write, reads)
@@ -79,13 +86,25 @@ class Nest:
         if low == high:
             low = "0"
         upwards = f"{index} = {low}; {index} < {high}; {index} += {dice.choice('111112')}"
-        self.lines.append(f"for (int {upwards}) {{" if dice.random() < 0.85 else f"for (int {index} = {high}; {index} > {low}; {index}--) {{")
+        self.lines.append(
+            f"for (int {upwards}) {{"
+            if dice.random() < 0.85
+            else f"for (int {index} = {high}; {index} > {low}; {index}--) {{"
+        )
         indices = outer + index
-        for kind in dice.choice([["L", "L", "L", "SL", "LS", "LL", "SS"], ["S", "S", "SS", "L", "SL", "T"], ["S", "S", "SS"]][len(outer)]):
+        for kind in dice.choice(
+            [
+                ["L", "L", "L", "SL", "LS", "LL", "SS"],
+                ["S", "S", "SS", "L", "SL", "T"],
+                ["S", "S", "SS"],
+            ][len(outer)]
+        ):
             if kind == "L" and len(self.statements) < 3:
                 self.loop(indices)
             elif kind == "T":
-                self.lines.append(f"unsigned sum = 1; for (int k = 0; k < m; k++) sum = sum * 7 + C[{index}][k];")
+                self.lines.append(
+                    f"unsigned sum = 1; for (int k = 0; k < m; k++) sum = sum * 7 + C[{index}][k];"
+                )
                 self.statement(indices, " + sum")
             else:
                 self.statement(indices)
@@ -108,7 +127,9 @@ def call(dice: random.Random, statements: int, depth: int) -> str:
             f"tile({one}, {level}, {tiling})",
             f"tile({one}, {level}, {tiling})",
             f"tile({one}, {level}, {tiling}, {dice.randint(0, 2)}, {dice.randint(1, 4)})",
-            dice.choice([f"permute({order})", f"permute({some}, {order})", f"permute({one}, 1, {order})"]),
+            dice.choice(
+                [f"permute({order})", f"permute({some}, {order})", f"permute({one}, 1, {order})"]
+            ),
             f"skew({some}, {level}, {[dice.randint(-1, 2) for _ in range(level - 1)] + [1]})",
             f"shift({some}, {level}, {dice.randint(-2, 2)})",
             f"reverse({some}, {level})",
@@ -126,7 +147,10 @@ def confirm(nest: Nest, log: str) -> None:
     """`log` has the loops before and after the script, and the refusal."""
     before, after = re.split(r"script.py:\d+: print_code.*\n", log[: log.index("error: ")])[1:]
     array = re.findall(r"dependence on `(\w+)`", log)[0]
-    sizes = {"n": 0, "m": 0} | {name: int(value) for name, value in re.findall(r"\b([nm]) = (-?\d+)", log.split("error: ")[1])}
+    sizes = {"n": 0, "m": 0} | {
+        name: int(value)
+        for name, value in re.findall(r"\b([nm]) = (-?\d+)", log.split("error: ")[1])
+    }
     pair = [
         (line, tuple(map(int, re.findall(r"= (-?\d+)", indices))))
         for line, indices in re.findall(r"nest.c:(\d+)\) at ((?:[ijk] = -?\d+(?:, )?)+)", log)
@@ -146,9 +170,13 @@ def trial(seed: int) -> str:
     for _ in range(dice.randint(2, 5)):
         grown = sum(each.startswith(("unroll", "peel", "split", "datacopy")) for each in calls)
         depth = max(len(each.indices) for each in nest.statements.values())
-        calls.append(call(dice, len(nest.statements) + grown, depth + sum("tile" in each for each in calls)))
+        calls.append(
+            call(dice, len(nest.statements) + grown, depth + sum("tile" in each for each in calls))
+        )
     while True:
-        script = "\n".join(["procedure('kernel')", nest.selection, "print_code()", *calls, "print_code()\n"])
+        script = "\n".join(
+            ["procedure('kernel')", nest.selection, "print_code()", *calls, "print_code()\n"]
+        )
         result = opt(module, "default<O2>", script, "only=kernel;trace")
         slip = re.search(rf"script.py:(\d+): .*({SLIPS}|has no array|no parameter)", result.stderr)
         if not slip or int(slip[1]) < 4:
@@ -164,7 +192,14 @@ def trial(seed: int) -> str:
         confirm(nest, result.stderr)
         return "refused"
     except (AssertionError, ValueError, IndexError) as error:
-        print(f"seed {seed}: {error!r}", *nest.lines, script, result.stderr[-1500:], sep="\n", flush=True)
+        print(
+            f"seed {seed}: {error!r}",
+            *nest.lines,
+            script,
+            result.stderr[-1500:],
+            sep="\n",
+            flush=True,
+        )
         return "wrong"
 
 
