@@ -44,7 +44,7 @@ impl Extractor<'_> {
                 phi.block().is_some_and(|block| self.depth(*from) > self.depth(block))
             };
             let carried = self.phi_inputs(phi).is_some() && self.induction_step(phi).is_none();
-            if !carried && !(incoming.len() > 1 && incoming.iter().any(from_deeper)) {
+            if !(carried || incoming.len() > 1 && incoming.iter().any(from_deeper)) {
                 continue;
             }
             // A phi that only copies another is written first, so that a delay line needs no temporary.

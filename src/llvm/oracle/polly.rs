@@ -61,19 +61,20 @@ fn differences(scop: &Scop, ours: &[&Statement], theirs: &jscop::FileStatement) 
 
 /// Polly's statements. One for a branch on data, `FIRST__TO__LAST`, is joined to the one that follows.
 fn statements(text: &str) -> Vec<jscop::FileStatement> {
-    let all = serde_json::from_str::<jscop::File>(text).unwrap().statements.into_iter();
-    let join = |mut branch: jscop::FileStatement, mut next: jscop::FileStatement| {
-        if branch
-            .name
-            .split_once("__TO__")
-            .is_none_or(|(_, last)| next.name != format!("Stmt_{last}"))
-        {
-            return Err((branch, next));
+    let mut all: Vec<jscop::FileStatement> = vec![];
+    for mut next in serde_json::from_str::<jscop::File>(text).unwrap().statements {
+        let leads_here = |branch: &mut jscop::FileStatement| {
+            branch
+                .name
+                .split_once("__TO__")
+                .is_some_and(|(_, last)| next.name == format!("Stmt_{last}"))
+        };
+        if let Some(branch) = all.pop_if(leads_here) {
+            next.accesses.extend(branch.accesses);
         }
-        next.accesses.append(&mut branch.accesses);
-        Ok(next)
-    };
-    all.coalesce(join).collect()
+        all.push(next);
+    }
+    all
 }
 
 /// An access in rows of `n` elements, if the model has split its array into rows of `n + 1`.
