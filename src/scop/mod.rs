@@ -271,10 +271,11 @@ impl Scop {
 
     /// The parameters for which the affine assumptions hold, or a convex superset of them.
     pub fn valid_context(&self) -> isl::Result<Set> {
-        let (mut valid, moderate) = (self.context.clone(), self.moderate_context());
+        // Bounds near 2^63 tell nothing useful, and slow isl down wherever they go.
+        let (mut valid, moderate) =
+            (self.context.gist(&self.moderate_parameters()), self.moderate_context());
         for avoided in self.assumptions.iter().filter_map(Assumption::avoided) {
             for piece in avoided.pieces()?.iter().map(|piece| piece.to_set()) {
-                // Bounds near 2^63 tell nothing useful, and slow isl down wherever they go.
                 if piece.is_disjoint(&moderate)? {
                     continue;
                 }
@@ -292,8 +293,12 @@ impl Scop {
 
     /// The context, with no parameter beyond [`PARAMETER_LIMIT`].
     pub fn moderate_context(&self) -> Set {
+        self.context.intersect(&self.moderate_parameters())
+    }
+
+    fn moderate_parameters(&self) -> Set {
         let (everything, limit) = (self.ctx.everything(), self.ctx.val(PARAMETER_LIMIT));
-        self.parameters.iter().fold(self.context.clone(), |known, parameter| {
+        self.parameters.iter().fold(self.context.space().universe(), |known, parameter| {
             let value = everything.parameter(&self.ctx.id(&parameter.name));
             known
                 .intersect(&value.add_constant(&limit).nonnegative())
