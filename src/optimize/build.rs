@@ -355,16 +355,28 @@ impl Builder<'_> {
         };
         // The source is read in its own order, as far as lanes allow.
         let order = dims.iter().copied().sorted_by_key(|dim| (streams(*dim), *dim)).collect_vec();
+        let bounds = piece.instances.pieces().into_iter().flatten();
+        let bounds = bounds.filter_map(|each| each.constraints().ok()?).flatten().collect_vec();
+        let is_slanted = |dim: usize| {
+            bounds.iter().any(|bound| {
+                let moves = |own: &&usize| bound.function.along(&view.direction(**own)) != 0;
+                moves(&&dim) && piece.free.iter().filter(moves).count() > 1
+            })
+        };
         let fill = match &panel {
             None => around(&order, Node::Statement(id)),
             Some(lane) => {
-                let (outside, inside) =
-                    order.split_at(order.iter().position(|dim| *dim == dims[0]).unwrap_or(0));
+                let at = order.iter().position(|dim| *dim == dims[0]).unwrap_or(0);
+                // Lanes need equal loops inside them, which a triangle does not give.
+                let (inside, outside): (Vec<usize>, Vec<usize>) =
+                    order.iter().filter(|dim| **dim != dims[0]).partition(|dim| {
+                        order[at..].contains(dim) && !(is_slanted(**dim) && is_slanted(dims[0]))
+                    });
                 let lanes = Node::Lanes(Box::new(Lanes {
                     lanes: vec![lane.clone()],
-                    body: around(&inside[1..], Node::Statement(id)),
+                    body: around(&inside, Node::Statement(id)),
                 }));
-                around(outside, lanes.inside(lane.index.clone(), Some(lane.strip.clone())))
+                around(&outside, lanes.inside(lane.index.clone(), Some(lane.strip.clone())))
             }
         };
         let unused = unused.iter().map(|dim| problem.function(id, &view.unit(*dim))).collect();

@@ -23,7 +23,7 @@ HERE = Path(__file__).resolve().parent
 SECONDS = 600
 REFERENCE_FAILED = 3
 # Words in the plugin's remarks, for counting what the kernels reach.
-FEATURES = ["jammed", "vectorised", "packed", "private", "skewed", "tiled", "fused", "threads"]
+FEATURES = ["jammed", "vectorised", "packed", "skewed", "tiled", "fused", "threads"]
 
 
 @dataclass(frozen=True)

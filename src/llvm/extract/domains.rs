@@ -16,6 +16,8 @@ use std::collections::HashSet;
 /// A branch whose condition has more pieces counts as one on data, which costs isl nothing.
 const MAX_BRANCH_PIECES: usize = 6;
 const MAX_DOMAIN_PIECES: usize = 16;
+/// Parameters in domains. Each makes every isl operation slower, which the budget does not see.
+const MAX_BOUNDING: usize = 10;
 
 #[derive(Clone)]
 pub(super) struct BlockFacts {
@@ -40,6 +42,7 @@ struct Arrival {
 impl Extractor<'_> {
     pub(super) fn build_domains(&mut self) -> Result<(), Rejection> {
         self.describe_level(self.region.parent, self.region.first(), true)?;
+        let mut bounding = HashSet::new();
         for &block in &self.region.blocks {
             let around = self.loops_around(block);
             let mut domain = self.blocks[&block].domain.clone();
@@ -57,6 +60,8 @@ impl Extractor<'_> {
                 self.blocks[&leader].domain.clone()
             };
             Reason::limit("pieces in a domain", domain.piece_count()?, 4 * MAX_DOMAIN_PIECES)?;
+            bounding.extend(domain.parameter_names()?);
+            Reason::limit("parameters in bounds and conditions", bounding.len(), MAX_BOUNDING)?;
             self.blocks.entry(block).and_modify(|facts| facts.domain = domain);
         }
         Ok(())
