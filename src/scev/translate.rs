@@ -9,6 +9,8 @@ use std::collections::HashMap;
 /// Up to this width, wrapping is modelled exactly.
 const NARROW: u32 = 7;
 const MAX_PIECES: usize = 100;
+/// Parameters that one condition, or the choice among a function's pieces, may depend on.
+const MAX_DECIDING: usize = 12;
 
 /// A value that is fixed while the SCoP runs, as isl knows it.
 #[derive(Clone, Debug)]
@@ -488,7 +490,7 @@ impl Translator {
                 self.holds(left, depth)?.intersect(&self.holds(right, depth)?)
             }
         };
-        let set = set.coalesce();
+        let set = few_parameters(set)?.coalesce();
         if set.piece_count()? > MAX_PIECES { Err(Invalid::TooComplex) } else { Ok(set) }
     }
 
@@ -513,7 +515,15 @@ impl Translator {
 }
 
 fn limited(function: PwAff) -> Result<PwAff, Invalid> {
-    if function.piece_count()? > MAX_PIECES { Err(Invalid::TooComplex) } else { Ok(function) }
+    match function.piece_count()? {
+        0 | 1 => Ok(function),
+        2..=MAX_PIECES => few_parameters(function.domain()).map(|_| function),
+        _ => Err(Invalid::TooComplex),
+    }
+}
+
+fn few_parameters(set: Set) -> Result<Set, Invalid> {
+    if set.parameter_names()?.len() > MAX_DECIDING { Err(Invalid::TooComplex) } else { Ok(set) }
 }
 
 /// A value's name in a form that isl reads back and that no generated name has, if it has one.
