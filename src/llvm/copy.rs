@@ -2,6 +2,7 @@
 
 use super::analyses::{Analyses, Loop};
 use super::bridge::{self, Opaque};
+use super::detect::DONE;
 use super::emit::builder::Builder;
 use super::ir::{Block, Function, Opcode, Value};
 use llvm_sys::LLVMTypeKind;
@@ -30,6 +31,7 @@ pub struct PrivateCopy {
 }
 
 impl PrivateCopy {
+    /// A copy with all the source's loops, apart from tiny ones over local arrays.
     pub fn new(original: Function, analyses: Analyses) -> Self {
         Self::with(original, analyses, false)
     }
@@ -50,7 +52,7 @@ impl PrivateCopy {
         };
         analyses.run(function, CANONICALISE);
         if !every_loop {
-            copy.unroll_tiny_loops();
+            copy.unroll_tiny_loops(false);
         }
         copy.separate_merged_stores();
         copy.restore_names();
@@ -165,12 +167,14 @@ impl PrivateCopy {
         self.analyses.run(self.function, "dce");
     }
 
-    fn unroll_tiny_loops(&self) {
+    /// With `windows`, also those inside two other loops, such as the taps of a 3 x 3 filter. LLVM
+    /// unrolls them in any case, and the cost model has to see what it then vectorises.
+    pub fn unroll_tiny_loops(&self, windows: bool) {
         let mut unrolled = 0;
         while unrolled < MAX_UNROLLED {
             let loops = self.analyses.loops(self.function);
             let Some((tiny, count)) =
-                loops.iter().find_map(|each| self.tiny_trip_count(*each, &loops))
+                loops.iter().find_map(|each| self.tiny_trip_count(*each, &loops, windows))
             else {
                 break;
             };
@@ -186,9 +190,9 @@ impl PrivateCopy {
         }
     }
 
-    fn tiny_trip_count(&self, candidate: Loop, loops: &[Loop]) -> Option<(Loop, u32)> {
+    fn tiny_trip_count(&self, candidate: Loop, loops: &[Loop], windows: bool) -> Option<(Loop, u32)> {
         let innermost = loops.iter().all(|other| other.parent() != Some(candidate));
-        if !innermost || candidate.parent().is_none() {
+        if !innermost || candidate.parent().is_none() || candidate.has_tag(DONE) || candidate.has_tag("llvm.loop.unroll.disable") {
             return None;
         }
         let count = self.analyses.evolution(self.function).constant_trip_count(candidate);
@@ -206,7 +210,7 @@ impl PrivateCopy {
             .into_iter()
             .filter(|block| self.analyses.contains(candidate, *block));
         ((1..=TINY_TRIP_COUNT).contains(&count)
-            && body.any(|block| block.instructions().into_iter().any(local)))
+            && (windows && candidate.ancestry().count() > 2 || body.any(|block| block.instructions().into_iter().any(local))))
         .then_some((candidate, count))
     }
 

@@ -6,7 +6,7 @@
 
 use super::analyses::Loop;
 use super::effects::effect;
-use super::flow::Flow;
+use super::flow::{Flow, general_version};
 use super::ir::{Block, Opcode, Value};
 use crate::scop::{Reason, Rejection};
 use itertools::Itertools;
@@ -121,6 +121,9 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         let mut alone_until = 0;
         let mut refusal = None;
         for &block in blocks {
+            if let Some(general) = general_version(block) {
+                covered.extend(blocks.iter().filter(|each| self.flow.analyses.dominates(general, **each)));
+            }
             if covered.contains(&block) {
                 continue;
             }

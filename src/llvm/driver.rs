@@ -164,6 +164,7 @@ fn transform(
     verdicts: &mut Vec<Verdict>,
 ) -> Result<bool, Rejection> {
     let mut copy = PrivateCopy::new(function, analyses);
+    copy.unroll_tiny_loops(options.export.is_none() && options.import.is_none());
     log::trace!("{}", copy.function.text());
     let found = model(&copy, &function.name(), options, least_depth);
     let target = target(function, analyses, options);

@@ -27,6 +27,28 @@ fn targets(block: Block) -> Vec<Block> {
     block.successors().into_iter().take(count).unique().collect()
 }
 
+/// flang versions loops for arrays that are contiguous. If `block` chooses between the two, this is
+/// the version for other strides, which the model assumes is not needed.
+pub fn general_version(block: Block) -> Option<Block> {
+    /// Where a Fortran descriptor keeps the stride of its first dimension.
+    const FIRST_STRIDE: i128 = 40;
+    fn tests_strides(test: Value) -> bool {
+        let is_field = |address: Value| address.is(Opcode::LLVMGetElementPtr) && address.operand(1).integer() == Some(FIRST_STRIDE);
+        let is_stride = |load: Value| load.is(Opcode::LLVMLoad) && load.ty().integer_width() == Some(64) && is_field(load.operand(0));
+        match test.opcode() {
+            Some(Opcode::LLVMAnd) => test.arguments().into_iter().all(tests_strides),
+            Some(Opcode::LLVMICmp) => {
+                let is_size = matches!(test.operand(1).integer(), Some(2 | 4 | 8 | 16));
+                test.predicate() == llvm_sys::LLVMIntPredicate::LLVMIntEQ && is_size && is_stride(test.operand(0))
+            }
+            _ => false,
+        }
+    }
+    let (end, successors) = (block.terminator(), block.successors());
+    let is_choice = end.is(Opcode::LLVMBr) && successors.len() == 2 && tests_strides(end.operand(0));
+    is_choice.then(|| successors[1]).filter(|general| general.as_value().users().len() == 1)
+}
+
 impl Flow {
     pub fn new(function: Function, analyses: Analyses, origins: HashMap<Value, String>) -> Self {
         let mut flow = Flow {
@@ -140,6 +162,9 @@ impl Flow {
     pub fn normal_successors(&self, block: Block) -> Vec<Block> {
         let own = self.analyses.loop_of(block);
         let all = targets(block);
+        if general_version(block).is_some() {
+            return vec![all[0]];
+        }
         let has_way_on = all.iter().any(|target| !self.dead_ends.contains(target));
         let normal = |target: &Block| match own {
             None => !has_way_on || !self.dead_ends.contains(target),

@@ -203,9 +203,7 @@ impl Problem<'_> {
             .filter(|each| each.home == Home::Memory && each.writes);
         let repeats = |dim: &usize| {
             written.clone().all(|each| {
-                each.subscripts[usize::from(each.irregular).min(each.subscripts.len())..]
-                    .iter()
-                    .all(|form| form.dims[*dim] == 0)
+                !each.advances_with(*dim)
             })
         };
         // Where the innermost loop repeats, it accumulates, which a recipe serves better.
@@ -216,7 +214,7 @@ impl Problem<'_> {
     fn accumulates_along(&self, piece: &Piece, dim: usize) -> bool {
         let references = &self.view(piece).references;
         references.iter().all(|each| !each.writes || !each.moves_with(dim))
-            && references.iter().any(|each| each.moves_with(dim) && !each.irregular)
+            && references.iter().any(|each| each.advances_with(dim))
     }
 
     /// Whether the hottest piece is a product with an operand that the problem itself computes.

@@ -20,7 +20,7 @@ pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
         .collect_vec();
     let builder = Builder { problem: &problem, recipe, tiles, lanes };
     let Some(mut node) =
-        (if recipe.has_lanes() { builder.block()? } else { Some(builder.plain()) })
+        (if recipe.has_lanes() { builder.block(nest.has_plain_edges(recipe))? } else { Some(builder.plain()) })
     else {
         return Ok(None);
     };
@@ -101,7 +101,7 @@ impl Problem<'_> {
                 && !read.writes
                 && read.array == write.array
                 && !read.moves_with(dim)
-                && !read.irregular
+                && read.irregular == 0
         });
         let gaps = meeting.filter_map(|(read, write)| {
             let (own, other) = write
@@ -204,7 +204,7 @@ impl Builder<'_> {
     }
 
     /// The strips, and inside them the lanes with plain loops for what they cannot take.
-    fn block(&self) -> isl::Result<Option<Node>> {
+    fn block(&self, plain_edges: bool) -> isl::Result<Option<Node>> {
         let (problem, recipe, ctx) = (self.problem, self.recipe, &self.problem.scop.ctx);
         let first = &problem.pieces[0];
         let strips =
@@ -229,9 +229,10 @@ impl Builder<'_> {
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;
         let (mut steady, mut before, mut is_ramp) = (regular.clone(), all.space().empty(), true);
         let mut has_ramp = false;
-        for bound in
-            bounds.iter().filter(|bound| recipe.inner.iter().any(|dim| moves(&bound.function, dim)))
-        {
+        let is_inner = |bound: &Linear| recipe.inner.iter().any(|dim| moves(bound, dim));
+        // Bounds on a lane's own strip hold for every lane.
+        let is_strip = |bound: &Linear| self.lanes.iter().any(|lane| bound.parameters.contains_key(&lane.strip.variable));
+        for bound in bounds.iter().filter(|bound| is_inner(&bound.function) || plain_edges && !is_strip(&bound.function)) {
             let slopes = self
                 .lanes
                 .iter()
@@ -254,12 +255,15 @@ impl Builder<'_> {
                 },
             );
             has_ramp = true;
-            is_ramp &= !recipe.inner[1..].iter().any(|dim| moves(&bound.function, dim));
+            is_ramp &= is_inner(&bound.function) && !recipe.inner[1..].iter().any(|dim| moves(&bound.function, dim));
             steady = steady.intersect(&worst.nonnegative());
-            if bound.function.along(&view.direction(recipe.inner[0])) > 0 {
+            if is_ramp && bound.function.along(&view.direction(recipe.inner[0])) > 0 {
                 before = before.union(&all.subtract(&worst.nonnegative()));
             }
         }
+        if steady.is_empty()? {
+ return Ok(None);
+}
         let lanes = Node::Lanes(Box::new(Lanes {
             lanes: self.lanes.clone(),
             body: self.nest(&recipe.inner, problem.statements()),

@@ -43,6 +43,8 @@ pub struct Nest<'a> {
     pub problem: &'a Problem<'a>,
     pub distances: Vec<Distance>,
     target: &'a Target,
+    /// Whether some instances have subscripts or bounds of another form, as at a clamped border.
+    has_borders: bool,
     /// For each piece and operation.
     facts: Vec<Vec<Fact>>,
 }
@@ -82,7 +84,9 @@ impl<'a> Nest<'a> {
     pub fn new(problem: &'a Problem<'a>, target: &'a Target) -> isl::Result<Self> {
         let facts =
             problem.pieces.iter().map(|piece| facts(problem, piece)).collect::<isl::Result<_>>()?;
-        Ok(Nest { problem, distances: problem.distances()?, target, facts })
+        let mut regular = problem.pieces.iter().map(|piece| piece.instances.is_subset(&problem.view(piece).regular));
+        let has_borders = !regular.fold_ok(true, |all, next| all && next)?;
+        Ok(Nest { has_borders, problem, distances: problem.distances()?, target, facts })
     }
 
     fn reference(&self, piece: usize, index: usize) -> Option<&'a Reference> {
@@ -171,12 +175,32 @@ impl<'a> Nest<'a> {
         }
         // Blocks at an edge do all the work of a whole one, and somewhat more.
         let waste: f64 = recipe.blocks().map(|block| self.waste(block.dim, block.count)).product();
-        let per_instance = cycles / lanes * waste * (1.0 + lanes / 4000.0)
+        // Where plain loops run at the edges instead, those cost what the source does.
+        let plain_edges = recipe.vector.filter(|_| self.has_plain_edges(recipe) || self.has_borders).map_or(0.0, |block| {
+            self.work(&Recipe::plain(recipe.inner.clone()), None, &[]).cycles() * (2.0 * block.count as f64 / self.problem.view(piece).extents[block.dim].min(1000.0)).min(1.0)
+        });
+        let per_instance = plain_edges + cycles / lanes * waste * (1.0 + lanes / 4000.0)
             + packed.iter().map(|each| self.filling(recipe, each)).sum::<f64>();
         Some(Cost {
             compute: per_instance * piece.count(),
             memory: self.misses(recipe, !packed.is_empty()),
         })
+    }
+
+    /// Whether the target would take a masked block apart into so many branches that plain loops
+    /// serve better.
+    pub fn has_plain_edges(&self, recipe: &Recipe) -> bool {
+        let (Some(vector), packed) = (recipe.vector, self.packed(recipe)) else { return false };
+        let rows = recipe.unrolled.map_or(1, |block| block.count);
+        let operations = self.problem.pieces.iter().enumerate().flat_map(|(piece, own)| {
+            self.problem.scop[own.id].body.iter().enumerate().map(move |(index, operation)| (piece, index, operation))
+        });
+        let branching = operations.filter(|(piece, index, operation)| {
+            let is_packed = packed.iter().any(|each| each.piece == *piece && self.problem.scop[self.problem.pieces[*piece].id].slice(each.value).contains(index));
+            let is_native = |access: &Reference| operation.scalar.bits() >= self.target.masked_bits && access.streams_along(vector.dim, operation.scalar.bytes() as f64);
+            !is_packed && self.reference(*piece, *index).is_some_and(|access| access.home != Home::Register && access.moves_with(vector.dim) && !is_native(access))
+        });
+        branching.count() as i64 * rows * vector.count > 100
     }
 
     fn waste(&self, dim: usize, count: i64) -> f64 {
@@ -209,16 +233,19 @@ impl<'a> Nest<'a> {
     /// `vector` is the dimension that vectors run along, its lanes in all, and those of one vector.
     fn work(&self, recipe: &Recipe, vector: Option<(usize, i64, i64)>, packed: &[Packed]) -> Work {
         let mut work = Work::default();
-        let mut broadcasts: f64 = 0.0;
+        let (mut broadcasts, mut computed) = (0.0_f64, vec![]);
         let mut counted: Vec<(ArrayId, &[isl::Linear])> = vec![];
         for (piece, facts) in self.facts.iter().enumerate() {
             let body = &self.problem.scop[self.problem.pieces[piece].id].body;
             let mut wanted = vec![false; body.len()];
             wanted[body.len() - 1] = true;
             for (index, operation) in body.iter().enumerate().rev() {
-                if !wanted[index] {
+                // What two statements both compute, LLVM computes once.
+                let is_shared = matches!(operation.op, Op::Compute(_) | Op::Library(_)) && computed.contains(&operation.value);
+                if !wanted[index] || is_shared {
                     continue;
                 }
+                computed.extend(operation.access().is_none().then_some(operation.value));
                 let (dims, is_packed) = (
                     facts[index].dims,
                     packed.iter().any(|each| (each.piece, each.value) == (piece, index)),
@@ -259,8 +286,7 @@ impl<'a> Nest<'a> {
                     (Some(scalar), _) if scalar.home == Home::Register => continue,
                     (Some(moving), _) => {
                         let gathered = along.is_some_and(|(dim, ..)| {
-                            moving.irregular && moving.subscripts[0].dims[dim] != 0
-                                || !moving.streams_along(dim, operation.scalar.bytes() as f64)
+                             !moving.streams_along(dim, operation.scalar.bytes() as f64)
                         });
                         let accesses = copies * if gathered { width } else { 1.0 };
                         let masked =
@@ -439,7 +465,7 @@ fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
                 );
                 fact.dims |= mask(&|dim| reference.moves_with(dim));
                 let mut is_steady = matches!(operation.op, Op::Load(_))
-                    && !reference.irregular
+                    && reference.irregular == 0
                     && reference.home != Home::Register;
                 for subscript in statement.accesses[*access].subscripts.iter().flatten() {
                     fact.packable &= subscript.piece_count()? == 1;

@@ -117,7 +117,7 @@ impl Problem<'_> {
             .view(hottest)
             .references
             .iter()
-            .filter(|each| each.home == Home::Memory && !each.irregular);
+            .filter(|each| each.home == Home::Memory && each.irregular == 0);
         let size = |each: &&super::view::Reference| {
             hottest
                 .free

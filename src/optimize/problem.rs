@@ -125,6 +125,12 @@ impl<'a> Problem<'a> {
             .expect("a problem has pieces")
     }
 
+    /// Whether it is too small a part of the SCoP's work to be worth the build time of a block.
+    pub fn is_light(&self) -> bool {
+        let heaviest = self.views.iter().map(|view| view.extents.iter().product::<f64>()).fold(0.0, f64::max);
+        self.hottest().count() * 6.0 < heaviest
+    }
+
     /// What picks these pieces out of a problem that they are part of.
     pub fn filter(&self) -> Instances {
         let own = |piece: &Piece| {
@@ -182,7 +188,7 @@ impl<'a> Problem<'a> {
         indices: &Indices,
     ) -> isl::Result<(Option<i64>, Option<i64>)> {
         let [from, to] = [edge.from, edge.to].map(|end| indices[&self.pieces[end].id].to_map());
-        let distances = edge.pairs.apply_domain(&from).apply_range(&to).deltas();
+        let distances = edge.pairs.apply_domain(&from).apply_range(&to).deltas().coalesce();
         Ok((distances.dim_min_val(0).to_i64()?, distances.dim_max_val(0).to_i64()?))
     }
 
@@ -323,6 +329,10 @@ impl<'a> Problem<'a> {
         piece.free.iter().any(|dim| {
             *dim < loops.len() && (piece.tiled[*dim].is_none() || reference.home == Home::Register)
         })
+    }
+
+    pub fn has_ties(&self) -> bool {
+        self.pieces.iter().any(|piece| self.view(piece).references.iter().any(|each| each.home == Home::Buffer && self.ties(piece, each)))
     }
 
     /// The smallest groups of pieces that can run one after another, in an order that is legal and

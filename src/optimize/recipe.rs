@@ -58,7 +58,8 @@ impl Problem<'_> {
                 .project_out_all_params()
                 .coalesce();
             for &carrier in &first.free {
-                let carried = rest.lower_bound(Dim::Out, carrier, 1);
+                // isl takes an empty first piece to have the optimum 0; coalescing drops it.
+ let carried = rest.lower_bound(Dim::Out, carrier, 1).coalesce();
                 if !carried.is_empty()? {
                     let mut ranges = vec![(0, 0); first.extents.len()];
                     for &dim in first.free.iter().filter(|dim| **dim >= carrier) {
@@ -67,6 +68,7 @@ impl Problem<'_> {
                             carried.dim_max_val(dim).to_i64()?.unwrap_or(FAR).min(FAR),
                         );
                     }
+                    ranges[carrier].0 = ranges[carrier].0.max(1);
                     all.extend(
                         Some(Distance {
                             ranges,
@@ -342,7 +344,7 @@ pub fn recipes(
     target: &Target,
 ) -> isl::Result<Vec<Recipe>> {
     let mut all = plain_recipes(nest, target);
-    if !nest.is_remainder && nest.has_one_domain()? {
+    if !nest.is_remainder && !nest.is_light() && nest.has_one_domain()? {
         all.extend(block_recipes(nest, distances, target));
     }
     Ok(all)

@@ -20,6 +20,8 @@ use std::cell::Cell;
 const FUEL: usize = 120;
 /// The most statements that isl's scheduler is asked about.
 const MAX_BAND_STATEMENTS: usize = 8;
+/// A tile that only serves to give a recurrence independent chains.
+const CHAINS: i64 = 24;
 /// Under `force`, small enough for a test program to span several tiles.
 const FORCED_TILE: i64 = 16;
 
@@ -138,8 +140,9 @@ impl<'a> Search<'a> {
             found.extend(self.source_loops(problem)?);
         }
         let is_deep = problem.hottest().free.len() > 1;
-        if is_deep
-            && self.has_fuel()
+        // The scheduler's loops would need every private copy at once.
+ let is_tied = problem.has_ties();
+        if is_deep && (!is_tied || found.is_empty()) && self.has_fuel()
             && !problem.edges.is_empty()
             && problem.pieces.len() <= MAX_BAND_STATEMENTS
         {
@@ -235,7 +238,8 @@ impl<'a> Search<'a> {
                     .transpose()?
                     .flatten(),
                 );
-                if found.is_empty() || self.has_fuel() && !self.options.force {
+                let has_deeper = common.iter().any(|other| *other > dim && hottest.tiled[*other].is_none());
+ if found.is_empty() || self.has_fuel() && !self.options.force && (has_deeper || size == Some(CHAINS)) {
                     found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
                 }
             }
@@ -273,9 +277,10 @@ impl<'a> Search<'a> {
             (true, false) => 192,
             (true, true) => 384,
             (false, true) => 1536,
-            (false, false) => 24,
+            (false, false) => CHAINS,
         };
-        Some(size)
+        let deeper = problem.common_dims().into_iter().filter(|other| *other > dim).count();
+        Some(size).filter(|size| *size != CHAINS || deeper == 0 && hottest.free.len() < 4)
     }
 
     pub fn perfect(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
@@ -295,8 +300,8 @@ impl<'a> Search<'a> {
             all.push(Recipe { cut: true, ..source });
         }
         // A later recipe has to be clearly better, so that equal ones leave the source as it is.
-        let rank = |(position, (_, cost)): &(usize, (Recipe, Cost))| {
-            cost.total() * if *position == 0 { 0.95 } else { 1.0 }
+        let rank = |(position, (recipe, cost)): &(usize, (Recipe, Cost))| {
+            cost.total() * if *position == 0 { 0.95 } else if recipe.vector.is_some() { 1.05 } else if recipe.has_lanes() { 1.15 } else { 1.0 }
         };
         let costed = all
             .into_iter()

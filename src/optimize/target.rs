@@ -8,6 +8,8 @@ const KIB: f64 = 1024.0;
 pub struct Target {
     pub vector_bits: u32,
     pub vector_registers: u32,
+    /// The narrowest elements that one instruction loads or stores under a mask.
+    pub masked_bits: u32,
     /// The bytes of each level of data cache that one thread can count on.
     pub caches: [f64; 3],
     /// The cycles from the operands of a floating-point operation to its result.
@@ -74,6 +76,12 @@ impl Target {
             caches: [0, 1, 2]
                 .map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
             float_latency,
+            // AVX-512, AVX, or neither.
+            masked_bits: match (vector_bits, vector_registers) {
+                (256.., 32..) => 8,
+                (256.., _) => 32,
+                _ => u32::MAX,
+            },
         }
     }
 }

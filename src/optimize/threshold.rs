@@ -137,10 +137,7 @@ impl Sizes<'_> {
                     self.views[id.0].references.iter().filter(|each| each.home == Home::Memory);
                 for reference in in_memory.clone() {
                     let dims = (0..self.scop[id].depth()).filter(|dim| {
-                        reference.subscripts
-                            [usize::from(reference.irregular).min(reference.subscripts.len())..]
-                            .iter()
-                            .any(|form| form.dims[*dim] != 0)
+                        reference.advances_with(*dim)
                     });
                     large.push(self.product_reaches(
                         id,

@@ -32,10 +32,10 @@ pub struct Reference {
     pub home: Home,
     /// The size of the unit that the last subscript counts.
     pub element: f64,
-    /// One that divides has a 1 for each dimension that it depends on.
+    /// One that divides has a 1 for each dimension that it depends on, and a parity has none.
     pub subscripts: Vec<Linear>,
-    /// Whether a subscript divides, or depends on data.
-    pub irregular: bool,
+    /// A bit for each dimension that a subscript depends on in a way that is not linear.
+    pub irregular: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,11 @@ pub enum Home {
 
 impl Reference {
     pub fn moves_with(&self, dim: usize) -> bool {
+        self.irregular >> dim & 1 == 1 || self.advances_with(dim)
+    }
+
+    /// Whether steps in `dim` keep reaching new elements.
+    pub fn advances_with(&self, dim: usize) -> bool {
         self.subscripts.iter().any(|subscript| subscript.dims[dim] != 0)
     }
 
@@ -58,7 +63,7 @@ impl Reference {
             self.subscripts.iter().positions(|subscript| subscript.dims[dim] != 0).exactly_one();
         moving.is_ok_and(|position| {
             let is_last = position + 1 == self.subscripts.len() || self.home != Home::Memory;
-            is_last && self.subscripts[position].dims[dim].abs() as f64 * self.element == bytes
+            is_last && self.irregular >> dim & 1 == 0 && self.subscripts[position].dims[dim].abs() as f64 * self.element == bytes
         })
     }
 }
@@ -142,7 +147,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     let (statement, depth) = (&scop[id], scop[id].depth());
     let (mut regular, mut references) = (statement.domain.clone(), vec![]);
     for access in &statement.accesses {
-        let mut irregular = access.subscripts.is_none();
+        let mut irregular = if access.subscripts.is_none() { u32::MAX } else { 0 };
         let mut subscripts = vec![];
         for subscript in access.subscripts.iter().flatten() {
             let mut pieces = vec![];
@@ -167,12 +172,12 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                         linear
                     }
                     None => {
-                        irregular = true;
-                        Linear {
-                            dims: (0..depth).map(moving).collect::<isl::Result<_>>()?,
-                            ..Linear::default()
-                        }
-                    }
+                        let dims: Vec<i64> = (0..depth).map(moving).collect::<isl::Result<_>>()?;
+ irregular |= dims.iter().rev().fold(0, |bits, moves| bits << 1 | *moves as u32);
+ let values = statement.domain.values(subscript).coalesce();
+ let is_parity = values.dim_max_val(0).to_i64()?.is_some_and(|most| most < 4);
+ Linear { dims: if is_parity { vec![0; depth] } else { dims }, constant: i64::from(is_parity && access.writes()), ..Linear::default() }
+ }
                 },
             );
         }
@@ -285,7 +290,7 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
     for (view, statement) in views.iter().zip(&scop.statements) {
         let Some(dim) = statement.loops.iter().position(|each| *each == of) else { continue };
         for reference in view.references.iter().filter(|reference| {
-            reference.home == Home::Memory && !reference.irregular && reference.moves_with(dim)
+            reference.home == Home::Memory && reference.advances_with(dim)
         }) {
             rank = rank.max(reference.subscripts.len());
             let slides = |subscript: &Linear| {

@@ -73,7 +73,10 @@ impl Extractor<'_> {
         let varying = match self.effect(instruction) {
             _ if instruction.is(LLVMPHI) => return Err(Invalid::Carried),
             Effect::Load if self.is_overwritten(instruction) => return Err(Invalid::Loaded),
-            Effect::Load => Invalid::Loaded,
+            Effect::Load => match self.loaded_at_start(instruction) {
+                Some(earlier) => return self.invariant(earlier),
+                None => Invalid::Loaded,
+            },
             Effect::Pure => Invalid::Operation(instruction.kind_name()),
             _ => return Err(Invalid::Operation(instruction.kind_name())),
         };
@@ -114,6 +117,16 @@ impl Extractor<'_> {
         self.invariants.by_shape.insert(shape, id);
         self.invariants.sites.entry(id).or_default().push(instruction);
         Ok(id)
+    }
+
+    /// A load of the same place just before the region. Taken apart, two loads of one pointer would
+    /// be two arrays that overlap.
+    fn loaded_at_start(&self, load: Value) -> Option<Value> {
+        let place = |each: Value| Some((self.evolution.of(each.operand(0), None)?, each.ty()));
+        let before = self.region.first().instructions().into_iter().rev().filter(|each| each.touches_memory());
+        let is_plain = |each: &Value| each.is(Opcode::LLVMLoad) && !each.is_volatile() && !each.is_atomic();
+        let is_fixed = load.operand(0).block().is_none_or(|block| !self.block_index.contains_key(&block));
+        before.take_while(is_plain).find(|each| is_fixed && place(*each) == place(load))
     }
 
     /// Whether the guard would be likely to find the load's address written.

@@ -66,6 +66,7 @@ struct Extractor<'a> {
     /// The stores, and the calls that write memory.
     writers: Vec<Value>,
     ties: Ties,
+    value_ids: HashMap<Value, ValueId>,
     translator: Translator,
     invariants: invariants::Invariants,
     blocks: HashMap<Block, domains::BlockFacts>,
@@ -119,7 +120,7 @@ impl<'a> Extractor<'a> {
             positions: numbered.collect(),
             block_index: region.blocks.iter().copied().zip(0..).collect(),
             writers: region.instructions().filter(writes).collect(),
-            ties: Ties::default(),
+            ties: Ties::default(), value_ids: HashMap::new(),
             translator: Translator::new(ctx),
             invariants: invariants::Invariants::default(),
             blocks: HashMap::new(),
@@ -193,8 +194,10 @@ impl<'a> Extractor<'a> {
     }
 
     fn value_id(&mut self, value: Value) -> ValueId {
-        self.ties.values.push(value);
-        ValueId(self.ties.values.len() - 1)
+        *self.value_ids.entry(value).or_insert_with(|| {
+            self.ties.values.push(value);
+            ValueId(self.ties.values.len() - 1)
+        })
     }
 
     /// A set over fewer counters, for `depth` loops.
