@@ -143,6 +143,17 @@ impl BasicSet {
     }
 }
 
+impl Set {
+    /// The constraints of a convex set, apart from divisions that concern the parameters alone.
+    pub fn convex_bounds(&self) -> Result<Option<Vec<Constraint>>> {
+        let plain = self.remove_divs().coalesce().remove_redundancies();
+        match plain.pieces()?.as_slice() {
+            [only] if plain.intersect_params(&self.params()).is_subset(self)? => only.constraints(),
+            _ => Ok(None),
+        }
+    }
+}
+
 impl PwAff {
     pub fn pieces(&self) -> Result<Vec<(Set, Aff)>> {
         type Pieces = Vec<(Set, Aff)>;

@@ -61,6 +61,11 @@ impl Ctx {
         self.0.set_max_operations(budget);
     }
 
+    /// The operations that were last allowed, unless there is no limit.
+    pub fn budget(&self) -> Option<u64> {
+        Some(self.0.get_max_operations()).filter(|budget| *budget != 0)
+    }
+
     /// Whether no operation is left.
     pub fn budget_spent(&self) -> bool {
         // isl may replace the quota error by a follow-up one, so ask with a fresh allocation.

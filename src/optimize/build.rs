@@ -218,12 +218,7 @@ impl Builder<'_> {
             )
         });
         let is_regular = all.is_subset(&regular)?;
-        let Ok(convex) =
-            regular.coalesce().remove_redundancies().pieces()?.into_iter().exactly_one()
-        else {
-            return Ok(None);
-        };
-        let Some(bounds) = convex.constraints()? else { return Ok(None) };
+        let Some(bounds) = regular.convex_bounds()? else { return Ok(None) };
         // A bound that depends on both a lane and an inner loop is made to hold for all lanes at once.
         let view = problem.view(first);
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;

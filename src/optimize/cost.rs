@@ -237,6 +237,11 @@ impl<'a> Nest<'a> {
         let mut counted: Vec<(ArrayId, &[isl::Linear])> = vec![];
         for (piece, facts) in self.facts.iter().enumerate() {
             let body = &self.problem.scop[self.problem.pieces[piece].id].body;
+            // An element that is only touched under a condition cannot be loaded ahead.
+            let is_certain = |element: &Reference| {
+                let same = |index: usize| self.reference(piece, index).is_some_and(|other| other.array == element.array && other.subscripts == element.subscripts);
+                body.iter().enumerate().any(|(index, operation)| operation.guard.is_none() && same(index))
+            };
             let mut wanted = vec![false; body.len()];
             wanted[body.len() - 1] = true;
             for (index, operation) in body.iter().enumerate().rev() {
@@ -251,9 +256,9 @@ impl<'a> Nest<'a> {
                     packed.iter().any(|each| (each.piece, each.value) == (piece, index)),
                 );
                 operation.inputs().for_each(|input| wanted[input] |= !is_packed);
-                let rows = recipe
-                    .unrolled
-                    .filter(|block| has(dims, block.dim) || recipe.skew != 0)
+                // What lies under a branch of its own row cannot be shared with the others.
+                let branches = body[body.len() - 1].guard.map_or(0, |guard| facts[guard].dims);
+                let rows = recipe.unrolled.filter(|block| has(dims | branches, block.dim) || recipe.skew != 0)
                     .map_or(1.0, |block| block.count as f64);
                 let along = vector.filter(|(dim, ..)| has(dims, *dim));
                 let (vectors, width) = along
@@ -267,8 +272,7 @@ impl<'a> Nest<'a> {
                     {
                         continue;
                     }
-                    (Some(held), _)
-                        if recipe.inner.last().is_some_and(|last| !held.moves_with(*last)) =>
+                    (Some(held), _) if is_certain(held) && recipe.inner.last().is_some_and(|last| !held.moves_with(*last)) =>
                     {
                         let is_new = !counted.contains(&(held.array, &held.subscripts));
                         counted.push((held.array, &held.subscripts));
@@ -290,7 +294,7 @@ impl<'a> Nest<'a> {
                         });
                         let accesses = copies * if gathered { width } else { 1.0 };
                         let masked =
-                            if operation.guard.is_some() && along.is_some() && moving.writes {
+                            if operation.guard.zip(along).is_some_and(|(guard, (dim, ..))| has(facts[guard].dims, dim)) && moving.writes {
                                 8.0
                             } else {
                                 1.0

@@ -42,7 +42,7 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let mut plan = Plan::with(scop, &context, &privatisable(&scop.restricted(&context))?)?;
     let views = view::views(plan.scop())?;
     let (problem, search) =
-        (Problem::new(&plan, &views, options.parallel), Search::new(target, options));
+        (Problem::new(&plan, &views, options.parallel), Search::new(target, options, scop.ctx.budget()));
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
     let candidates = search.candidates(&problem)?;
     let described = |steps: &[String]| {

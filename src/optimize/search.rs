@@ -18,6 +18,7 @@ use std::cell::Cell;
 
 /// Perfect nests that are costed for one SCoP. After that, only the source's own loops are tried.
 const FUEL: usize = 120;
+const OPERATIONS_PER_FUEL: u64 = 60_000;
 /// The most statements that isl's scheduler is asked about.
 const MAX_BAND_STATEMENTS: usize = 8;
 /// A tile that only serves to give a recurrence independent chains.
@@ -73,8 +74,10 @@ impl Candidate {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(target: &'a Target, options: &'a Options) -> Self {
-        Search { target, options, fuel: Cell::new(FUEL) }
+    /// The search narrows with a small `budget`, so that it still ends with a plan.
+    pub fn new(target: &'a Target, options: &'a Options, budget: Option<u64>) -> Self {
+        let fuel = budget.map_or(FUEL, |budget| (budget / OPERATIONS_PER_FUEL) as usize);
+        Search { target, options, fuel: Cell::new(fuel.clamp(4, FUEL)) }
     }
 
     pub fn has_fuel(&self) -> bool {

@@ -206,7 +206,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     // Of several pieces, the interior is the one that is a box: its bounds mix the fewest dimensions.
     let mut pieces = vec![];
     for piece in regular.coalesce().pieces()? {
-        pieces.extend(piece.constraints()?.map(|bounds| (piece.to_set(), bounds)));
+        pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
     }
     let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {
         let clamps = bounds
@@ -302,6 +302,9 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
             is_window |= reference.subscripts.iter().any(slides);
         }
     }
+    // A vector beside matrices is about as long as their sides.
+    let ranks = views.iter().flat_map(|view| &view.references).filter(|each| each.home == Home::Memory);
+    let rank = if rank == 1 { ranks.map(|each| each.subscripts.len()).fold(1, usize::max) } else { rank };
     match rank {
         _ if is_window => 7.0,
         1 => 1_000_000.0,

@@ -53,7 +53,7 @@ const INHERITED: [&str; 20] = [
 ];
 
 /// Tidies a fast version. The host's pipeline then rotates, vectorises and unrolls.
-const TIDY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,loop-mssa(loop-rotate,licm),gvn,dse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
+const TIDY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),gvn,dse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// A region with the program that replaces it.
 pub struct Replacement<'a> {

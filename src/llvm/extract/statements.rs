@@ -349,7 +349,6 @@ impl Builder<'_, '_> {
         {
             return Ok(false);
         }
-        let moves = extractor.blocks[&block].leader != extractor.blocks[&draft.block].leader;
         let deeper = extractor.depth(block) < draft.statement.depth();
         let (mut seen, mut waiting) = (HashSet::from([value]), vec![value]);
         while let Some(part) = waiting.pop() {
@@ -368,9 +367,7 @@ impl Builder<'_, '_> {
                 continue;
             }
             let costly = part == value && matches!(cost(part), Cost::Divide | Cost::Serial);
-            if costly && deeper
-                || part == value && moves && matches!(extractor.effect(part), Effect::SetsErrno(_))
-            {
+            if costly && deeper {
                 return Ok(false);
             }
             let inputs = match (part.opcode(), extractor.phi_inputs(part)) {
@@ -450,7 +447,9 @@ impl Builder<'_, '_> {
             Effect::SetsErrno(_) => Op::Library(cost(value)),
             _ => Op::Compute(cost(value)),
         };
-        if self.extractor.blocks[&block].leader == self.extractor.blocks[&draft.block].leader {
+        let (own, user) = (&self.extractor.blocks[&block], &self.extractor.blocks[&draft.block]);
+        let is_beside = matches!(op, Op::Library(_)) && user.exact && self.extractor.loops_around(block) == self.extractor.loops_around(draft.block);
+        if own.leader == user.leader || is_beside && own.domain.is_subset(&user.domain)? {
             self.made.insert(value);
         }
         Ok(self.push(draft, op, operands, guard, value))
