@@ -163,7 +163,7 @@ impl Lowering<'_> {
         let origins =
             known.intersect(&strip.holds(ctx, &known.space().variable(0))).params().remove_divs();
         inner.context = scope.context.intersect(&origins).remove_redundancies();
-        inner.on_threads |= each.threads;
+        inner.on_threads |= each.threads || each.wavefront;
         inner.plain_loops.extend(each.strip.is_none().then_some(&each.index));
         let inside = instances
             .iter()
@@ -172,9 +172,21 @@ impl Lowering<'_> {
         let body = self.node(&each.body, &inside, &inner)?;
         let step = AstExpr::from(strip.size);
         let first = step.clone() * range.0.with(AstOp::FloorDiv, step.clone());
-        let test = AstExpr::Name(variable.clone()).at_most(range.1);
-        Ok(Tree::For(Box::new(For { variable, first, test, step, style: style(each), body }))
-            .only_if(entered))
+        let test = AstExpr::Name(variable.clone()).at_most(range.1.clone());
+        let own = For { variable, first, test, step, style: style(each), body };
+        let tree = match &each.body {
+            Node::Loop(across) if each.wavefront => {
+                let values = instances.iter().map(|(id, own)| own.values(&across.index[id]));
+                let values = values.reduce(|all, more| all.union(&more)).ok_or(Reason::NoEffect)?;
+                by_diagonals(
+                    own,
+                    range.1,
+                    bounds(&values, &scope.context)?.ok_or(Reason::TooComplex)?,
+                )?
+            }
+            _ => own,
+        };
+        Ok(Tree::For(Box::new(tree)).only_if(entered))
     }
 
     /// isl's form of a subtree with plain loops only. Each leaf gets a name of its own.
@@ -239,6 +251,38 @@ impl Lowering<'_> {
             }
         })
     }
+}
+
+/// Two loops over tiles, as a loop over diagonals whose tiles go to threads. `last` bounds the
+/// outer index, and `across` the inner one.
+fn by_diagonals(
+    mut outer: For,
+    last: AstExpr,
+    across: (AstExpr, AstExpr),
+) -> Result<For, Rejection> {
+    let body = match &mut outer.body {
+        Tree::If(_, then, _) => then,
+        other => other,
+    };
+    let Tree::For(inner) = body else { return Err(Reason::NoEffect.into()) };
+    let number = |index: AstExpr, of: &For| index.with(AstOp::FloorDiv, of.step.clone());
+    let variable = format!("diagonal.{}", outer.variable);
+    let row = AstExpr::Name(outer.variable.clone()).with(AstOp::FloorDiv, outer.step.clone());
+    let origin = inner.step.clone() * (AstExpr::Name(variable.clone()) - row);
+    let (low, high) = (number(across.0, inner), number(across.1, inner));
+    let own = AstExpr::Name(inner.variable.clone());
+    let first = std::mem::replace(&mut inner.first, origin.clone());
+    inner.test =
+        AstExpr::all([first.at_most(own.clone()), own.at_most(origin), inner.test.clone()]);
+    outer.style.threads = true;
+    Ok(For {
+        first: number(outer.first.clone(), &outer) + low,
+        test: AstExpr::Name(variable.clone()).at_most(number(last, &outer) + high),
+        variable,
+        step: 1.into(),
+        style: Style::default(),
+        body: Tree::For(Box::new(outer)),
+    })
 }
 
 fn convert(node: AstNode, leaves: &[Leaf]) -> Result<Tree, Rejection> {

@@ -265,7 +265,7 @@ impl Checker<'_> {
                 )?;
             }
             require(
-                !each.threads || !self.scop()[*id].may_set_errno(),
+                !(each.threads || each.wavefront) || !self.scop()[*id].may_set_errno(),
                 "another thread would set its own errno",
             )?;
         }
@@ -288,6 +288,9 @@ impl Checker<'_> {
         let reuses = each
             .body
             .any(&|node| matches!(node, Node::Local(local) if !local.subscripts.is_empty()));
+        if each.wavefront {
+            self.check_wavefront(each, &open)?;
+        }
         each.independent = !each.body.has_loop() && !reuses || each.threads;
         for dependence in &open {
             let (source, sink) = (dependence.source, dependence.sink);
@@ -337,6 +340,24 @@ impl Checker<'_> {
         self.loops.push((each.index.clone(), each.strip.clone()));
         self.node(&mut each.body, &instances, open)?;
         self.loops.pop();
+        Ok(())
+    }
+
+    /// Tiles on one diagonal are independent if nothing runs backwards along either loop.
+    fn check_wavefront(&self, outer: &Loop, open: &[Dependence]) -> Result<(), Illegal> {
+        let Node::Loop(inner) = &outer.body else {
+            return Err(Illegal::Malformed("a wavefront has only one loop"));
+        };
+        require(
+            outer.strip.is_some() && inner.strip.is_some() && !inner.threads,
+            "a wavefront is not over tiles",
+        )?;
+        for (dependence, each) in open.iter().cartesian_product([outer, inner]) {
+            let ends = each.index.get(&dependence.source).zip(each.index.get(&dependence.sink));
+            let (source, sink) =
+                ends.ok_or(Illegal::Malformed("a loop has no index for a statement"))?;
+            self.forbid(dependence, dependence.pairs.intersect(&source.gt_map(sink)))?;
+        }
         Ok(())
     }
 

@@ -190,9 +190,18 @@ impl PrivateCopy {
         }
     }
 
-    fn tiny_trip_count(&self, candidate: Loop, loops: &[Loop], windows: bool) -> Option<(Loop, u32)> {
+    fn tiny_trip_count(
+        &self,
+        candidate: Loop,
+        loops: &[Loop],
+        windows: bool,
+    ) -> Option<(Loop, u32)> {
         let innermost = loops.iter().all(|other| other.parent() != Some(candidate));
-        if !innermost || candidate.parent().is_none() || candidate.has_tag(DONE) || candidate.has_tag("llvm.loop.unroll.disable") {
+        if !innermost
+            || candidate.parent().is_none()
+            || candidate.has_tag(DONE)
+            || candidate.has_tag("llvm.loop.unroll.disable")
+        {
             return None;
         }
         let count = self.analyses.evolution(self.function).constant_trip_count(candidate);
@@ -210,7 +219,8 @@ impl PrivateCopy {
             .into_iter()
             .filter(|block| self.analyses.contains(candidate, *block));
         ((1..=TINY_TRIP_COUNT).contains(&count)
-            && (windows && candidate.ancestry().count() > 2 || body.any(|block| block.instructions().into_iter().any(local))))
+            && (windows && candidate.ancestry().count() > 2
+                || body.any(|block| block.instructions().into_iter().any(local))))
         .then_some((candidate, count))
     }
 

@@ -122,7 +122,9 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         let mut refusal = None;
         for &block in blocks {
             if let Some(general) = general_version(block) {
-                covered.extend(blocks.iter().filter(|each| self.flow.analyses.dominates(general, **each)));
+                covered.extend(
+                    blocks.iter().filter(|each| self.flow.analyses.dominates(general, **each)),
+                );
             }
             if covered.contains(&block) {
                 continue;

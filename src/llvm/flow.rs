@@ -33,19 +33,29 @@ pub fn general_version(block: Block) -> Option<Block> {
     /// Where a Fortran descriptor keeps the stride of its first dimension.
     const FIRST_STRIDE: i128 = 40;
     fn tests_strides(test: Value) -> bool {
-        let is_field = |address: Value| address.is(Opcode::LLVMGetElementPtr) && address.operand(1).integer() == Some(FIRST_STRIDE);
-        let is_stride = |load: Value| load.is(Opcode::LLVMLoad) && load.ty().integer_width() == Some(64) && is_field(load.operand(0));
+        let is_field = |address: Value| {
+            address.is(Opcode::LLVMGetElementPtr)
+                && address.operand(1).integer() == Some(FIRST_STRIDE)
+        };
+        let is_stride = |load: Value| {
+            load.is(Opcode::LLVMLoad)
+                && load.ty().integer_width() == Some(64)
+                && is_field(load.operand(0))
+        };
         match test.opcode() {
             Some(Opcode::LLVMAnd) => test.arguments().into_iter().all(tests_strides),
             Some(Opcode::LLVMICmp) => {
                 let is_size = matches!(test.operand(1).integer(), Some(2 | 4 | 8 | 16));
-                test.predicate() == llvm_sys::LLVMIntPredicate::LLVMIntEQ && is_size && is_stride(test.operand(0))
+                test.predicate() == llvm_sys::LLVMIntPredicate::LLVMIntEQ
+                    && is_size
+                    && is_stride(test.operand(0))
             }
             _ => false,
         }
     }
     let (end, successors) = (block.terminator(), block.successors());
-    let is_choice = end.is(Opcode::LLVMBr) && successors.len() == 2 && tests_strides(end.operand(0));
+    let is_choice =
+        end.is(Opcode::LLVMBr) && successors.len() == 2 && tests_strides(end.operand(0));
     is_choice.then(|| successors[1]).filter(|general| general.as_value().users().len() == 1)
 }
 

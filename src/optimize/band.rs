@@ -4,6 +4,7 @@ use super::problem::{Axis, Piece, Problem};
 use super::search::{Candidate, Search};
 use super::view::Home;
 use crate::isl::{Result, Set};
+use crate::transform::Node;
 use itertools::Itertools;
 
 /// The side of the tiles from which the bulk of a factorisation is taken: a multiple of every block.
@@ -91,7 +92,25 @@ impl Search<'_> {
         inside: &dyn Fn(&Problem<'_>) -> Result<Option<Candidate>>,
     ) -> Result<Option<Candidate>> {
         let Some(((axis, size), rest)) = tiles.split_first() else { return inside(problem) };
-        self.inside_tile(problem, axis, *size, |inner| self.inside_tiles(inner, rest, inside))
+        let mut wavefront = problem.can_use_threads()
+            && !rest.is_empty()
+            && problem.edges.iter().all(|edge| edge.ordered);
+        // A buffer could not be placed between the two loops.
+        wavefront &= problem
+            .pieces
+            .iter()
+            .flat_map(|piece| &problem.view(piece).references)
+            .all(|each| each.home == Home::Memory);
+        for axis in &problem.band {
+            wavefront = wavefront && !problem.is_parallel(&problem.indices(axis))?;
+        }
+        let problem = &Problem { may_thread: problem.may_thread && !wavefront, ..problem.clone() };
+        let mut found =
+            self.inside_tile(problem, axis, *size, |inner| self.inside_tiles(inner, rest, inside))?;
+        if let Some(Candidate { node: Node::Loop(outer), .. }) = &mut found {
+            outer.wavefront = wavefront;
+        }
+        Ok(found)
     }
 
     /// Sizes for which one sweep of a tile stays in cache while the loops that repeat it run.
@@ -110,6 +129,7 @@ impl Search<'_> {
         let spatial = leads.iter().filter(|dim| !repeating.contains(dim)).count();
         let sizes = |side: i64| {
             let size = |dim: &usize| match (repeating.contains(dim), streams(dim), spatial) {
+                (true, ..) if problem.may_thread => (side / 8).min(32),
                 (true, _, 1) => side / 8,
                 (true, ..) => side / 2,
                 (false, true, 2..) => 512,
@@ -201,11 +221,7 @@ impl Problem<'_> {
             .references
             .iter()
             .filter(|each| each.home == Home::Memory && each.writes);
-        let repeats = |dim: &usize| {
-            written.clone().all(|each| {
-                !each.advances_with(*dim)
-            })
-        };
+        let repeats = |dim: &usize| written.clone().all(|each| !each.advances_with(*dim));
         // Where the innermost loop repeats, it accumulates, which a recipe serves better.
         piece.free.iter().copied().take(1).filter(repeats).collect()
     }

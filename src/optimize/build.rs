@@ -19,9 +19,11 @@ pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
         .map(|block| lane(&mut problem, block, recipe))
         .collect_vec();
     let builder = Builder { problem: &problem, recipe, tiles, lanes };
-    let Some(mut node) =
-        (if recipe.has_lanes() { builder.block(nest.has_plain_edges(recipe))? } else { Some(builder.plain()) })
-    else {
+    let Some(mut node) = (if recipe.has_lanes() {
+        builder.block(nest.has_plain_edges(recipe))?
+    } else {
+        Some(builder.plain())
+    }) else {
         return Ok(None);
     };
     let mut packs = nest.packed(recipe);
@@ -226,8 +228,13 @@ impl Builder<'_> {
         let mut has_ramp = false;
         let is_inner = |bound: &Linear| recipe.inner.iter().any(|dim| moves(bound, dim));
         // Bounds on a lane's own strip hold for every lane.
-        let is_strip = |bound: &Linear| self.lanes.iter().any(|lane| bound.parameters.contains_key(&lane.strip.variable));
-        for bound in bounds.iter().filter(|bound| is_inner(&bound.function) || plain_edges && !is_strip(&bound.function)) {
+        let is_strip = |bound: &Linear| {
+            self.lanes.iter().any(|lane| bound.parameters.contains_key(&lane.strip.variable))
+        };
+        for bound in bounds
+            .iter()
+            .filter(|bound| is_inner(&bound.function) || plain_edges && !is_strip(&bound.function))
+        {
             let slopes = self
                 .lanes
                 .iter()
@@ -250,15 +257,16 @@ impl Builder<'_> {
                 },
             );
             has_ramp = true;
-            is_ramp &= is_inner(&bound.function) && !recipe.inner[1..].iter().any(|dim| moves(&bound.function, dim));
+            is_ramp &= is_inner(&bound.function)
+                && !recipe.inner[1..].iter().any(|dim| moves(&bound.function, dim));
             steady = steady.intersect(&worst.nonnegative());
             if is_ramp && bound.function.along(&view.direction(recipe.inner[0])) > 0 {
                 before = before.union(&all.subtract(&worst.nonnegative()));
             }
         }
         if steady.is_empty()? {
- return Ok(None);
-}
+            return Ok(None);
+        }
         let lanes = Node::Lanes(Box::new(Lanes {
             lanes: self.lanes.clone(),
             body: self.nest(&recipe.inner, problem.statements()),

@@ -84,7 +84,10 @@ impl<'a> Nest<'a> {
     pub fn new(problem: &'a Problem<'a>, target: &'a Target) -> isl::Result<Self> {
         let facts =
             problem.pieces.iter().map(|piece| facts(problem, piece)).collect::<isl::Result<_>>()?;
-        let mut regular = problem.pieces.iter().map(|piece| piece.instances.is_subset(&problem.view(piece).regular));
+        let mut regular = problem
+            .pieces
+            .iter()
+            .map(|piece| piece.instances.is_subset(&problem.view(piece).regular));
         let has_borders = !regular.fold_ok(true, |all, next| all && next)?;
         Ok(Nest { has_borders, problem, distances: problem.distances()?, target, facts })
     }
@@ -176,10 +179,17 @@ impl<'a> Nest<'a> {
         // Blocks at an edge do all the work of a whole one, and somewhat more.
         let waste: f64 = recipe.blocks().map(|block| self.waste(block.dim, block.count)).product();
         // Where plain loops run at the edges instead, those cost what the source does.
-        let plain_edges = recipe.vector.filter(|_| self.has_plain_edges(recipe) || self.has_borders).map_or(0.0, |block| {
-            self.work(&Recipe::plain(recipe.inner.clone()), None, &[]).cycles() * (2.0 * block.count as f64 / self.problem.view(piece).extents[block.dim].min(1000.0)).min(1.0)
-        });
-        let per_instance = plain_edges + cycles / lanes * waste * (1.0 + lanes / 4000.0)
+        let plain_edges = recipe
+            .vector
+            .filter(|_| self.has_plain_edges(recipe) || self.has_borders)
+            .map_or(0.0, |block| {
+                self.work(&Recipe::plain(recipe.inner.clone()), None, &[]).cycles()
+                    * (2.0 * block.count as f64
+                        / self.problem.view(piece).extents[block.dim].min(1000.0))
+                    .min(1.0)
+            });
+        let per_instance = plain_edges
+            + cycles / lanes * waste * (1.0 + lanes / 4000.0)
             + packed.iter().map(|each| self.filling(recipe, each)).sum::<f64>();
         Some(Cost {
             compute: per_instance * piece.count(),
@@ -193,12 +203,29 @@ impl<'a> Nest<'a> {
         let (Some(vector), packed) = (recipe.vector, self.packed(recipe)) else { return false };
         let rows = recipe.unrolled.map_or(1, |block| block.count);
         let operations = self.problem.pieces.iter().enumerate().flat_map(|(piece, own)| {
-            self.problem.scop[own.id].body.iter().enumerate().map(move |(index, operation)| (piece, index, operation))
+            self.problem.scop[own.id]
+                .body
+                .iter()
+                .enumerate()
+                .map(move |(index, operation)| (piece, index, operation))
         });
         let branching = operations.filter(|(piece, index, operation)| {
-            let is_packed = packed.iter().any(|each| each.piece == *piece && self.problem.scop[self.problem.pieces[*piece].id].slice(each.value).contains(index));
-            let is_native = |access: &Reference| operation.scalar.bits() >= self.target.masked_bits && access.streams_along(vector.dim, operation.scalar.bytes() as f64);
-            !is_packed && self.reference(*piece, *index).is_some_and(|access| access.home != Home::Register && access.moves_with(vector.dim) && !is_native(access))
+            let is_packed = packed.iter().any(|each| {
+                each.piece == *piece
+                    && self.problem.scop[self.problem.pieces[*piece].id]
+                        .slice(each.value)
+                        .contains(index)
+            });
+            let is_native = |access: &Reference| {
+                operation.scalar.bits() >= self.target.masked_bits
+                    && access.streams_along(vector.dim, operation.scalar.bytes() as f64)
+            };
+            !is_packed
+                && self.reference(*piece, *index).is_some_and(|access| {
+                    access.home != Home::Register
+                        && access.moves_with(vector.dim)
+                        && !is_native(access)
+                })
         });
         branching.count() as i64 * rows * vector.count > 100
     }
@@ -239,14 +266,21 @@ impl<'a> Nest<'a> {
             let body = &self.problem.scop[self.problem.pieces[piece].id].body;
             // An element that is only touched under a condition cannot be loaded ahead.
             let is_certain = |element: &Reference| {
-                let same = |index: usize| self.reference(piece, index).is_some_and(|other| other.array == element.array && other.subscripts == element.subscripts);
-                body.iter().enumerate().any(|(index, operation)| operation.guard.is_none() && same(index))
+                let same = |index: usize| {
+                    self.reference(piece, index).is_some_and(|other| {
+                        other.array == element.array && other.subscripts == element.subscripts
+                    })
+                };
+                body.iter()
+                    .enumerate()
+                    .any(|(index, operation)| operation.guard.is_none() && same(index))
             };
             let mut wanted = vec![false; body.len()];
             wanted[body.len() - 1] = true;
             for (index, operation) in body.iter().enumerate().rev() {
                 // What two statements both compute, LLVM computes once.
-                let is_shared = matches!(operation.op, Op::Compute(_) | Op::Library(_)) && computed.contains(&operation.value);
+                let is_shared = matches!(operation.op, Op::Compute(_) | Op::Library(_))
+                    && computed.contains(&operation.value);
                 if !wanted[index] || is_shared {
                     continue;
                 }
@@ -258,7 +292,9 @@ impl<'a> Nest<'a> {
                 operation.inputs().for_each(|input| wanted[input] |= !is_packed);
                 // What lies under a branch of its own row cannot be shared with the others.
                 let branches = body[body.len() - 1].guard.map_or(0, |guard| facts[guard].dims);
-                let rows = recipe.unrolled.filter(|block| has(dims | branches, block.dim) || recipe.skew != 0)
+                let rows = recipe
+                    .unrolled
+                    .filter(|block| has(dims | branches, block.dim) || recipe.skew != 0)
                     .map_or(1.0, |block| block.count as f64);
                 let along = vector.filter(|(dim, ..)| has(dims, *dim));
                 let (vectors, width) = along
@@ -272,7 +308,9 @@ impl<'a> Nest<'a> {
                     {
                         continue;
                     }
-                    (Some(held), _) if is_certain(held) && recipe.inner.last().is_some_and(|last| !held.moves_with(*last)) =>
+                    (Some(held), _)
+                        if is_certain(held)
+                            && recipe.inner.last().is_some_and(|last| !held.moves_with(*last)) =>
                     {
                         let is_new = !counted.contains(&(held.array, &held.subscripts));
                         counted.push((held.array, &held.subscripts));
@@ -290,15 +328,19 @@ impl<'a> Nest<'a> {
                     (Some(scalar), _) if scalar.home == Home::Register => continue,
                     (Some(moving), _) => {
                         let gathered = along.is_some_and(|(dim, ..)| {
-                             !moving.streams_along(dim, operation.scalar.bytes() as f64)
+                            !moving.streams_along(dim, operation.scalar.bytes() as f64)
                         });
                         let accesses = copies * if gathered { width } else { 1.0 };
-                        let masked =
-                            if operation.guard.zip(along).is_some_and(|(guard, (dim, ..))| has(facts[guard].dims, dim)) && moving.writes {
-                                8.0
-                            } else {
-                                1.0
-                            };
+                        let masked = if operation
+                            .guard
+                            .zip(along)
+                            .is_some_and(|(guard, (dim, ..))| has(facts[guard].dims, dim))
+                            && moving.writes
+                        {
+                            8.0
+                        } else {
+                            1.0
+                        };
                         *(if moving.writes { &mut work.stores } else { &mut work.loads }) +=
                             accesses * masked;
                         // Each step lands on another page, and often in the same set of the cache.

@@ -48,7 +48,7 @@ fn touched(alike: &[&Reference], extents: &[f64], whole: &[f64]) -> Touched {
                 .sum::<f64>();
         let values = moving.map(|(_, extent)| extent).product::<f64>()
             * (spread + 1.0).min(alike.len() as f64);
-(values.min(span), span)
+        (values.min(span), span)
     });
     let (written, in_buffer) =
         (alike.iter().any(|reference| reference.writes), first.home == Home::Buffer);

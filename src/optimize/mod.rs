@@ -41,8 +41,10 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let context = running_context(scop)?;
     let mut plan = Plan::with(scop, &context, &privatisable(&scop.restricted(&context))?)?;
     let views = view::views(plan.scop())?;
-    let (problem, search) =
-        (Problem::new(&plan, &views, options.parallel), Search::new(target, options, scop.ctx.budget()));
+    let (problem, search) = (
+        Problem::new(&plan, &views, options.parallel),
+        Search::new(target, options, scop.ctx.budget()),
+    );
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
     let candidates = search.candidates(&problem)?;
     let described = |steps: &[String]| {
@@ -56,11 +58,25 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         )
     });
     let analysis = Some(format!("costs relative to the source's order: {}", lines.format("; ")));
-    let uses_threads =
-        |node: &Node| node.any(&|each| matches!(each, Node::Loop(each) if each.threads));
+    let uses_threads = |node: &Node| {
+        node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
+    };
     let gains = |each: &search::Candidate| {
         !each.steps.is_empty() && each.cost.total() < CLEAR_GAIN * source.cost.total()
     };
+    // Among candidates that gain anyway, those on threads gain more.
+    let candidates = candidates.into_iter().map(|each| {
+        match uses_threads(&each.node) && !each.steps.is_empty() && gains(&each) {
+            true => search::Candidate {
+                cost: cost::Cost {
+                    compute: each.cost.compute / 1.5,
+                    memory: each.cost.memory / 1.2,
+                },
+                ..each
+            },
+            false => each,
+        }
+    });
     let Some(chosen) = cheapest(candidates)
         .filter(|each| options.force || gains(each) || uses_threads(&each.node))
     else {

@@ -127,7 +127,8 @@ impl<'a> Problem<'a> {
 
     /// Whether it is too small a part of the SCoP's work to be worth the build time of a block.
     pub fn is_light(&self) -> bool {
-        let heaviest = self.views.iter().map(|view| view.extents.iter().product::<f64>()).fold(0.0, f64::max);
+        let heaviest =
+            self.views.iter().map(|view| view.extents.iter().product::<f64>()).fold(0.0, f64::max);
         self.hottest().count() * 6.0 < heaviest
     }
 
@@ -332,7 +333,12 @@ impl<'a> Problem<'a> {
     }
 
     pub fn has_ties(&self) -> bool {
-        self.pieces.iter().any(|piece| self.view(piece).references.iter().any(|each| each.home == Home::Buffer && self.ties(piece, each)))
+        self.pieces.iter().any(|piece| {
+            self.view(piece)
+                .references
+                .iter()
+                .any(|each| each.home == Home::Buffer && self.ties(piece, each))
+        })
     }
 
     /// The smallest groups of pieces that can run one after another, in an order that is legal and

@@ -59,7 +59,7 @@ impl Problem<'_> {
                 .coalesce();
             for &carrier in &first.free {
                 // isl takes an empty first piece to have the optimum 0; coalescing drops it.
- let carried = rest.lower_bound(Dim::Out, carrier, 1).coalesce();
+                let carried = rest.lower_bound(Dim::Out, carrier, 1).coalesce();
                 if !carried.is_empty()? {
                     let mut ranges = vec![(0, 0); first.extents.len()];
                     for &dim in first.free.iter().filter(|dim| **dim >= carrier) {
@@ -331,7 +331,11 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
     let tiles = [
         (vector.dim, multiple(target.caches[2] / 2.0, vector.count)),
         (*depth, (steps / below).max(1.0) as i64),
-        (unrolled.dim, multiple(target.caches[1] / 2.0, unrolled.count)),
+        // Threads share out these tiles, and need enough of them to end together.
+        (
+            unrolled.dim,
+            multiple(target.caches[1] / if nest.may_thread { 8.0 } else { 2.0 }, unrolled.count),
+        ),
     ];
     let tiled = Recipe { tiles: tiles.into_iter().filter(needed).collect(), ..recipe.clone() };
     vec![Recipe { packs: true, ..tiled.clone() }, tiled]

@@ -144,8 +144,10 @@ impl<'a> Search<'a> {
         }
         let is_deep = problem.hottest().free.len() > 1;
         // The scheduler's loops would need every private copy at once.
- let is_tied = problem.has_ties();
-        if is_deep && (!is_tied || found.is_empty()) && self.has_fuel()
+        let is_tied = problem.has_ties();
+        if is_deep
+            && (!is_tied || found.is_empty())
+            && self.has_fuel()
             && !problem.edges.is_empty()
             && problem.pieces.len() <= MAX_BAND_STATEMENTS
         {
@@ -241,8 +243,13 @@ impl<'a> Search<'a> {
                     .transpose()?
                     .flatten(),
                 );
-                let has_deeper = common.iter().any(|other| *other > dim && hottest.tiled[*other].is_none());
- if found.is_empty() || self.has_fuel() && !self.options.force && (has_deeper || size == Some(CHAINS)) {
+                let has_deeper =
+                    common.iter().any(|other| *other > dim && hottest.tiled[*other].is_none());
+                if found.is_empty()
+                    || self.has_fuel()
+                        && !self.options.force
+                        && (has_deeper || size == Some(CHAINS))
+                {
                     found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
                 }
             }
@@ -277,6 +284,7 @@ impl<'a> Search<'a> {
         let streams = in_memory.clone().any(|each| each.streams_along(dim, each.element));
         // Multiples of every block's count.
         let size = match (is_reused, streams) {
+            (true, false) if problem.may_thread => 96,
             (true, false) => 192,
             (true, true) => 384,
             (false, true) => 1536,
@@ -304,7 +312,16 @@ impl<'a> Search<'a> {
         }
         // A later recipe has to be clearly better, so that equal ones leave the source as it is.
         let rank = |(position, (recipe, cost)): &(usize, (Recipe, Cost))| {
-            cost.total() * if *position == 0 { 0.95 } else if recipe.vector.is_some() { 1.05 } else if recipe.has_lanes() { 1.15 } else { 1.0 }
+            cost.total()
+                * if *position == 0 {
+                    0.95
+                } else if recipe.vector.is_some() {
+                    1.05
+                } else if recipe.has_lanes() {
+                    1.15
+                } else {
+                    1.0
+                }
         };
         let costed = all
             .into_iter()

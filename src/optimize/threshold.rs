@@ -136,9 +136,8 @@ impl Sizes<'_> {
                 let in_memory =
                     self.views[id.0].references.iter().filter(|each| each.home == Home::Memory);
                 for reference in in_memory.clone() {
-                    let dims = (0..self.scop[id].depth()).filter(|dim| {
-                        reference.advances_with(*dim)
-                    });
+                    let dims =
+                        (0..self.scop[id].depth()).filter(|dim| reference.advances_with(*dim));
                     large.push(self.product_reaches(
                         id,
                         dims,

@@ -63,7 +63,9 @@ impl Reference {
             self.subscripts.iter().positions(|subscript| subscript.dims[dim] != 0).exactly_one();
         moving.is_ok_and(|position| {
             let is_last = position + 1 == self.subscripts.len() || self.home != Home::Memory;
-            is_last && self.irregular >> dim & 1 == 0 && self.subscripts[position].dims[dim].abs() as f64 * self.element == bytes
+            is_last
+                && self.irregular >> dim & 1 == 0
+                && self.subscripts[position].dims[dim].abs() as f64 * self.element == bytes
         })
     }
 }
@@ -173,11 +175,17 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                     }
                     None => {
                         let dims: Vec<i64> = (0..depth).map(moving).collect::<isl::Result<_>>()?;
- irregular |= dims.iter().rev().fold(0, |bits, moves| bits << 1 | *moves as u32);
- let values = statement.domain.values(subscript).coalesce();
- let is_parity = values.dim_max_val(0).to_i64()?.is_some_and(|most| most < 4);
- Linear { dims: if is_parity { vec![0; depth] } else { dims }, constant: i64::from(is_parity && access.writes()), ..Linear::default() }
- }
+                        irregular |=
+                            dims.iter().rev().fold(0, |bits, moves| bits << 1 | *moves as u32);
+                        let values = statement.domain.values(subscript).coalesce();
+                        let is_parity =
+                            values.dim_max_val(0).to_i64()?.is_some_and(|most| most < 4);
+                        Linear {
+                            dims: if is_parity { vec![0; depth] } else { dims },
+                            constant: i64::from(is_parity && access.writes()),
+                            ..Linear::default()
+                        }
+                    }
                 },
             );
         }
@@ -289,9 +297,11 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
     let (mut rank, mut is_window) = (0, false);
     for (view, statement) in views.iter().zip(&scop.statements) {
         let Some(dim) = statement.loops.iter().position(|each| *each == of) else { continue };
-        for reference in view.references.iter().filter(|reference| {
-            reference.home == Home::Memory && reference.advances_with(dim)
-        }) {
+        for reference in view
+            .references
+            .iter()
+            .filter(|reference| reference.home == Home::Memory && reference.advances_with(dim))
+        {
             rank = rank.max(reference.subscripts.len());
             let slides = |subscript: &Linear| {
                 subscript.dims[dim] != 0
@@ -303,8 +313,10 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
         }
     }
     // A vector beside matrices is about as long as their sides.
-    let ranks = views.iter().flat_map(|view| &view.references).filter(|each| each.home == Home::Memory);
-    let rank = if rank == 1 { ranks.map(|each| each.subscripts.len()).fold(1, usize::max) } else { rank };
+    let ranks =
+        views.iter().flat_map(|view| &view.references).filter(|each| each.home == Home::Memory);
+    let rank =
+        if rank == 1 { ranks.map(|each| each.subscripts.len()).fold(1, usize::max) } else { rank };
     match rank {
         _ if is_window => 7.0,
         1 => 1_000_000.0,

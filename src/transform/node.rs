@@ -40,6 +40,9 @@ pub struct Loop {
     pub strip: Option<Strip>,
     /// Whether iterations go to different threads.
     pub threads: bool,
+    /// For a loop over strips directly around another: whether their tiles run by diagonals, those
+    /// of one diagonal on different threads.
+    pub wavefront: bool,
     /// Whether it runs too little to be worth vectorising or unrolling.
     pub cold: bool,
     /// Whether its few iterations are written out. It must have no strip, and none inside.
@@ -278,6 +281,7 @@ impl Node {
             index,
             strip,
             threads: false,
+            wavefront: false,
             cold: false,
             unrolled: false,
             independent: false,

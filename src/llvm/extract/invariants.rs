@@ -123,9 +123,17 @@ impl Extractor<'_> {
     /// be two arrays that overlap.
     fn loaded_at_start(&self, load: Value) -> Option<Value> {
         let place = |each: Value| Some((self.evolution.of(each.operand(0), None)?, each.ty()));
-        let before = self.region.first().instructions().into_iter().rev().filter(|each| each.touches_memory());
-        let is_plain = |each: &Value| each.is(Opcode::LLVMLoad) && !each.is_volatile() && !each.is_atomic();
-        let is_fixed = load.operand(0).block().is_none_or(|block| !self.block_index.contains_key(&block));
+        let before = self
+            .region
+            .first()
+            .instructions()
+            .into_iter()
+            .rev()
+            .filter(|each| each.touches_memory());
+        let is_plain =
+            |each: &Value| each.is(Opcode::LLVMLoad) && !each.is_volatile() && !each.is_atomic();
+        let is_fixed =
+            load.operand(0).block().is_none_or(|block| !self.block_index.contains_key(&block));
         before.take_while(is_plain).find(|each| is_fixed && place(*each) == place(load))
     }
 

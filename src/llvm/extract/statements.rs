@@ -448,7 +448,9 @@ impl Builder<'_, '_> {
             _ => Op::Compute(cost(value)),
         };
         let (own, user) = (&self.extractor.blocks[&block], &self.extractor.blocks[&draft.block]);
-        let is_beside = matches!(op, Op::Library(_)) && user.exact && self.extractor.loops_around(block) == self.extractor.loops_around(draft.block);
+        let is_beside = matches!(op, Op::Library(_))
+            && user.exact
+            && self.extractor.loops_around(block) == self.extractor.loops_around(draft.block);
         if own.leader == user.leader || is_beside && own.domain.is_subset(&user.domain)? {
             self.made.insert(value);
         }
