@@ -88,6 +88,13 @@ pub(super) fn model(
     })
 }
 
+/// JSCoP files keep the statements of `print<scops>`, and so all its loops.
+pub(super) fn unroll_windows(copy: &PrivateCopy, options: &Options) {
+    if options.export.is_none() && options.import.is_none() {
+        copy.unroll_tiny_loops(true);
+    }
+}
+
 pub(super) fn target(function: Function, analyses: Analyses, options: &Options) -> Target {
     let (bits, registers) = analyses.vector_registers(function);
     let cpu = function
@@ -164,7 +171,7 @@ fn transform(
     verdicts: &mut Vec<Verdict>,
 ) -> Result<bool, Rejection> {
     let mut copy = PrivateCopy::new(function, analyses);
-    copy.unroll_tiny_loops(options.export.is_none() && options.import.is_none());
+    unroll_windows(&copy, options);
     log::trace!("{}", copy.function.text());
     let found = model(&copy, &function.name(), options, least_depth);
     let target = target(function, analyses, options);

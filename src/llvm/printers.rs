@@ -28,6 +28,9 @@ pub(super) fn print(
         task == Task::PrintAst && !directed::sections(script, function).is_empty()
     });
     let (copy, name) = (PrivateCopy::with(function, analyses, script.is_some()), function.name());
+    if task == Task::PrintAst && script.is_none() {
+        driver::unroll_windows(&copy, options);
+    }
     let target = driver::target(function, analyses, options);
 
     let mut texts =
