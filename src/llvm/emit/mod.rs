@@ -55,6 +55,9 @@ const INHERITED: [&str; 20] = [
 /// Tidies a fast version. The host's pipeline then rotates, vectorises and unrolls.
 const TIDY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),gvn,dse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
 
+/// LLVM's passes take more than linear time, and no budget counts it.
+const MAX_INSTRUCTIONS: usize = 30_000;
+
 /// A region with the program that replaces it.
 pub struct Replacement<'a> {
     pub region: &'a Region,
@@ -151,6 +154,9 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         log::debug!("invalid IR:\n{}", broken.text());
         return Err(Reason::Bug("the generated code is not valid IR".into()).into());
     }
+    let blocks = added.iter().map(|each| each.blocks().into_iter().flat_map(Block::instructions));
+    let largest = blocks.map(Iterator::count).max().unwrap_or(0);
+    Reason::limit("instructions in its fast version", largest, MAX_INSTRUCTIONS)?;
     added.iter().for_each(|each| analyses.run(*each, TIDY));
     Ok(Emitted(reports))
 }
