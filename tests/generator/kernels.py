@@ -282,7 +282,7 @@ class Writer:
         batch = ["h"] if self.chance(0.12) else []
         free = [*batch, *self.shuffled("ij")]
         live = [*free, "k"]
-        first, second = self.pick("ad", "ad", "ad", "aa", "ab", "cc", "ac")
+        first, second = tuple(self.pick("ad", "ad", "ad", "aa", "ab", "cc", "ac"))
         left = self.at(first, self.shuffled("ik"), live)
         right = self.at(second, self.shuffled("kj")[: 1 if second == "b" else 2], live)
         term = self.combine(self.odd(left, f"(T)(u * (T)1 + {left})"), right)
