@@ -1,6 +1,6 @@
-// An accumulator over several loops keeps their order, and is blocked across the outer ones.
+// An accumulator over several loops keeps their order, and an outer loop moves inside them.
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
-// CHECK: remark: {{.*}}vectorised
+// CHECK: remark: {{.*}}with loop `x` innermost
 // CHECK: fast 1, original 0
 #include "Inputs/check.h"
 

@@ -62,7 +62,11 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
     };
     let gains = |each: &search::Candidate| {
-        !each.steps.is_empty() && each.cost.total() < CLEAR_GAIN * source.cost.total()
+        // With no more misses than the source, less work wins outright at sizes that fit a cache.
+        let works_less = each.cost.compute < CLEAR_GAIN.powi(2) * source.cost.compute
+            && each.cost.memory <= 1.01 * source.cost.memory;
+        !each.steps.is_empty()
+            && (works_less || each.cost.total() < CLEAR_GAIN * source.cost.total())
     };
     // Among candidates that gain anyway, those on threads gain more.
     let candidates = candidates.into_iter().map(|each| {
