@@ -10,6 +10,9 @@ use crate::scop::{ArrayId, Cost as Kind, Op, Scalar};
 use itertools::Itertools;
 use std::collections::HashMap;
 
+/// A longer block gains nothing more, and its masked version takes LLVM long to compile.
+const MAX_BLOCK_INSTRUCTIONS: f64 = 400.0;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub compute: f64,
@@ -129,7 +132,7 @@ impl<'a> Nest<'a> {
         found
     }
 
-    /// `None` if the recipe needs more registers than there are.
+    /// `None` if the recipe needs more registers than there are, or too much code.
     pub fn cost(&self, recipe: &Recipe) -> Option<Cost> {
         let piece = &self.problem.pieces[0];
         let extent = |dim: usize| {
@@ -147,7 +150,10 @@ impl<'a> Nest<'a> {
             recipe.vector.map(|block| (block.dim, block.count, block.width)),
             &packed,
         );
-        if recipe.has_lanes() && work.registers > self.target.vector_registers.into() {
+        let is_too_long = work.instructions() + 2.0 * work.held > MAX_BLOCK_INSTRUCTIONS;
+        if recipe.has_lanes()
+            && (is_too_long || work.registers > self.target.vector_registers.into())
+        {
             return None;
         }
         // The processor overlaps short chains by itself.
