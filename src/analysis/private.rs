@@ -22,6 +22,8 @@ pub enum Obstacle {
     CarriesValues,
     #[error("whether an iteration writes the elements that it reads depends on data")]
     UncertainWrite,
+    #[error("the elements that it writes have a subscript that is not affine")]
+    UnknownElements,
     #[error("no iteration overwrites another's elements")]
     NeverOverwritten,
 }
@@ -195,6 +197,10 @@ pub fn privacy(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<Priva
 }
 
 fn verdict(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<Result<(), Obstacle>> {
+    let mut writes = inside(scop, array, within).filter(|(_, access)| access.writes());
+    if writes.all(|(_, write)| write.subscripts.is_none()) {
+        return Ok(Err(Obstacle::UnknownElements));
+    }
     Ok(Err(match privacy(scop, array, within)? {
         Privacy::Private => return Ok(Ok(())),
         Privacy::NeverOverwritten if !carries_values(scop, array, within)? => {
@@ -227,9 +233,8 @@ fn consumers(
 ) -> isl::Result<Vec<(StatementId, Option<StatementId>, Map)>> {
     let of_kind = |kind| relations(scop, array, |_, _, access| access.kind == kind);
     let (mut reads, mut order) = (of_kind(AccessKind::Read), time(scop)?);
-    if let Some((id, access)) =
-        scop.accesses_to(array).next().filter(|_| scop[array].base != Base::Scalar)
-    {
+    let outlives = scop[array].base != Base::Scalar && !scop.dead_afterwards.contains(&array);
+    if let Some((id, access)) = scop.accesses_to(array).next().filter(|_| outlives) {
         let elements = access.relation.range().space().universe();
         // Every element is read once more at the end: at times that start with 1, where all others get a 0.
         let times = scop.source_schedules()?[id.0].range().space().universe();

@@ -6,11 +6,11 @@
 
 use super::buffers::{LocalBuffer, PackBuffer};
 use super::expr::{bounds, condition};
-use super::{Buffer, For, Program, Routine, Run, Step, Style, Tree, guard};
+use super::{Buffer, For, Header, Program, Routine, Run, Step, Style, Tree, guard};
 use crate::check::CheckedPlan;
 use crate::isl::{AstExpr, AstNode, AstOp, Dim, PwAff, Schedule, Set};
 use crate::scop::{Reason, Rejection, Scop, StatementId};
-use crate::transform::{Indices, Instances, Lanes, Loop, Node};
+use crate::transform::{Indices, Instances, Lanes, Loop, Node, Numbering, Strip};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
@@ -137,10 +137,7 @@ impl Lowering<'_> {
             .strip
             .as_ref()
             .map_or(format!("o{}", scope.plain_loops.len()), |strip| strip.variable.clone());
-        let strip = each
-            .strip
-            .clone()
-            .unwrap_or(crate::transform::Strip { variable: variable.clone(), size: 1 });
+        let strip = each.strip.clone().unwrap_or(Strip { variable: variable.clone(), size: 1 });
         let values = instances
             .iter()
             .map(|(id, own)| own.values(&each.index[id]))
@@ -163,6 +160,12 @@ impl Lowering<'_> {
         let origins =
             known.intersect(&strip.holds(ctx, &known.space().variable(0))).params().remove_divs();
         inner.context = scope.context.intersect(&origins).remove_redundancies();
+        // People read a script's loops, so those inside should not test for strips before the first.
+        if let (Some(_), AstExpr::Int(low)) = (&each.numbering, &range.0) {
+            let origin = ctx.everything().parameter(&ctx.id(&variable));
+            let past = origin.add_constant(&ctx.val(low.rem_euclid(strip.size.into()) - low));
+            inner.context = inner.context.intersect(&past.nonnegative());
+        }
         inner.on_threads |= each.threads || each.wavefront;
         inner.plain_loops.extend(each.strip.is_none().then_some(&each.index));
         let inside = instances
@@ -171,9 +174,13 @@ impl Lowering<'_> {
             .collect();
         let body = self.node(&each.body, &inside, &inner)?;
         let step = AstExpr::from(strip.size);
-        let first = step.clone() * range.0.with(AstOp::FloorDiv, step.clone());
+        let first = step.clone() * range.0.clone().with(AstOp::FloorDiv, step.clone());
         let test = AstExpr::Name(variable.clone()).at_most(range.1.clone());
-        let own = For { variable, first, test, step, style: style(each), body };
+        let shown = match &each.numbering {
+            Some(numbering) => header(numbering, &strip, &range, instances, scope)?.map(Box::new),
+            None => None,
+        };
+        let own = For { variable, first, test, step, style: style(each), shown, body };
         let tree = match &each.body {
             Node::Loop(across) if each.wavefront => {
                 let values = instances.iter().map(|(id, own)| own.values(&across.index[id]));
@@ -253,6 +260,34 @@ impl Lowering<'_> {
     }
 }
 
+/// The loop over the strips of an index from `low` to `high`, as a script numbers them.
+fn header(
+    Numbering { base, step }: &Numbering,
+    strip: &Strip,
+    (low, high): &(AstExpr, AstExpr),
+    instances: &Instances,
+    scope: &Scope<'_>,
+) -> Result<Option<Header>, Rejection> {
+    let bases = instances.iter().map(|(id, own)| own.values(&base[id]));
+    let bases = bases.reduce(|all, more| all.union(&more)).ok_or(Reason::NoEffect)?;
+    let bases = bases.intersect_params(&scope.context).coalesce();
+    let Some(any) = instances.keys().next().map(|id| &base[id]) else { return Ok(None) };
+    // Solving for a base that needs no counter would only disguise its divisions.
+    let base = match any.involves_dims(Dim::In, 0, any.dim(Dim::In)?)? {
+        _ if bases.is_empty()? => return Ok(None),
+        true => bases.dim_min(0).gist_params(&bases.params()).coalesce(),
+        false => any.project_domain_on_params(),
+    };
+    let base = bases.params().align_params(&base.domain_space()).ast_build().value(&base)?;
+    let number = |index: &AstExpr| index.clone().with(AstOp::FloorDiv, strip.size.into());
+    Ok(Some(Header {
+        first: base.clone() + AstExpr::from(*step) * number(low),
+        last: base.clone() + high.clone().with(AstOp::FloorDiv, (strip.size / step).into()),
+        step: *step,
+        real: AstExpr::from(strip.size / step) * (AstExpr::Name(strip.variable.clone()) - base),
+    }))
+}
+
 /// Two loops over tiles, as a loop over diagonals whose tiles go to threads. `last` bounds the
 /// outer index, and `across` the inner one.
 fn by_diagonals(
@@ -281,6 +316,7 @@ fn by_diagonals(
         variable,
         step: 1.into(),
         style: Style::default(),
+        shown: None,
         body: Tree::For(Box::new(outer)),
     })
 }
@@ -315,7 +351,8 @@ fn convert_node<'l>(node: AstNode, leaves: &HashMap<&str, &'l Leaf>) -> (Tree, O
             let style = leaf
                 .and_then(|leaf| leaf.styles.get(iterator[1..].parse::<usize>().ok()?).copied())
                 .unwrap_or_default();
-            (Tree::For(Box::new(For { variable: iterator, first, test, step, style, body })), leaf)
+            let each = For { variable: iterator, first, test, step, style, shown: None, body };
+            (Tree::For(Box::new(each)), leaf)
         }
     }
 }

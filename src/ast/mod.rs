@@ -14,6 +14,7 @@ mod places;
 mod print;
 #[cfg(test)]
 mod tests;
+mod tidy;
 
 pub use crate::scop::PARAMETER_LIMIT;
 pub use lower::lower;
@@ -107,7 +108,19 @@ pub struct For {
     pub test: AstExpr,
     pub step: AstExpr,
     pub style: Style,
+    /// The header to print instead, where a script gave the loop another index.
+    pub shown: Option<Box<Header>>,
     pub body: Tree,
+}
+
+/// A loop's iterations under another index, which takes the name of the loop's variable.
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub first: AstExpr,
+    pub last: AstExpr,
+    pub step: i64,
+    /// The value of the loop's real variable.
+    pub real: AstExpr,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

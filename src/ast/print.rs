@@ -1,6 +1,6 @@
 //! Prints a program as isl prints C.
 
-use super::{LaneBlock, Program, Step, Tree};
+use super::{Header, LaneBlock, Program, Step, Tree};
 use crate::isl::{AstExpr, AstOp};
 use crate::scop::Scop;
 use itertools::Itertools;
@@ -74,7 +74,7 @@ impl Display for AstExpr {
             Ge => ">=",
             Gt => ">",
         };
-        write!(f, "{} {symbol} {}", operand(0, false), operand(1, true))
+        write!(f, "{} {symbol} {}", operand(0, *op == Eq), operand(1, true))
     }
 }
 
@@ -83,7 +83,7 @@ impl Program {
     pub fn guard_text(&self) -> String {
         let part = |step: &Step| match step {
             Step::Require { holds, .. } if holds.names().iter().all(|name| !name.contains('.')) => {
-                Some(format!("({holds})"))
+                Some(format!("({})", holds.collected()))
             }
             Step::Require { check, .. } | Step::Apart { check, .. } | Step::Allocate { check } => {
                 Some(format!("[{}]", self.checks[*check]))
@@ -128,7 +128,7 @@ impl<'a> Printer<'a> {
     }
 
     fn expr(&self, expr: &AstExpr) -> AstExpr {
-        expr.substituted(&|name| self.names.get(name).cloned())
+        expr.substituted(&|name| self.names.get(name).cloned()).collected()
     }
 
     fn nested(&mut self, head: String, body: &'a Tree, braces: bool, indent: usize, depth: usize) {
@@ -146,13 +146,20 @@ impl<'a> Printer<'a> {
             match tree {
                 Tree::Block(_) => {}
                 Tree::For(each) => {
-                    self.names.insert(&each.variable, AstExpr::Name(format!("c{depth}")));
-                    let head = format!(
-                        "for (int c{depth} = {}; {}; c{depth} += {})",
-                        self.expr(&each.first),
-                        self.expr(&each.test),
-                        each.step
-                    );
+                    let index = AstExpr::Name(format!("c{depth}"));
+                    self.names.insert(&each.variable, index.clone());
+                    let (first, test, step) = match each.shown.as_deref() {
+                        None => (self.expr(&each.first), self.expr(&each.test), each.step.clone()),
+                        Some(Header { first, last, step, real }) => {
+                            self.names.insert(&each.variable, self.expr(real));
+                            (
+                                self.expr(first),
+                                index.clone().at_most(self.expr(last)),
+                                (*step).into(),
+                            )
+                        }
+                    };
+                    let head = format!("for (int {index} = {first}; {test}; {index} += {step})");
                     self.nested(head, &each.body, false, indent, depth + 1);
                 }
                 Tree::If(test, then, otherwise) => {

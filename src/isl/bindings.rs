@@ -125,6 +125,8 @@ methods! { Set, give:
     pub fn to(range: &Set) -> Map = isl_map_from_domain_and_range;
     pub fn as_domain() -> Map = isl_map_from_domain;
     pub fn to_union() -> UnionSet = isl_union_set_from_set;
+    pub fn least_point() -> PwMultiAff = isl_set_lexmin_pw_multi_aff;
+    pub fn greatest_point() -> PwMultiAff = isl_set_lexmax_pw_multi_aff;
     fn to_no_values() -> PwMultiAff = isl_pw_multi_aff_from_domain;
     pub fn sample_point() -> Point = isl_set_sample_point;
 }

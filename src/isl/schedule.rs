@@ -21,6 +21,7 @@ methods! { Ctx, lend:
     fn treat_coalescing(on: i32) -> Result<bool> = isl_options_set_schedule_treat_coalescing;
     fn atomic_upper_bound(on: i32) -> Result<bool> = isl_options_set_ast_build_atomic_upper_bound;
     fn detect_min_max(on: i32) -> Result<bool> = isl_options_set_ast_build_detect_min_max;
+    fn scale_strides(on: i32) -> Result<bool> = isl_options_set_ast_build_scale_strides;
 }
 methods! { UnionSet, give:
     pub fn unordered() -> Schedule = isl_schedule_from_domain;
@@ -84,6 +85,15 @@ impl Ctx {
             self.atomic_upper_bound(1),
             self.detect_min_max(1),
         ];
+    }
+
+    /// Runs `generate` so that each loop's variable takes the schedule's own values. Otherwise isl
+    /// may divide them by their common factor.
+    pub fn without_scaling<T>(&self, generate: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.scale_strides(0)?;
+        let generated = generate();
+        self.scale_strides(1)?;
+        generated
     }
 }
 

@@ -72,7 +72,11 @@ fn import(
         }
         other => other?,
     };
-    let text = io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 1))?;
+    let mut bytes = vec![];
+    if file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES {
+        return Err(ImportError::TooLarge.into());
+    }
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
     scop.ctx.renew(budget(options));
     let plan = jscop::import(scop, &text);
     let failed = scop.ctx.failed();

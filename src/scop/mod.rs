@@ -67,6 +67,8 @@ pub struct Scop {
     pub assumptions: Vec<Assumption>,
     /// Arrays that the model takes to be apart, though the IR does not prove it.
     pub may_overlap: Vec<(ArrayId, ArrayId)>,
+    /// Local arrays that nothing reads once the SCoP has ended.
+    pub dead_afterwards: Vec<ArrayId>,
     /// Last, so that it outlives the objects above.
     pub ctx: Ctx,
 }

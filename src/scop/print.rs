@@ -2,12 +2,13 @@
 
 use super::{Access, AccessKind, Array, ArrayId, Claim, Scop, Stride};
 use crate::analysis::reduction_operator;
-use crate::isl::{Dim, Map, Set};
+use crate::isl::{self, Dim, Map, Set};
 use itertools::Itertools;
+use petgraph::unionfind::UnionFind;
 use std::fmt::{Display, Error, Formatter, Result};
 
-/// A set with more pieces is not complemented just to be printed.
-const MAX_INVALID_PIECES: usize = 8;
+/// A set with more pieces is not complemented, or searched for its ends, just to be printed.
+const MAX_PIECES: usize = 8;
 
 impl Display for Scop {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
@@ -28,7 +29,7 @@ impl Display for Scop {
         writeln!(f, "    Context:\n    {}", self.context)?;
         writeln!(f, "    Assumed Context:\n    {}", space.universe())?;
         writeln!(f, "    Invalid Context:\n    {}", invalid.align_params(&space))?;
-        let simple = invalid.piece_count().is_ok_and(|count| count <= MAX_INVALID_PIECES);
+        let simple = invalid.piece_count().is_ok_and(|count| count <= MAX_PIECES);
         let defined = if simple {
             self.context.subtract(&invalid).coalesce().to_string()
         } else {
@@ -130,15 +131,63 @@ impl Scop {
         writeln!(f, "    }}")
     }
 
+    /// Arrays that may overlap form a group. Each line has its written arrays, after one that is only read.
     fn print_alias_groups(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "    Alias Groups ({}):", self.may_overlap.len())?;
-        if self.may_overlap.is_empty() {
+        let mut groups = UnionFind::new(self.arrays.len());
+        for (first, second) in &self.may_overlap {
+            groups.union(first.0, second.0);
+        }
+        let mut lines: Vec<Vec<ArrayId>> = vec![];
+        for leader in self.may_overlap.iter().map(|(first, _)| groups.find(first.0)).unique() {
+            let (written, read): (Vec<_>, Vec<_>) = (self.array_ids())
+                .filter(|array| groups.find(array.0) == leader)
+                .partition(|array| self.is_written(*array));
+            lines.extend(read.iter().map(|array| [&[*array], &written[..]].concat()));
+            lines.extend(read.is_empty().then_some(written));
+        }
+        writeln!(f, "    Alias Groups ({}):", lines.len())?;
+        if lines.is_empty() {
             writeln!(f, "        n/a")?;
         }
-        let name = |array: &ArrayId| &self[*array].name;
-        self.may_overlap.iter().try_for_each(|(first, second)| {
-            writeln!(f, "        [[ {} {} ]]", name(first), name(second))
-        })
+        for line in lines {
+            let ends = line.iter().map(|array| self.ends(*array).map_err(|_| Error));
+            writeln!(
+                f,
+                "        [[ {} ]]",
+                ends.collect::<std::result::Result<Vec<_>, _>>()?.join(" ")
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The first element that the SCoP touches and the one past the last, or else only the array's name.
+    fn ends(&self, array: ArrayId) -> isl::Result<String> {
+        let own = self.accesses_to(array).map(|(_, access)| access).chain(&self[array].hoisted);
+        let touched = own
+            .map(|access| access.relation.range())
+            .reduce(|all, more| all.union(&more).coalesce());
+        match touched.map(|touched| self.simplified(&touched)) {
+            Some(touched)
+                if touched.piece_count()? <= MAX_PIECES
+                    && touched.is_bounded()?
+                    && touched.dim(Dim::Out)? > 0 =>
+            {
+                let (space, rank) = (touched.space(), touched.dim(Dim::Out)?);
+                let next = (0..rank).map(|at| {
+                    space.variable(at).add_constant(&self.ctx.val(i64::from(at + 1 == rank)))
+                });
+                let next = space
+                    .universe()
+                    .map_by(&next.collect_vec())
+                    .set_tuple_id(Dim::Out, &self.ctx.id(&self[array].name));
+                Ok(format!(
+                    "<{}, {}>",
+                    touched.least_point(),
+                    touched.apply(&next).greatest_point()
+                ))
+            }
+            _ => Ok(format!("<{}>", self[array].name)),
+        }
     }
 
     fn print_assumptions(&self, f: &mut Formatter<'_>) -> Result {

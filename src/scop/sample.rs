@@ -40,6 +40,7 @@ impl Scop {
             context: ctx.set(&format!("{prefix} {{ : {ranges} }}")),
             assumptions: vec![],
             may_overlap: vec![],
+            dead_afterwards: vec![],
             ctx,
         };
         statements

@@ -39,7 +39,7 @@ const SIGNATURES: [(&str, &str); 22] = [
     ("loop", "first|n|a|start ? last|b|end"),
     ("known", "condition|cond"),
     ("original", ""),
-    ("print_code", ""),
+    ("print_code", "? effort"),
     ("print_dep", ""),
     ("print_space", ""),
     (
@@ -249,7 +249,7 @@ impl Arguments<'_> {
                 }
             }
             ("original", _) => Step::Original,
-            ("print_code", _) => Step::PrintCode,
+            ("print_code", _) => self.integer_or(0, 0).map(|_| Step::PrintCode)?,
             ("print_dep", _) => Step::PrintDep,
             ("print_space", _) => Step::PrintSpace,
             _ => unreachable!("`{call}` is no step"),

@@ -97,27 +97,75 @@ impl Section {
         let symbol = [".specialized.", ".llvm.", ".__uniq."]
             .into_iter()
             .fold(symbol, |symbol, mark| symbol.split(mark).next().unwrap_or(symbol));
-        // C++ adds scopes, template arguments, parameters and at times the result's type.
-        let qualified = demangled.replace("(anonymous namespace)", "");
-        let qualified = qualified
-            .split(['(', '<', '['])
-            .next()
-            .and_then(|head| head.rsplit(' ').next())
-            .unwrap_or_default();
+        let qualified = plain_name(demangled);
         // Rust adds a hash.
         let qualified = qualified
             .rsplit_once("::h")
             .filter(|(_, hash)| {
                 hash.len() == 16 && hash.chars().all(|digit| digit.is_ascii_hexdigit())
             })
-            .map_or(qualified, |(path, _)| path);
+            .map_or(qualified.as_str(), |(path, _)| path);
         let in_scope = qualified
-            .strip_suffix(wanted)
+            .strip_suffix(wanted.trim_end_matches("()"))
             .is_some_and(|scope| scope.is_empty() || scope.ends_with("::"));
         // Fortran folds case, and adds an underscore or the name of the module.
         let folded = wanted.to_lowercase();
         let in_fortran = symbol.strip_suffix('_') == Some(&folded)
             || symbol.starts_with("_Q") && symbol.ends_with(&format!("P{folded}"));
-        symbol == wanted || demangled == wanted || in_scope && !wanted.is_empty() || in_fortran
+        symbol == wanted
+            || demangled == wanted
+            || in_scope && !wanted.trim_end_matches("()").is_empty()
+            || in_fortran
+    }
+}
+
+/// A demangled name with its scopes, but without template arguments, parameters and the result's type.
+fn plain_name(demangled: &str) -> String {
+    let signature = demangled.split(" (.").next().unwrap_or_default();
+    // Qualifiers such as `const` follow the parameters, of the function and of one that it is local to.
+    let signature = signature.rfind(')').map_or(signature, |end| &signature[..=end]);
+    let (mut depth, mut name) = (0usize, String::new());
+    for letter in signature.chars() {
+        match letter {
+            '(' | '<' | '[' => depth += 1,
+            ')' | '>' | ']' => depth = depth.saturating_sub(1),
+            ' ' if depth == 0 => name.clear(),
+            _ if depth == 0 => name.push(letter),
+            _ => {}
+        }
+    }
+    name.trim_end_matches("::").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Script;
+
+    #[test]
+    fn a_procedure_is_found_by_the_name_in_the_source() {
+        let selects = |name: &str, demangled: &str| {
+            let script = Script::parse("script", &format!("procedure('{name}')")).unwrap();
+            script.sections[0].is_for("_Z", demangled)
+        };
+        for (name, demangled) in [
+            ("mul", "Matrix<float>::mul(Matrix<float> const&) const"),
+            ("Matrix::mul", "Matrix<std::pair<int, int>>::mul(int)"),
+            ("fill", "std::vector<int, std::allocator<int>> fill<int>(int)"),
+            ("fill", "(anonymous namespace)::fill(void (*)(int)) (.specialized.1)"),
+            ("name", "name[abi:cxx11](int)"),
+            ("Blur::operator()", "Blur::operator()(int) const"),
+            ("scale", "blas::scale::h0123456789abcdef"),
+            ("scale", "blas::scale::<f32>"),
+        ] {
+            assert!(selects(name, demangled), "{name} is {demangled}");
+        }
+        for (name, demangled) in [
+            ("Matrix", "Matrix<float>::mul(int)"),
+            ("run", "run(int)::$_0::operator()(int) const"),
+            ("mul", "matmul(int)"),
+            ("", "f()"),
+        ] {
+            assert!(!selects(name, demangled), "{name} is not {demangled}");
+        }
     }
 }

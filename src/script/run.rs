@@ -66,8 +66,8 @@ impl Run<'_> {
         nests: &[LoopId],
     ) -> Result<(CheckedPlan, Program), Fault> {
         let opening = &section.nests.span;
-        let plan =
-            Plan::new(&self.with_known(section)?).map_err(|why| self.failure(opening, why))?;
+        let (scop, ignored) = self.with_known(section)?;
+        let plan = Plan::new(&scop).map_err(|why| self.failure(opening, why))?;
         let mut nest =
             Nest::new(plan, nests).map_err(|error| self.failure(opening, error.into()))?;
         let mut history = vec![State { span: opening.clone(), nest: nest.clone() }];
@@ -82,6 +82,9 @@ impl Run<'_> {
         let last = &history[history.len() - 1].span;
         let mut plan = nest.plan().map_err(|error| self.failure(last, error.into()))?;
         plan.steps = history[1..].iter().map(|state| self.script.quote(&state.span)).collect();
+        plan.steps.extend(ignored.iter().unique().map(|name| {
+            format!("ignored what is known of `{name}`, which is no parameter of the nest")
+        }));
         plan.steps.push(format!("as directed by {}", self.script.place(opening)));
         let checked = check(plan.clone()).map_err(|illegal| {
             self.refusal(check_order(&plan).err().unwrap_or(illegal), &history)
@@ -119,7 +122,9 @@ impl Run<'_> {
         Fault::new(span.clone(), format!("the nest cannot be transformed: {reason}{advice}"))
     }
 
-    fn with_known(&self, section: &Section) -> Result<Scop, Fault> {
+    /// The SCoP with the section's assumptions, and the variables on which none could be made.
+    fn with_known<'s>(&self, section: &'s Section) -> Result<(Scop, Vec<&'s str>), Fault> {
+        let mut ignored = vec![];
         let (mut scop, mut valid) = (self.scop.clone(), self.scop.context.clone());
         for (span, condition) in section
             .known
@@ -127,11 +132,15 @@ impl Run<'_> {
             .flat_map(|known| known.item.conjuncts().into_iter().map(|each| (&known.span, each)))
         {
             // The compiler may have replaced a variable by its value, and then there is nothing to assume.
-            let is_gone =
-                |name: &str| self.parameter(name).is_none() && (self.surroundings.declares)(name);
+            let is_gone = |name: &str| {
+                self.parameter(name).is_none()
+                    && self.role(name).is_none()
+                    && (self.surroundings.declares)(name)
+            };
             let (gone, others): (Vec<&str>, Vec<&str>) =
                 condition.names().into_iter().partition(|name| is_gone(name));
             if !gone.is_empty() && others.iter().all(|name| self.parameter(name).is_some()) {
+                ignored.extend(gone);
                 continue;
             }
             let holds = self
@@ -151,7 +160,15 @@ impl Run<'_> {
                 claim: Claim::Avoid(holds.complement().coalesce()),
             });
         }
-        Ok(scop)
+        Ok((scop, ignored))
+    }
+
+    /// What a name that is no parameter stands for in the nest, if anything.
+    fn role(&self, name: &str) -> Option<&'static str> {
+        let mut indices =
+            self.scop.loops.iter().filter_map(|each| each.index.as_ref()?.name.as_ref());
+        let index = indices.any(|index| index == name).then_some("the index of a loop");
+        index.or(self.arrays(name).ok().map(|_| "an array"))
     }
 
     fn names_of(&self, parameter: &Parameter) -> &[String] {
@@ -192,6 +209,11 @@ impl Run<'_> {
                 (Some(_), _) if levels > 0 => {
                     Err(format!("`{name}` is not among the levels L1 to L{levels}"))
                 }
+                _ if self.role(name).is_some() => Err(format!(
+                    "`{name}` is {}, and a condition takes only parameters{}",
+                    self.role(name).unwrap_or_default(),
+                    if levels > 0 { " and L1, L2, …" } else { "" }
+                )),
                 _ if (self.surroundings.declares)(name) => Err(format!(
                     "`{name}` is no parameter of the nest, since no bound or subscript needs its value"
                 )),

@@ -57,7 +57,8 @@ struct Code<'a> {
 pub(super) fn code(run: &Run<'_>, nest: &Nest) -> isl::Result<String> {
     let mut code = Code { run, nest, leaves: vec![], lines: vec![] };
     if let Some(schedule) = code.schedule(&selected(nest).collect_vec(), 0, 0)? {
-        code.print(&nest.scop().context.ast_build().loops(&schedule)?, 0);
+        let scop = nest.scop();
+        code.print(&scop.ctx.without_scaling(|| scop.context.ast_build().loops(&schedule))?, 0);
     }
     Ok(code.lines.iter().map(|line| format!("{line}\n")).join(""))
 }

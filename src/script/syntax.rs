@@ -54,8 +54,11 @@ peg::parser! {
         rule name() -> String = quiet!{word:word() {? if KEYWORDS.contains(&word) { Err("") } else { Ok(word.to_owned()) } }} / expected!("a name")
 
         // Digits too many for a word saturate, and are then refused as too large.
-        rule integer() -> i64 = sign:$(['-' | '+']?) _ digits:$(['0'..='9']+) {
-            digits.parse().unwrap_or(i64::MAX) * if sign == "-" { -1 } else { 1 }
+        rule digits(radix: u32) -> i64 = digits:$([digit if digit.is_digit(radix)]+) ++ "_" {
+            i64::from_str_radix(&digits.concat(), radix).unwrap_or(i64::MAX)
+        }
+        rule integer() -> i64 = sign:$(['-' | '+']?) _ size:("0" ['x' | 'X'] size:digits(16) { size } / digits(10)) {
+            if sign == "-" { -size } else { size }
         }
         rule quoted(mark: rule<()>) -> &'input str = mark() text:$((!mark() ("\\" [_] / [^ '\n']))*) mark() { text }
         rule long(mark: rule<()>) -> &'input str = mark() text:$((!mark() [_])*) mark() { text }

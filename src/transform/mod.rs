@@ -12,7 +12,9 @@ mod schedule;
 
 pub use contract::Span;
 pub use expand::{Expansion, privatisable};
-pub use node::{Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Pack, Part, Strip};
+pub use node::{
+    Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Numbering, Pack, Part, Strip,
+};
 pub use schedule::BadSchedule;
 
 use crate::analysis::{Dependence, dependences};

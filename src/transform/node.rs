@@ -38,6 +38,8 @@ pub struct Loop {
     pub index: Indices,
     /// With a strip, one iteration covers several values of the index.
     pub strip: Option<Strip>,
+    /// What a script calls the strips. It changes only how the loop is printed.
+    pub numbering: Option<Numbering>,
     /// Whether iterations go to different threads.
     pub threads: bool,
     /// For a loop over strips directly around another: whether their tiles run by diagonals, those
@@ -50,6 +52,13 @@ pub struct Loop {
     /// Whether no iteration depends on another. The checker sets it, for loops with none inside.
     pub independent: bool,
     pub body: Node,
+}
+
+/// Strip `k` is known as `base + step * k`. The loops around fix `base`.
+#[derive(Clone, Debug)]
+pub struct Numbering {
+    pub base: Indices,
+    pub step: i64,
 }
 
 /// The indices from `variable`, a multiple of `size`, up to the next multiple.
@@ -280,6 +289,7 @@ impl Node {
         Node::Loop(Box::new(Loop {
             index,
             strip,
+            numbering: None,
             threads: false,
             wavefront: false,
             cold: false,

@@ -137,6 +137,32 @@ impl Extractor<'_> {
         rows.collect()
     }
 
+    pub(super) fn find_dead_arrays(&mut self) {
+        let is_dead = |array: &ArrayId| match self.scop[*array].base {
+            Base::Pointer(id) => {
+                matches!(self.source(id), Source::Outside(slot) if slot.is(Opcode::LLVMAlloca) && self.has_no_other_reader(slot))
+            }
+            _ => false,
+        };
+        // A loop around the region would run it again.
+        let runs_once = self.region.parent.is_none();
+        self.scop.dead_afterwards =
+            self.scop.array_ids().filter(|array| runs_once && is_dead(array)).collect();
+    }
+
+    /// Whether the address goes nowhere else, and only the region reads through it.
+    fn has_no_other_reader(&self, address: Value) -> bool {
+        address.users().into_iter().all(|user| match user.opcode() {
+            Some(Opcode::LLVMGetElementPtr) => self.has_no_other_reader(user),
+            Some(Opcode::LLVMStore) => user.operand(0) != address,
+            Some(Opcode::LLVMLoad) => self.is_inside(user),
+            _ if ["memcpy", "memmove"].iter().any(|name| user.is_intrinsic(name)) => {
+                self.is_inside(user) || user.operand(1) != address
+            }
+            _ => ["lifetime", "memset"].iter().any(|name| user.is_intrinsic(name)),
+        })
+    }
+
     pub(super) fn find_overlaps(&mut self) {
         let object = |id: InvariantId| {
             if let Source::Outside(value) = self.source(id) { Some(value) } else { None }

@@ -94,6 +94,7 @@ pub fn extract(
     extractor.finish_assumptions()?;
     extractor.finish_invariants()?;
     extractor.find_overlaps();
+    extractor.find_dead_arrays();
     extractor.limit_parameters()?;
     Ok((extractor.scop, extractor.ties))
 }
@@ -141,6 +142,7 @@ impl<'a> Extractor<'a> {
                 context: ctx.everything(),
                 assumptions: vec![],
                 may_overlap: vec![],
+                dead_afterwards: vec![],
                 ctx: ctx.clone(),
             },
         }
@@ -220,15 +222,20 @@ impl<'a> Extractor<'a> {
     }
 
     /// The integer induction variable that debug information names, else one used in a subscript.
+    /// Of several, the one that ends the loop.
     fn source_index(&mut self, of: Loop) -> Option<SourceIndex> {
         let (header, depth) = (of.header(), self.depth(of.header()));
         let counters = header.phis().filter(|phi| {
             phi.ty().integer_width().is_some() && self.induction_step(*phi).is_some()
         });
-        let ranked =
-            counters.sorted_by_key(|phi| (phi.variable_name().is_none(), !feeds_address(*phi, 4)));
+        let exits =
+            self.flow.exits(of).into_iter().map(|(from, _)| from.terminator()).collect_vec();
+        let ends_loop = |phi: Value| feeds(phi, |user| exits.contains(&user));
+        let subscripts = |phi: Value| feeds(phi, |user| user.is(Opcode::LLVMGetElementPtr));
         let phi =
-            ranked.take(1).find(|phi| phi.variable_name().is_some() || feeds_address(*phi, 4))?;
+            counters.filter(|phi| phi.variable_name().is_some() || subscripts(*phi)).min_by_key(
+                |phi| (phi.variable_name().is_none(), !ends_loop(*phi), !subscripts(*phi)),
+            )?;
         let expr = self.mirror_value(phi, header).ok()?;
         // The index only labels iterations, so it adds no parameter and no assumption to the model.
         let known = self.translator.parameters.len();
@@ -309,12 +316,16 @@ impl<'a> Extractor<'a> {
     }
 }
 
-fn feeds_address(value: Value, steps: usize) -> bool {
-    let onward = |user: Value| {
-        steps > 0
-            && !user.is(Opcode::LLVMPHI)
-            && !user.is(Opcode::LLVMICmp)
-            && feeds_address(user, steps - 1)
-    };
-    value.users().into_iter().any(|user| user.is(Opcode::LLVMGetElementPtr) || onward(user))
+/// Whether `value` reaches such a `user` by arithmetic alone, within one iteration.
+fn feeds(value: Value, user: impl Fn(Value) -> bool) -> bool {
+    let (mut seen, mut waiting) = (HashSet::new(), value.users());
+    while let Some(next) = waiting.pop() {
+        if user(next) {
+            return true;
+        }
+        if !next.is(Opcode::LLVMPHI) && !next.touches_memory() && seen.insert(next) {
+            waiting.extend(next.users());
+        }
+    }
+    false
 }

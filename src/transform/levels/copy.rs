@@ -63,20 +63,8 @@ impl Nest {
                 .collect_vec();
             let mut places = vec![0; levels.len() + 1];
             places[0] = self.pieces.iter().map(|piece| piece.places[0] + 1).max().unwrap_or(0);
-            let (statement, number) = (Cache::ELEMENTS, Some(self.numbers));
-            self.pieces.push(Piece {
-                statement,
-                number,
-                role,
-                instances,
-                indices,
-                levels,
-                places,
-                jams: vec![],
-                copies: vec![],
-                sides: vec![],
-                repeats: 1,
-            });
+            let piece = Piece::new(Cache::ELEMENTS, role, instances, indices, levels, places);
+            self.pieces.push(Piece { number: Some(self.numbers), ..piece });
             self.numbers += 1;
         }
         self.datacopies.push(Datacopy { array, layout, depth: level - 1 });

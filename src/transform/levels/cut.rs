@@ -88,7 +88,7 @@ impl Nest {
                 [&copy, &start, &group, &first].map(|function| piece.substitute(function, level));
             piece.jams.insert(0, (jam, copy));
             piece.levels[level - 1] =
-                Level { value, steps: Some(Steps { base: base.exact, step, index, strip: None }) };
+                Level { value, steps: Some(Steps { base, step, index, strip: None }) };
             piece.repeats *= copies;
         }
         self.settle()

@@ -113,7 +113,7 @@ pub struct Level {
 #[derive(Clone, Debug)]
 struct Steps {
     /// The level's value is `base` plus `step` times the index, or the number of its strip.
-    base: PwAff,
+    base: Both<PwAff>,
     step: i64,
     index: Both<PwAff>,
     strip: Option<Strip>,
@@ -167,6 +167,31 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// A piece that no step has touched yet. It has no number.
+    fn new(
+        statement: StatementId,
+        role: Role,
+        instances: Set,
+        indices: Vec<PwAff>,
+        levels: Vec<Level>,
+        places: Vec<usize>,
+    ) -> Piece {
+        let (jams, copies, sides) = Default::default();
+        Piece {
+            statement,
+            number: None,
+            role,
+            instances,
+            indices,
+            levels,
+            places,
+            jams,
+            copies,
+            sides,
+            repeats: 1,
+        }
+    }
+
     pub fn depth(&self) -> usize {
         self.levels.len()
     }

@@ -158,8 +158,9 @@ impl Nest {
         let amount = self.ctx().val(amount);
         for at in self.listed(numbers, level)? {
             let own = &mut self.pieces[at].levels[level as usize - 1];
-            own.value = own.value.map(|value| value.add_constant(&amount));
-            own.steps.iter_mut().for_each(|steps| steps.base = steps.base.add_constant(&amount));
+            for value in own.steps.iter_mut().map(|steps| &mut steps.base).chain([&mut own.value]) {
+                *value = value.map(|value| value.add_constant(&amount));
+            }
         }
         Ok(())
     }

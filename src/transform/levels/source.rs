@@ -22,20 +22,7 @@ impl Nest {
                 .map(|depth| source_level(scop, statement, depth))
                 .collect::<isl::Result<_>>()?;
             let role = if is_store(scop, statement) { Role::Store } else { Role::Scalar };
-            let instances = statement.domain.clone();
-            pieces.push(Piece {
-                statement: id,
-                number: None,
-                role,
-                instances,
-                indices,
-                levels,
-                places,
-                jams: vec![],
-                copies: vec![],
-                sides: vec![],
-                repeats: 1,
-            });
+            pieces.push(Piece::new(id, role, statement.domain.clone(), indices, levels, places));
         }
         let mut nest = Nest { pieces, datacopies: vec![], numbers: 0, names: 0, start: plan };
         nest.number(nests);
@@ -149,7 +136,7 @@ fn source_level(scop: &Scop, statement: &Statement, depth: usize) -> isl::Result
     }
     let value = if rises { index.clone() } else { index.neg() };
     let steps = step.map(i64::abs).filter(|step| *step > 1).map(|step| Steps {
-        base: value.sub(&counter.scale(&ctx.val(step))),
+        base: Both::same(value.sub(&counter.scale(&ctx.val(step)))),
         step,
         index: Both::same(counter),
         strip: None,

@@ -80,7 +80,7 @@ impl Tiling {
             base.short.add(&start.scale(&ctx.val(step)).scale_down(&ctx.val(self.size)).floor());
         Level {
             value: Both { exact, short },
-            steps: Some(Steps { base: base.exact, step, index, strip: Some(strip.clone()) }),
+            steps: Some(Steps { base, step, index, strip: Some(strip.clone()) }),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! From pieces back to a plan's tree.
 
-use super::{Both, Nest, Piece, Role, Side};
+use super::{Both, Nest, Piece, Role, Side, Steps};
 use crate::isl::{self, PwAff, Set};
-use crate::transform::{Cache, Indices, Instances, Node, Part, Plan, Strip};
+use crate::transform::{Cache, Indices, Instances, Node, Numbering, Part, Plan};
 use itertools::Itertools;
 use std::rc::Rc;
 
@@ -122,24 +122,33 @@ impl Nest {
     }
 
     fn one_loop(&self, pieces: &[&Piece], depth: usize, strips: &[String]) -> isl::Result<Node> {
-        let Some(strip) = self.shared_steps(pieces, depth)? else {
+        let Some(Steps { step, strip, .. }) = self.shared_steps(pieces, depth)? else {
             return Ok(self
                 .body(pieces, depth + 1, strips, 0)?
                 .inside(self.indices(pieces, strips, |piece| &piece.levels[depth].value)?, None));
         };
-        let index = self.indices(pieces, strips, |piece| {
-            piece.levels[depth]
-                .steps
-                .as_ref()
-                .map_or(&piece.levels[depth].value, |steps| &steps.index)
-        })?;
+        let of_steps = |part: fn(&Steps) -> &Both<PwAff>| {
+            self.indices(pieces, strips, |piece| {
+                piece.levels[depth].steps.as_ref().map_or(&piece.levels[depth].value, part)
+            })
+        };
         let inner =
             strips.iter().chain(strip.as_ref().map(|strip| &strip.variable)).cloned().collect_vec();
-        Ok(self.body(pieces, depth + 1, &inner, 0)?.inside(index, strip))
+        let mut node = self
+            .body(pieces, depth + 1, &inner, 0)?
+            .inside(of_steps(|steps| &steps.index)?, strip.clone());
+        if let (Node::Loop(each), Some(_)) = (&mut node, strip) {
+            each.numbering = Some(Numbering { base: of_steps(|steps| &steps.base)?, step: *step });
+        }
+        Ok(node)
     }
 
-    /// If the pieces' simpler indices give the loop's order: their strip, if they have one.
-    fn shared_steps(&self, pieces: &[&Piece], depth: usize) -> isl::Result<Option<Option<Strip>>> {
+    /// If the pieces' simpler indices give the loop's order: the steps of one, whose size and strip all share.
+    fn shared_steps<'p>(
+        &self,
+        pieces: &[&'p Piece],
+        depth: usize,
+    ) -> isl::Result<Option<&'p Steps>> {
         let Some(all) = pieces
             .iter()
             .map(|piece| piece.levels[depth].steps.as_ref())
@@ -151,10 +160,14 @@ impl Nest {
             return Ok(None);
         }
         let bases = pieces.iter().zip(&all).map(|(piece, steps)| {
-            piece.instances.map_by(piece.values(depth)).reverse().apply_range(&steps.base.to_map())
+            piece
+                .instances
+                .map_by(piece.values(depth))
+                .reverse()
+                .apply_range(&steps.base.exact.to_map())
         });
         let bases = bases.reduce(|all, more| all.union(&more)).ok_or(isl::Error)?;
-        Ok(bases.is_single_valued()?.then(|| all[0].strip.clone()))
+        Ok(bases.is_single_valued()?.then_some(all[0]))
     }
 
     /// One index for each statement, piecewise where its pieces differ.
