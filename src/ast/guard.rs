@@ -219,6 +219,10 @@ impl<'a> Guard<'a> {
         let assumption = &self.scop.assumptions[index];
         let holds = match &assumption.claim {
             Claim::Avoid(set) => condition(set, &self.known)?.negated(),
+            Claim::Equal { length, entries } => {
+                self.assumed.insert(index);
+                return self.equal_rows(*length, entries, assumption.kind.reason());
+            }
             Claim::Distinct(array) => self.strides_nest(*array)?,
             Claim::Within { terms, domain, low, high } => {
                 let ranges = terms.iter().map(|(stride, function)| {
@@ -245,6 +249,26 @@ impl<'a> Guard<'a> {
             self.require(assumption.kind.reason(), holds)
                 .map_err(|why| why.reason.at(assumption.location.clone()))?;
         }
+        Ok(())
+    }
+
+    fn equal_rows(
+        &mut self,
+        length: InvariantId,
+        entries: &Set,
+        ensures: &'static str,
+    ) -> Result<(), Rejection> {
+        if entries.intersect_params(&self.known).is_empty()? {
+            return Ok(());
+        }
+        let (first, last) = bounds(entries, &self.known)?.ok_or(Reason::TooComplex)?;
+        // Where no row is read the bounds mean nothing, and the nest has little to gain.
+        self.require(LARGE, condition(&entries.params(), &self.known)?)?;
+        let (first, last) = (self.named(first)?, self.named(last)?);
+        [&first, &last].into_iter().try_for_each(|end| self.prepare(end))?;
+        self.invariant(length)?;
+        let check = self.check(ensures);
+        self.steps.push(Step::Equal { check, length, first, last });
         Ok(())
     }
 

@@ -68,6 +68,13 @@ pub enum Step {
         check: usize,
         spans: Vec<Span>,
     },
+    /// Fails unless the rows at the offsets from `first` to `last` have this length.
+    Equal {
+        check: usize,
+        length: InvariantId,
+        first: AstExpr,
+        last: AstExpr,
+    },
     /// Allocates the buffers on the heap.
     Allocate {
         check: usize,

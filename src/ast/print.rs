@@ -85,9 +85,10 @@ impl Program {
             Step::Require { holds, .. } if holds.names().iter().all(|name| !name.contains('.')) => {
                 Some(format!("({})", holds.collected()))
             }
-            Step::Require { check, .. } | Step::Apart { check, .. } | Step::Allocate { check } => {
-                Some(format!("[{}]", self.checks[*check]))
-            }
+            Step::Require { check, .. }
+            | Step::Apart { check, .. }
+            | Step::Equal { check, .. }
+            | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check])),
             _ => None,
         };
         let text = self.entry.iter().chain(&self.guard).filter_map(part).unique().join(" && ");

@@ -51,6 +51,8 @@ impl PrivateCopy {
             numbered: vec![],
         };
         analyses.run(function, CANONICALISE);
+        super::inclusive::straighten_counters(function, analyses);
+        analyses.forget(function);
         if !every_loop {
             copy.unroll_tiny_loops(false);
         }

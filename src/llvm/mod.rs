@@ -13,6 +13,7 @@ mod entry;
 mod exchange;
 mod extract;
 mod flow;
+mod inclusive;
 mod ir;
 #[cfg(test)]
 mod oracle;

@@ -4,6 +4,7 @@
 //! integer that is congruent to it. Wherever the two must be equal, the [`Translator`] proves it,
 //! reduces the polynomial, or records a [`Requirement`].
 
+mod algebra;
 mod classify;
 mod delinearise;
 mod display;

@@ -2,6 +2,7 @@
 
 use super::{ArrayId, Location};
 use crate::isl::{PwAff, Set};
+use crate::scev::InvariantId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AssumptionKind {
@@ -11,6 +12,7 @@ pub enum AssumptionKind {
     WithinRow,
     Stride,
     CheckPasses,
+    EqualRows,
     /// Stated by the user.
     Known,
 }
@@ -25,6 +27,7 @@ impl AssumptionKind {
             AssumptionKind::WithinRow => "subscripts stay within their rows",
             AssumptionKind::Stride => "run-time strides are those of a contiguous array",
             AssumptionKind::CheckPasses => "no check fails and no early exit is taken",
+            AssumptionKind::EqualRows => "all rows of a table have the same length",
             AssumptionKind::Known => "the script's `known` conditions hold",
         }
     }
@@ -45,6 +48,8 @@ pub enum Claim {
     Within { terms: Vec<(Stride, PwAff)>, domain: Set, low: i128, high: i128 },
     /// Different subscripts of the array name different bytes.
     Distinct(ArrayId),
+    /// The rows at the offsets `entries` of their table, in bytes, all have this length.
+    Equal { length: InvariantId, entries: Set },
 }
 
 /// A polynomial in functions of the parameters.

@@ -16,7 +16,7 @@ pub use rejection::{Reason, Rejection};
 pub use scoptile_formats::record::Location;
 
 use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
-use crate::scev::{InvariantId, Parameter};
+use crate::scev::{Expr, InvariantId, Parameter};
 use std::ops::Index;
 
 /// The guard fails for a parameter beyond this, which leaves loop bounds room not to overflow.
@@ -80,6 +80,20 @@ pub struct Invariant {
     pub operands: Vec<InvariantId>,
     /// For a load or a division that may trap.
     pub risk: Option<Risk>,
+    /// Set for the length that all rows of a table are assumed to have.
+    pub length: Option<RowLength>,
+}
+
+/// Where to read the lengths of rows. Their table is the invariant's first operand.
+#[derive(Clone, Debug)]
+pub struct RowLength {
+    pub width: u32,
+    /// The offset in bytes of the first length that the original reads.
+    pub first: Expr,
+    /// If that is the address of the row's end: how many bytes on the address of its start is.
+    pub start: Option<i64>,
+    /// The bytes from one entry to the next.
+    pub stride: i64,
 }
 
 /// When an invariant that may trap can be computed ahead of the loops.

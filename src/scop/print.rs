@@ -198,6 +198,7 @@ impl Scop {
             match &assumption.claim {
                 Claim::Avoid(set) => writeln!(f, "fails for {set}")?,
                 Claim::Distinct(array) => writeln!(f, "the strides of {} nest", self[*array].name)?,
+                Claim::Equal { entries, .. } => writeln!(f, "at the offsets {entries}")?,
                 Claim::Within { terms, low, high, .. } => {
                     let sum = terms
                         .iter()

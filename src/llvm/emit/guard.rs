@@ -1,12 +1,13 @@
 //! Writes the steps of a guard.
 
-use super::builder::Predicate::LLVMIntULE;
+use super::builder::Predicate::{LLVMIntEQ, LLVMIntSLE, LLVMIntULE};
 use super::trace::Trace;
 use super::{Emitter, Key};
 use crate::ast::{PARAMETER_LIMIT, Step};
 use crate::llvm::extract::Source;
 use crate::llvm::ir::{Opcode, Value};
 use crate::scev::InvariantId;
+use crate::scop::RowLength;
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -76,6 +77,11 @@ impl Emitter<'_> {
                     self.overflowed.set(None);
                     require(Some(*check), self.spans_are_apart(spans));
                 }
+                Step::Equal { check, length, first, last } => {
+                    let [first, last] = [first, last].map(|end| self.integer(end));
+                    settle();
+                    require(Some(*check), self.rows_are_equal(*length, first, last));
+                }
                 Step::Allocate { check } => {
                     settle();
                     self.overflowed.set(None);
@@ -91,8 +97,41 @@ impl Emitter<'_> {
         self.b.cast(Opcode::LLVMPtrToInt, pointer, self.b.word())
     }
 
+    /// The length of the row whose entry is `bytes` into its table.
+    fn row_length(&self, id: InvariantId, length: &RowLength, bytes: Value) -> Value {
+        let (b, ty) = (&self.b, self.b.module.integer(length.width));
+        let table = self.get(&Key::Invariant(self.nest.scop.invariants[id.0].operands[0]));
+        let entry = b.offset(table, b.resize(bytes, b.word(), true));
+        let address = |at: i64| {
+            b.cast(Opcode::LLVMPtrToInt, b.load(b.pointer(), b.offset(entry, b.int(at)), 1), ty)
+        };
+        b.freeze(match length.start {
+            Some(start) => b.binary(Opcode::LLVMSub, address(0), address(start)),
+            None => b.load(ty, entry, 1),
+        })
+    }
+
+    /// Stops at the first row that differs.
+    fn rows_are_equal(&self, id: InvariantId, first: Value, last: Value) -> Value {
+        let b = &self.b;
+        let length = self.nest.scop.invariants[id.0].length.as_ref().expect("it is a length");
+        let mut beyond = b.truth(false);
+        let goes_on = |bytes: Value| {
+            let within = b.compare(LLVMIntSLE, bytes, last);
+            beyond = b.not(within);
+            let own = || self.row_length(id, length, bytes);
+            let same = || Some(b.compare(LLVMIntEQ, own(), self.get(&Key::Invariant(id))));
+            b.when(within, same).expect("a comparison has a value")
+        };
+        b.repeat(first, goes_on, |bytes| b.binary(Opcode::LLVMAdd, bytes, b.int(length.stride)));
+        beyond
+    }
+
     /// Frozen, since the original may never use it.
     fn invariant(&self, id: InvariantId, inputs: &HashMap<InvariantId, Value>) -> Value {
+        if let Some(length) = &self.nest.scop.invariants[id.0].length {
+            return self.row_length(id, length, self.invariant_expr(&length.first));
+        }
         let value = match self.nest.ties.invariants[id.0] {
             Source::Inside(model) => {
                 let operands = self.nest.scop.invariants[id.0]

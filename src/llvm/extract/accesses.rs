@@ -59,6 +59,7 @@ impl Extractor<'_> {
                 touches.push(self.touch(instruction, instruction.operand(operand), writes)?);
             }
         }
+        self.join_fixed_rows(&mut touches);
         let mut sites = Sites::new();
         let bases = touches.iter().fold(vec![], |mut bases: Vec<Base>, touch| {
             bases.extend(Some(touch.address.base.clone()).filter(|base| !bases.contains(base)));
@@ -74,7 +75,11 @@ impl Extractor<'_> {
         let used = self.used_invariants(roots);
         let row_loads =
             touches.iter().filter(|touch| matches!(touch.address.base, Base::Rows { .. }));
-        let row_loads = row_loads.map(|touch| touch.pointer.underlying_object()).collect_vec();
+        let lengths = self.row_lengths(used.iter().copied()).into_iter();
+        let row_loads = row_loads
+            .map(|touch| touch.address.root)
+            .chain(lengths.flat_map(|(_, site)| self.length_loads(site)))
+            .collect_vec();
         for (instruction, access) in
             accesses.into_iter().sorted_by_key(|(_, access)| !access.writes())
         {
@@ -110,16 +115,27 @@ impl Extractor<'_> {
                 .map(|length| Expr::new(128, Kind::ZeroExtend(length))),
             false => Ok(Expr::constant(64, self.module.stored_size(ty).into())),
         };
-        Ok(Touch {
-            instruction,
-            block,
-            pointer,
-            writes,
-            ty,
-            offset: self.mirror(address.offset, block),
-            length,
-            address,
-        })
+        let offset = self.mirror_subscript(address.offset, block).and_then(|own| {
+            let offset = address.moved.iter().cloned().fold(own, Expr::plus);
+            if self.has_row_length(&offset) { Err(Invalid::Loaded) } else { Ok(offset) }
+        });
+        Ok(Touch { instruction, block, pointer, writes, ty, offset, length, address })
+    }
+
+    /// `table[0][j]` has a base that does not change, but belongs with the `table[i][j]` beside it.
+    fn join_fixed_rows(&mut self, touches: &mut [Touch]) {
+        let tables = touches.iter().map(|touch| touch.address.base.clone()).collect_vec();
+        for (index, base) in (0..touches.len()).cartesian_product(&tables) {
+            let Touch { address, block, .. } = &mut touches[index];
+            if let (Base::Pointer(_), Base::Rows { stride, .. }) = (&address.base, base)
+                && address.root.is(Opcode::LLVMLoad)
+                && let Ok(row) =
+                    self.row_address(address.root, address.offset, *block, Some(*stride))
+                && row.base == *base
+            {
+                *address = Address { moved: address.moved.clone(), ..row };
+            }
+        }
     }
 
     /// A name for isl that no other array has.
@@ -250,8 +266,10 @@ impl Extractor<'_> {
     fn anywhere(&self, touch: &Touch, dimensions: usize, element: i64) -> Set {
         let all = self.translator.space(dimensions).universe();
         let narrow = || {
-            let (low, high) =
-                self.evolution.signed_range(touch.address.offset).filter(|_| dimensions == 1)?;
+            let (low, high) = self
+                .evolution
+                .signed_range(touch.address.offset)
+                .filter(|_| dimensions == 1 && touch.address.moved.is_empty())?;
             let last = high.checked_add(touch.length.as_ref().ok()?.as_constant()? - 1)?;
             let index = |bytes: i128| {
                 i32::try_from(bytes.div_euclid(element.into()))
@@ -381,7 +399,7 @@ impl Extractor<'_> {
 
     /// How the start of a loop's index moves with the counters around it, in steps of the loop.
     fn moving_start(&mut self, of: Loop) -> Polynomial {
-        let known = self.translator.parameters.len();
+        let known = self.mark();
         let mut counters = of.header().phis().filter(|phi| phi.ty().integer_width().is_some());
         let index = counters
             .find_map(|phi| Some((phi, self.induction_step(phi).filter(|step| step.abs() == 1)?)));
@@ -397,7 +415,7 @@ impl Extractor<'_> {
                 }
             }))
         });
-        self.translator.forget_parameters(known);
+        self.rewind(known);
         start.unwrap_or_default()
     }
 

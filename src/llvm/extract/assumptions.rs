@@ -3,9 +3,10 @@
 use super::Extractor;
 use crate::isl::{PwAff, Set};
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Atom, Class, Invalid, Polynomial, Requirement, RequirementKind};
+use crate::scev::{Atom, Class, Invalid, InvariantId, Polynomial, Requirement, RequirementKind};
 use crate::scop::{Assumption, AssumptionKind, Claim, Rejection, Stride};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 /// With more, simplifying the assumptions takes isl longer than all the rest of the model.
 const MAX_TIDIED_PARAMETERS: usize = 12;
@@ -14,7 +15,13 @@ pub(super) enum Demand {
     /// No iteration lies in this set.
     Avoid(Set),
     Meet(Requirement),
+    /// The rows at these offsets in their table have this length.
+    Equal(InvariantId, PwAff),
 }
+
+/// How many parameters and assumptions there were before an attempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Mark(usize, usize);
 
 /// An assumption about a block whose domain may not be known yet.
 pub(super) struct Pending {
@@ -37,23 +44,36 @@ impl Extractor<'_> {
         self.pending.push(Pending { kind, block, cause, demand, recorded: None });
     }
 
+    pub(super) fn mark(&self) -> Mark {
+        Mark(self.translator.parameters.len(), self.pending.len())
+    }
+
+    /// Drops the parameters and assumptions that an attempt has added.
+    pub(super) fn rewind(&mut self, Mark(parameters, assumptions): Mark) {
+        self.translator.forget_parameters(parameters);
+        self.pending.truncate(assumptions);
+    }
+
     /// Applies the translator's requirements to every iteration of `block`.
     pub(super) fn take_requirements(&mut self, block: Block, cause: Value) {
-        let leader = self.blocks[&block].leader;
-        for requirement in std::mem::take(&mut self.translator.requirements) {
-            let repeats = |earlier: &Pending| {
-                matches!(&earlier.demand, Demand::Meet(other) if *other == requirement)
-                    && self.blocks[&earlier.block].leader == leader
-            };
+        // What a phi's next value supposes comes before its latch is described.
+        let leader = |of: Block| self.blocks.get(&of).map_or(of, |facts| facts.leader);
+        let alike = self.pending.iter().filter(|earlier| leader(earlier.block) == leader(block));
+        let met = alike.filter_map(|earlier| match &earlier.demand {
+            Demand::Meet(requirement) => Some(requirement),
+            _ => None,
+        });
+        let met: HashSet<&Requirement> = met.collect();
+        let new =
+            self.translator.requirements.drain(..).unique().filter(|each| !met.contains(each));
+        for requirement in new.collect_vec() {
             let kind = match requirement.kind {
                 RequirementKind::NoWrap => AssumptionKind::NoWrap,
                 RequirementKind::NotNegative => AssumptionKind::NotNegative,
                 RequirementKind::Divisible => AssumptionKind::Stride,
                 RequirementKind::Holds => AssumptionKind::CheckPasses,
             };
-            if !self.pending.iter().any(repeats) {
-                self.assume(kind, block, cause, Demand::Meet(requirement));
-            }
+            self.assume(kind, block, cause, Demand::Meet(requirement));
         }
     }
 
@@ -65,6 +85,9 @@ impl Extractor<'_> {
                 (pending.block, pending.cause, self.blocks[&pending.block].domain.clone());
             claims.push(match &pending.demand {
                 Demand::Avoid(set) => Claim::Avoid(set.intersect(&domain).params()),
+                Demand::Equal(length, bytes) => {
+                    Claim::Equal { length: *length, entries: domain.values(bytes) }
+                }
                 Demand::Meet(requirement) => self.claim(&requirement.clone(), &domain, block)?,
             });
             self.take_requirements(block, cause);
@@ -195,18 +218,17 @@ impl Extractor<'_> {
             .flat_map(Block::instructions)
             .filter(|each| each.is_intrinsic("assume"));
         for promise in promises.filter(|promise| promise.operand(0).is(Opcode::LLVMICmp)).take(32) {
-            let known = self.translator.parameters.len();
+            let known = self.mark();
             let condition = self
                 .mirror_condition(promise.operand(0), first)
                 .ok()
                 .filter(|condition| condition.class() == Ok(Class::Parameter));
             let set = condition.and_then(|condition| self.translator.set(&condition, 0).ok());
-            let unconditional = self.translator.parameters.len() == known
-                && self.translator.requirements.is_empty();
+            let unconditional = self.mark() == known && self.translator.requirements.is_empty();
             if let Some(set) = set.filter(|set| unconditional && set.piece_count() == Ok(1)) {
                 context = context.intersect(&set.params());
             }
-            self.translator.forget_parameters(known);
+            self.rewind(known);
         }
         self.scop.context = context.remove_redundancies();
     }

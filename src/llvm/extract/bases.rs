@@ -3,10 +3,9 @@
 use super::{Extractor, Source};
 use crate::llvm::analyses::Scev;
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Division, Expr, Invalid, InvariantId, Kind, Products};
+use crate::scev::{Expr, Invalid, InvariantId, Kind};
 use crate::scop::{ArrayId, Base};
 use itertools::Itertools;
-use num_integer::Integer;
 
 /// An address, split into an array and an offset in bytes.
 pub(super) struct Address {
@@ -15,7 +14,11 @@ pub(super) struct Address {
     pub named: Value,
     /// The subscript that picks a pointer, for a base of several.
     pub row: Option<Expr>,
+    /// The pointer that the offsets count from.
+    pub root: Value,
     pub offset: Scev,
+    /// Further offsets, by which pointers have moved through the loops.
+    pub moved: Vec<Expr>,
 }
 
 impl Extractor<'_> {
@@ -23,18 +26,32 @@ impl Extractor<'_> {
         let (root, offset) = self.split_pointer(pointer, at)?;
         let why = match self.invariant(root) {
             Ok(id) => {
-                return Ok(Address { base: Base::Pointer(id), named: root, row: None, offset });
+                return Ok(Address {
+                    base: Base::Pointer(id),
+                    named: root,
+                    row: None,
+                    root,
+                    offset,
+                    moved: vec![],
+                });
             }
             Err(why) => why,
         };
         match root.opcode() {
-            Some(Opcode::LLVMLoad) => self.row_address(root, offset, at),
-            Some(Opcode::LLVMPHI) => self.swapped_address(root, offset, at).ok_or(why),
+            Some(Opcode::LLVMLoad) => self.row_address(root, offset, at, None),
+            Some(Opcode::LLVMPHI) => self
+                .swapped_address(root, offset, at)
+                .or_else(|| self.moving_address(root, offset, at))
+                .ok_or(why),
             _ => Err(why),
         }
     }
 
-    fn split_pointer(&self, pointer: Value, at: Block) -> Result<(Value, Scev), Invalid> {
+    pub(super) fn split_pointer(
+        &self,
+        pointer: Value,
+        at: Block,
+    ) -> Result<(Value, Scev), Invalid> {
         let whole = self.evolution_at(pointer, at)?;
         let root = self
             .evolution
@@ -44,43 +61,15 @@ impl Extractor<'_> {
         Ok((root, self.evolution.pointer_offset(whole)))
     }
 
-    /// An address behind a pointer that is loaded from a table.
-    fn row_address(&mut self, load: Value, offset: Scev, at: Block) -> Result<Address, Invalid> {
-        let (named, entry) = self.split_pointer(load.operand(0), at)?;
-        let (table, entry) = (self.invariant(named)?, self.mirror(entry, at)?);
-        // The guard reads the table, so the original must do so in every iteration that the model has.
-        if !load.block().is_some_and(|block| {
-            self.blocks[&block].exact
-                && self.analyses.loop_of(block).is_none_or(|own| self.analyses.contains(own, at))
-        }) {
-            return Err(Invalid::Loaded);
-        }
-        let known = self.translator.parameters.len();
-        let bytes = self.translator.value(&entry, Products::Whole);
-        self.translator.forget_parameters(known);
-        let bytes = bytes?;
-        let stride = bytes
-            .map(|atoms, coefficient| if atoms.is_empty() { 0 } else { coefficient })
-            .content();
-        if stride == 0 || !bytes.has_constant_strides() {
-            return Err(Invalid::Loaded);
-        }
-        let field = bytes.constant_term().mod_floor(&stride);
-        let row = Expr::new(
-            entry.width,
-            Kind::Divide(
-                Division::FloorQuotient,
-                entry.clone(),
-                Expr::constant(entry.width, stride),
-            ),
-        );
-        let narrow = |value: i128| i64::try_from(value).map_err(|_| Invalid::TooWide);
-        Ok(Address {
-            base: Base::Rows { table, offset: narrow(field)?, stride: narrow(stride)? },
-            named,
-            row: Some(row),
-            offset,
-        })
+    /// An address behind a pointer that keeps moving on through several loops.
+    fn moving_address(&mut self, phi: Value, offset: Scev, at: Block) -> Option<Address> {
+        let ((from, start), _) = self.phi_inputs(phi)?;
+        let progress = self.mirror_at(at).progress(phi)?;
+        let mut address = self.address(start, from).ok()?;
+        address.moved.extend([self.mirror(address.offset, from).ok()?, progress]);
+        // A row is picked by the counters where the pointer starts, which must still be there.
+        let lasts = self.analyses.loop_of(from).is_none_or(|own| self.analyses.contains(own, at));
+        lasts.then_some(Address { offset, ..address })
     }
 
     /// An address behind one of two pointers that a loop exchanges in every iteration.
@@ -106,7 +95,9 @@ impl Extractor<'_> {
             base,
             named: pointers[0],
             row: Some(Expr::new(64, Kind::ZeroExtend(parity))),
+            root: phi,
             offset,
+            moved: vec![],
         })
     }
 

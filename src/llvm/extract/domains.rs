@@ -267,7 +267,7 @@ impl Extractor<'_> {
         let own = self.analyses.loop_of(block).filter(|own| self.loop_id(*own).is_some());
         let exiting =
             own.filter(|own| normal.iter().any(|target| !self.analyses.contains(*own, *target)));
-        let known = (self.translator.parameters.len(), self.pending.len());
+        let known = self.mark();
         let sets = match normal.len() {
             1 => Ok(vec![self.translator.space(depth).universe()]),
             _ => normal
@@ -284,8 +284,7 @@ impl Extractor<'_> {
                 return Err(refusal(Reason::LoopBound, why, end));
             }
             _ => {
-                self.translator.forget_parameters(known.0);
-                self.pending.truncate(known.1);
+                self.rewind(known);
                 vec![None; normal.len()]
             }
         };
@@ -301,16 +300,23 @@ impl Extractor<'_> {
         exiting: Option<Loop>,
     ) -> Result<Set, Invalid> {
         let depth = self.depth(block);
-        let affine = |condition: Condition| {
-            if condition.class()? > Class::Affine {
-                Err(Invalid::ScaledCounter)
-            } else {
-                Ok(condition)
-            }
-        };
-        let condition = self.edge_condition(block, target).and_then(affine).or_else(|why| {
+        let tested = self.edge_condition(block, target);
+        let affine = tested.clone().and_then(|condition| match condition.class()? {
+            Class::Strided => self.entry_test(block, &condition).ok_or(Invalid::ScaledCounter),
+            _ => Ok(condition),
+        });
+        let condition = affine.or_else(|why| {
             let own = exiting.filter(|_| block.successors().len() == 2).ok_or(why.clone())?;
-            let count = self.mirror(self.evolution.exit_count(own, block).ok_or(why)?, block)?;
+            let count = match self.evolution.exit_count(own, block) {
+                Some(count) => self.mirror(count, block)?,
+                None => {
+                    let leaving = tested.map(|test| {
+                        if self.analyses.contains(own, target) { test.negated() } else { test }
+                    });
+                    let Ok(Condition::Equal(left, right)) = leaving else { return Err(why) };
+                    self.mirror_at(block).steps_to_meet(&left, &right).ok_or(why)?
+                }
+            };
             let count =
                 if count.width < 64 { Expr::new(64, Kind::ZeroExtend(count)) } else { count };
             let goes_on = Condition::UnsignedLess(self.counter(depth - 1, count.width), count);
@@ -325,12 +331,50 @@ impl Extractor<'_> {
         set
     }
 
+    /// Where a test that is not affine skips a loop over nothing, assumes that it never does.
+    /// Returns what is then left of `condition`.
+    fn entry_test(&mut self, block: Block, condition: &Condition) -> Option<Condition> {
+        let leads_to_loop = |next: &Block| {
+            let inner = next
+                .successors()
+                .into_iter()
+                .exactly_one()
+                .ok()
+                .and_then(|to| self.flow.headed_by(to));
+            inner.is_some_and(|inner| {
+                inner.parent() == self.analyses.loop_of(block)
+                    && self.analyses.loop_of(*next) == inner.parent()
+            })
+        };
+        let entered = block.successors().into_iter().filter(leads_to_loop).exactly_one().ok()?;
+        let own = self.analyses.loop_of(block)?;
+        let stays = block.successors().iter().all(|next| self.analyses.contains(own, *next));
+        let skipping = self.edge_condition(block, entered).ok().filter(|_| stays)?.negated();
+        let Condition::Equal(left, right) = skipping.clone() else { return None };
+        let is_lesser = |side: &Expr, other: &Expr| {
+            side.as_constant() == Some(0)
+                || side.class() == Ok(Class::Strided) && other.as_constant() != Some(0)
+        };
+        let (less, more) = if is_lesser(&left, &right) { (left, right) } else { (right, left) };
+        self.mirror_at(block).suppose(&Condition::UnsignedLess(less, more)).ok()?;
+        Some(if *condition == skipping { never() } else { never().negated() })
+    }
+
+    /// Whether the loops around `block` are bounded by all that `size` is computed from.
+    pub(super) fn bounds_loops(&self, size: &Expr, block: Block) -> bool {
+        let names = self.blocks.get(&block).and_then(|facts| facts.domain.parameter_names().ok());
+        let names = names.unwrap_or_default();
+        let bounding = self.translator.parameters.iter().filter(|each| names.contains(&each.name));
+        let bounding = bounding.flat_map(|each| each.expr.invariants()).collect_vec();
+        size.invariants().iter().all(|id| bounding.contains(id))
+    }
+
     /// When `block` goes on to `target`.
     fn edge_condition(&mut self, block: Block, target: Block) -> Result<Condition, Invalid> {
         let (end, successors) = (block.terminator(), block.successors());
-        let never = Condition::SignedLess(Expr::constant(8, 0), Expr::constant(8, 0));
+
         if successors.iter().all_equal() {
-            return Ok(never.negated());
+            return Ok(never().negated());
         }
         if end.is(Opcode::LLVMBr) {
             let condition = self.mirror_condition(end.operand(0), block)?;
@@ -338,7 +382,7 @@ impl Extractor<'_> {
         }
         let tested = self.mirror_value(end.operand(0), block)?;
         let is_default = successors[0] == target;
-        let mut listed = never;
+        let mut listed = never();
         for (index, _) in
             (0..).zip(&successors[1..]).filter(|(_, to)| (**to == target) != is_default)
         {
@@ -365,4 +409,8 @@ impl Extractor<'_> {
 
 fn refusal(reason: fn(Invalid) -> Reason, why: Invalid, at: Value) -> Rejection {
     if matches!(why, Invalid::Isl(_)) { Reason::Isl.into() } else { reason(why).at(at.location()) }
+}
+
+fn never() -> Condition {
+    Condition::SignedLess(Expr::constant(8, 0), Expr::constant(8, 0))
 }

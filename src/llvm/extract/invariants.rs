@@ -37,7 +37,7 @@ struct Shape {
 impl Extractor<'_> {
     fn add_invariant(&mut self, source: Source, operands: Vec<InvariantId>) -> InvariantId {
         self.ties.invariants.push(source);
-        self.scop.invariants.push(Invariant { operands, risk: None });
+        self.scop.invariants.push(Invariant { operands, ..Invariant::default() });
         InvariantId(self.scop.invariants.len() - 1)
     }
 
@@ -59,7 +59,9 @@ impl Extractor<'_> {
             true if self.invariants.chain == MAX_CHAIN => Err(Invalid::TooComplex),
             true => {
                 self.invariants.chain += 1;
-                let found = self.invariant_instruction(value);
+                let found = self
+                    .invariant_instruction(value)
+                    .or_else(|why| self.row_length_of(value).ok_or(why));
                 self.invariants.chain -= 1;
                 found
             }
@@ -100,23 +102,39 @@ impl Extractor<'_> {
         let shape = Shape {
             kind: instruction.kind_name(),
             types: (instruction.ty(), instruction.stepped_type()),
-            operands: operands.clone(),
+            operands,
             only: special.then_some(instruction),
         };
-        let id = match self.invariants.by_shape.get(&shape) {
-            Some(known) => *known,
-            None if self.may_trap(instruction)
-                && !instruction.block().is_some_and(|block| {
-                    self.blocks.get(&block).is_some_and(|facts| facts.exact)
-                }) =>
-            {
-                return Err(varying);
-            }
-            None => self.add_invariant(Source::Inside(instruction), operands),
-        };
+        let is_exact = |block| self.blocks.get(&block).is_some_and(|facts| facts.exact);
+        let is_new = !self.invariants.by_shape.contains_key(&shape);
+        if is_new && self.may_trap(instruction) && !instruction.block().is_some_and(is_exact) {
+            return Err(varying);
+        }
+        Ok(self.invariant_of(shape, instruction))
+    }
+
+    /// One invariant for all instructions of one `kind` with these operands.
+    pub(super) fn shared_invariant(
+        &mut self,
+        kind: String,
+        site: Value,
+        operands: Vec<InvariantId>,
+    ) -> InvariantId {
+        let shape = Shape { kind, types: (site.ty(), None), operands, only: None };
+        self.invariant_of(shape, site)
+    }
+
+    fn invariant_of(&mut self, shape: Shape, site: Value) -> InvariantId {
+        let known = self.invariants.by_shape.get(&shape).copied();
+        let id = known
+            .unwrap_or_else(|| self.add_invariant(Source::Inside(site), shape.operands.clone()));
         self.invariants.by_shape.insert(shape, id);
-        self.invariants.sites.entry(id).or_default().push(instruction);
-        Ok(id)
+        self.invariants.sites.entry(id).or_default().push(site);
+        id
+    }
+
+    pub(super) fn sites_of(&self, id: InvariantId) -> &[Value] {
+        &self.invariants.sites[&id]
     }
 
     /// A load of the same place just before the region. Taken apart, two loads of one pointer would
@@ -205,11 +223,12 @@ impl Extractor<'_> {
         let mut loads: Vec<Value> = vec![];
         for id in self.used_invariants(bases.chain(operands)) {
             let Source::Inside(instruction) = self.source(id) else { continue };
-            if self.may_trap(instruction) {
+            let is_length = self.scop.invariants[id.0].length.is_some();
+            if is_length || self.may_trap(instruction) {
                 self.scop.invariants[id.0].risk = Some(self.risk(id, instruction, &loads)?);
             }
-            if instruction.is(Opcode::LLVMLoad) {
-                loads.push(instruction);
+            if is_length || instruction.is(Opcode::LLVMLoad) {
+                loads.extend(self.length_loads(instruction));
             }
         }
         Ok(())
@@ -225,7 +244,7 @@ impl Extractor<'_> {
         let clobbers =
             |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
         let first_clobber = self.writers.iter().find(clobbers).map(|writer| self.positions[writer]);
-        let is_load = |operand: &InvariantId| matches!(self.source(*operand), Source::Inside(value) if value.is(Opcode::LLVMLoad));
+        let is_load = |operand: &InvariantId| matches!(self.source(*operand), Source::Inside(value) if !self.length_loads(value).is_empty());
         let mut from = self.scop.invariants[id.0].operands.clone();
         while !from.is_empty() && !from.iter().any(is_load) {
             from = from
@@ -233,7 +252,7 @@ impl Extractor<'_> {
                 .flat_map(|operand| self.scop.invariants[operand.0].operands.clone())
                 .collect();
         }
-        let sites = &self.invariants.sites[&id];
+        let (sites, is_length) = (self.sites_of(id), self.scop.invariants[id.0].length.is_some());
         let mut risk =
             Risk { computed: vec![], needed: self.scop.context.space().empty(), after: vec![] };
         for site in sites {
@@ -242,8 +261,9 @@ impl Extractor<'_> {
             // If a store may change what was loaded, only what precedes every such store is certain.
             let overtaken =
                 !from.is_empty() && first_clobber.is_some_and(|first| first < self.positions[site]);
-            if facts.exact && !overtaken {
-                let depth = if first_clobber.is_some() && !from.is_empty() {
+            // A length is read where its first site reads it in the first iteration.
+            if facts.exact && !overtaken && (!is_length || *site == instruction) {
+                let depth = if is_length || first_clobber.is_some() && !from.is_empty() {
                     facts.domain.dim(Dim::Out)?
                 } else {
                     0

@@ -1,20 +1,28 @@
 //! Copies ScalarEvolution's expressions into [`Expr`], as one region sees them.
 
+use super::recurrences::is_provisional;
 use super::{Extractor, Source};
 use crate::llvm::analyses::{Scev, ScevKind};
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scev::{
-    Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
+    Class, Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
 };
+use itertools::Itertools;
 use llvm_sys::LLVMIntPredicate::*;
 
-/// Nodes visited for one expression, shared ones each time.
+/// Nodes of one expression, shared ones counted each time.
 const MAX_NODES: u32 = 400;
+/// Nodes visited for one expression, the attempts at its phis included.
+const MAX_VISITS: u32 = 1500;
 
 /// One walk over an expression that is used in the block `at`.
-struct Mirror<'e, 'a> {
-    extractor: &'e mut Extractor<'a>,
-    at: Block,
+pub(super) struct Mirror<'e, 'a> {
+    pub extractor: &'e mut Extractor<'a>,
+    pub at: Block,
+    /// What stands for the phis whose next values are being mirrored.
+    pub bound: Vec<(Value, Expr)>,
+    /// Whether the expression is a subscript, which may wrap round the end of a dimension.
+    is_subscript: bool,
     nodes: u32,
 }
 
@@ -23,13 +31,21 @@ pub(super) fn divides(value: Value) -> bool {
     matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr))
 }
 
-impl Extractor<'_> {
+impl<'a> Extractor<'a> {
+    pub(super) fn mirror_at(&mut self, at: Block) -> Mirror<'_, 'a> {
+        Mirror { extractor: self, at, bound: vec![], is_subscript: false, nodes: 0 }
+    }
+
+    pub(super) fn mirror_subscript(&mut self, scev: Scev, at: Block) -> Result<Expr, Invalid> {
+        Mirror { is_subscript: true, ..self.mirror_at(at) }.scev(scev)
+    }
+
     pub(super) fn mirror(&mut self, scev: Scev, at: Block) -> Result<Expr, Invalid> {
-        Mirror { extractor: self, at, nodes: 0 }.scev(scev)
+        self.mirror_at(at).scev(scev)
     }
 
     pub(super) fn mirror_value(&mut self, value: Value, at: Block) -> Result<Expr, Invalid> {
-        Mirror { extractor: self, at, nodes: 0 }.value(value)
+        self.mirror_at(at).value(value)
     }
 
     pub(super) fn mirror_condition(
@@ -37,7 +53,7 @@ impl Extractor<'_> {
         value: Value,
         at: Block,
     ) -> Result<Condition, Invalid> {
-        Mirror { extractor: self, at, nodes: 0 }.condition(value)
+        self.mirror_at(at).condition(value)
     }
 
     pub(super) fn evolution_at(&self, value: Value, at: Block) -> Result<Scev, Invalid> {
@@ -50,14 +66,67 @@ impl Extractor<'_> {
 impl Mirror<'_, '_> {
     fn visit(&mut self) -> Result<(), Invalid> {
         self.nodes += 1;
-        if self.nodes > MAX_NODES { Err(Invalid::TooComplex) } else { Ok(()) }
+        if self.nodes > MAX_VISITS { Err(Invalid::TooComplex) } else { Ok(()) }
     }
 
     fn value(&mut self, value: Value) -> Result<Expr, Invalid> {
         self.scev(self.extractor.evolution_at(value, self.at)?)
     }
 
-    fn scev(&mut self, scev: Scev) -> Result<Expr, Invalid> {
+    pub(super) fn value_at(&mut self, value: Value, at: Block) -> Result<Expr, Invalid> {
+        let before = std::mem::replace(&mut self.at, at);
+        let mirrored = self.value(value);
+        self.at = before;
+        mirrored
+    }
+
+    /// Assumes that `condition` holds wherever the expression is used.
+    pub(super) fn suppose(&mut self, condition: &Condition) -> Result<(), Invalid> {
+        if !condition.operands().into_iter().any(is_provisional) {
+            self.extractor.translator.require(condition)?;
+            self.extractor.take_requirements(self.at, self.at.terminator());
+        }
+        Ok(())
+    }
+
+    /// The multiple of `size` that a remainder takes off `index`, where a subscript wraps round the
+    /// end of a dimension. The index is taken to be less than three times the size.
+    fn wrapped_by(&mut self, index: &Expr, size: &Expr, signed: bool) -> Option<Expr> {
+        let wraps = self.is_subscript
+            && index.class() == Ok(Class::Affine)
+            && size.class() == Ok(Class::Parameter)
+            && self.extractor.bounds_loops(size, self.at);
+        let multiple = |count| size.clone().times(Expr::constant(size.width, count));
+        let below = |count| Condition::SignedLess(index.clone(), multiple(count));
+        let near = match signed {
+            true => Condition::SignedLess(multiple(-1), index.clone()),
+            false => below(0).negated(),
+        };
+        let positive = Condition::SignedLess(multiple(0), size.clone());
+        wraps.then(|| self.suppose(&near.and(below(3)).and(positive)))?.ok()?;
+        let choose = |rest, count| {
+            Expr::new(size.width, Kind::Select(below(count + 1), multiple(count), rest))
+        };
+        Some([1, 0].into_iter().fold(multiple(2), choose))
+    }
+
+    /// ScalarEvolution writes an unsigned remainder as `index - index / size * size`.
+    fn without_quotient(&mut self, mut factors: Vec<Expr>) -> Vec<Expr> {
+        for (quotient, size) in (0..factors.len()).cartesian_product(0..factors.len()) {
+            if let Kind::Divide(Division::UnsignedQuotient, index, divisor) =
+                &*factors[quotient].kind.clone()
+                && *divisor == factors[size]
+                && let Some(multiple) = self.wrapped_by(index, divisor, false)
+            {
+                factors[quotient] = multiple;
+                factors.remove(size);
+                break;
+            }
+        }
+        factors
+    }
+
+    pub(super) fn scev(&mut self, scev: Scev) -> Result<Expr, Invalid> {
         self.visit()?;
         let parts = self.extractor.evolution.parts(scev);
         let (width, no_signed_wrap) = (parts.width, parts.no_signed_wrap);
@@ -90,7 +159,9 @@ impl Mirror<'_, '_> {
             (ScevKind::ZeroExtend, ..) => Kind::ZeroExtend(operands.remove(0)),
             (ScevKind::SignExtend, ..) => Kind::SignExtend(operands.remove(0)),
             (ScevKind::Add, ..) => Kind::Add { operands, no_signed_wrap },
-            (ScevKind::Mul, ..) => Kind::Mul { operands, no_signed_wrap },
+            (ScevKind::Mul, ..) => {
+                Kind::Mul { operands: self.without_quotient(operands), no_signed_wrap }
+            }
             (ScevKind::UnsignedDivide, ..) => {
                 Kind::Divide(Division::UnsignedQuotient, operands.remove(0), operands.remove(0))
             }
@@ -99,7 +170,7 @@ impl Mirror<'_, '_> {
             (ScevKind::UnsignedMax, ..) => Kind::Extreme(Extreme::UnsignedMax, operands),
             // The sequential form only stops poison, and parameters are frozen.
             (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => {
-                Kind::Extreme(Extreme::UnsignedMin, operands)
+                return self.whole_chunk(operands);
             }
             (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => {
                 return Err(Invalid::CounterProduct);
@@ -155,6 +226,9 @@ impl Mirror<'_, '_> {
         if value.is_constant() && value.is_null() {
             return Ok(Expr::constant(width, 0));
         }
+        if let Some((_, standing_in)) = self.bound.iter().rfind(|(phi, _)| *phi == value) {
+            return Ok(standing_in.clone());
+        }
         let divisor = divides(value)
             .then(|| value.operand(1).integer())
             .flatten()
@@ -199,41 +273,14 @@ impl Mirror<'_, '_> {
                 1,
                 Kind::Select(self.condition(value)?, Expr::constant(1, -1), Expr::constant(1, 0)),
             )),
-            Some(Opcode::LLVMPHI) => self.recurrence(value, width).ok_or(why),
+            Some(Opcode::LLVMSRem) => {
+                let (index, size) = (self.value(value.operand(0))?, self.value(value.operand(1))?);
+                let multiple = self.wrapped_by(&index, &size, true).ok_or(why)?;
+                Ok(index.plus(multiple.times(Expr::constant(width, -1))))
+            }
+            Some(Opcode::LLVMPHI) => self.header_phi(value).ok_or(why),
             _ => Err(why),
         }
-    }
-
-    /// A phi that grows by a value which the nest loads but never changes.
-    fn recurrence(&mut self, phi: Value, width: u32) -> Option<Expr> {
-        let own = self
-            .extractor
-            .flow
-            .headed_by(phi.block()?)
-            .filter(|own| self.extractor.analyses.contains(*own, self.at))?;
-        let (start, next) = self.extractor.phi_inputs(phi)?;
-        let evolution = self.extractor.evolution;
-        let sum = evolution.parts(evolution.of(next.1, Some(own))?);
-        let (itself, rest): (Vec<Scev>, Vec<Scev>) =
-            sum.operands.iter().partition(|operand| evolution.parts(**operand).leaf == Some(phi));
-        if sum.kind != ScevKind::Add || itself.len() != 1 {
-            return None;
-        }
-        let operands =
-            rest.into_iter().map(|operand| self.scev(operand).ok()).collect::<Option<_>>()?;
-        let (step, over) = (
-            Expr::new(width, Kind::Add { operands, no_signed_wrap: false }),
-            Over::Inside(self.extractor.region.depth_of(own) - 1),
-        );
-        Some(Expr::new(
-            width,
-            Kind::Recurrence {
-                start: self.value(start.1).ok()?,
-                step,
-                over,
-                no_signed_wrap: false,
-            },
-        ))
     }
 
     fn condition(&mut self, value: Value) -> Result<Condition, Invalid> {

@@ -7,6 +7,8 @@ mod cases;
 mod domains;
 mod invariants;
 mod mirror;
+mod recurrences;
+mod rows;
 mod statements;
 mod variables;
 
@@ -91,6 +93,7 @@ pub fn extract(
     let sites = extractor.build_accesses()?;
     extractor.build_loops()?;
     extractor.build_statements(&sites)?;
+    extractor.assume_equal_lengths()?;
     extractor.finish_assumptions()?;
     extractor.finish_invariants()?;
     extractor.find_overlaps();
@@ -238,10 +241,10 @@ impl<'a> Extractor<'a> {
             )?;
         let expr = self.mirror_value(phi, header).ok()?;
         // The index only labels iterations, so it adds no parameter and no assumption to the model.
-        let known = self.translator.parameters.len();
+        let known = self.mark();
         let value = self.translator.function(&expr, depth);
-        let fits = self.translator.parameters.len() == known;
-        self.translator.forget_parameters(known);
+        let fits = self.mark() == known;
+        self.rewind(known);
         Some(SourceIndex { name: phi.variable_name(), value: value.ok().filter(|_| fits)? })
     }
 

@@ -84,7 +84,7 @@ impl Judge<'_> {
                 self.fixed(&domain.values(&sum)).is_subset(&self.span(*low, *high)).unwrap()
             }
             // Each access is compared with its own subscripts, whatever others name its bytes.
-            Claim::Distinct(_) => true,
+            Claim::Distinct(_) | Claim::Equal { .. } => true,
         }
     }
 

@@ -1,0 +1,175 @@
+//! Tables of rows: the pointer that each entry holds, and the length beside it.
+//!
+//! A length that the loops test is taken to be the same for all rows, which makes it a parameter.
+//! The guard reads it from the first row, and compares it with that of every other.
+
+use super::assumptions::Demand;
+use super::bases::Address;
+use super::{Extractor, Source};
+use crate::llvm::analyses::Scev;
+use crate::llvm::ir::{Block, Opcode, Value};
+use crate::scev::{Division, Expr, Invalid, InvariantId, Kind, Products};
+use crate::scop::{AssumptionKind, Base, Rejection, RowLength};
+use num_integer::Integer;
+
+/// A field of the entries of a table.
+pub(super) struct Field {
+    named: Value,
+    table: InvariantId,
+    /// From the table's start to the field that is loaded.
+    bytes: Expr,
+    stride: i64,
+    /// The field's place in its entry.
+    offset: i64,
+}
+
+/// The address that `load` reads, as a pointer and a constant number of bytes.
+fn split_constant(load: Value) -> (Value, i128) {
+    let (mut pointer, mut bytes) = (load.operand(0), 0);
+    while let Some(more) = (pointer.stepped_type())
+        .filter(|ty| ty.integer_width() == Some(8) && pointer.operand_count() == 2)
+        .and_then(|_| pointer.operand(1).integer())
+    {
+        (pointer, bytes) = (pointer.operand(0), bytes + more);
+    }
+    (pointer, bytes)
+}
+
+impl Extractor<'_> {
+    /// `stride` serves where the entry is always the same one.
+    fn field(&mut self, load: Value, at: Block, stride: Option<i64>) -> Result<Field, Invalid> {
+        let (named, entry) = self.split_pointer(load.operand(0), at)?;
+        let (table, bytes) = (self.invariant(named)?, self.mirror(entry, at)?);
+        let known = self.mark();
+        let value = self.translator.value(&bytes, Products::Whole);
+        self.rewind(known);
+        let value = value?;
+        let own = value.map(|atoms, factor| if atoms.is_empty() { 0 } else { factor }).content();
+        let stride = stride.map_or(own, i128::from);
+        if stride == 0 || own % stride != 0 || !value.has_constant_strides() {
+            return Err(Invalid::Loaded);
+        }
+        let narrow = |value: i128| i64::try_from(value).map_err(|_| Invalid::TooWide);
+        let offset = narrow(value.constant_term().mod_floor(&stride))?;
+        Ok(Field { named, table, bytes, stride: narrow(stride)?, offset })
+    }
+
+    /// Whether the original reads this place in every iteration that the model has for the load.
+    fn is_always_read(&self, load: Value) -> bool {
+        let is_exact = |block: &Block| self.blocks.get(block).is_some_and(|facts| facts.exact);
+        let place = |each: Value| self.evolution.of(each.operand(0), None);
+        let reads_too = |arm: &Block| {
+            let mut all = arm.instructions().into_iter();
+            all.any(|each| each.is(Opcode::LLVMLoad) && place(each) == place(load))
+        };
+        load.block().filter(|_| self.is_inside(load)).is_some_and(|block| {
+            let branch = block.as_value().users().into_iter().filter_map(Value::block);
+            let on_every_arm =
+                |from: Block| is_exact(&from) && from.successors().iter().all(reads_too);
+            is_exact(&block) || branch.into_iter().all(on_every_arm)
+        })
+    }
+
+    /// An address behind a pointer that is loaded from a table.
+    pub(super) fn row_address(
+        &mut self,
+        load: Value,
+        offset: Scev,
+        at: Block,
+        stride: Option<i64>,
+    ) -> Result<Address, Invalid> {
+        let own = load.block().and_then(|block| self.analyses.loop_of(block));
+        // The guard reads the table, so the original must do so too.
+        if !self.is_always_read(load) || own.is_some_and(|own| !self.analyses.contains(own, at)) {
+            return Err(Invalid::Loaded);
+        }
+        let Field { named, table, bytes, stride, offset: field } = self.field(load, at, stride)?;
+        let size = Expr::constant(bytes.width, stride.into());
+        let row = Expr::new(bytes.width, Kind::Divide(Division::FloorQuotient, bytes, size));
+        let base = Base::Rows { table, offset: field, stride };
+        Ok(Address { base, named, row: Some(row), root: load, offset, moved: vec![] })
+    }
+
+    /// The loads that a row's length comes from: its own, or those of the row's end and start.
+    pub(super) fn length_loads(&self, length: Value) -> Vec<Value> {
+        let loaded = |number: Value| number.is(Opcode::LLVMPtrToInt).then(|| number.operand(0));
+        let loads = match length.opcode() {
+            Some(Opcode::LLVMSub) => length.arguments().into_iter().map(loaded).collect(),
+            _ => Some(vec![length]),
+        };
+        let is_load = |each: &Value| each.is(Opcode::LLVMLoad) && self.is_inside(*each);
+        loads.filter(|loads: &Vec<Value>| loads.iter().all(is_load)).unwrap_or_default()
+    }
+
+    /// The invariant for an instruction that gives the length of one row after another.
+    pub(super) fn row_length_of(&mut self, length: Value) -> Option<InvariantId> {
+        let (loads, width) = (self.length_loads(length), length.ty().integer_width()?);
+        let (entry, own) = split_constant(*loads.first()?);
+        let beside = |load: &Value| {
+            let is_pointer = load.is(Opcode::LLVMLoad) && load.ty().is_pointer();
+            is_pointer && split_constant(*load).0 == entry
+        };
+        let start = match loads[1..] {
+            [start] if beside(&start) => Some(i64::try_from(split_constant(start).1 - own).ok()?),
+            [] if self.region.instructions().any(|each| beside(&each)) => None,
+            _ => return None,
+        };
+        let is_exact = |load: &Value| {
+            load.block().and_then(|block| self.blocks.get(&block)).is_some_and(|facts| facts.exact)
+        };
+        if !loads.iter().all(|load| is_exact(load) && load.block() == loads[0].block()) {
+            return None;
+        }
+        let Field { table, bytes, stride, offset, .. } =
+            self.field(loads[0], loads[0].block()?, None).ok()?;
+        let first = bytes.in_first_iteration();
+        let id = self.shared_invariant(
+            format!("length at {offset} of {stride} from {start:?}"),
+            length,
+            vec![table],
+        );
+        let invariant = &mut self.scop.invariants[id.0];
+        if invariant.length.is_none() {
+            invariant.operands.extend(first.invariants());
+            invariant.length = Some(RowLength { width, first, start, stride });
+        }
+        Some(id)
+    }
+
+    /// Each instruction for which one of `used` stands as the length of all rows.
+    pub(super) fn row_lengths(
+        &self,
+        used: impl IntoIterator<Item = InvariantId>,
+    ) -> Vec<(InvariantId, Value)> {
+        let lengths = used.into_iter().filter(|id| self.scop.invariants[id.0].length.is_some());
+        lengths.flat_map(|id| self.sites_of(id).iter().map(move |site| (id, *site))).collect()
+    }
+
+    pub(super) fn assume_equal_lengths(&mut self) -> Result<(), Rejection> {
+        let bases = self.scop.arrays.iter().flat_map(|array| array.base.pointers());
+        for (id, site) in self.row_lengths(self.used_invariants(bases)) {
+            let load = self.length_loads(site)[0];
+            let block = self.region.blocks[self.positions[&load].0];
+            let bytes = self.field(load, block, None)?.bytes;
+            let bytes = self.translator.function(&bytes, self.depth(block))?;
+            self.take_requirements(block, site);
+            self.assume(AssumptionKind::EqualRows, block, site, Demand::Equal(id, bytes));
+        }
+        Ok(())
+    }
+
+    /// Whether a value depends on the length of a row. In a subscript that is a stride, which tells
+    /// of a batch of arrays that may well differ, and are better modelled one by one.
+    pub(super) fn has_row_length(&self, value: &Expr) -> bool {
+        let mut waiting = value.invariants();
+        while let Some(id) = waiting.pop() {
+            if self.scop.invariants[id.0].length.is_some() {
+                return true;
+            }
+            if matches!(self.source(id), Source::Inside(_)) {
+                waiting.extend(&self.scop.invariants[id.0].operands);
+            }
+        }
+        false
+    }
+}
