@@ -85,8 +85,17 @@ fn is_staged(node: &Node) -> bool {
     })
 }
 
+/// isl refuses a loop whose index has a parameter, even an unused one, that the context lacks.
+fn with_parameters_of(node: &Node, mut context: Set) -> Set {
+    if let Node::Loop(each) = node {
+        context =
+            each.index.values().fold(context, |all, index| all.align_params(&index.domain_space()));
+    }
+    node.children().into_iter().fold(context, |all, child| with_parameters_of(child, all))
+}
+
 fn style(of: &Loop) -> Style {
-    Style { threads: of.threads, cold: of.cold, independent: of.independent }
+    Style { threads: of.threads, cold: of.cold, independent: of.independent, revisits: of.revisits }
 }
 
 impl Lowering<'_> {
@@ -121,7 +130,7 @@ impl Lowering<'_> {
                 let parameters = instances
                     .values()
                     .fold(scope.context.clone(), |context, set| context.align_params(&set.space()));
-                convert(parameters.ast_build().loops(&schedule)?, &leaves)
+                convert(with_parameters_of(node, parameters).ast_build().loops(&schedule)?, &leaves)
             }
         }
     }

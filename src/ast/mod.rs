@@ -10,6 +10,7 @@ mod guard;
 mod lanes;
 mod lower;
 mod overlap;
+mod parallel;
 mod places;
 mod print;
 #[cfg(test)]
@@ -135,6 +136,7 @@ pub struct Style {
     pub threads: bool,
     pub cold: bool,
     pub independent: bool,
+    pub revisits: bool,
 }
 
 /// One instance of a statement, or within a [`LaneBlock`] the first lane's.

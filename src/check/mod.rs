@@ -8,7 +8,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
-use crate::analysis::Dependence;
+use crate::analysis::{Dependence, DependenceKind};
 use crate::isl::{self, Dim, Map, PwAff, Set};
 use crate::scop::{Reason, Rejection, Scop, StatementId};
 use crate::transform::{Indices, Instances, Lanes, Loop, Node, Part, Plan, Strip};
@@ -337,6 +337,13 @@ impl Checker<'_> {
                 (instances.iter().map(|(id, own)| (*id, own.intersect(&holds[id]))).collect(), open)
             }
         };
+        // A single value whose buffer lies inside the loop ends up in a register.
+        let in_register = |array| {
+            each.body.any(&|node| matches!(node, Node::Local(local) if local.array == array && local.subscripts.is_empty()))
+        };
+        each.revisits = open
+            .iter()
+            .any(|it| it.kind != DependenceKind::WriteAfterRead && !in_register(it.array));
         self.loops.push((each.index.clone(), each.strip.clone()));
         self.node(&mut each.body, &instances, open)?;
         self.loops.pop();

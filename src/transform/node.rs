@@ -51,6 +51,8 @@ pub struct Loop {
     pub unrolled: bool,
     /// Whether no iteration depends on another. The checker sets it, for loops with none inside.
     pub independent: bool,
+    /// Whether one iteration may store an element and then touch it again. The checker sets it.
+    pub revisits: bool,
     pub body: Node,
 }
 
@@ -295,6 +297,7 @@ impl Node {
             cold: false,
             unrolled: false,
             independent: false,
+            revisits: false,
             body: self,
         }))
     }

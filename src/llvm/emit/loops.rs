@@ -82,7 +82,8 @@ impl Emitter<'_> {
         let is_masked = copies.is_some_and(|copies| copies[0].mask.is_some());
         let is_innermost = !each.body.any(&|tree| matches!(tree, Tree::For(_)));
         let left_to_llvm = is_innermost && !has_vectors && !each.style.cold && !is_masked;
-        let group = (left_to_llvm && each.style.independent).then(|| b.distinct_node(&[], false));
+        let is_parallel = left_to_llvm && self.nest.program.may_call_parallel(each, self.nest.scop);
+        let group = is_parallel.then(|| b.distinct_node(&[], false));
         self.group.set(group);
         self.scoped(|| {
             let back = b.repeat(
