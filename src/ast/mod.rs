@@ -59,6 +59,8 @@ pub enum Step {
     },
     /// Names the address that an invariant holds.
     Address(String, InvariantId),
+    /// Names the address of `errno`.
+    Errno(String),
     Let(String, AstExpr),
     Require {
         check: usize,

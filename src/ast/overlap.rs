@@ -5,11 +5,12 @@ use super::guard::Guard;
 use super::{Span, Step};
 use crate::isl::{AstExpr, AstOp, Dim, Set};
 use crate::scev::InvariantId;
-use crate::scop::{Access, ArrayId, Base, Reason, Rejection};
+use crate::scop::{Access, ArrayId, Base, ERRNO_BYTES, Reason, Rejection};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
 const APART: &str = "arrays do not overlap";
+const NOT_ERRNO: &str = "no pointer leads to errno";
 const UNCHANGED: &str = "the nest does not write its own bounds or pointers";
 
 type Range = (AstExpr, AstExpr);
@@ -42,6 +43,13 @@ impl Guard<'_> {
         let name = format!("address.{}", pointer.0);
         self.steps.push(Step::Address(name.clone(), pointer));
         AstExpr::Name(name)
+    }
+
+    fn errno(&mut self) -> Span {
+        let name = "address.errno".to_owned();
+        self.steps.push(Step::Errno(name.clone()));
+        let start = AstExpr::Name(name);
+        Span { rows: None, end: start.clone() + ERRNO_BYTES.into(), start, written: true }
     }
 
     /// The memory that some accesses to an array may touch.
@@ -87,7 +95,8 @@ impl Guard<'_> {
             .may_overlap
             .iter()
             .flat_map(|(first, second)| [*first, *second])
-            .chain(self_overlapping);
+            .chain(self_overlapping)
+            .chain(scop.may_hold_errno.iter().copied());
         let mut all = BTreeMap::new();
         for id in involved.sorted().dedup() {
             all.insert(
@@ -132,10 +141,14 @@ impl Guard<'_> {
             .filter(|id| scop.is_written(**id))
             .flat_map(|id| absolute(id).into_iter().tuple_combinations());
         self.require(APART, AstExpr::all(between.chain(within).map(apart)))?;
+        let errno = (!scop.may_hold_errno.is_empty()).then(|| self.errno());
+        let suspects = scop.may_hold_errno.iter().flat_map(absolute);
+        self.require(NOT_ERRNO, AstExpr::all(suspects.cartesian_product(&errno).map(apart)))?;
         // Rows are too many to compare in pairs, so they are sorted.
         if all.values().flatten().any(|span| span.rows.is_some()) {
             let check = self.check(APART);
-            self.steps.push(Step::Apart { check, spans: all.into_values().flatten().collect() });
+            let spans = all.into_values().flatten().chain(errno).collect();
+            self.steps.push(Step::Apart { check, spans });
         }
         Ok(())
     }

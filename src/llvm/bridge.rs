@@ -58,6 +58,7 @@ unsafe extern "C" {
     ) -> bool;
     pub fn scoptile_may_clobber(writer: Value, load: Value, manager: Opaque) -> bool;
     pub fn scoptile_underlying_object(pointer: Value) -> Value;
+    pub fn scoptile_is_identified_object(object: Value) -> bool;
     pub fn scoptile_is_speculatable(instruction: Value) -> bool;
     pub fn scoptile_touches_memory(instruction: Value) -> bool;
     pub fn scoptile_always_continues(instruction: Value) -> bool;

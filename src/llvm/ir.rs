@@ -131,6 +131,8 @@ getters! { Value(raw):
     });
     fn case_value(index: u32) -> Value = bridge::scoptile_case_value(Value(raw), index);
     fn underlying_object() -> Value = bridge::scoptile_underlying_object(Value(raw));
+    /// A variable, a fresh allocation or a `restrict` argument.
+    fn is_identified_object() -> bool = bridge::scoptile_is_identified_object(Value(raw));
     fn is_speculatable() -> bool = bridge::scoptile_is_speculatable(Value(raw));
     fn touches_memory() -> bool = bridge::scoptile_touches_memory(Value(raw));
     fn always_continues() -> bool = bridge::scoptile_always_continues(Value(raw));

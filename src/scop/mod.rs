@@ -22,6 +22,8 @@ use std::ops::Index;
 /// The guard fails for a parameter beyond this, which leaves loop bounds room not to overflow.
 pub const PARAMETER_LIMIT: i64 = 1 << 48;
 
+pub const ERRNO_BYTES: i64 = 4;
+
 macro_rules! ids {
     ($($id:ident: $item:ty = $field:ident, $all:ident;)*) => {$(
         #[doc = concat!("A place in [`Scop::", stringify!($field), "`].")]
@@ -69,6 +71,8 @@ pub struct Scop {
     pub may_overlap: Vec<(ArrayId, ArrayId)>,
     /// Local arrays that nothing reads once the SCoP has ended.
     pub dead_afterwards: Vec<ArrayId>,
+    /// Arrays that the model takes not to hold the `errno` which its calls set.
+    pub may_hold_errno: Vec<ArrayId>,
     /// Last, so that it outlives the objects above.
     pub ctx: Ctx,
 }

@@ -41,6 +41,7 @@ impl Scop {
             assumptions: vec![],
             may_overlap: vec![],
             dead_afterwards: vec![],
+            may_hold_errno: vec![],
             ctx,
         };
         statements

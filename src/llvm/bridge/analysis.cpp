@@ -132,6 +132,7 @@ bool scoptile_may_clobber(Instruction *Writer, LoadInst *Load, FAM *AM) {
   return isModSet(Aliases.getModRefInfo(Writer, MemoryLocation::get(Load)));
 }
 Value *scoptile_underlying_object(Value *Pointer) { return getUnderlyingObject(Pointer); }
+bool scoptile_is_identified_object(Value *Object) { return isIdentifiedObject(Object); }
 
 bool scoptile_is_speculatable(Instruction *I) { return isSafeToSpeculativelyExecute(I); }
 bool scoptile_touches_memory(Instruction *I) { return I->mayReadOrWriteMemory(); }

@@ -70,6 +70,7 @@ impl Emitter<'_> {
                 Step::Address(name, id) => {
                     self.name(name, b.freeze(self.address_number(self.get(&Key::Invariant(*id)))))
                 }
+                Step::Errno(name) => self.name(name, self.address_number(self.errno())),
                 Step::Let(name, value) => self.name(name, self.integer(value)),
                 Step::Require { check, holds } => require(Some(*check), self.condition(holds)),
                 Step::Apart { check, spans } => {

@@ -15,10 +15,13 @@ const ENTRY: i64 = 24;
 const MAX_ROWS: i64 = 1 << 21;
 
 impl Emitter<'_> {
+    pub(super) fn errno(&self) -> Value {
+        self.b.call_external(errno_function(&self.b.module.triple()), self.b.pointer(), &[], None)
+    }
+
     /// Runs calls into the C library without the program seeing `errno` change.
     pub(super) fn keeping_errno<T>(&self, calls: impl FnOnce() -> T) -> T {
-        let (b, triple) = (&self.b, self.b.module.triple());
-        let errno = b.call_external(errno_function(&triple), b.pointer(), &[], None);
+        let (b, errno) = (&self.b, self.errno());
         let saved = b.load(b.module.integer(32), errno, 4);
         let result = calls();
         b.store(saved, errno, 4);

@@ -2,9 +2,10 @@
 
 use super::{Extractor, Source};
 use crate::llvm::analyses::Scev;
+use crate::llvm::effects::Effect;
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scev::{Expr, Invalid, InvariantId, Kind};
-use crate::scop::{ArrayId, Base};
+use crate::scop::{Array, ArrayId, Base, ERRNO_BYTES};
 use itertools::Itertools;
 
 /// An address, split into an array and an offset in bytes.
@@ -171,5 +172,24 @@ impl Extractor<'_> {
             self.scop.is_written(*first) || self.scop.is_written(*second)
         });
         self.scop.may_overlap = pairs.filter(|(first, second)| !apart(*first, *second)).collect();
+    }
+
+    /// A pointer from elsewhere may be `&errno`, which calls write behind the model's back.
+    pub(super) fn find_ways_to_errno(&mut self) {
+        let sets_errno = |each: Value| matches!(self.effect(each), Effect::SetsErrno(_));
+        if !self.region.instructions().any(sets_errno) {
+            return;
+        }
+        let is_named = |id: &InvariantId| match self.source(*id) {
+            Source::Outside(value) => value.underlying_object().is_identified_object(),
+            _ => false,
+        };
+        let may_hold = |array: &Array| {
+            let is_known = !matches!(array.base, Base::Rows { .. })
+                && array.base.pointers().iter().all(is_named);
+            array.is_in_memory() && array.element <= ERRNO_BYTES && !is_known
+        };
+        self.scop.may_hold_errno =
+            self.scop.array_ids().filter(|id| may_hold(&self.scop[*id])).collect();
     }
 }

@@ -98,6 +98,7 @@ pub fn extract(
     extractor.finish_invariants()?;
     extractor.find_overlaps();
     extractor.find_dead_arrays();
+    extractor.find_ways_to_errno();
     extractor.limit_parameters()?;
     Ok((extractor.scop, extractor.ties))
 }
@@ -146,6 +147,7 @@ impl<'a> Extractor<'a> {
                 assumptions: vec![],
                 may_overlap: vec![],
                 dead_afterwards: vec![],
+                may_hold_errno: vec![],
                 ctx: ctx.clone(),
             },
         }
