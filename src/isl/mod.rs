@@ -72,6 +72,24 @@ impl Ctx {
         self.0.get_max_operations() != 0 && self.val(0).to_i64().is_err()
     }
 
+    /// About how many of the allowed operations are used. After a failure, they all count as used.
+    pub fn spent(&self) -> u64 {
+        let allowed = self.0.get_max_operations();
+        if self.failed() || allowed == 0 {
+            return allowed;
+        }
+        // isl keeps the count to itself, and only tells whether a limit allows one more operation.
+        let (mut low, mut high) = (0, allowed);
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            self.0.set_max_operations(middle);
+            *if self.budget_spent() { &mut low } else { &mut high } = middle;
+        }
+        self.0.set_max_operations(allowed);
+        self.0.reset_error();
+        high
+    }
+
     /// Whether the two are clones of one context.
     pub fn is(&self, other: &Ctx) -> bool {
         Rc::ptr_eq(&self.0, &other.0)

@@ -2,6 +2,7 @@
 
 use super::analyses::Analyses;
 use super::bridge::{self, Opaque};
+use super::budget::Account;
 use super::copy::PrivateCopy;
 use super::detect::{Found, Region};
 use super::driver::{self, Model};
@@ -76,7 +77,7 @@ impl<'a> Analysis<'a> {
         // SAFETY: the machine is null or outlives the analysis. The bridge sets `manager`.
         let managers = Managers(unsafe { bridge::scoptile_managers_new(machine, &mut manager) });
         let copy = PrivateCopy::new(own, Analyses(manager));
-        let found = driver::model(&copy, &own.name(), &Options::default(), 1);
+        let found = driver::model(&copy, &own.name(), &Account::new(&Options::default()), 1);
         Some(Analysis { found, copy, managers, function })
     }
 

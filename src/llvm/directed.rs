@@ -3,6 +3,7 @@
 //! The scripted loops end up marked as done, so the optimiser takes only the function's other nests.
 
 use super::analyses::{Analyses, Loop};
+use super::budget::{budget, budgeted};
 use super::copy::PrivateCopy;
 use super::detect::{DONE, Region, regions_of};
 use super::driver::{self, Decision};
@@ -185,7 +186,7 @@ fn apply(
     // The layout is the source's order. Loops that are done were inlined from another function.
     let headed = copy.function.blocks().into_iter().filter_map(|block| flow.headed_by(block));
     let nests = headed.filter(|each| each.parent().is_none() && !each.has_tag(DONE)).collect_vec();
-    let (budget, mut all) = (driver::budget(options), Vec::<Directed>::new());
+    let (budget, mut all) = (budget(options), Vec::<Directed>::new());
     for section in sections {
         let (span, name) = (&section.nests.span, &section.function.item);
         let selected = nests.get(section.nests.item.clone()).ok_or_else(|| {
@@ -251,7 +252,7 @@ fn model(
     for region in regions_of(flow, nests) {
         let ctx = Ctx::new(0);
         match region.and_then(|region| {
-            driver::budgeted(&ctx, budget, || extract(flow, &region, name, &ctx))
+            budgeted(&ctx, budget, || extract(flow, &region, name, &ctx))
                 .map(|(scop, ties)| (region, scop, ties))
         }) {
             Ok(found) => return Ok(found),

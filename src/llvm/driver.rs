@@ -1,6 +1,7 @@
 //! The stages that one function goes through.
 
 use super::analyses::Analyses;
+use super::budget::{Account, budgeted, weight};
 use super::copy::PrivateCopy;
 use super::detect::{DONE, Found, Region, detect};
 use super::emit::{Replacement, emit};
@@ -19,10 +20,6 @@ use scoptile_formats::options::Options;
 use scoptile_formats::record::{NestRecord, Outcome};
 use std::collections::HashSet;
 
-/// isl operations for one function, unless the option `budget` says otherwise.
-const DEFAULT_BUDGET: u64 = 12_000_000;
-/// The part of a function's budget that goes to finding and modelling its SCoPs.
-const MODELLING_SHARE: u64 = 4;
 /// Apart from the function's, so that asking for a report changes no decision.
 const PICTURE_BUDGET: u64 = 1_000_000;
 
@@ -39,51 +36,21 @@ pub(super) struct Decision {
     pub analysis: Option<String>,
 }
 
-/// Runs one stage within a budget, and names the cause of any failure inside isl.
-pub(super) fn budgeted<T>(
-    ctx: &Ctx,
-    budget: u64,
-    stage: impl FnOnce() -> Result<T, Rejection>,
-) -> Result<T, Rejection> {
-    ctx.renew(budget.max(1));
-    let result = contained(stage);
-    let result = match ctx.failed() {
-        true if ctx.budget_spent() => Err(Reason::Budget.into()),
-        true => Err(Reason::Isl.into()),
-        false => result,
-    };
-    ctx.renew(0);
-    result
-}
-
-pub(super) fn budget(options: &Options) -> u64 {
-    options.budget.unwrap_or(DEFAULT_BUDGET)
-}
-
 /// Finds the copy's regions. Those with fewer than `least_depth` loops inside each other are not modelled.
 pub(super) fn model(
     copy: &PrivateCopy,
     name: &str,
-    options: &Options,
+    account: &Account,
     least_depth: usize,
 ) -> Vec<Found<Option<Model>>> {
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
-    let nests = copy
-        .analyses
-        .loops(copy.function)
-        .into_iter()
-        .filter(|each| each.parent().is_none())
-        .count()
-        .max(1) as u64;
     detect(&flow, |region: &Region| {
         if region.depth() < least_depth {
             return Ok(None);
         }
-        let (ctx, share) = (
-            Ctx::new(0),
-            budget(options) / MODELLING_SHARE * (region.nests().len() as u64).min(nests) / nests,
-        );
-        let (scop, ties) = budgeted(&ctx, share, || extract(&flow, region, name, &ctx))?;
+        let ctx = Ctx::new(0);
+        let (scop, ties) =
+            account.spend(&ctx, 1.0, false, || extract(&flow, region, name, &ctx))?;
         Ok(Some(Model { ties, scop }))
     })
 }
@@ -109,9 +76,10 @@ pub(super) fn decide(
     scop: &Scop,
     target: &Target,
     options: &Options,
-    budget: u64,
+    account: &Account,
+    is_last: bool,
 ) -> Result<Decision, Rejection> {
-    budgeted(&scop.ctx, budget, || {
+    let decision = account.spend(&scop.ctx, weight(scop), is_last, || {
         let Choice { plan, analysis } = optimize::choose(scop, target, options)?;
         let finish = |plan| {
             let checked = check(plan)?;
@@ -122,7 +90,9 @@ pub(super) fn decide(
             Err(reason) => Err(reason),
         };
         Ok(Decision { fast, analysis })
-    })
+    })?;
+    decision.fast.iter().try_for_each(|(_, program)| account.afford(program))?;
+    Ok(decision)
 }
 
 /// Whether generated code may call `malloc` and `free`, and be sure to reach the C library's.
@@ -173,13 +143,12 @@ fn transform(
     let mut copy = PrivateCopy::new(function, analyses);
     unroll_windows(&copy, options);
     log::trace!("{}", copy.function.text());
-    let found = model(&copy, &function.name(), options, least_depth);
+    let account = Account::new(options);
+    let found = account.lend(|part| model(&copy, &function.name(), part, least_depth));
     let target = target(function, analyses, options);
-    let modelled =
-        found.iter().filter(|each| matches!(each, Found::Modelled(_, Some(_)))).count().max(1)
-            as u64;
+    let last = found.iter().rposition(|each| matches!(each, Found::Modelled(_, Some(_))));
     let mut chosen = vec![];
-    for each in &found {
+    for (index, each) in found.iter().enumerate() {
         let (region, model) = match each {
             Found::Rejected(nest, why) => {
                 verdicts.push(Verdict::rejected(nest.debug_location(), why));
@@ -191,12 +160,7 @@ fn transform(
             .as_ref()
             .and_then(|model| exchange::decide(function.module(), &model.scop, options));
         let decision = imported.unwrap_or_else(|| match model {
-            Some(model) => decide(
-                &model.scop,
-                &target,
-                options,
-                (budget(options) - budget(options) / MODELLING_SHARE) / modelled,
-            ),
+            Some(model) => decide(&model.scop, &target, options, &account, last == Some(index)),
             None => Ok(Decision {
                 fast: Err("a single loop has no other order".to_owned()),
                 analysis: None,

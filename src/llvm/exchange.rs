@@ -1,6 +1,7 @@
 //! The options `export` and `import`.
 
-use super::driver::{Decision, budget, budgeted};
+use super::budget::{budget, budgeted};
+use super::driver::Decision;
 use super::ir::Module;
 use crate::ast::lower;
 use crate::check::CheckedPlan;

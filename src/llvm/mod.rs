@@ -3,6 +3,7 @@
 mod analyses;
 mod api;
 mod bridge;
+mod budget;
 mod copy;
 mod detect;
 mod directed;

@@ -1,6 +1,7 @@
 //! The passes that print the model, and change nothing.
 
 use super::analyses::Analyses;
+use super::budget::{Account, budget, budgeted};
 use super::copy::PrivateCopy;
 use super::detect::Found;
 use super::directed;
@@ -35,7 +36,7 @@ pub(super) fn print(
 
     let mut texts =
         script.map_or(vec![], |script| directed::describe(script, function, &copy, options));
-    for found in driver::model(&copy, &name, options, 1) {
+    for found in driver::model(&copy, &name, &Account::new(options), 1) {
         let (nest, text) = match &found {
             Found::Rejected(nest, why) => (*nest, Err(why.clone())),
             Found::Modelled(_, None) => continue,
@@ -73,15 +74,15 @@ fn describe(
         Task::PrintAst => loops(
             scop,
             imported.unwrap_or_else(|| {
-                driver::decide(scop, target, options, driver::budget(options))
+                driver::decide(scop, target, options, &Account::new(options), true)
             })?,
         )?,
-        Task::PrintDependences => driver::budgeted(&scop.ctx, driver::budget(options), || {
-            dependence_text(&scop.under_assumptions()?)
-        })?,
-        Task::PrintPrivateArrays => driver::budgeted(&scop.ctx, driver::budget(options), || {
-            private_text(&scop.under_assumptions()?)
-        })?,
+        Task::PrintDependences => {
+            budgeted(&scop.ctx, budget(options), || dependence_text(&scop.under_assumptions()?))?
+        }
+        Task::PrintPrivateArrays => {
+            budgeted(&scop.ctx, budget(options), || private_text(&scop.under_assumptions()?))?
+        }
     };
     Ok(format!("Function: {}\n{body}", scop.function))
 }

@@ -19,7 +19,7 @@ mod view;
 pub use target::Target;
 
 use crate::isl::AstExpr;
-use crate::scop::{Rejection, Scop};
+use crate::scop::{Reason, Rejection, Scop};
 use crate::transform::{Node, Plan, privatisable};
 use itertools::Itertools;
 use problem::Problem;
@@ -41,10 +41,8 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let context = running_context(scop)?;
     let mut plan = Plan::with(scop, &context, &privatisable(&scop.restricted(&context))?)?;
     let views = view::views(plan.scop())?;
-    let (problem, search) = (
-        Problem::new(&plan, &views, options.parallel),
-        Search::new(target, options, scop.ctx.budget()),
-    );
+    let (problem, search) =
+        (Problem::new(&plan, &views, options.parallel), Search::new(target, options, &scop.ctx));
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
     let candidates = search.candidates(&problem)?;
     let described = |steps: &[String]| {
@@ -84,6 +82,9 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let Some(chosen) = cheapest(candidates)
         .filter(|each| options.force || gains(each) || uses_threads(&each.node))
     else {
+        if search.is_short_of_budget() {
+            return Err(Reason::Budget.into());
+        }
         return Ok(Choice {
             plan: Err("no legal order is clearly faster than the source's".to_owned()),
             analysis,

@@ -9,7 +9,7 @@ use super::problem::{Axis, Piece, Problem};
 use super::recipe::{Recipe, recipes};
 use super::target::Target;
 use super::view::Home;
-use crate::isl::Result;
+use crate::isl::{Ctx, Result};
 use crate::scop::StatementId;
 use crate::transform::{Node, Part};
 use itertools::Itertools;
@@ -18,9 +18,10 @@ use std::cell::Cell;
 
 /// Perfect nests that are costed for one SCoP. After that, only the source's own loops are tried.
 const FUEL: usize = 120;
-const OPERATIONS_PER_FUEL: u64 = 60_000;
 /// The most statements that isl's scheduler is asked about.
 const MAX_BAND_STATEMENTS: usize = 8;
+/// The most loops that it is asked about. Every tile adds a parameter to all later problems.
+const MAX_BAND_DEPTH: usize = 4;
 /// A tile that only serves to give a recurrence independent chains.
 const CHAINS: i64 = 24;
 /// Under `force`, small enough for a test program to span several tiles.
@@ -39,6 +40,7 @@ pub struct Candidate {
 pub struct Search<'a> {
     pub target: &'a Target,
     pub options: &'a Options,
+    ctx: &'a Ctx,
     fuel: Cell<usize>,
 }
 
@@ -74,14 +76,17 @@ impl Candidate {
 }
 
 impl<'a> Search<'a> {
-    /// The search narrows with a small `budget`, so that it still ends with a plan.
-    pub fn new(target: &'a Target, options: &'a Options, budget: Option<u64>) -> Self {
-        let fuel = budget.map_or(FUEL, |budget| (budget / OPERATIONS_PER_FUEL) as usize);
-        Search { target, options, fuel: Cell::new(fuel.clamp(4, FUEL)) }
+    pub fn new(target: &'a Target, options: &'a Options, ctx: &'a Ctx) -> Self {
+        Search { target, options, ctx, fuel: Cell::new(FUEL) }
     }
 
     pub fn has_fuel(&self) -> bool {
-        self.fuel.get() > 0
+        self.fuel.get() > 0 && !self.is_short_of_budget()
+    }
+
+    /// The search narrows while there is still enough left to check and lower a plan.
+    pub fn is_short_of_budget(&self) -> bool {
+        self.ctx.budget().is_some_and(|all| self.ctx.spent() > all / 2)
     }
 
     /// The size of a tile along a statement's dimension, where the model would take `size`.
@@ -142,7 +147,7 @@ impl<'a> Search<'a> {
         } else {
             found.extend(self.source_loops(problem)?);
         }
-        let is_deep = problem.hottest().free.len() > 1;
+        let is_deep = (2..=MAX_BAND_DEPTH).contains(&problem.hottest().free.len());
         // The scheduler's loops would need every private copy at once.
         let is_tied = problem.has_ties();
         if is_deep
