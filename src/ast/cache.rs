@@ -84,6 +84,8 @@ impl Lowering<'_> {
             tests: BTreeMap::new(),
             packed,
             fills: Some((operation, to)),
+            tested: None,
+            holding: None,
             reordered: None,
         })
     }

@@ -397,7 +397,7 @@ impl Magnitudes {
                     .chain(piecewise)
                     .try_for_each(|expr| own.of(expr).map(drop))?;
             }
-            Tree::Block(_) => {}
+            Tree::Block(_) | Tree::Tested(_) => {}
         }
         tree.children().into_iter().try_for_each(|child| self.tree(child))
     }

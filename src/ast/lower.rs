@@ -10,8 +10,9 @@ use super::{Buffer, For, Header, Program, Routine, Run, Step, Style, Tree, guard
 use crate::check::CheckedPlan;
 use crate::isl::{AstExpr, AstNode, AstOp, Dim, PwAff, Schedule, Set};
 use crate::scop::{Reason, Rejection, Scop, StatementId};
-use crate::transform::{Indices, Instances, Lanes, Loop, Node, Numbering, Strip};
+use crate::transform::{Indices, Instances, Lanes, Loop, Node, Numbering, Pack, Strip};
 use std::collections::{BTreeMap, HashMap};
+use std::mem::take;
 use std::rc::Rc;
 
 pub fn lower(plan: &CheckedPlan) -> Result<Program, Rejection> {
@@ -44,6 +45,10 @@ pub(super) struct Scope<'p> {
     pub packs: Vec<PackBuffer<'p>>,
     /// Whether the node fills the last of `packs`.
     pub filling: bool,
+    /// The operation whose value the node tests.
+    pub tested: Option<usize>,
+    /// The conditions that a test has shown to hold.
+    pub holding: BTreeMap<StatementId, usize>,
     /// Set where the node copies elements to or from a cache.
     pub transfer: Option<Rc<Routine>>,
     /// The lanes around, with the instances of them all.
@@ -61,6 +66,8 @@ impl Scope<'_> {
             locals: vec![],
             packs: vec![],
             filling: false,
+            tested: None,
+            holding: BTreeMap::new(),
             transfer: None,
             lanes: None,
             held: BTreeMap::new(),
@@ -118,7 +125,10 @@ impl Lowering<'_> {
                 self.node(&local.body, instances, &scope)
             }
             Node::Lanes(lanes) => self.lanes(lanes, instances, scope),
-            Node::Pack(pack) => self.pack(pack, instances, scope),
+            Node::Pack(pack) => match &pack.otherwise {
+                Some(otherwise) => self.tested(pack, otherwise, instances, scope),
+                None => self.pack(pack, instances, scope),
+            },
             Node::Cache(cache) => self.cache(cache, instances, scope),
             _ => {
                 let mut leaves = vec![];
@@ -133,6 +143,28 @@ impl Lowering<'_> {
                 convert(with_parameters_of(node, parameters).ast_build().loops(&schedule)?, &leaves)
             }
         }
+    }
+
+    fn tested<'p>(
+        &mut self,
+        test: &'p Pack,
+        otherwise: &'p Node,
+        instances: &Instances,
+        scope: &Scope<'p>,
+    ) -> Result<Tree, Rejection> {
+        let (id, otherwise) = (test.statement, self.node(otherwise, instances, scope)?);
+        let Some(own) = instances.get(&id) else { return Ok(otherwise) };
+        let points = test.fillers(own, scope.plain_loops.iter().map(|index| &index[&id]));
+        let testing = Scope { tested: Some(test.value), ..scope.clone() };
+        let scan = self.node(&test.fill, &Instances::from([(id, points)]), &testing)?;
+        let (scop, mut holding) = (&self.scop.clone().assuming_condition(id), scope.clone());
+        holding.holding.insert(id, test.value);
+        let (buffers, definitions) = (take(&mut self.buffers), take(&mut self.definitions));
+        let mut certain = Lowering { scop, buffers, definitions, registers: self.registers };
+        let body = certain.node(&test.body, instances, &holding)?;
+        (self.buffers, self.definitions, self.registers) =
+            (certain.buffers, certain.definitions, certain.registers);
+        Ok(Tree::Tested(Box::new([scan, body, otherwise])))
     }
 
     fn staged_loop<'p>(

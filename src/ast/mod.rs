@@ -109,6 +109,9 @@ pub enum Tree {
     If(AstExpr, Box<Tree>, Box<Tree>),
     Run(Run),
     Lanes(Box<LaneBlock>),
+    /// Runs the first tree, whose routines test a condition, and then the second if it always held,
+    /// else the third.
+    Tested(Box<[Tree; 3]>),
 }
 
 #[derive(Clone, Debug)]
@@ -160,6 +163,10 @@ pub struct Routine {
     pub packed: BTreeMap<usize, Place>,
     /// If set, the routine only stores this operation's value there.
     pub fills: Option<(usize, Place)>,
+    /// If set, the routine only finds out whether this operation's value is true.
+    pub tested: Option<usize>,
+    /// A guard that is known to hold.
+    pub holding: Option<usize>,
     /// The operation whose chain may have been reordered, and so promises nothing about wrapping.
     pub reordered: Option<usize>,
 }
@@ -271,6 +278,7 @@ impl Tree {
             Tree::For(each) => vec![&each.body],
             Tree::If(_, then, otherwise) => vec![then, otherwise],
             Tree::Run(_) => vec![],
+            Tree::Tested(parts) => parts.iter().collect(),
             Tree::Lanes(block) => vec![&block.body],
         }
     }

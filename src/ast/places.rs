@@ -53,9 +53,8 @@ impl Lowering<'_> {
             .last()
             .filter(|_| scope.filling)
             .and_then(|buffer| packed.remove_entry(&buffer.pack.value));
-        for index in
-            statement.slice(fills.as_ref().map_or(statement.body.len() - 1, |(value, _)| *value))
-        {
+        let root = fills.as_ref().map(|(value, _)| *value).or(scope.tested);
+        for index in statement.slice(root.unwrap_or(statement.body.len() - 1)) {
             let operation = &statement.body[index];
             if let Op::Within(set) = &operation.op {
                 tests.insert(
@@ -79,6 +78,8 @@ impl Lowering<'_> {
             tests,
             packed,
             fills,
+            tested: scope.tested,
+            holding: scope.holding.get(&id).copied(),
             reordered: reduction(statement)?.map(|(_, step)| step),
         })
     }

@@ -112,7 +112,7 @@ struct Printer<'a> {
 }
 
 fn is_shown(tree: &Tree) -> bool {
-    tree.any(&|each| matches!(each, Tree::Run(run) if run.routine.fills.is_none()))
+    tree.any(&|each| matches!(each, Tree::Run(run) if run.routine.fills.is_none() && run.routine.tested.is_none()))
 }
 
 /// The statements that a tree prints as.
@@ -175,6 +175,17 @@ impl<'a> Printer<'a> {
                         self.lines.pop();
                         self.nested("} else".to_owned(), otherwise, true, indent, depth);
                     }
+                }
+                Tree::Tested(parts) => {
+                    self.nested(
+                        "if (nothing_is_skipped)".to_owned(),
+                        &parts[1],
+                        true,
+                        indent,
+                        depth,
+                    );
+                    self.lines.pop();
+                    self.nested("} else".to_owned(), &parts[2], true, indent, depth);
                 }
                 Tree::Lanes(block) => {
                     self.lanes = Some(block);

@@ -57,7 +57,7 @@ impl Checker<'_> {
                 "the copy would touch elements that the source touches only under a condition",
             )?;
             let strips = self.loops.iter().filter(|(_, strip)| strip.is_some()).cloned().collect();
-            Checker { plan: self.plan, loops: strips, lanes: None }.node(
+            Checker { plan: self.plan, scop: self.scop, loops: strips, lanes: None }.node(
                 order,
                 &Instances::from([(Cache::ELEMENTS, elements)]),
                 vec![],

@@ -76,7 +76,7 @@ fn check_as_given(mut plan: Plan) -> Result<CheckedPlan, Illegal> {
         .map(|each| Dependence { pairs: each.pairs.intersect_params(context), ..each.clone() });
     let instances =
         plan.instances().into_iter().map(|(id, set)| (id, set.intersect_params(context))).collect();
-    Checker { plan: &plan, loops: vec![], lanes: None }.node(
+    Checker { plan: &plan, scop: plan.scop(), loops: vec![], lanes: None }.node(
         &mut root,
         &instances,
         open.collect(),
@@ -91,6 +91,8 @@ fn require(holds: bool, fault: &'static str) -> Result<(), Illegal> {
 
 struct Checker<'a> {
     plan: &'a Plan,
+    /// The plan's, less the conditions that are known to hold.
+    scop: &'a Scop,
     /// The loops around the node being checked.
     loops: Vec<(Indices, Option<Strip>)>,
     /// The lanes around it, without their body.
@@ -99,7 +101,7 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn scop(&self) -> &Scop {
-        self.plan.scop()
+        self.scop
     }
 
     fn forbid(&self, dependence: &Dependence, pairs: Map) -> Result<(), Illegal> {
@@ -152,7 +154,15 @@ impl Checker<'_> {
                     let fillers = Instances::from([(pack.statement, self.fillers(pack, own))]);
                     self.node(&mut pack.fill, &fillers, vec![])?;
                 }
-                self.node(&mut pack.body, instances, open)
+                let Some(otherwise) = &mut pack.otherwise else {
+                    return self.node(&mut pack.body, instances, open);
+                };
+                let is_condition = self.scop[pack.statement].condition() == Some(pack.value);
+                require(is_condition, "a test is not of its statement's condition")?;
+                self.node(otherwise, instances, open.clone())?;
+                let scop = &self.scop.clone().assuming_condition(pack.statement);
+                let (plan, loops, lanes) = (self.plan, self.loops.clone(), self.lanes.clone());
+                Checker { plan, scop, loops, lanes }.node(&mut pack.body, instances, open)
             }
             Node::Local(local) => {
                 self.check_local(local, instances, &open)?;

@@ -150,7 +150,16 @@ fn packed(scop: &Scop, axis: &str, unused: &str) -> Result<CheckedPlan, Illegal>
     let (fill, body) = (scop.nest(&[axis], FIRST), scop.nest(&["i", "j"], FIRST));
     outcome(
         scop,
-        Node::Pack(Box::new(Pack { statement, value: 0, axes, unused, panel: None, fill, body })),
+        Node::Pack(Box::new(Pack {
+            statement,
+            value: 0,
+            axes,
+            unused,
+            panel: None,
+            fill,
+            body,
+            otherwise: None,
+        })),
     )
 }
 

@@ -77,7 +77,8 @@ impl<'a> Analysis<'a> {
         // SAFETY: the machine is null or outlives the analysis. The bridge sets `manager`.
         let managers = Managers(unsafe { bridge::scoptile_managers_new(machine, &mut manager) });
         let copy = PrivateCopy::new(own, Analyses(manager));
-        let found = driver::model(&copy, &own.name(), &Account::new(&Options::default()), 1);
+        let found =
+            driver::model(&copy, &own.name(), &Account::new(&Options::default()), 1, |_| Ok(()));
         Some(Analysis { found, copy, managers, function })
     }
 

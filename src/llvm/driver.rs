@@ -37,11 +37,13 @@ pub(super) struct Decision {
 }
 
 /// Finds the copy's regions. Those with fewer than `least_depth` loops inside each other are not modelled.
+/// A model that is not usable is refused early, so that the loops inside it still get their turn.
 pub(super) fn model(
     copy: &PrivateCopy,
     name: &str,
     account: &Account,
     least_depth: usize,
+    is_usable: fn(&Scop) -> Result<(), Rejection>,
 ) -> Vec<Found<Option<Model>>> {
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
     detect(&flow, |region: &Region| {
@@ -49,16 +51,18 @@ pub(super) fn model(
             return Ok(None);
         }
         let ctx = Ctx::new(0);
-        let (scop, ties) =
-            account.spend(&ctx, 1.0, false, || extract(&flow, region, name, &ctx))?;
+        let (scop, ties) = account.spend(&ctx, 1.0, false, || {
+            let (scop, ties) = extract(&flow, region, name, &ctx)?;
+            is_usable(&scop).map(|()| (scop, ties))
+        })?;
         Ok(Some(Model { ties, scop }))
     })
 }
 
 /// JSCoP files keep the statements of `print<scops>`, and so all its loops.
-pub(super) fn unroll_windows(copy: &PrivateCopy, options: &Options) {
+pub(super) fn prepare_for_speed(copy: &PrivateCopy, options: &Options) {
     if options.export.is_none() && options.import.is_none() {
-        copy.unroll_tiny_loops(true);
+        super::prepare::prepare(copy);
     }
 }
 
@@ -141,10 +145,11 @@ fn transform(
     verdicts: &mut Vec<Verdict>,
 ) -> Result<bool, Rejection> {
     let mut copy = PrivateCopy::new(function, analyses);
-    unroll_windows(&copy, options);
+    prepare_for_speed(&copy, options);
     log::trace!("{}", copy.function.text());
     let account = Account::new(options);
-    let found = account.lend(|part| model(&copy, &function.name(), part, least_depth));
+    let found = account
+        .lend(|part| model(&copy, &function.name(), part, least_depth, Scop::has_bounded_overlaps));
     let target = target(function, analyses, options);
     let last = found.iter().rposition(|each| matches!(each, Found::Modelled(_, Some(_))));
     let mut chosen = vec![];

@@ -98,6 +98,8 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
         && !callee.name().contains("pattern")
     {
         if call.operand(3).is_null() { Ok(Effect::Bulk) } else { Err(Reason::Volatile) }
+    } else if is_complex_helper(call) {
+        Ok(Effect::Pure)
     } else if !call.always_continues() || call.is_convergent() || call.has_operand_bundles() {
         Err(refused())
     } else if is_any(&[
@@ -117,6 +119,24 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
             .map(Effect::SetsErrno)
             .ok_or_else(refused)
     }
+}
+
+/// Whether it calls the compiler's own routine for a complex product or quotient.
+fn is_complex_helper(call: Value) -> bool {
+    let is_known =
+        matches!(call.callee_name().as_str(), "__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3");
+    is_known
+        && call.arguments().len() == 4
+        && call.callee().is_some_and(|callee| callee.is_declaration())
+}
+
+/// The call of whose complex result `value` is one part. The two count as one operation on numbers.
+pub fn complex_call(value: Value) -> Option<Value> {
+    let is_part = value.is(Opcode::LLVMExtractValue)
+        || value.is(Opcode::LLVMExtractElement) && value.operand(1).is_constant();
+    is_part
+        .then(|| value.operand(0))
+        .filter(|call| is_complex_helper(*call) && call.block() == value.block())
 }
 
 pub fn is_square_root(call: Value) -> bool {
@@ -163,6 +183,10 @@ const VECTOR_INTRINSICS: [(&str, Cost); 31] = {
 
 pub fn cost(instruction: Value) -> Cost {
     use Opcode::*;
+    if let Some(call) = complex_call(instruction) {
+        // A product is worked out in line, and again by the call only if that gave NaNs.
+        return if call.callee_name().starts_with("__mul") { Cost::Rare } else { Cost::Serial };
+    }
     match instruction.opcode() {
         Some(
             LLVMFAdd | LLVMFSub | LLVMFMul | LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI

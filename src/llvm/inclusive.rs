@@ -123,8 +123,11 @@ fn conditional_step(phi: Value, next: Value) -> Option<(Fact, i64)> {
 
 /// Whether nothing comes of the value in a visit to the header that leaves the loop.
 fn is_unseen_at_exit(value: Value, of: Loop, analyses: Analyses) -> bool {
+    let body = of.header().successors().into_iter().find(|next| analyses.contains(of, *next));
     value.users().into_iter().all(|user| match user.block() {
-        Some(block) if block != of.header() => analyses.contains(of, block),
+        Some(block) if block != of.header() => {
+            body.is_some_and(|body| analyses.dominates(body, block))
+        }
         Some(_) if user.is(LLVMPHI) || user.is(LLVMBr) => true,
         _ => user.is_speculatable() && is_unseen_at_exit(user, of, analyses),
     })

@@ -234,6 +234,11 @@ getters! { Type(raw):
     fn integer_width() -> Option<u32> = (LLVMGetTypeKind(raw) == LLVMTypeKind::LLVMIntegerTypeKind).then(|| LLVMGetIntTypeWidth(raw));
     /// The element of an array or a vector.
     fn element() -> Type = Type(LLVMGetElementType(raw));
+    /// The fields of a struct. Any other type has none.
+    fn fields() -> Vec<Type> = match LLVMGetTypeKind(raw) {
+        LLVMTypeKind::LLVMStructTypeKind => (0..LLVMCountStructElementTypes(raw)).map(|index| Type(LLVMStructGetTypeAtIndex(raw, index))).collect(),
+        _ => vec![],
+    };
     fn constant(value: i64) -> Value = Value(LLVMConstInt(raw, value as u64, 1));
     fn zero() -> Value = Value(LLVMConstNull(raw));
     fn address_space() -> u32 = LLVMGetPointerAddressSpace(raw);

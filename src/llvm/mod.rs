@@ -18,6 +18,7 @@ mod inclusive;
 mod ir;
 #[cfg(test)]
 mod oracle;
+mod prepare;
 mod printers;
 mod remark;
 mod session;

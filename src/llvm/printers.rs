@@ -30,13 +30,15 @@ pub(super) fn print(
     });
     let (copy, name) = (PrivateCopy::with(function, analyses, script.is_some()), function.name());
     if task == Task::PrintAst && script.is_none() {
-        driver::unroll_windows(&copy, options);
+        driver::prepare_for_speed(&copy, options);
     }
     let target = driver::target(function, analyses, options);
 
     let mut texts =
         script.map_or(vec![], |script| directed::describe(script, function, &copy, options));
-    for found in driver::model(&copy, &name, &Account::new(options), 1) {
+    let is_usable =
+        if task == Task::PrintAst { Scop::has_bounded_overlaps } else { |_: &Scop| Ok(()) };
+    for found in driver::model(&copy, &name, &Account::new(options), 1, is_usable) {
         let (nest, text) = match &found {
             Found::Rejected(nest, why) => (*nest, Err(why.clone())),
             Found::Modelled(_, None) => continue,

@@ -9,6 +9,8 @@ use itertools::Itertools;
 
 /// The side of the tiles from which the bulk of a factorisation is taken: a multiple of every block.
 const PANEL: i64 = 48;
+/// Independent right-hand sides that are solved together, where each needs private copies.
+const SYSTEMS: i64 = 192;
 
 impl Search<'_> {
     pub fn in_band(&self, problem: &Problem<'_>) -> Result<Vec<Candidate>> {
@@ -37,11 +39,17 @@ impl Search<'_> {
         if is_fresh && leads.iter().all_unique() {
             let owners = problem.owner_axes()?;
             if !owners.is_empty() && problem.feeds_itself()? {
-                let tiles = owners.into_iter().map(|axis| (axis, PANEL)).collect_vec();
-                found.extend(
-                    self.inside_tiles(problem, &tiles, &|tile| self.with_bulk_apart(tile))?,
-                );
-            } else {
+                let mut tiles = owners.into_iter().map(|axis| (axis, PANEL)).collect_vec();
+                for axis in band.iter().filter(|_| problem.has_ties()) {
+                    if problem.is_parallel(&problem.indices(axis))? {
+                        tiles.insert(0, (axis, SYSTEMS));
+                    }
+                }
+                let inside = |tile: &Problem<'_>| {
+                    self.with_bulk_apart(&Problem { may_expand: true, ..tile.clone() })
+                };
+                found.extend(self.inside_tiles(problem, &tiles, &inside)?);
+            } else if !problem.has_ties() || !problem.feeds_itself()? {
                 let levels = if hottest.free.len() > 2 { 1..3 } else { 0..1 };
                 for sizes in levels
                     .map(|level| {
@@ -234,7 +242,7 @@ impl Problem<'_> {
     }
 
     /// Whether the hottest piece is a product with an operand that the problem itself computes.
-    fn feeds_itself(&self) -> Result<bool> {
+    pub fn feeds_itself(&self) -> Result<bool> {
         let hottest = self.hottest();
         Ok(hottest.free.len() > 2
             && hottest.free.iter().any(|dim| self.accumulates_along(hottest, *dim))

@@ -349,19 +349,8 @@ impl Builder<'_> {
         let around = |dims: &[usize], body: Node| {
             dims.iter().rev().fold(body, |body, dim| body.inside(own(*dim), None))
         };
-        let statement = &problem.scop[id];
-        let streams = |dim: usize| {
-            let loads = statement.slice(packed.value).into_iter().filter_map(|index| {
-                Some((statement.body[index].access()?, statement.body[index].scalar.bytes()))
-            });
-            loads
-                .filter(|(access, bytes)| {
-                    view.references[*access].streams_along(dim, *bytes as f64)
-                })
-                .count()
-        };
         // The source is read in its own order, as far as lanes allow.
-        let order = dims.iter().copied().sorted_by_key(|dim| (streams(*dim), *dim)).collect_vec();
+        let order = problem.in_memory_order(piece, packed.value, &dims);
         let bounds = piece.instances.pieces().into_iter().flatten();
         let bounds = bounds.filter_map(|each| each.constraints().ok()?).flatten().collect_vec();
         let is_slanted = |dim: usize| {
@@ -395,6 +384,7 @@ impl Builder<'_> {
             panel,
             fill,
             body,
+            otherwise: None,
         }))
     }
 }

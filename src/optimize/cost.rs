@@ -100,6 +100,13 @@ impl<'a> Nest<'a> {
         Some(&self.problem.view(own).references[self.problem.scop[own.id].body[index].access()?])
     }
 
+    /// The condition of a piece's effect with the dimensions that change it, if it can be known ahead.
+    pub fn steady_condition(&self, piece: usize) -> Option<(usize, u32)> {
+        let condition = self.problem.scop[self.problem.pieces[piece].id].condition()?;
+        let Fact { dims, packable } = self.facts[piece][condition];
+        packable.then_some((condition, dims))
+    }
+
     /// The largest parts of the statements that one of the two blocked dimensions does not change.
     pub fn packed(&self, recipe: &Recipe) -> Vec<Packed> {
         let (Some(vector), Some(unrolled), Some(last), true) =

@@ -14,6 +14,7 @@ mod recipe;
 mod search;
 mod target;
 mod threshold;
+mod unswitch;
 mod view;
 
 pub use target::Target;

@@ -56,6 +56,8 @@ pub struct Problem<'a> {
     pub band: Vec<Axis>,
     /// Whether only plain loops are worth their build time here.
     pub is_remainder: bool,
+    /// Whether a private copy's buffer may be as long as a row, now that tiles around bound the rest.
+    pub may_expand: bool,
     /// Whether a loop here may go to threads.
     pub may_thread: bool,
 }
@@ -109,6 +111,7 @@ impl<'a> Problem<'a> {
             aligned: scop.ctx.everything(),
             band: vec![],
             is_remainder: false,
+            may_expand: false,
             may_thread,
         }
     }
@@ -327,9 +330,11 @@ impl<'a> Problem<'a> {
     /// Whether separating the users of this private copy would need a buffer of unbounded size.
     fn ties(&self, piece: &Piece, reference: &super::view::Reference) -> bool {
         let Base::Private { loops, .. } = &self.scop[reference.array].base else { return false };
-        piece.free.iter().any(|dim| {
-            *dim < loops.len() && (piece.tiled[*dim].is_none() || reference.home == Home::Register)
-        })
+        let unbounded = piece.free.iter().filter(|dim| {
+            **dim < loops.len()
+                && (piece.tiled[**dim].is_none() || reference.home == Home::Register)
+        });
+        unbounded.count() > usize::from(self.may_expand && reference.home == Home::Buffer)
     }
 
     pub fn has_ties(&self) -> bool {

@@ -101,7 +101,7 @@ impl Problem<'_> {
     pub fn suits_llvm(&self) -> bool {
         let mut operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
         operations.all(|operation| {
-            !matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial))
+            !matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial | Cost::Rare))
                 && !matches!(operation.scalar, Scalar::Other(_))
         })
     }

@@ -148,8 +148,8 @@ impl<'a> Search<'a> {
             found.extend(self.source_loops(problem)?);
         }
         let is_deep = (2..=MAX_BAND_DEPTH).contains(&problem.hottest().free.len());
-        // The scheduler's loops would need every private copy at once.
-        let is_tied = problem.has_ties();
+        // The scheduler's loops would need every private copy at once, which only a factorisation repays.
+        let is_tied = problem.has_ties() && !problem.feeds_itself()?;
         if is_deep
             && (!is_tied || found.is_empty())
             && self.has_fuel()
@@ -302,6 +302,9 @@ impl<'a> Search<'a> {
     pub fn perfect(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
         self.fuel.set(self.fuel.get().saturating_sub(1));
         let nest = Nest::new(problem, self.target)?;
+        if let Some(found) = self.unswitched(&nest)? {
+            return Ok(Some(found));
+        }
         let is_legal =
             |recipe: &Recipe| nest.distances.iter().all(|distance| recipe.respects(distance));
         let mut all = recipes(problem, &nest.distances, self.target)?

@@ -1,6 +1,6 @@
 //! Builds expressions from others. All of it is arithmetic modulo `2^width`.
 
-use super::{Condition, Expr, Kind, Over};
+use super::{Class, Condition, Expr, Kind, Over};
 
 impl Expr {
     #[must_use]
@@ -32,6 +32,39 @@ impl Expr {
                 Kind::Mul { operands: vec![other, self], no_signed_wrap: false },
             ),
         }
+    }
+
+    /// One of two values. Where a fixed condition picks the layout of an array, it goes into the
+    /// strides, since `ld * i + k` and `ld * k + i` are no pieces of an affine function.
+    pub fn chosen(condition: &Condition, then: Expr, otherwise: Expr) -> Expr {
+        Expr::chosen_part(condition, then, otherwise, false)
+    }
+
+    fn chosen_part(condition: &Condition, then: Expr, otherwise: Expr, is_part: bool) -> Expr {
+        let width = then.width;
+        let depth = |value: &Expr| match &*value.kind {
+            Kind::Recurrence { over: Over::Inside(depth), .. } => Some(*depth),
+            _ => None,
+        };
+        let picks_layout = condition.class().is_ok_and(|class| class <= Class::Parameter)
+            && (is_part
+                || [&then, &otherwise].iter().any(|value| value.class() == Ok(Class::Strided)));
+        let Some(deepest) = depth(&then).max(depth(&otherwise)).filter(|_| picks_layout) else {
+            return Expr::new(width, Kind::Select(condition.clone(), then, otherwise));
+        };
+        let [then, otherwise] = [then, otherwise].map(|value| match &*value.kind {
+            Kind::Recurrence { start, step, .. } if depth(&value) == Some(deepest) => {
+                [start.clone(), step.clone()]
+            }
+            _ => [value.clone(), Expr::constant(width, 0)],
+        });
+        let [start, step] = [0, 1].map(|part| {
+            Expr::chosen_part(condition, then[part].clone(), otherwise[part].clone(), true)
+        });
+        Expr::new(
+            width,
+            Kind::Recurrence { start, step, over: Over::Inside(deepest), no_signed_wrap: false },
+        )
     }
 
     /// What is left of a sum once `term` is taken out of it.

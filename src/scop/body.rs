@@ -40,6 +40,8 @@ pub enum Cost {
     Divide,
     /// It has no vector form, and runs lane by lane.
     Serial,
+    /// Like `Serial`, under a condition that hardly ever holds.
+    Rare,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +106,11 @@ impl Statement {
             }
         }
         (0..=root).filter(|index| needed[*index]).collect()
+    }
+
+    /// The operation that decides whether the statement has its effect.
+    pub fn condition(&self) -> Option<usize> {
+        self.body.last()?.guard
     }
 
     /// Whether the body can run on vectors of instances.

@@ -1,6 +1,6 @@
 //! Changes to a SCoP that keep its meaning.
 
-use super::{Access, AccessKind, Op, Operation, Scop, Statement};
+use super::{Access, AccessKind, Op, Operation, Scop, Statement, StatementId};
 use crate::isl::{self, Ctx, Dim, Set};
 use itertools::Itertools;
 
@@ -89,6 +89,22 @@ impl Scop {
             }
         }
         Ok(())
+    }
+
+    /// The SCoP where the condition of a statement's effect is known to hold.
+    #[must_use]
+    pub fn assuming_condition(mut self, id: StatementId) -> Scop {
+        let statement = &mut self.statements[id.0];
+        let holding = statement.condition();
+        for operation in statement.body.iter_mut().filter(|operation| operation.guard == holding) {
+            operation.guard = None;
+        }
+        for access in &mut statement.accesses {
+            if access.writes() && access.subscripts.is_some() {
+                access.kind = AccessKind::MustWrite;
+            }
+        }
+        self
     }
 
     /// The SCoP for the parameters that its assumptions allow, unless they allow none.

@@ -283,6 +283,21 @@ impl Scop {
         self.accesses_to(array).any(|(_, access)| access.writes())
     }
 
+    /// Fails where a guard would have to compare an array of which it cannot know the extent.
+    pub fn has_bounded_overlaps(&self) -> Result<(), Rejection> {
+        for array in self.may_overlap.iter().flat_map(|(first, second)| [*first, *second]) {
+            for (id, access) in
+                self.accesses_to(array).filter(|(_, each)| each.subscripts.is_none())
+            {
+                if !access.relation.range().is_bounded()? {
+                    let name = self[array].source_name.clone();
+                    return Err(Reason::UnboundedArray(name).at(self[id].location.clone()));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The parameters for which an affine assumption fails.
     pub fn invalid_context(&self) -> Set {
         let avoided = self.assumptions.iter().filter_map(Assumption::avoided);

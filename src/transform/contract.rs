@@ -118,6 +118,7 @@ impl Folding<'_> {
                 }
                 single
             }
+            Node::Pack(pack) if pack.otherwise.is_some() => false,
             Node::Pack(pack) => {
                 !self.users.contains(&pack.statement)
                     || !pack.reads(self.scop).any(|read| read.array == self.array)

@@ -105,6 +105,9 @@ pub struct Pack {
     /// The order in which the buffer is filled.
     pub fill: Node,
     pub body: Node,
+    /// If set, the value is the statement's condition, and is tested rather than kept. Where it holds
+    /// for all instances the body runs without it, and elsewhere this node runs instead.
+    pub otherwise: Option<Node>,
 }
 
 /// Gives a temporary array a buffer that lives for one run of the body, and inside [`Lanes`] for
@@ -328,7 +331,7 @@ impl Node {
             Node::Sequence(parts) => parts.iter().map(|part| &part.body).collect(),
             Node::Loop(node) => vec![&node.body],
             Node::Lanes(node) => vec![&node.body],
-            Node::Pack(node) => vec![&node.body],
+            Node::Pack(node) => [&node.body].into_iter().chain(&node.otherwise).collect(),
             Node::Local(node) => vec![&node.body],
             Node::Cache(node) => vec![&node.body],
         }
@@ -340,7 +343,7 @@ impl Node {
             Node::Sequence(parts) => parts.iter_mut().map(|part| &mut part.body).collect(),
             Node::Loop(node) => vec![&mut node.body],
             Node::Lanes(node) => vec![&mut node.body],
-            Node::Pack(node) => vec![&mut node.body],
+            Node::Pack(node) => [&mut node.body].into_iter().chain(&mut node.otherwise).collect(),
             Node::Local(node) => vec![&mut node.body],
             Node::Cache(node) => vec![&mut node.body],
         }

@@ -147,7 +147,9 @@ builds! { this, b, context:
     fn resize(value: Value, ty: Type, signed: bool) -> Value = Value(LLVMBuildIntCast2(b, value.0, ty.0, signed.into(), UNNAMED));
     fn freeze(value: Value) -> Value = Value(LLVMBuildFreeze(b, value.0, UNNAMED));
     fn field(pair: Value, index: u32) -> Value = Value(LLVMBuildExtractValue(b, pair.0, index, UNNAMED));
-    fn lane(vector: Value, index: i64) -> Value = Value(LLVMBuildExtractElement(b, vector.0, this.int(index).0, UNNAMED));
+    fn with_field(pair: Value, index: u32, value: Value) -> Value = Value(LLVMBuildInsertValue(b, pair.0, value.0, index, UNNAMED));
+    fn lane_at(vector: Value, index: Value) -> Value = Value(LLVMBuildExtractElement(b, vector.0, index.0, UNNAMED));
+
     fn with_lane(vector: Value, index: i64, value: Value) -> Value = Value(LLVMBuildInsertElement(b, vector.0, value.0, this.int(index).0, UNNAMED));
     fn shuffle(vector: Value, picks: &[i64]) -> Value = {
         let picks: Vec<Value> = picks.iter().map(|pick| this.module.integer(32).constant(*pick)).collect();
@@ -205,6 +207,10 @@ impl Builder {
         self.advance(address, self.module.integer(8), bytes)
     }
 
+    pub fn lane(&self, vector: Value, index: i64) -> Value {
+        self.lane_at(vector, self.int(index))
+    }
+
     /// `value` in each of `lanes`, unless it is a vector already.
     pub fn splat(&self, value: Value, lanes: i64) -> Value {
         if self.lanes_of(value).is_some() {
@@ -252,6 +258,18 @@ impl Builder {
             self.add_incoming(merged, value.ty().zero(), before);
             merged
         })
+    }
+
+    /// Tells LLVM which way the branch that ends `block` nearly always goes.
+    pub fn expect(&self, block: Block, taken: bool) {
+        let weight = |heavy: bool| {
+            self.as_metadata(self.module.integer(32).constant(if heavy { 2000 } else { 1 }))
+        };
+        self.attach(
+            block.terminator(),
+            "prof",
+            self.hint("branch_weights", &[weight(taken), weight(!taken)]),
+        );
     }
 
     /// A loop whose variable starts at `first`. `body` returns its next value. Returns the back edge.

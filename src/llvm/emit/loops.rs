@@ -40,6 +40,17 @@ impl Emitter<'_> {
                     || self.lanes(block, true),
                 ),
             },
+            Tree::Tested(parts) => {
+                let (b, [scan, then, otherwise]) = (&self.b, &**parts);
+                let always = b.slot(1, 1);
+                b.store(b.truth(true), always, 1);
+                self.scoped(|| {
+                    self.set(Key::Always, always);
+                    self.tree(scan, copies);
+                });
+                let held = b.load(b.truth(true).ty(), always, 1);
+                self.either(held, || self.tree(then, copies), || self.tree(otherwise, copies));
+            }
             Tree::Run(run) => {
                 let counters =
                     run.counters.iter().map(|counter| self.integer(counter)).collect_vec();

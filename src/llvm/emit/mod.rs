@@ -75,6 +75,8 @@ enum Key {
     Invariant(InvariantId),
     Scalar(ArrayId),
     Buffer(usize),
+    /// The slot that tells whether a tested condition has held so far.
+    Always,
 }
 
 /// Writes into one function.

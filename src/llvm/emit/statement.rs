@@ -3,11 +3,12 @@
 //! A value that is the same in all lanes stays a scalar. So does a mask, which then is a branch.
 
 use super::Emitter;
-use super::builder::Predicate::LLVMIntEQ;
+use super::builder::Predicate::{LLVMIntEQ, LLVMIntSLT};
 use super::loops::Copy;
 use crate::ast::Routine;
 use crate::isl::AstExpr;
-use crate::llvm::ir::{Opcode, Value};
+use crate::llvm::effects::complex_call;
+use crate::llvm::ir::{Opcode, Type, Value};
 use crate::scop::{Cost, Op, Operation};
 use itertools::Itertools;
 use std::cell::RefCell;
@@ -95,13 +96,14 @@ impl Emitter<'_> {
 
     pub(super) fn run(&self, routine: &Routine, instance: &Instance<'_>) {
         let operations = &self.nest.scop[routine.statement].body;
-        let root = routine.fills.as_ref().map_or(operations.len() - 1, |(value, _)| *value);
+        let root = routine.fills.as_ref().map(|(value, _)| *value).or(routine.tested);
+        let root = root.unwrap_or(operations.len() - 1);
         let body = Body {
             emitter: self,
             routine,
             instance,
             values: RefCell::default(),
-            outermost_guard: operations[root].guard,
+            outermost_guard: operations[root].guard.filter(|guard| Some(*guard) != routine.holding),
         };
         self.masked(instance.copy.mask, |active| {
             let guard = body.outermost_guard.map(|guard| body.value(guard, active));
@@ -112,6 +114,11 @@ impl Emitter<'_> {
                 |_| {
                     let mask = self.both(active, guard.filter(|_| uniform.is_none()));
                     let value = body.value(root, mask);
+                    if routine.tested.is_some() {
+                        let (b, always) = (&self.b, self.get(&super::Key::Always));
+                        let so_far = b.load(value.ty(), always, 1);
+                        b.store(b.binary(Opcode::LLVMAnd, so_far, b.freeze(value)), always, 1);
+                    }
                     if let Some((_, place)) = &routine.fills {
                         self.write(
                             place,
@@ -143,7 +150,9 @@ impl Body<'_, '_> {
                 operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
             let guard = operation
                 .guard
-                .filter(|guard| Some(*guard) != self.outermost_guard)
+                .filter(|guard| {
+                    ![self.outermost_guard, self.routine.holding].contains(&Some(*guard))
+                })
                 .map(|guard| self.value(guard, mask));
             if !model.debug_location().0.is_null() {
                 emitter.b.locate(model.debug_location());
@@ -216,6 +225,42 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Does a harmless operation for one lane after another, off the usual path, if any lane needs it.
+    fn rarely(
+        &self,
+        mask: Option<Value>,
+        ty: Type,
+        operands: &[Value],
+        once: &dyn Fn(&[Value]) -> Value,
+    ) -> Value {
+        let b = &self.emitter.b;
+        let (needed, before) = (mask.map_or(b.truth(true), |mask| b.any(mask)), b.current());
+        let all = b.when(needed, || {
+            let results = b.slot(b.module.allocated_size(ty), 16);
+            let width = b.int(self.instance.width().unwrap_or(1));
+            let one = |lane: Value| {
+                let own = |operand: &Value| {
+                    b.lanes_of(*operand).map_or(*operand, |_| b.lane_at(*operand, lane))
+                };
+                b.store(
+                    once(&operands.iter().map(own).collect_vec()),
+                    b.advance(results, ty.element(), lane),
+                    1,
+                );
+                b.binary(Opcode::LLVMAdd, lane, b.int(1))
+            };
+            let back = b.repeat(b.int(0), |lane| b.compare(LLVMIntSLT, lane, width), one);
+            b.attach(
+                back,
+                "llvm.loop",
+                b.distinct_node(&[b.hint("llvm.loop.unroll.disable", &[])], true),
+            );
+            Some(b.load(ty, results, 1))
+        });
+        b.expect(before, false);
+        all.expect("the lanes have values")
+    }
+
     fn compute(
         &self,
         model: Value,
@@ -225,11 +270,14 @@ impl Body<'_, '_> {
         keep_promises: bool,
     ) -> Value {
         let b = &self.emitter.b;
-        let mask = mask.filter(|_| !model.is_speculatable());
+        let call = complex_call(model);
+        let mask = mask.filter(|_| !call.unwrap_or(model).is_speculatable());
+        let once = |operands: &[Value]| match call {
+            Some(call) => b.like(model, &[b.like(call, operands, 0, true)], 0, true),
+            None => b.like(model, operands, 0, keep_promises),
+        };
         let scalar = |operands: &[Value], active: Option<Value>| {
-            let made =
-                self.emitter.masked(active, |_| Some(b.like(model, operands, 0, keep_promises)));
-            made.unwrap_or(b.truth(false))
+            self.emitter.masked(active, |_| Some(once(operands))).unwrap_or(b.truth(false))
         };
         let Some(width) = self
             .instance
@@ -244,6 +292,9 @@ impl Body<'_, '_> {
                 self.emitter.both(mask, Some(b.is_negative(operands[0]))).map(|lanes| b.any(lanes));
             scalar(&[b.float(model.ty(), -1.0)], negative);
             return b.intrinsic("sqrt", operands);
+        }
+        if cost == Cost::Rare {
+            return self.rarely(mask, b.vector(model.ty(), width), operands, &once);
         }
         let is_call = model.is(Opcode::LLVMCall);
         let fixed = |position: usize| is_call && model.stays_scalar(position);

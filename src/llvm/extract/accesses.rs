@@ -75,10 +75,10 @@ impl Extractor<'_> {
         let used = self.used_invariants(roots);
         let row_loads =
             touches.iter().filter(|touch| matches!(touch.address.base, Base::Rows { .. }));
-        let lengths = self.row_lengths(used.iter().copied()).into_iter();
+        let lengths = self.length_loads.iter().filter(|(id, _)| used.contains(id));
         let row_loads = row_loads
             .map(|touch| touch.address.root)
-            .chain(lengths.flat_map(|(_, site)| self.length_loads(site)))
+            .chain(lengths.map(|(_, load)| *load))
             .collect_vec();
         for (instruction, access) in
             accesses.into_iter().sorted_by_key(|(_, access)| !access.writes())

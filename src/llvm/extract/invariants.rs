@@ -227,8 +227,8 @@ impl Extractor<'_> {
             if is_length || self.may_trap(instruction) {
                 self.scop.invariants[id.0].risk = Some(self.risk(id, instruction, &loads)?);
             }
-            if is_length || instruction.is(Opcode::LLVMLoad) {
-                loads.extend(self.length_loads(instruction));
+            if instruction.is(Opcode::LLVMLoad) {
+                loads.push(instruction);
             }
         }
         Ok(())
@@ -244,7 +244,7 @@ impl Extractor<'_> {
         let clobbers =
             |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
         let first_clobber = self.writers.iter().find(clobbers).map(|writer| self.positions[writer]);
-        let is_load = |operand: &InvariantId| matches!(self.source(*operand), Source::Inside(value) if !self.length_loads(value).is_empty());
+        let is_load = |operand: &InvariantId| matches!(self.source(*operand), Source::Inside(value) if value.is(Opcode::LLVMLoad));
         let mut from = self.scop.invariants[id.0].operands.clone();
         while !from.is_empty() && !from.iter().any(is_load) {
             from = from

@@ -144,11 +144,13 @@ impl Mirror<'_, '_> {
                 Kind::Unknown(Leaf { id, text: scev.text(), range: signed_range(width) }),
             ));
         }
-        let mut operands = parts
-            .operands
-            .iter()
-            .map(|operand| self.scev(*operand))
-            .collect::<Result<Vec<_>, _>>()?;
+        let (mut own, mut operands) = (parts.operands.clone(), vec![]);
+        if parts.kind == ScevKind::Add {
+            operands.extend(self.take_row_length(&mut own, width));
+        }
+        for operand in own {
+            operands.push(self.scev(operand)?);
+        }
         let kind = match (parts.kind, parts.leaf, parts.over) {
             (ScevKind::Constant, Some(constant), _) => {
                 Kind::Constant(constant.integer().ok_or(Invalid::TooWide)?)
@@ -207,6 +209,43 @@ impl Mirror<'_, '_> {
         Ok(Expr::new(width, kind))
     }
 
+    /// The distance from the start of one row after another to its end.
+    fn row_length(&mut self, end: Value, start: Value, width: u32) -> Option<Expr> {
+        let id = self.extractor.common_length(end, Some(start), width)?;
+        Some(Expr::new(
+            width,
+            Kind::Unknown(Leaf { id, text: end.text(), range: signed_range(width) }),
+        ))
+    }
+
+    /// Takes the terms of a row's length out of a sum.
+    fn take_row_length(&mut self, terms: &mut Vec<Scev>, width: u32) -> Option<Expr> {
+        let parts = |scev: Scev| self.extractor.evolution.parts(scev);
+        let address = |term: Scev| {
+            parts(
+                *parts(term)
+                    .operands
+                    .first()
+                    .filter(|_| parts(term).kind == ScevKind::PointerToInteger)?,
+            )
+            .leaf
+        };
+        let negated = |term: Scev| match parts(term).operands[..] {
+            [factor, rest]
+                if parts(term).kind == ScevKind::Mul
+                    && parts(factor).leaf?.integer() == Some(-1) =>
+            {
+                address(rest)
+            }
+            _ => None,
+        };
+        let (added, end) = terms.iter().find_map(|term| Some((*term, address(*term)?)))?;
+        let (taken, start) = terms.iter().find_map(|term| Some((*term, negated(*term)?)))?;
+        let length = self.row_length(end, start, width)?;
+        terms.retain(|term| ![added, taken].contains(term));
+        Some(length)
+    }
+
     fn range(&self, scev: Scev, width: u32) -> (i128, i128) {
         self.extractor.evolution.signed_range(scev).unwrap_or(signed_range(width))
     }
@@ -241,8 +280,13 @@ impl Mirror<'_, '_> {
                 Some(Opcode::LLVMSRem) => (Division::SignedRemainder, divisor),
                 _ => (Division::FloorQuotient, 1 << divisor),
             };
-            // A length that is shifted out of two pointers is simpler as one parameter.
-            if kind != Division::FloorQuotient || self.extractor.invariant(value).is_err() {
+            // A length that is worked out from two pointers is simpler as one parameter.
+            let dividend = value.operand(0);
+            let is_length =
+                dividend.is(Opcode::LLVMSub) && dividend.operand(0).is(Opcode::LLVMPtrToInt);
+            if kind != Division::FloorQuotient && !is_length
+                || self.extractor.invariant(value).is_err()
+            {
                 return Ok(Expr::new(
                     width,
                     Kind::Divide(
@@ -260,13 +304,10 @@ impl Mirror<'_, '_> {
         match value.opcode() {
             Some(Opcode::LLVMSelect) => {
                 let condition = self.condition(value.operand(0))?;
-                Ok(Expr::new(
-                    width,
-                    Kind::Select(
-                        condition,
-                        self.value(value.operand(1))?,
-                        self.value(value.operand(2))?,
-                    ),
+                Ok(Expr::chosen(
+                    &condition,
+                    self.value(value.operand(1))?,
+                    self.value(value.operand(2))?,
                 ))
             }
             Some(Opcode::LLVMICmp) => Ok(Expr::new(
@@ -309,7 +350,16 @@ impl Mirror<'_, '_> {
     }
 
     fn comparison(&mut self, compare: Value) -> Result<Condition, Invalid> {
-        let (left, right) = (self.value(compare.operand(0))?, self.value(compare.operand(1))?);
+        let (one, other, width) =
+            (compare.operand(0), compare.operand(1), self.extractor.module.pointer_bits());
+        let length = matches!(compare.predicate(), LLVMIntEQ | LLVMIntNE) && one.ty().is_pointer();
+        let length = length.then(|| {
+            self.row_length(one, other, width).or_else(|| self.row_length(other, one, width))
+        });
+        let (left, right) = match length.flatten() {
+            Some(length) => (length, Expr::constant(width, 0)),
+            None => (self.value(one)?, self.value(other)?),
+        };
         Ok(match compare.predicate() {
             LLVMIntEQ => Condition::Equal(left, right),
             LLVMIntNE => Condition::Equal(left, right).negated(),

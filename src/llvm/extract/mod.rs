@@ -76,6 +76,8 @@ struct Extractor<'a> {
     iterations: HashMap<Loop, Set>,
     cases: HashMap<Block, Vec<Vec<scop::Arm>>>,
     pending: Vec<assumptions::Pending>,
+    /// The loads that each length of rows stands for.
+    length_loads: Vec<(InvariantId, Value)>,
     /// Last, since it holds the isl context.
     scop: Scop,
 }
@@ -134,6 +136,7 @@ impl<'a> Extractor<'a> {
             iterations: HashMap::new(),
             cases: HashMap::new(),
             pending: vec![],
+            length_loads: vec![],
             scop: Scop {
                 function: name.to_owned(),
                 region: (region.loops[0].header().label(), region.last().label()),

@@ -90,27 +90,39 @@ impl Extractor<'_> {
         Ok(Address { base, named, row: Some(row), root: load, offset, moved: vec![] })
     }
 
-    /// The loads that a row's length comes from: its own, or those of the row's end and start.
-    pub(super) fn length_loads(&self, length: Value) -> Vec<Value> {
-        let loaded = |number: Value| number.is(Opcode::LLVMPtrToInt).then(|| number.operand(0));
-        let loads = match length.opcode() {
-            Some(Opcode::LLVMSub) => length.arguments().into_iter().map(loaded).collect(),
-            _ => Some(vec![length]),
-        };
-        let is_load = |each: &Value| each.is(Opcode::LLVMLoad) && self.is_inside(*each);
-        loads.filter(|loads: &Vec<Value>| loads.iter().all(is_load)).unwrap_or_default()
-    }
-
     /// The invariant for an instruction that gives the length of one row after another.
     pub(super) fn row_length_of(&mut self, length: Value) -> Option<InvariantId> {
-        let (loads, width) = (self.length_loads(length), length.ty().integer_width()?);
-        let (entry, own) = split_constant(*loads.first()?);
+        let address = |number: Value| number.is(Opcode::LLVMPtrToInt).then(|| number.operand(0));
+        match length.is(Opcode::LLVMSub) {
+            true => self.common_length(
+                address(length.operand(0))?,
+                Some(address(length.operand(1))?),
+                length.ty().integer_width()?,
+            ),
+            false => self.common_length(length, None, length.ty().integer_width()?),
+        }
+    }
+
+    /// The invariant for a row's length that `end` loads, or for its distance from `start`.
+    pub(super) fn common_length(
+        &mut self,
+        end: Value,
+        start: Option<Value>,
+        width: u32,
+    ) -> Option<InvariantId> {
+        let loads: Vec<Value> = [end].into_iter().chain(start).collect();
+        if !loads.iter().all(|each| each.is(Opcode::LLVMLoad) && self.is_inside(*each)) {
+            return None;
+        }
+        let (entry, own) = split_constant(end);
         let beside = |load: &Value| {
             let is_pointer = load.is(Opcode::LLVMLoad) && load.ty().is_pointer();
             is_pointer && split_constant(*load).0 == entry
         };
         let start = match loads[1..] {
-            [start] if beside(&start) => Some(i64::try_from(split_constant(start).1 - own).ok()?),
+            [start] if beside(&start) => {
+                Some(i64::try_from(split_constant(start).1 - own).ok().filter(|gap| *gap < 0)?)
+            }
             [] if self.region.instructions().any(|each| beside(&each)) => None,
             _ => return None,
         };
@@ -124,10 +136,11 @@ impl Extractor<'_> {
             self.field(loads[0], loads[0].block()?, None).ok()?;
         let first = bytes.in_first_iteration();
         let id = self.shared_invariant(
-            format!("length at {offset} of {stride} from {start:?}"),
-            length,
+            format!("length of {width} bits at {offset} of {stride} from {start:?}"),
+            end,
             vec![table],
         );
+        self.length_loads.extend(loads.into_iter().map(|load| (id, load)));
         let invariant = &mut self.scop.invariants[id.0];
         if invariant.length.is_none() {
             invariant.operands.extend(first.invariants());
@@ -137,7 +150,7 @@ impl Extractor<'_> {
     }
 
     /// Each instruction for which one of `used` stands as the length of all rows.
-    pub(super) fn row_lengths(
+    fn row_lengths(
         &self,
         used: impl IntoIterator<Item = InvariantId>,
     ) -> Vec<(InvariantId, Value)> {
@@ -148,9 +161,8 @@ impl Extractor<'_> {
     pub(super) fn assume_equal_lengths(&mut self) -> Result<(), Rejection> {
         let bases = self.scop.arrays.iter().flat_map(|array| array.base.pointers());
         for (id, site) in self.row_lengths(self.used_invariants(bases)) {
-            let load = self.length_loads(site)[0];
-            let block = self.region.blocks[self.positions[&load].0];
-            let bytes = self.field(load, block, None)?.bytes;
+            let block = self.region.blocks[self.positions[&site].0];
+            let bytes = self.field(site, block, None)?.bytes;
             let bytes = self.translator.function(&bytes, self.depth(block))?;
             self.take_requirements(block, site);
             self.assume(AssumptionKind::EqualRows, block, site, Demand::Equal(id, bytes));

@@ -7,7 +7,7 @@ use super::accesses::Sites;
 use super::variables::{EDGE, Variables};
 use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
-use crate::llvm::effects::{Effect, associative_operator, cost};
+use crate::llvm::effects::{Effect, associative_operator, complex_call, cost};
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Base, Cost, Op, Operation, Reason, Rejection, Statement,
@@ -418,7 +418,8 @@ impl Builder<'_, '_> {
         if value.is(Opcode::LLVMPHI) {
             return self.compute_phi(draft, value);
         }
-        let guard = if value.is_speculatable() && !value.is(Opcode::LLVMLoad) {
+        let doer = complex_call(value).unwrap_or(value);
+        let guard = if doer.is_speculatable() && !value.is(Opcode::LLVMLoad) {
             None
         } else {
             self.guard(draft, block)?
@@ -438,7 +439,7 @@ impl Builder<'_, '_> {
                 value,
             ));
         }
-        let operands = value
+        let operands = doer
             .arguments()
             .into_iter()
             .map(|operand| self.operand(draft, operand))

@@ -1,0 +1,68 @@
+//! Rewrites of the private copy that only the optimiser wants. Printers, scripts and JSCoP files keep
+//! the source's loops and stores.
+//!
+//! The copy also becomes the fallback. So each rewrite is one that LLVM makes later in any case, and is
+//! made only where a nest needs it.
+
+use super::copy::PrivateCopy;
+use super::emit::builder::Builder;
+use super::ir::{Block, Opcode, Value};
+use itertools::Itertools;
+
+pub(super) fn prepare(copy: &PrivateCopy) {
+    // The cost model has to see the taps of a small filter as the vectoriser will.
+    copy.unroll_tiny_loops(true);
+    let (function, analyses) = (copy.function, copy.analyses);
+    let in_nest =
+        |block: &Block| analyses.loop_of(*block).is_some_and(|own| own.parent().is_some());
+    let blocks = function.blocks().into_iter().filter(in_nest).collect_vec();
+    let has_twin_stores = blocks.iter().any(|block| stores_on_both_arms(*block));
+    let phis = blocks.iter().flat_map(|block| block.phis());
+    let pairs = phis.filter(|phi| phi.ty().fields().len() == 2).collect_vec();
+    if !pairs.is_empty() {
+        let b = Builder::new(function);
+        pairs.into_iter().for_each(|phi| split_fields(&b, phi));
+        drop(b);
+        analyses.forget(function);
+        analyses.run(function, "instsimplify,adce");
+    }
+    if has_twin_stores {
+        analyses.run(function, "gvn-hoist,early-cse<memssa>,gvn-hoist,early-cse<memssa>,mldst-motion,simplifycfg,loop-simplify");
+    }
+}
+
+/// Whether both arms of the block's branch end in a store, and then meet. Where that is to one
+/// element, a single store of a chosen value needs no mask.
+fn stores_on_both_arms(block: Block) -> bool {
+    let stores = |arm: &Block| {
+        let last = arm.instructions().into_iter().rfind(|each| each.touches_memory());
+        last.is_some_and(|last| last.is(Opcode::LLVMStore))
+    };
+    let arms = block.successors();
+    arms.len() == 2
+        && arms.iter().all(|arm| stores(arm) && arm.successors().len() == 1)
+        && arms[0].successors() == arms[1].successors()
+}
+
+/// Gives each field of a phi, such as the parts of a complex sum, a phi of its own.
+fn split_fields(b: &Builder, phi: Value) {
+    let Some(block) = phi.block() else { return };
+    let incoming = phi.incoming();
+    let ends_block = |(from, value): &(Block, Value)| *value == from.terminator();
+    if incoming.iter().any(ends_block) || !incoming.iter().map(|(from, _)| from).all_unique() {
+        return;
+    }
+    let mut whole = phi.ty().zero();
+    let after_phis = block.instructions()[block.phis().count()];
+    for (index, ty) in (0..).zip(phi.ty().fields()) {
+        b.insert_before(phi);
+        let part = b.phi(ty);
+        for (from, value) in &incoming {
+            b.insert_before(from.terminator());
+            b.add_incoming(part, b.field(*value, index), *from);
+        }
+        b.insert_before(after_phis);
+        whole = b.with_field(whole, index, part);
+    }
+    b.replace(phi, whole);
+}
