@@ -41,8 +41,13 @@ pub(super) fn sections(script: &Script, function: Function) -> Vec<&Section> {
     script.sections.iter().filter(|section| is_own && section.is_for(&symbol, &demangled)).collect()
 }
 
-/// Remarks on each function that the module lacks, and keeps the others from being inlined too early.
-pub(super) fn begin(script: &Script, module: Module) {
+/// Marks the loops that a scripted function had before any other was inlined into it.
+fn own_loop(section: &Section) -> String {
+    format!("scoptile.loop-of.{}", section.function.item)
+}
+
+/// Remarks on each function that the module lacks, and prepares the others for the inliner.
+pub(super) fn begin(script: &Script, module: Module, analyses: Analyses) {
     let mut missing = script
         .sections
         .iter()
@@ -52,10 +57,11 @@ pub(super) fn begin(script: &Script, module: Module) {
     for function in module.functions() {
         let own = sections(script, function);
         missing.retain(|name| own.iter().all(|section| section.function.item != name.item));
-        if !own.is_empty()
-            && function.has_attribute("alwaysinline")
-            && function.setting(DIRECTED).is_none()
-        {
+        let Some(first) = own.first().filter(|_| function.setting(DIRECTED).is_none()) else {
+            continue;
+        };
+        analyses.loops(function).iter().for_each(|each| each.add_tag(&own_loop(first)));
+        if function.has_attribute("alwaysinline") {
             function.remove_attribute("alwaysinline");
             function.add_setting(ALWAYS_INLINE, "");
         }
@@ -183,9 +189,7 @@ fn apply(
     options: &Options,
 ) -> Result<Vec<Directed>, Fault> {
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
-    // The layout is the source's order. Loops that are done were inlined from another function.
-    let headed = copy.function.blocks().into_iter().filter_map(|block| flow.headed_by(block));
-    let nests = headed.filter(|each| each.parent().is_none() && !each.has_tag(DONE)).collect_vec();
+    let nests = nests(copy, &flow, sections);
     let (budget, mut all) = (budget(options), Vec::<Directed>::new());
     for section in sections {
         let (span, name) = (&section.nests.span, &section.function.item);
@@ -240,6 +244,18 @@ fn apply(
         all.push(Directed { region, ties, plan, program });
     }
     Ok(all)
+}
+
+/// The outermost loops that a script counts: the function's own or, if it has none, those inlined into it.
+fn nests(copy: &PrivateCopy, flow: &Flow, sections: &[&Section]) -> Vec<Loop> {
+    // The layout is the source's order.
+    let headed = copy.function.blocks().into_iter().filter_map(|block| flow.headed_by(block));
+    let open = headed.filter(|each| !each.has_tag(DONE)).collect_vec();
+    let is_own =
+        |each: &&Loop| sections.first().is_some_and(|first| each.has_tag(&own_loop(first)));
+    let own = open.iter().filter(is_own).filter_map(|each| each.ancestry().last()).collect_vec();
+    let counts = |each: &Loop| each.parent().is_none() && (own.is_empty() || own.contains(each));
+    open.iter().copied().filter(counts).collect()
 }
 
 fn model(

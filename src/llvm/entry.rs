@@ -87,8 +87,8 @@ extern "C" fn scoptile_session_free(session: Box<Session>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn scoptile_session_begin(session: &mut Session, module: Module) {
-    quietly(|| session.begin(module));
+extern "C" fn scoptile_session_begin(session: &mut Session, module: Module, analyses: Analyses) {
+    quietly(|| session.begin(module, Some(analyses)));
 }
 
 #[unsafe(no_mangle)]

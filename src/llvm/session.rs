@@ -63,7 +63,8 @@ impl Session {
         Session { task, lists, module: None }
     }
 
-    pub fn begin(&mut self, module: Module) {
+    /// Without `analyses` nothing is going to be transformed.
+    pub fn begin(&mut self, module: Module, analyses: Option<Analyses>) {
         if self.module.as_ref().is_some_and(|state| state.module == module) {
             return;
         }
@@ -77,10 +78,9 @@ impl Session {
         let script =
             options.as_ref().and_then(|options| options.script.as_deref()).map(Script::read);
         let script = script.and_then(|read| read.inspect_err(|error| module.error(error)).ok());
-        script
-            .iter()
-            .filter(|_| self.task == Task::Optimise)
-            .for_each(|script| directed::begin(script, module));
+        if let (Task::Optimise, Some(script), Some(analyses)) = (self.task, &script, analyses) {
+            directed::begin(script, module, analyses);
+        }
         self.module = Some(ModuleState {
             module,
             options,
@@ -95,7 +95,7 @@ impl Session {
 
     /// Returns whether the function changed.
     pub fn run(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
-        self.begin(function.module());
+        self.begin(function.module(), Some(analyses));
         let directed =
             match &mut self.module {
                 Some(ModuleState {
@@ -156,7 +156,7 @@ impl Session {
 
     /// Records why no function of the module is looked at.
     pub fn stay_off(&mut self, module: Module, reason: String) {
-        self.begin(module);
+        self.begin(module, None);
         if let Some(state) = &mut self.module {
             state.inactive = Some(reason);
         }

@@ -1,6 +1,6 @@
 //! Turns a violated dependence into one pair of iterations, and the call that made them swap.
 
-use super::run::{Run, State};
+use super::run::{NEEDS_NAMES, Run, State};
 use super::{Fault, show};
 use crate::analysis::Dependence;
 use crate::isl::{self, Dim, PwAff, Set};
@@ -121,9 +121,11 @@ pub(super) fn explain(
             ))
         });
     let sizes = sizes.collect::<isl::Result<Vec<_>>>()?.join(", ");
+    let array = &last.nest.scop()[violated.array].source_name;
+    let is_unnamed = array.starts_with(|letter: char| letter.is_ascii_digit());
+    let advice = if is_unnamed { format!("; {NEEDS_NAMES}") } else { String::new() };
     let message = format!(
-        "this violates a dependence on `{}` ({}): {} would run after {}{}{sizes}",
-        last.nest.scop()[violated.array].source_name,
+        "this violates a dependence on `{array}` ({}): {} would run after {}{}{sizes}{advice}",
         show::kind(violated.kind),
         source.describe(&culprit.nest)?,
         sink.describe(&culprit.nest)?,

@@ -15,7 +15,7 @@ use crate::transform::levels::{Nest, Refusal};
 use itertools::Itertools;
 use std::ops::Range;
 
-const NEEDS_NAMES: &str = "names come from debug information, so compile with -g";
+pub(super) const NEEDS_NAMES: &str = "names come from debug information, so compile with -g";
 
 /// What the compiler knows of the source's names.
 pub struct Surroundings<'a> {

@@ -15,7 +15,7 @@ using namespace llvm;
 extern "C" {
 void *scoptile_session_new(const char *CommandLine, const char *Parameters, int Task);
 void scoptile_session_free(void *Session);
-void scoptile_session_begin(void *Session, Module *M);
+void scoptile_session_begin(void *Session, Module *M, FunctionAnalysisManager *FAM);
 bool scoptile_session_run(void *Session, Function *F, FunctionAnalysisManager *FAM, int Stage);
 void scoptile_session_finish(void *Session, Module *M);
 void scoptile_session_stay_off(void *Session, Module *M, unsigned Speed, unsigned Size);
@@ -56,8 +56,9 @@ Session newSession(StringRef Parameters, int Task) {
 
 struct BeginPass : PassInfoMixin<BeginPass> {
   Session State;
-  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    scoptile_session_begin(State.get(), &M);
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &MAM) {
+    auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    scoptile_session_begin(State.get(), &M, &FAM);
     return PreservedAnalyses::all();
   }
   static StringRef name() { return "scoptile-options"; }
@@ -88,7 +89,7 @@ struct OnModule : PassInfoMixin<OnModule> {
   Stage When;
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &MAM) {
     auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-    scoptile_session_begin(State.get(), &M);
+    scoptile_session_begin(State.get(), &M, &FAM);
     bool Changed = false;
     for (Function *F : to_vector(make_pointer_range(M)))
       Changed |= scoptile_session_run(State.get(), F, &FAM, When);
