@@ -1,20 +1,40 @@
 //! Makes a record read like the source: in order, with one verdict for each nest that was written.
 
-use scoptile_formats::record::{ModuleRecord, NestRecord, Outcome};
+use std::path::Path;
+
+use scoptile_formats::record::{ModuleRecord, NestRecord, Outcome, is_library};
 
 pub fn condense(module: &mut ModuleRecord) {
     // Callees are recorded before their callers, and the sort keeps that order.
     module.nests.sort_by(|a, b| a.location.cmp(&b.location));
     let mut kept: Vec<NestRecord> = Vec::new();
     for nest in module.nests.drain(..) {
-        let here = |other: &&NestRecord| other.location == nest.location;
-        let mut copies = kept.iter().rev().take_while(here);
-        let is_copy = nest.location.is_some() && copies.any(|other| other.outcome == nest.outcome);
+        let mut on_line = kept.iter().rev().take_while(|other| line(other) == line(&nest));
+        // Inlining can move a library's loop from the user's closure to the user's call.
+        let is_copy = nest.location.is_some()
+            && on_line.any(|other| {
+                other.outcome == nest.outcome
+                    && (other.location == nest.location || other.symbol != nest.symbol)
+            });
         if !is_copy && !kept.iter().any(|outer| repeats_obstacle(outer, &nest)) {
             kept.push(nest);
         }
     }
     module.nests = kept;
+}
+
+fn line(nest: &NestRecord) -> Option<(&str, u32)> {
+    nest.location.as_ref().map(|at| (at.file.as_str(), at.line))
+}
+
+/// Drops the nests of system headers and standard libraries that stayed as they were, and counts them.
+pub fn hide_libraries(module: &mut ModuleRecord) -> usize {
+    let is_hidden = |nest: &NestRecord| {
+        let path = nest.location.as_ref().map(|at| Path::new(&module.directory).join(&at.file));
+        path.is_some_and(|path| is_library(&path.to_string_lossy()))
+            && !matches!(nest.outcome, Outcome::Transformed { .. })
+    };
+    module.nests.extract_if(.., |nest| is_hidden(nest)).count()
 }
 
 /// The plugin goes on to the inner loops of a nest that it refuses, and may meet the same obstacle.
@@ -51,6 +71,7 @@ mod tests {
                 advice: None,
                 at: place((obstacle_line, 9)),
             },
+            together_with: Vec::new(),
             checks: Vec::new(),
             generated: None,
             picture: None,

@@ -45,3 +45,15 @@ pub fn verdict(outcome: &Outcome) -> &'static str {
         Outcome::Rejected { .. } => "not optimised",
     }
 }
+
+/// What was done to a nest. The steps of a group are those of all its nests, so it is named first.
+pub fn steps(nest: &NestRecord) -> Vec<String> {
+    let Outcome::Transformed { steps } = &nest.outcome else { return Vec::new() };
+    let lines: Vec<_> = nest.together_with.iter().map(|at| at.line.to_string()).collect();
+    let group = match &lines[..] {
+        [] => None,
+        [line] => Some(format!("taken as one with the nest at line {line}")),
+        _ => Some(format!("taken as one with the nests at lines {}", lines.join(", "))),
+    };
+    group.into_iter().chain(steps.iter().cloned()).collect()
+}

@@ -36,6 +36,9 @@ pub struct NestRecord {
     pub symbol: String,
     pub location: Option<Location>,
     pub outcome: Outcome,
+    /// The neighbouring nests that were taken as one with it, and share its outcome.
+    #[serde(default)]
+    pub together_with: Vec<Location>,
     /// The run-time checks, in words.
     pub checks: Vec<String>,
     /// The new loops, as C.
@@ -215,6 +218,12 @@ fn read_file(path: &Path) -> io::Result<(SystemTime, ModuleRecord)> {
     }
     let written = fs::metadata(path)?.modified()?;
     Ok((written, serde_json::from_slice(&json)?))
+}
+
+/// Whether a source file belongs to the system or to a language's standard library.
+pub fn is_library(path: &str) -> bool {
+    ["/usr/include/", "/usr/lib/", "/rustc/", "/rust/deps/"].iter().any(|top| path.starts_with(top))
+        || ["/include/c++/", "/lib/rustlib/src/"].iter().any(|part| path.contains(part))
 }
 
 /// Only a regular file is read: a module may come from a pipe, which belongs to the compiler.

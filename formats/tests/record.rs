@@ -10,6 +10,7 @@ fn nest(symbol: &str, reason: &str) -> NestRecord {
         symbol: symbol.into(),
         location: None,
         outcome: Outcome::Left { reason: reason.into() },
+        together_with: Vec::new(),
         checks: Vec::new(),
         generated: None,
         picture: None,

@@ -63,7 +63,13 @@ pub struct Parts {
 getters! { Loop(raw):
     fn parent() -> Option<Loop> = bridge::scoptile_loop_parent(Loop(raw));
     fn header() -> Block = bridge::scoptile_loop_header(Loop(raw));
-    fn debug_location() -> Metadata = bridge::scoptile_loop_location(Loop(raw));
+    fn blocks() -> Vec<Block> = {
+        let mut count = 0;
+        let first = bridge::scoptile_loop_blocks(Loop(raw), &mut count);
+        std::slice::from_raw_parts(first, count).to_vec()
+    };
+    /// The location in the loop's own metadata.
+    fn stated_start() -> Option<Metadata> = bridge::scoptile_loop_location(Loop(raw)).present();
     /// Whether the loop's metadata has this entry, and it is not false.
     fn has_tag(tag: &str) -> bool = bridge::scoptile_loop_has_tag(Loop(raw), c_text(tag).as_ptr());
     fn add_tag(tag: &str) -> () = bridge::scoptile_tag_loop(Loop(raw), c_text(tag).as_ptr());

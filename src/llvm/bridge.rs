@@ -29,6 +29,7 @@ unsafe extern "C" {
     pub fn scoptile_loop_of(block: Block, manager: Opaque) -> Option<Loop>;
     pub fn scoptile_loop_parent(inner: Loop) -> Option<Loop>;
     pub fn scoptile_loop_header(of: Loop) -> Block;
+    pub fn scoptile_loop_blocks(of: Loop, count: &mut usize) -> *const Block;
     pub fn scoptile_loop_location(of: Loop) -> Metadata;
     pub fn scoptile_loop_has_tag(of: Loop, tag: *const c_char) -> bool;
     pub fn scoptile_address_is_taken(block: Block) -> bool;
@@ -76,7 +77,8 @@ unsafe extern "C" {
     pub fn scoptile_demangle(name: *const c_char) -> *mut c_char;
     pub fn scoptile_operand_text(value: Value) -> *mut c_char;
     pub fn scoptile_declares(function: Function, name: *const c_char) -> bool;
-    pub fn scoptile_variable_names(value: Value) -> *mut c_char;
+    pub fn scoptile_variables_holding(value: Value) -> *mut c_char;
+    pub fn scoptile_variables_loaded(value: Value) -> *mut c_char;
     pub fn scoptile_remarks_wanted(function: Function) -> bool;
     pub fn scoptile_remark(
         function: Function,

@@ -65,6 +65,18 @@ impl Region {
         self.loops.iter().map(|each| self.depth_of(*each)).max().unwrap_or(0)
     }
 
+    /// Refuses a cycle that is no loop, and so does not count towards the depth.
+    pub fn has_only_loops(&self, flow: &Flow) -> Result<(), Rejection> {
+        let closes_cycle = |block: &&Block| {
+            let back = |next: &Block| flow.position(*next) <= flow.position(**block);
+            block.successors().iter().any(|next| back(next) && flow.headed_by(*next).is_none())
+        };
+        match self.blocks[..self.blocks.len() - 1].iter().find(closes_cycle) {
+            Some(block) => Err(Reason::Irreducible.at(block.terminator().location())),
+            None => Ok(()),
+        }
+    }
+
     fn joined(parts: &[Region]) -> Region {
         Region {
             blocks: parts.iter().flat_map(|part| &part.blocks).copied().dedup().collect(),

@@ -128,9 +128,7 @@ fn replace(
     let mut verdicts = vec![];
     for Directed { region, plan, program, .. } in &all {
         let decision = Ok(Decision { fast: Ok((plan.clone(), program.clone())), analysis: None });
-        verdicts.extend(region.nests().into_iter().enumerate().map(|(index, nest)| {
-            driver::verdict(nest.debug_location(), &decision, index == 0, options)
-        }));
+        verdicts.extend(driver::verdicts_on(region, &decision, options));
     }
     let nests = all.iter().map(|Directed { region, ties, plan, program }| Replacement {
         region,
@@ -281,7 +279,7 @@ fn model(
 fn refusal(span: &std::ops::Range<usize>, what: &str, why: &Rejection) -> Fault {
     let place =
         why.location.as_ref().map(|at| format!(" ({}:{})", at.file, at.line)).unwrap_or_default();
-    let advice = why.reason.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
+    let advice = why.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
     Fault::new(span.clone(), format!("the nest cannot be {what}: {}{place}{advice}", why.reason))
 }
 

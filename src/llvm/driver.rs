@@ -48,7 +48,7 @@ pub(super) fn model(
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
     detect(&flow, |region: &Region| {
         if region.depth() < least_depth {
-            return Ok(None);
+            return region.has_only_loops(&flow).map(|()| None);
         }
         let ctx = Ctx::new(0);
         let (scop, ties) = account.spend(&ctx, 1.0, false, || {
@@ -178,11 +178,7 @@ fn transform(
         let decision = decision.and_then(|decision| {
             if lacks_heap(&decision) { Err(Reason::NoAllocator.into()) } else { Ok(decision) }
         });
-        verdicts.extend(
-            region.nests().into_iter().enumerate().map(|(index, nest)| {
-                verdict(nest.debug_location(), &decision, index == 0, options)
-            }),
-        );
+        verdicts.extend(verdicts_on(region, &decision, options));
         if let (Ok(Decision { fast: Ok(fast), .. }), Some(model)) = (decision, model) {
             chosen.push((region, &model.ties, fast));
         }
@@ -214,13 +210,44 @@ fn transform(
 /// How `trace` names a nest.
 pub(super) fn label(function: Function, scop: &Scop) -> String {
     match &scop.location {
-        Some(at) => format!("{} at {}:{}", function.demangled_name(), at.file, at.line),
-        None => format!("{} at %{}", function.demangled_name(), scop.region.0),
+        Some(at) => format!("{} at {}:{}", function.source_name(), at.file, at.line),
+        None => format!("{} at %{}", function.source_name(), scop.region.0),
     }
 }
 
-/// The details go with the first nest of a region only.
-pub(super) fn verdict(
+/// One for each nest of the region. The details go with the first only.
+pub(super) fn verdicts_on(
+    region: &Region,
+    decision: &Result<Decision, Rejection>,
+    options: &Options,
+) -> Vec<Verdict> {
+    let places: Vec<_> = region.nests().into_iter().map(|nest| nest.debug_location()).collect();
+    let of_nest = |(index, at): (usize, &super::ir::Metadata)| {
+        let others = places.iter().filter(|other| *other != at);
+        let together_with = others.filter_map(|other| other.location()).collect();
+        Verdict { together_with, ..verdict(*at, decision, index == 0, options) }
+    };
+    places.iter().enumerate().map(of_nest).collect()
+}
+
+/// Tells why none of the function's nests is looked at.
+pub(super) fn refuse(
+    function: Function,
+    analyses: Analyses,
+    reason: Reason,
+    options: &Options,
+    records: &mut Vec<NestRecord>,
+) {
+    if options.report.is_some() || remarks_wanted(function) {
+        let why = reason.into();
+        let nests = analyses.loops(function).into_iter().filter(|each| each.parent().is_none());
+        records.extend(
+            nests.map(|nest| Verdict::rejected(nest.debug_location(), &why).announce(function)),
+        );
+    }
+}
+
+fn verdict(
     at: super::ir::Metadata,
     decision: &Result<Decision, Rejection>,
     is_first: bool,
@@ -236,7 +263,8 @@ pub(super) fn verdict(
             let detailed = is_first && options.report.is_some();
             Verdict {
                 checks: program.checks.iter().map(ToString::to_string).collect(),
-                generated: detailed.then(|| program.loops_text(plan.scop())),
+                generated: detailed
+                    .then(|| plan.scop().in_source_names(&program.loops_text(plan.scop()))),
                 picture: detailed
                     .then(|| {
                         budgeted(&plan.scop().ctx, PICTURE_BUDGET, || Ok(plan.picture()?)).ok()?

@@ -1,7 +1,7 @@
 //! What an instruction does, as far as the model cares.
 
 use super::analyses::Analyses;
-use super::ir::{Opcode, Value};
+use super::ir::{Function, Opcode, Value};
 use crate::scop::{Cost, Reason};
 use llvm_sys::LLVMTypeKind;
 
@@ -66,9 +66,7 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
         Some(LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence) => Err(Reason::Atomic),
         Some(LLVMAlloca) => Err(Reason::StackAllocation),
         Some(LLVMCall) => call_effect(instruction, analyses),
-        Some(LLVMInvoke) => Err(instruction
-            .callee()
-            .map_or(Reason::IndirectCall, |callee| Reason::Call(callee.demangled_name()))),
+        Some(LLVMInvoke) => Err(instruction.callee().map_or(Reason::IndirectCall, refusal_of)),
         Some(
             LLVMIndirectBr | LLVMCallBr | LLVMLandingPad | LLVMVAArg | LLVMResume | LLVMRet
             | LLVMUnreachable,
@@ -77,10 +75,22 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
     }
 }
 
+/// An allocator is named apart, since the source often shows no call of it.
+fn refusal_of(callee: Function) -> Reason {
+    let name = callee.source_name();
+    let allocators = ["operator new", "operator delete", "__rust_no_alloc_shim"];
+    match callee.setting("alloc-family").is_some()
+        || allocators.iter().any(|part| name.contains(part))
+    {
+        true => Reason::Allocation,
+        false => Reason::Call(name),
+    }
+}
+
 fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
     let is_any = |names: &[&str]| names.iter().any(|name| call.is_intrinsic(name));
     let callee = call.callee().ok_or(Reason::IndirectCall)?;
-    let refused = || Reason::Call(callee.demangled_name());
+    let refused = || refusal_of(callee);
     if is_any(&[
         "assume",
         "experimental.noalias.scope.decl",

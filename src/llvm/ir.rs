@@ -140,32 +140,11 @@ getters! { Value(raw):
     fn has_vector_form() -> bool = bridge::scoptile_has_vector_form(Value(raw));
     /// Whether this argument of an intrinsic stays scalar in its vector form.
     fn stays_scalar(argument: usize) -> bool = bridge::scoptile_stays_scalar(Value(raw), argument as u32);
-    /// The names of the source variables that hold this value, from debug information.
-    fn variable_names() -> Vec<String> =
-        owned_text(bridge::scoptile_variable_names(Value(raw))).split_whitespace().map(str::to_owned).collect();
 }
 
 impl Value {
     pub fn is(self, opcode: Opcode) -> bool {
         self.opcode() == Some(opcode)
-    }
-
-    pub fn variable_name(self) -> Option<String> {
-        self.variable_names().into_iter().next()
-    }
-
-    /// All that the source may call the value, the likeliest first.
-    pub fn source_names(self) -> Vec<String> {
-        // A global, and an argument in Fortran, is loaded from a place that has the name.
-        let place = self
-            .is(Opcode::LLVMLoad)
-            .then(|| self.operand(0))
-            .filter(|place| place.opcode().is_none());
-        let names = [self]
-            .into_iter()
-            .chain(place)
-            .flat_map(|value| value.variable_names().into_iter().chain([value.name()]));
-        names.filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit())).collect()
     }
 
     /// The operands of an instruction, without the callee of a call.
@@ -185,10 +164,6 @@ impl Value {
         let callee = self.callee_name();
         let rest = callee.strip_prefix("llvm.").and_then(|rest| rest.strip_prefix(name));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    }
-
-    pub fn location(self) -> Option<Location> {
-        self.debug_location().location()
     }
 
     /// The name of an instruction's kind, such as `xor`.
@@ -257,6 +232,12 @@ impl Type {
 getters! { Module(raw):
     fn context() -> LLVMContextRef = LLVMGetModuleContext(raw);
     fn source_name() -> String = counted_text(|length| LLVMGetSourceFileName(raw, length));
+    fn compile_unit_file() -> Option<String> = {
+        let name = c"llvm.dbg.cu".as_ptr();
+        let mut units = vec![std::ptr::null_mut(); LLVMGetNamedMetadataNumOperands(raw, name) as usize];
+        LLVMGetNamedMetadataOperands(raw, name, units.as_mut_ptr());
+        units.first().map(|unit| Metadata(LLVMValueAsMetadata(*unit)).scope_path())
+    };
     fn functions() -> Vec<Function> =
         successors(value(LLVMGetFirstFunction(raw)), |last| value(LLVMGetNextFunction(last.0))).map(|found| Function(found.0)).collect();
     fn triple() -> String = CStr::from_ptr(LLVMGetTarget(raw)).to_string_lossy().into();
@@ -298,7 +279,7 @@ getters! { Function(raw):
     fn is_available_externally() -> bool = LLVMGetLinkage(raw) == LLVMLinkage::LLVMAvailableExternallyLinkage;
     /// Whether debug information has a variable or an argument of this name.
     fn declares(name: &str) -> bool = bridge::scoptile_declares(Function(raw), c_text(name).as_ptr());
-    fn demangled_name() -> String = owned_text(bridge::scoptile_demangle(c_text(&Value(raw).name()).as_ptr()));
+    fn has_debug_information() -> bool = !LLVMGetSubprogram(raw).is_null();
     fn parameters() -> Vec<Value> = (0..LLVMCountParams(raw)).map(|index| Value(LLVMGetParam(raw, index))).collect();
     fn blocks() -> Vec<Block> = {
         let present = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(Block(block));
@@ -351,11 +332,24 @@ fn source_path(directory: &str, name: &str) -> String {
 }
 
 getters! { Metadata(raw):
-    fn location() -> Option<Location> = (!raw.is_null()).then(|| {
-        let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(raw));
-        let file = if file.is_null() { String::new() } else {
-            source_path(&counted_text(|length| LLVMDIFileGetDirectory(file, length)), &counted_text(|length| LLVMDIFileGetFilename(file, length)))
-        };
-        Location { file, line: LLVMDILocationGetLine(raw), column: LLVMDILocationGetColumn(raw) }
-    }).filter(|location| location.line != 0);
+    /// For a scope: its file.
+    fn scope_path() -> String = match LLVMDIScopeGetFile(raw) {
+        file if file.is_null() => String::new(),
+        file => source_path(&counted_text(|length| LLVMDIFileGetDirectory(file, length)), &counted_text(|length| LLVMDIFileGetFilename(file, length))),
+    };
+    /// For a location, like those below. 0 if it is null or names no line.
+    fn line() -> u32 = if raw.is_null() { 0 } else { LLVMDILocationGetLine(raw) };
+    fn column() -> u32 = if raw.is_null() { 0 } else { LLVMDILocationGetColumn(raw) };
+    fn inlined_at() -> Option<Metadata> = Metadata(raw).present().and_then(|_| Metadata(LLVMDILocationGetInlinedAt(raw)).present());
+    fn location() -> Option<Location> = (Metadata(raw).line() != 0).then(|| Location {
+        file: Metadata(LLVMDILocationGetScope(raw)).scope_path(),
+        line: Metadata(raw).line(),
+        column: Metadata(raw).column(),
+    });
+}
+
+impl Metadata {
+    pub fn present(self) -> Option<Metadata> {
+        (!self.0.is_null()).then_some(self)
+    }
 }

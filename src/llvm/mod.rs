@@ -22,6 +22,7 @@ mod prepare;
 mod printers;
 mod remark;
 mod session;
+mod source;
 
 pub use api::{Analysis, EmitError};
 pub use inkwell;

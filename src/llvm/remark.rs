@@ -4,7 +4,7 @@ use super::bridge;
 use super::ir::{Function, Metadata, Module, c_text};
 use crate::scop::Rejection;
 use itertools::Itertools;
-use scoptile_formats::record::{NestRecord, Outcome, Picture};
+use scoptile_formats::record::{Location, NestRecord, Outcome, Picture};
 
 #[derive(Clone, Copy)]
 enum RemarkKind {
@@ -17,6 +17,7 @@ enum RemarkKind {
 pub(super) struct Verdict {
     pub at: Metadata,
     pub outcome: Outcome,
+    pub together_with: Vec<Location>,
     /// The candidates that were weighed, with their costs.
     pub analysis: Option<String>,
     pub checks: Vec<String>,
@@ -43,11 +44,19 @@ pub(super) fn remark_on_module(module: Module, text: &str) {
 
 impl Verdict {
     pub fn new(at: Metadata, outcome: Outcome) -> Self {
-        Verdict { at, outcome, analysis: None, checks: vec![], generated: None, picture: None }
+        Verdict {
+            at,
+            outcome,
+            together_with: vec![],
+            analysis: None,
+            checks: vec![],
+            generated: None,
+            picture: None,
+        }
     }
 
     pub fn rejected(at: Metadata, why: &Rejection) -> Self {
-        let (kind, advice) = (why.reason.name().to_owned(), why.reason.advice().map(str::to_owned));
+        let (kind, advice) = (why.reason.name().to_owned(), why.advice().map(str::to_owned));
         Verdict::new(
             at,
             Outcome::Rejected {
@@ -94,12 +103,13 @@ impl Verdict {
                 );
             }
         }
-        let Verdict { at, outcome, checks, generated, picture, .. } = self;
+        let Verdict { at, outcome, together_with, checks, generated, picture, .. } = self;
         NestRecord {
-            function: function.demangled_name(),
+            function: function.source_name(),
             symbol: function.name(),
             location: at.location(),
             outcome,
+            together_with,
             checks,
             generated,
             picture,

@@ -5,6 +5,7 @@ use super::detect::DONE;
 use super::emit::GENERATED;
 use super::ir::{Block, Function, Module, Opcode};
 use super::{directed, driver, printers};
+use crate::scop::Reason;
 use crate::script::Script;
 use scoptile_formats::options::{Options, VARIABLE};
 use scoptile_formats::record::{ModuleRecord, NestRecord};
@@ -88,7 +89,7 @@ impl Session {
             seen: HashSet::new(),
             deferred: HashSet::new(),
             nests: vec![],
-            source: module.source_name(),
+            source: module.source_file(),
             inactive: None,
         });
     }
@@ -104,7 +105,7 @@ impl Session {
                     script,
                     function,
                     analyses,
-                    is_open_to_change(function),
+                    why_closed(function).is_none(),
                     options,
                     nests,
                 ),
@@ -132,17 +133,22 @@ impl Session {
                 && !skipped.selects(&name, &function.demangled_name())
                 && shield(function, analyses);
         }
-        if function.setting(GENERATED).is_some()
-            || function.has_attribute("optnone")
-            || function.blocks().into_iter().any(Block::address_is_taken)
-        {
+        if function.setting(GENERATED).is_some() {
             return false;
         }
         if self.task != Task::Optimise {
-            printers::print(self.task, function, analyses, script.as_ref(), options);
+            if why_not_copied(function).is_none() {
+                printers::print(self.task, function, analyses, script.as_ref(), options);
+            }
             return false;
         }
-        if function.is_available_externally() || !is_open_to_change(function) {
+        if function.is_available_externally() {
+            return false;
+        }
+        if let Some(reason) = why_not_copied(function).or_else(|| why_closed(function)) {
+            if seen.insert(name) {
+                driver::refuse(function, analyses, reason, options, nests);
+            }
             return false;
         }
         if stage == Stage::WhileInlining && waits_for_callers(function) {
@@ -196,17 +202,27 @@ fn has_cycle(function: Function) -> bool {
     })
 }
 
-fn is_open_to_change(function: Function) -> bool {
-    const CLOSED: [&str; 7] = [
-        "optsize",
-        "minsize",
-        "strictfp",
-        "naked",
-        "noimplicitfloat",
-        "presplitcoroutine",
-        "returns_twice",
+/// What keeps even the printers from a function.
+fn why_not_copied(function: Function) -> Option<Reason> {
+    if function.has_attribute("optnone") {
+        return Some(Reason::Function("has optimisation turned off"));
+    }
+    let has_labels = function.blocks().into_iter().any(Block::address_is_taken);
+    has_labels.then_some(Reason::Function("takes the address of a label"))
+}
+
+/// What forbids changing a function.
+fn why_closed(function: Function) -> Option<Reason> {
+    let closed = [
+        ("optsize", Reason::OptimisedForSize),
+        ("minsize", Reason::OptimisedForSize),
+        ("strictfp", Reason::StrictFloatingPoint),
+        ("naked", Reason::Function("is naked")),
+        ("noimplicitfloat", Reason::Function("may not use vector registers")),
+        ("presplitcoroutine", Reason::Function("is a coroutine")),
+        ("returns_twice", Reason::Function("may return twice")),
     ];
-    !CLOSED.iter().any(|attribute| function.has_attribute(attribute))
+    closed.into_iter().find(|(attribute, _)| function.has_attribute(attribute)).map(|(_, why)| why)
 }
 
 /// Keeps a skipped function's loops as they are, also where they are inlined.

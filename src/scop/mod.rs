@@ -9,6 +9,7 @@ mod print;
 mod rejection;
 #[cfg(test)]
 pub mod sample;
+mod source_names;
 
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
 pub use body::{Cost, Op, Operation, Scalar, ValueId};
@@ -80,6 +81,7 @@ pub struct Scop {
 /// A value that the SCoP uses and never changes.
 #[derive(Clone, Debug, Default)]
 pub struct Invariant {
+    pub source_name: Option<String>,
     /// Empty for a value from outside. Otherwise the SCoP computes it, from these.
     pub operands: Vec<InvariantId>,
     /// For a load or a division that may trap.

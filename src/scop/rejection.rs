@@ -7,6 +7,8 @@ use crate::scev::Invalid;
 pub enum Reason {
     #[error("it calls `{0}`, which may read or write memory, or may not return")]
     Call(String),
+    #[error("it allocates or frees memory")]
+    Allocation,
     #[error("it calls through a pointer, or has inline assembly")]
     IndirectCall,
     #[error("it calls `{0}`, and the last failing call decides the value of errno")]
@@ -39,6 +41,12 @@ pub enum Reason {
     UnboundedArray(String),
     #[error("a loop pragma directs how it is compiled")]
     Pragma,
+    #[error("its function is optimised for size")]
+    OptimisedForSize,
+    #[error("its function keeps floating-point exceptions or rounding modes exact")]
+    StrictFloatingPoint,
+    #[error("its function {0}")]
+    Function(&'static str),
     #[error("its loops do not simply follow each other")]
     NotAdjacent,
     #[error("it has no effect")]
@@ -71,22 +79,6 @@ impl Reason {
         if count > limit { Err(Reason::Limit { what, limit }) } else { Ok(()) }
     }
 
-    /// What the user could change.
-    pub fn advice(&self) -> Option<&'static str> {
-        Some(match self {
-            Reason::Call(_) => {
-                "let the compiler inline the callee, or move the call out of the nest"
-            }
-            Reason::Errno(_) => "compile with -fno-math-errno",
-            Reason::Volatile => "drop `volatile`, or move the access out of the nest",
-            Reason::StackAllocation => "declare the array before the nest",
-            Reason::UnboundedArray(_) => "declare the pointers `restrict`",
-            Reason::Pragma => "remove the pragma",
-            Reason::Budget => "raise the option `budget`",
-            _ => return None,
-        })
-    }
-
     pub fn at(self, location: Option<Location>) -> Rejection {
         Rejection { reason: self, location }
     }
@@ -98,6 +90,37 @@ impl Reason {
 pub struct Rejection {
     pub reason: Reason,
     pub location: Option<Location>,
+}
+
+impl Rejection {
+    /// What the user could change. `lit-tests/command/advice.test` follows each of these.
+    pub fn advice(&self) -> Option<&'static str> {
+        let file = self.location.as_ref().map(|at| at.file.to_lowercase()).unwrap_or_default();
+        let is_fortran = file.rsplit_once('.').is_some_and(|(_, end)| end.starts_with('f'));
+        Some(match self.reason {
+            Reason::Call(_) => {
+                "let the compiler inline the callee, or move the call out of the nest"
+            }
+            Reason::Allocation if is_fortran => {
+                "allocate before the nest, or write as loops an array assignment that needs a temporary"
+            }
+            Reason::Allocation => "allocate before the nest, and use the memory again",
+            Reason::Errno(_) => "compile with -fno-math-errno",
+            Reason::Volatile => "drop `volatile`, or move the access out of the nest",
+            Reason::StackAllocation => "declare the array before the nest",
+            Reason::LoopBound(Invalid::Loaded) => {
+                "if the bound is always the same, read it into a variable before the nest"
+            }
+            Reason::UnboundedArray(_) => "declare the pointers `restrict`",
+            Reason::Pragma => "remove the pragma",
+            Reason::OptimisedForSize => "remove the attribute `cold` or `minsize`",
+            Reason::StrictFloatingPoint => {
+                "compile without -frounding-math, -ftrapping-math and -ffp-model=strict"
+            }
+            Reason::Budget => "raise the option `budget`",
+            _ => return None,
+        })
+    }
 }
 
 impl From<Reason> for Rejection {

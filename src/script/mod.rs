@@ -98,13 +98,6 @@ impl Section {
             .into_iter()
             .fold(symbol, |symbol, mark| symbol.split(mark).next().unwrap_or(symbol));
         let qualified = plain_name(demangled);
-        // Rust adds a hash.
-        let qualified = qualified
-            .rsplit_once("::h")
-            .filter(|(_, hash)| {
-                hash.len() == 16 && hash.chars().all(|digit| digit.is_ascii_hexdigit())
-            })
-            .map_or(qualified.as_str(), |(path, _)| path);
         let in_scope = qualified
             .strip_suffix(wanted.trim_end_matches("()"))
             .is_some_and(|scope| scope.is_empty() || scope.ends_with("::"));

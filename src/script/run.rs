@@ -117,9 +117,9 @@ impl Run<'_> {
 
     /// A fault that is not the script's own.
     fn failure(&self, span: &Range<usize>, why: Rejection) -> Fault {
-        let reason = if self.scop.ctx.budget_spent() { Reason::Budget } else { why.reason };
-        let advice = reason.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
-        Fault::new(span.clone(), format!("the nest cannot be transformed: {reason}{advice}"))
+        let why = if self.scop.ctx.budget_spent() { Reason::Budget.into() } else { why };
+        let advice = why.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
+        Fault::new(span.clone(), format!("the nest cannot be transformed: {why}{advice}"))
     }
 
     /// The SCoP with the section's assumptions, and the variables on which none could be made.

@@ -86,13 +86,6 @@ impl Job {
         let options = format!("{};{options};report={report}", self.options);
         self.language.load_plugin(&mut compiler, plugin, &options);
         run(&mut compiler).with_context(|| format!("cannot compile '{}'", self.file.display()))?;
-        let mut modules = read_folder(folder)?.modules;
-        if self.language == Language::Rust {
-            // rustc names a module after its code generation unit.
-            for module in &mut modules {
-                module.module = self.file.display().to_string();
-            }
-        }
-        Ok(modules)
+        Ok(read_folder(folder)?.modules)
     }
 }

@@ -9,9 +9,9 @@ use anstream::println;
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use scoptile_formats::record::{ModuleRecord, NestRecord};
+use scoptile_formats::record::ModuleRecord;
 
-use crate::condense::condense;
+use crate::condense::{condense, hide_libraries};
 use crate::database;
 use crate::harness::Harness;
 use crate::source::{Source, option_list};
@@ -20,9 +20,6 @@ use crate::tally::{Tally, counted};
 use crate::toolchain::PluginChoice;
 pub use job::Job;
 pub use render::shown_path;
-
-/// Where compilers keep their standard libraries' sources.
-const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include", "/usr/lib", "/rustc"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -130,25 +127,16 @@ fn jobs_of_build(databases: &[&PathBuf], sources: &[Source], flags: &[String]) -
 /// Prints each nest in source order, then the totals.
 pub fn print(mut modules: Vec<ModuleRecord>, with_system: bool) {
     modules.iter_mut().for_each(condense);
-    let mut shown = Vec::new();
-    let mut hidden = 0;
+    let hidden: usize = modules.iter_mut().filter(|_| !with_system).map(hide_libraries).sum();
     for module in &modules {
         if let Some(reason) = &module.inactive {
             warn(format!("{}: {reason}", module.module));
         }
-        let is_system = |nest: &&NestRecord| {
-            let path = nest.location.as_ref().map(|at| module.resolve(&at.file));
-            path.is_some_and(|path| SYSTEM_FOLDERS.iter().any(|top| path.starts_with(top)))
-        };
-        let nests = module.nests.iter();
-        let mut nests: Vec<_> = nests.filter(|n| with_system || !is_system(n)).collect();
-        hidden += module.nests.len() - nests.len();
-        for nest in &nests {
+        for nest in &module.nests {
             println!("{}\n", render::render(module, nest));
         }
-        shown.append(&mut nests);
     }
-    println!("{}", shown.into_iter().collect::<Tally>());
+    println!("{}", modules.iter().flat_map(|module| &module.nests).collect::<Tally>());
     if hidden > 0 {
         println!("{hidden} more in system libraries; `scoptile explain --all` shows them");
     }

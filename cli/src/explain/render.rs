@@ -7,7 +7,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use scoptile_formats::record::{Location, ModuleRecord, NestRecord, Outcome};
 
-use crate::tally::verdict;
+use crate::tally::{steps, verdict};
 
 /// A place in a source file, with the word that starts there.
 struct Place {
@@ -68,7 +68,9 @@ pub fn render(module: &ModuleRecord, nest: &NestRecord) -> String {
     let mut snippets: Vec<(&str, Snippet<_>)> = Vec::new();
     for (place, label) in marks {
         let Some(place) = place else { continue };
-        let same_file = snippets.pop_if(|(path, _)| *path == place.path);
+        // A snippet is headed by its first mark, which must be the nest's.
+        let follows = start.as_ref().is_some_and(|start| start.span.start <= place.span.start);
+        let same_file = snippets.pop_if(|(path, _)| *path == place.path && follows);
         let fresh = || Snippet::source(&place.text).path(&place.path);
         let snippet = same_file.map_or_else(fresh, |(_, snippet)| snippet);
         let mark = AnnotationKind::Primary.span(place.span.clone());
@@ -84,8 +86,8 @@ pub fn render(module: &ModuleRecord, nest: &NestRecord) -> String {
     }
     group = group.elements(snippets.into_iter().map(|(_, snippet)| snippet));
     match &nest.outcome {
-        Outcome::Transformed { steps } => {
-            group = group.elements(steps.iter().map(|step| note("done", step)));
+        Outcome::Transformed { .. } => {
+            group = group.elements(steps(nest).iter().map(|step| note("done", step)));
         }
         Outcome::Rejected { advice, .. } => {
             group = group.elements(advice.iter().map(|advice| note("help", advice)));
@@ -125,6 +127,7 @@ mod tests {
                 advice: Some("move it".into()),
                 at: at(line, column),
             },
+            together_with: Vec::new(),
             checks: Vec::new(),
             generated: None,
             picture: None,

@@ -11,7 +11,7 @@ use anstream::println;
 use anyhow::{Context, Result, ensure};
 use scoptile_formats::record::{ModuleRecord, read_folder};
 
-use crate::condense::condense;
+use crate::condense::{condense, hide_libraries};
 use crate::style::warn;
 use crate::tally::Tally;
 
@@ -48,6 +48,9 @@ pub fn read_records(folder: &Path) -> Result<Vec<ModuleRecord>> {
          option report=DIR, and a cached or up-to-date file is not compiled",
         folder.display()
     );
-    records.modules.iter_mut().for_each(condense);
+    for module in &mut records.modules {
+        condense(module);
+        hide_libraries(module);
+    }
     Ok(records.modules)
 }

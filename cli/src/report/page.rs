@@ -7,7 +7,7 @@ use scoptile_formats::record::{ModuleRecord, NestRecord, Outcome};
 
 use super::{excerpt, picture};
 use crate::explain::shown_path;
-use crate::tally::{Tally, counted, verdict};
+use crate::tally::{Tally, counted, steps, verdict};
 
 pub fn page(modules: &[ModuleRecord]) -> Markup {
     let mut nests = Vec::new();
@@ -76,8 +76,8 @@ impl Nest<'_> {
                 td { (self.badge()) }
                 td {
                     @match &self.record.outcome {
-                        Outcome::Transformed { steps } => (steps.join("; ")),
-                        Outcome::Left { reason } | Outcome::Rejected { reason, .. } => (reason),
+                        Outcome::Transformed { .. } => (prose(&steps(self.record).join("; "))),
+                        Outcome::Left { reason } | Outcome::Rejected { reason, .. } => (prose(reason)),
                     }
                 }
             }
@@ -91,11 +91,11 @@ impl Nest<'_> {
                 h2 { code title=(record.symbol) { (record.function) } " " (self.badge()) }
                 p.place { (self.place()) }
                 @match &record.outcome {
-                    Outcome::Transformed { steps } => (list("What was done", steps)),
+                    Outcome::Transformed { .. } => (list("What was done", &steps(record))),
                     Outcome::Left { reason } => p { (reason) },
                     Outcome::Rejected { reason, advice, .. } => {
-                        p { (reason) }
-                        @if let Some(advice) = advice { p { strong { "What to change: " } (advice) } }
+                        p { (prose(reason)) }
+                        @if let Some(advice) = advice { p { strong { "What to change: " } (prose(advice)) } }
                     }
                 }
                 (list("Checked at run time", &record.checks))
@@ -135,11 +135,20 @@ impl Nest<'_> {
     }
 }
 
+/// Messages put names between backticks.
+fn prose(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 0 { (part) } @else { code { (part) } }
+        }
+    }
+}
+
 fn list(heading: &str, items: &[String]) -> Markup {
     html! {
         @if !items.is_empty() {
             h3 { (heading) }
-            ul { @for item in items { li { (item) } } }
+            ul { @for item in items { li { (prose(item)) } } }
         }
     }
 }

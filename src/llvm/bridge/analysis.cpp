@@ -8,6 +8,7 @@
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Dominators.h"
@@ -35,6 +36,72 @@ int kindOf(const SCEV *S) {
   return find(Kinds, S->getSCEVType()) - std::begin(Kinds);
 }
 
+// What debug information says of a value: that it is a variable's value, or its address.
+struct Naming {
+  DIVariable *Variable;
+  bool IsAddress, IsWhole;
+  // The number of inlined calls that the variable is inside.
+  unsigned Depth;
+};
+
+std::vector<Naming> namingsOf(Value *V) {
+  std::vector<Naming> Found;
+  if (auto *Global = dyn_cast<GlobalVariable>(V)) {
+    SmallVector<DIGlobalVariableExpression *> All;
+    Global->getDebugInfo(All);
+    for (auto *Each : All)
+      Found.push_back({Each->getVariable(), true, true, 0});
+  }
+  // A constant's records are those of the whole context, other modules' included.
+  auto *Local = isa<Constant>(V) ? nullptr : LocalAsMetadata::getIfExists(V);
+  if (!Local)
+    return Found;
+  // `reverse` would not keep a temporary alive.
+  auto Records = Local->getAllDbgVariableRecordUsers();
+  for (DbgVariableRecord *Record : reverse(Records)) {
+    DIExpression *How = Record->getExpression();
+    if (How->isComplex() && !How->isDeref())
+      continue;
+    bool IsAddress = Record->isDbgDeclare() || How->isDeref() ||
+                     (Record->isDbgAssign() && Record->getAddress() == V);
+    Found.push_back({Record->getVariable(), IsAddress, !How->isFragment(), 0});
+    for (DILocation *At = Record->getDebugLoc().get(); At && (At = At->getInlinedAt());)
+      Found.back().Depth++;
+  }
+  return Found;
+}
+
+// One line of the answers that source.rs reads.
+std::string describe(unsigned Depth, bool IsWhole, const Twine &Name, DIFile *File) {
+  StringRef Path = File ? File->getFilename() : "";
+  StringRef Folder = File && !Path.starts_with("/") ? File->getDirectory() : "";
+  return (Twine(Depth) + "\t" + Twine(int(IsWhole)) + "\t" + Name + "\t" + Folder +
+          (Folder.empty() ? "" : "/") + Path + "\n").str();
+}
+
+DIType *withoutAliases(DIType *Ty) {
+  using namespace dwarf;
+  while (Ty && is_contained({DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type},
+                            Ty->getTag()))
+    Ty = cast<DIDerivedType>(Ty)->getBaseType();
+  return Ty;
+}
+
+// Describes each object that holds bit `Offset` of a variable, from the innermost member out.
+std::string describeMembers(unsigned Depth, const std::string &Name, DIFile *File, DIType *Ty, uint64_t Offset) {
+  auto *Composite = dyn_cast_or_null<DICompositeType>(withoutAliases(Ty));
+  std::string Lines;
+  for (DINode *Node : Composite ? Composite->getElements() : DINodeArray()) {
+    auto *Member = dyn_cast_or_null<DIDerivedType>(Node);
+    // rustc's members have no line, and so no file.
+    if (Member && Member->getTag() == dwarf::DW_TAG_member && Member->getLine() &&
+        !Member->getName().empty() && Offset - Member->getOffsetInBits() < Member->getSizeInBits())
+      Lines += describeMembers(Depth, Name + "." + Member->getName().str(), Member->getFile(),
+                               Member->getBaseType(), Offset - Member->getOffsetInBits());
+  }
+  return Lines + describe(Depth, !Composite && Offset == 0, Name, File);
+}
+
 } // namespace
 
 extern "C" {
@@ -46,7 +113,17 @@ Loop *scoptile_loop_of(BasicBlock *B, FAM *AM) {
 }
 Loop *scoptile_loop_parent(Loop *L) { return L->getParentLoop(); }
 BasicBlock *scoptile_loop_header(Loop *L) { return L->getHeader(); }
-DILocation *scoptile_loop_location(Loop *L) { return L->getStartLoc().get(); }
+BasicBlock *const *scoptile_loop_blocks(Loop *L, size_t *Count) {
+  *Count = L->getNumBlocks();
+  return L->getBlocks().data();
+}
+DILocation *scoptile_loop_location(Loop *L) {
+  if (MDNode *ID = L->getLoopID())
+    for (const MDOperand &Entry : ID->operands())
+      if (auto *At = dyn_cast_or_null<DILocation>(Entry))
+        return At;
+  return nullptr;
+}
 bool scoptile_loop_has_tag(Loop *L, const char *Tag) { return getBooleanLoopAttribute(L, Tag); }
 bool scoptile_address_is_taken(BasicBlock *B) { return B->hasAddressTaken(); }
 
@@ -171,18 +248,31 @@ char *scoptile_operand_text(Value *V) {
   return owned(Text);
 }
 
-// One on each line.
-char *scoptile_variable_names(Value *V) {
-  std::string Names;
-  // A constant's records are those of the whole context, other modules' included.
-  if (auto *Local = isa<Constant>(V) ? nullptr : LocalAsMetadata::getIfExists(V)) {
-    // `reverse` would not keep a temporary alive.
-    auto Records = Local->getAllDbgVariableRecordUsers();
-    for (DbgVariableRecord *Record : reverse(Records))
-      if (!Record->getExpression()->isComplex())
-        Names += Record->getVariable()->getName().str() + "\n";
+char *scoptile_variables_holding(Value *V) {
+  std::string Lines;
+  for (Naming Each : namingsOf(V))
+    Lines += describe(Each.Depth, Each.IsWhole, Each.Variable->getName(), Each.Variable->getFile());
+  return owned(Lines);
+}
+
+// For a load: the variables and members that it reads.
+char *scoptile_variables_loaded(Value *V) {
+  auto *Load = dyn_cast<LoadInst>(V);
+  if (!Load)
+    return owned("");
+  int64_t Offset = 0;
+  Value *Object = GetPointerBaseWithConstantOffset(Load->getPointerOperand(), Offset, Load->getDataLayout());
+  std::string Lines;
+  for (Naming Each : namingsOf(Object)) {
+    DIType *Ty = withoutAliases(Each.Variable->getType());
+    if (!Each.IsAddress) {
+      auto *Pointer = dyn_cast_or_null<DIDerivedType>(Ty);
+      Ty = Pointer ? withoutAliases(Pointer->getBaseType()) : nullptr;
+    }
+    if (Each.IsWhole && (Each.IsAddress || isa_and_nonnull<DICompositeType>(Ty)))
+      Lines += describeMembers(Each.Depth, Each.Variable->getName().str(), Each.Variable->getFile(), Ty, 8 * uint64_t(Offset));
   }
-  return owned(Names);
+  return owned(Lines);
 }
 
 bool scoptile_declares(Function *F, const char *Name) {

@@ -151,14 +151,6 @@ impl Extractor<'_> {
             .unwrap_or_default()
     }
 
-    pub(super) fn source_name(value: Value) -> String {
-        value
-            .source_names()
-            .into_iter()
-            .next()
-            .unwrap_or_else(|| value.text().replace(['%', '@'], ""))
-    }
-
     fn build_array(&mut self, touches: &[&Touch]) -> Result<Vec<Access>, Rejection> {
         let (first, id) = (touches[0], ArrayId(self.scop.arrays.len()));
         let name = self.array_name(
@@ -222,7 +214,7 @@ impl Extractor<'_> {
             .map(|(at, stride)| self.stride(stride, shape.strides.get(at + 1)));
         self.scop.arrays.push(Array {
             name: name.clone(),
-            source_name: Self::source_name(first.address.named),
+            source_name: first.address.named.array_name(),
             base: first.address.base.clone(),
             type_name: first.ty.text(),
             element,

@@ -37,7 +37,11 @@ struct Shape {
 impl Extractor<'_> {
     fn add_invariant(&mut self, source: Source, operands: Vec<InvariantId>) -> InvariantId {
         self.ties.invariants.push(source);
-        self.scop.invariants.push(Invariant { operands, ..Invariant::default() });
+        let source_name = match source {
+            Source::Outside(value) | Source::Inside(value) => value.variable_name(),
+            Source::Expression(_) => None,
+        };
+        self.scop.invariants.push(Invariant { source_name, operands, ..Invariant::default() });
         InvariantId(self.scop.invariants.len() - 1)
     }
 

@@ -221,7 +221,7 @@ impl<'a> Extractor<'a> {
             let index = self.source_index(each);
             self.scop.loops.push(scop::Loop {
                 name: each.header().label(),
-                location: each.debug_location().location(),
+                location: each.debug_location().users_location(),
                 parent: each.parent().and_then(|parent| self.loop_id(parent)),
                 index,
             });

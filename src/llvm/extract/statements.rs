@@ -116,7 +116,7 @@ impl Extractor<'_> {
     fn add_scalar(&mut self, value: Value, suffix: &str, base: Base) -> ArrayId {
         self.scop.arrays.push(Array {
             name: self.array_name(value, suffix),
-            source_name: Self::source_name(value),
+            source_name: value.array_name(),
             base,
             type_name: value.ty().text(),
             element: self.module.scalar(value.ty()).bytes(),

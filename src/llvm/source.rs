@@ -1,0 +1,212 @@
+//! Where things stand in the source, and what it calls them, from debug information.
+//!
+//! The answers go into messages and scripts. They decide no automatic transformation, so that `-g`
+//! changes no code.
+
+use super::analyses::Loop;
+use super::bridge;
+use super::ir::{Function, Metadata, Module, Opcode, Value, c_text, owned_text};
+use crate::scop::Location;
+use itertools::Itertools;
+use scoptile_formats::record::is_library;
+use std::path::Path;
+
+/// How many pointers are followed back in search of a name.
+const MAX_INDIRECTION: usize = 4;
+
+/// A variable of the user's, or a member of one.
+struct Variable {
+    name: String,
+    /// Otherwise the value is only a part of it, such as the length of a slice.
+    is_whole: bool,
+}
+
+/// Reads the bridge's lines. A variable of an inlined helper comes after those of its caller.
+fn variables(lines: &str) -> Vec<Variable> {
+    let fields = lines.lines().filter_map(|line| line.splitn(4, '\t').collect_tuple());
+    fields
+        .filter(|(_, _, name, file)| !name.is_empty() && !is_library(file))
+        .sorted_by_key(|(inlined, ..)| inlined.parse::<u32>().ok())
+        .map(|(_, whole, name, _)| Variable {
+            name: name.trim_start_matches("this.").to_owned(),
+            is_whole: whole == "1",
+        })
+        .collect()
+}
+
+impl Metadata {
+    /// The place in each function that the code is inlined through, from the outermost in.
+    fn frames(self) -> Vec<Metadata> {
+        let mut frames = std::iter::successors(self.present(), |at| at.inlined_at()).collect_vec();
+        frames.reverse();
+        frames
+    }
+
+    fn is_in_users_code(self) -> bool {
+        self.location().is_some_and(|at| !is_library(&at.file))
+    }
+
+    /// For a place in an inlined library function, the user's call of that.
+    fn seen_by_user(self) -> Option<Metadata> {
+        self.frames().into_iter().rfind(|frame| frame.is_in_users_code())
+    }
+
+    pub fn users_location(self) -> Option<Location> {
+        self.seen_by_user().unwrap_or(self).location()
+    }
+}
+
+impl Loop {
+    /// Where the loop starts. A library's loop that runs the user's code, as `for_each` does, is
+    /// placed in the user's file.
+    pub fn debug_location(self) -> Metadata {
+        if !self.header().function().has_debug_information() {
+            return Metadata(std::ptr::null_mut());
+        }
+        let start = self.stated_start().or_else(|| self.first_branch()).or_else(|| self.end());
+        let start = start.unwrap_or(self.header().terminator().debug_location());
+        if start.is_in_users_code() {
+            return start;
+        }
+        let mut deeds = self.instructions().filter(|each| {
+            each.is(Opcode::LLVMStore) || each.is(Opcode::LLVMBr) || each.is(Opcode::LLVMCall)
+        });
+        match deeds.find(|each| each.debug_location().is_in_users_code()) {
+            Some(deed) => start.seen_by_user().unwrap_or(deed.debug_location()),
+            None => start,
+        }
+    }
+
+    /// Where the code goes on after it: all that is known of a loop that the compiler made.
+    fn end(self) -> Option<Metadata> {
+        let next = self.blocks().into_iter().flat_map(|block| block.successors());
+        next.map(|block| block.terminator().debug_location()).find(|at| at.line() != 0)
+    }
+
+    fn instructions(self) -> impl Iterator<Item = Value> {
+        self.blocks().into_iter().flat_map(|block| block.instructions())
+    }
+
+    /// Only clang states where a loop starts. For the others it is the earliest branch, as the
+    /// innermost function that holds the whole loop sees it.
+    fn first_branch(self) -> Option<Metadata> {
+        let placed = self
+            .instructions()
+            .filter(|each| !each.is(Opcode::LLVMPHI) && each.debug_location().line() != 0)
+            .map(|each| (each.next().is_none(), each.debug_location().frames()))
+            .collect_vec();
+        let first = &placed.first()?.1;
+        let shared_calls = |frames: &[Metadata]| {
+            let calls = frames[..frames.len() - 1].iter().zip(first);
+            calls.take_while(|(own, other)| own == other).count()
+        };
+        let depth = placed.iter().map(|(_, frames)| shared_calls(frames)).min()?;
+        placed
+            .iter()
+            .map(|(is_branch, frames)| (!is_branch, frames[depth]))
+            .min_by_key(|(is_other, at)| (at.line() == 0, *is_other, at.line(), at.column()))
+            .map(|(_, at)| at)
+    }
+}
+
+impl Value {
+    pub fn location(self) -> Option<Location> {
+        self.debug_location().users_location()
+    }
+
+    fn holders(self) -> String {
+        // SAFETY: the value is live.
+        owned_text(unsafe { bridge::scoptile_variables_holding(self) })
+    }
+
+    /// Those that hold the value, and the place that it is loaded from.
+    fn variables_and_places(self) -> impl Iterator<Item = Variable> {
+        // SAFETY: the value is live.
+        let places = owned_text(unsafe { bridge::scoptile_variables_loaded(self) });
+        variables(&(self.holders() + &places)).into_iter()
+    }
+
+    /// A name that stands for exactly this value.
+    pub fn variable_name(self) -> Option<String> {
+        self.variables_and_places().find(|each| each.is_whole).map(|each| each.name)
+    }
+
+    /// All that the source may call the value, the likeliest first.
+    pub fn source_names(self) -> Vec<String> {
+        // A global, and an argument in Fortran, is loaded from a place that has the name.
+        let place = self
+            .is(Opcode::LLVMLoad)
+            .then(|| self.operand(0))
+            .filter(|place| place.opcode().is_none());
+        let names = [self].into_iter().chain(place).flat_map(|value| {
+            variables(&value.holders()).into_iter().map(|each| each.name).chain([value.name()])
+        });
+        names.filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit())).collect()
+    }
+
+    /// What to call the array at this address: its variable, or the one through which it is reached.
+    pub fn array_name(self) -> String {
+        let owner = |pointer: &Value| {
+            pointer.is(Opcode::LLVMLoad).then(|| pointer.operand(0).underlying_object())
+        };
+        let mut owners = std::iter::successors(Some(self), owner).take(MAX_INDIRECTION);
+        let variable = owners.find_map(|pointer| pointer.variables_and_places().next());
+        (variable.map(|each| each.name))
+            .or_else(|| self.source_names().into_iter().next())
+            .unwrap_or_else(|| self.text().replace(['%', '@'], ""))
+    }
+}
+
+impl Function {
+    pub fn demangled_name(self) -> String {
+        let symbol = self.name();
+        if let Ok(rust) = rustc_demangle::try_demangle(&symbol) {
+            return format!("{rust:#}");
+        }
+        // SAFETY: the text outlives the call.
+        let by_llvm = || owned_text(unsafe { bridge::scoptile_demangle(c_text(&symbol).as_ptr()) });
+        fortran_name(&symbol).unwrap_or_else(by_llvm)
+    }
+
+    /// Like the demangled name, but without the `_` that ends an external Fortran procedure's.
+    pub fn source_name(self) -> String {
+        let name = self.demangled_name();
+        let is_fortran = self.module().is_fortran();
+        name.strip_suffix('_').filter(|_| is_fortran).unwrap_or(&name).to_owned()
+    }
+}
+
+/// flang writes `_Q`, then each enclosing unit and the procedure after a capital letter.
+fn fortran_name(symbol: &str) -> Option<String> {
+    let parts = symbol.strip_prefix("_Q")?.strip_prefix(['M', 'F', 'P', 'Q'])?;
+    let parts = parts.split(|letter: char| letter.is_ascii_uppercase());
+    Some(parts.filter(|part| !part.is_empty()).join("::"))
+}
+
+impl Module {
+    fn is_fortran(self) -> bool {
+        self.source_name() == "FIRModule"
+    }
+
+    /// flang and rustc do not name a module after its file, but their debug information does.
+    pub fn source_file(self) -> String {
+        let name = self.source_name();
+        let unit = self.compile_unit_file().filter(|_| !Path::new(&name).exists());
+        // rustc adds `/@/` and the name of the code generation unit.
+        unit.and_then(|file| file.split("/@/").next().map(str::to_owned)).unwrap_or(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fortran_name;
+
+    #[test]
+    fn fortran_symbols_read_as_in_the_source() {
+        assert_eq!(fortran_name("_QMheatPstep_2").unwrap(), "heat::step_2");
+        assert_eq!(fortran_name("_QMheatFstepPinner").unwrap(), "heat::step::inner");
+        assert_eq!(fortran_name("_QFPinner").unwrap(), "inner");
+        assert_eq!(fortran_name("_QQmain").unwrap(), "main");
+        assert_eq!(fortran_name("_Quit"), None);
+    }
+}

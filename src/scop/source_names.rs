@@ -1,0 +1,41 @@
+//! Puts the source's names into text that has the model's.
+
+use super::Scop;
+use crate::scev::{Expr, Kind};
+use itertools::Itertools;
+use std::collections::HashMap;
+
+impl Scop {
+    /// Names parameters after their variables and statements after their lines, where those are known.
+    pub fn in_source_names(&self, text: &str) -> String {
+        let parameters = self.parameters.iter().filter_map(|parameter| {
+            Some((parameter.name.as_str(), self.variable_of(&parameter.expr)?.to_owned()))
+        });
+        let statements = self.statements.iter().filter_map(|statement| {
+            Some((statement.name.as_str(), format!("line_{}", statement.location.as_ref()?.line)))
+        });
+        // Loop counters are `c0`, `c1`, …, and several statements can come from one line.
+        let is_counter =
+            |name: &str| name.strip_prefix('c').is_some_and(|n| n.parse::<u8>().is_ok());
+        let mut uses = HashMap::new();
+        let names: HashMap<&str, String> = (parameters.chain(statements))
+            .filter(|(_, name)| !is_counter(name))
+            .map(|(own, name)| {
+                let earlier =
+                    *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(0);
+                (own, name + &"'".repeat(earlier))
+            })
+            .collect();
+        let words = text.chars().chunk_by(|letter| letter.is_alphanumeric() || *letter == '_');
+        let words = words.into_iter().map(|(_, letters)| letters.collect::<String>());
+        words.map(|word| names.get(word.as_str()).cloned().unwrap_or(word)).collect()
+    }
+
+    fn variable_of(&self, expr: &Expr) -> Option<&str> {
+        match &*expr.kind {
+            Kind::Unknown(leaf) => self.invariants[leaf.id.0].source_name.as_deref(),
+            Kind::SignExtend(inner) | Kind::ZeroExtend(inner) => self.variable_of(inner),
+            _ => None,
+        }
+    }
+}
