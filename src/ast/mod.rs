@@ -195,6 +195,8 @@ pub enum Walk {
     /// Forwards, and lanes that are not active may be touched too.
     Padded,
     Backwards,
+    /// Forwards, over a few values at a time.
+    Strided(i64),
     Scattered,
 }
 

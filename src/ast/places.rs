@@ -7,6 +7,7 @@ use super::{Place, Routine, Storage, Walk};
 use crate::analysis::reduction;
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scop::{Op, Reason, Rejection, StatementId};
+use crate::transform::MAX_SHUFFLED_STRIDE;
 use std::collections::BTreeMap;
 
 /// A subscript, and its step from one lane of a vector to the next if that is constant.
@@ -27,6 +28,9 @@ fn place(storage: Storage, subscripts: Vec<Subscript>, unit: i64) -> Place {
         Some((_, outer)) if outer.iter().any(|step| *step != Some(0)) => Walk::Scattered,
         Some((last, _)) if *last == Some(unit) => Walk::Forwards,
         Some((last, _)) if *last == Some(-unit) => Walk::Backwards,
+        Some((Some(last), _)) if (2..=MAX_SHUFFLED_STRIDE).any(|stride| *last == stride * unit) => {
+            Walk::Strided(last / unit)
+        }
         _ => Walk::Scattered,
     };
     Place { storage, subscripts, walk }

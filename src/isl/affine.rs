@@ -196,3 +196,12 @@ impl PwAff {
         Ok(None)
     }
 }
+
+impl Set {
+    /// The same set wherever it is not empty. A test of a flag no longer cuts it into pieces.
+    #[must_use]
+    pub fn without_parameter_conditions(&self) -> Set {
+        let set = self.coalesce();
+        if set.piece_count() == Ok(1) { set } else { set.gist_params(&set.params()).coalesce() }
+    }
+}

@@ -14,6 +14,9 @@ use std::cell::Cell;
 const AUTOMATIC: u64 = 4_000_000;
 /// For what the user has asked for: `force`, a script, an imported schedule or a printer.
 const REQUESTED: u64 = 12_000_000;
+/// For each nest that a flag picks in place of the one before, as in a library's routine.
+const PER_VARIANT: u64 = 2_500_000;
+const MAX_VARIANTS: usize = 16;
 /// What LLVM's own passes take for one more innermost loop, which they vectorise and unroll.
 const PER_NEW_LOOP: u64 = 25_000;
 
@@ -45,6 +48,13 @@ impl Account {
     pub fn new(options: &Options) -> Self {
         let default = if options.force { REQUESTED } else { AUTOMATIC };
         Account(Cell::new(options.budget.unwrap_or(default)))
+    }
+
+    /// Gives a function's `number`th variant its own allowance, unless the user has set the budget.
+    pub fn allow_variant(&self, number: usize, options: &Options) {
+        if (2..=MAX_VARIANTS).contains(&number) && options.budget.is_none() {
+            self.0.set(self.0.get() + PER_VARIANT);
+        }
     }
 
     /// Lets `work` have a third, and takes back what it has not spent.

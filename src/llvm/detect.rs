@@ -77,6 +77,15 @@ impl Region {
         }
     }
 
+    /// Whether one call of the function can run both regions, this one first.
+    pub fn leads_to(&self, other: &Region) -> bool {
+        let (mut seen, mut waiting) = (HashSet::from([self.last()]), vec![self.last()]);
+        while let Some(block) = waiting.pop() {
+            waiting.extend(block.successors().into_iter().filter(|next| seen.insert(*next)));
+        }
+        seen.contains(&other.first())
+    }
+
     fn joined(parts: &[Region]) -> Region {
         Region {
             blocks: parts.iter().flat_map(|part| &part.blocks).copied().dedup().collect(),

@@ -85,9 +85,13 @@ pub(super) fn decide(
 ) -> Result<Decision, Rejection> {
     let decision = account.spend(&scop.ctx, weight(scop), is_last, || {
         let Choice { plan, analysis } = optimize::choose(scop, target, options)?;
+        let note =
+            |stage| log::debug!("{}: {} operations after {stage}", scop.region.0, scop.ctx.spent());
+        note("the search");
         let finish = |plan| {
             let checked = check(plan)?;
-            lower(&checked).map(|program| (checked, program))
+            note("the check");
+            lower(&checked).map(|program| (checked, program)).inspect(|_| note("lowering"))
         };
         let fast = match plan {
             Ok(plan) => Ok(finish(plan)?),
@@ -152,7 +156,7 @@ fn transform(
         .lend(|part| model(&copy, &function.name(), part, least_depth, Scop::has_bounded_overlaps));
     let target = target(function, analyses, options);
     let last = found.iter().rposition(|each| matches!(each, Found::Modelled(_, Some(_))));
-    let mut chosen = vec![];
+    let (mut chosen, mut variants) = (vec![], Vec::<&Region>::new());
     for (index, each) in found.iter().enumerate() {
         let (region, model) = match each {
             Found::Rejected(nest, why) => {
@@ -161,6 +165,10 @@ fn transform(
             }
             Found::Modelled(region, model) => (region, model),
         };
+        if region.depth() > 2 && variants.last().is_none_or(|earlier| !earlier.leads_to(region)) {
+            variants.push(region);
+            account.allow_variant(variants.len(), options);
+        }
         let imported = model
             .as_ref()
             .and_then(|model| exchange::decide(function.module(), &model.scop, options));

@@ -39,14 +39,23 @@ impl Search<'_> {
         if is_fresh && leads.iter().all_unique() {
             let owners = problem.owner_axes()?;
             if !owners.is_empty() && problem.feeds_itself()? {
-                let mut tiles = owners.into_iter().map(|axis| (axis, PANEL)).collect_vec();
+                let written = problem.view(hottest).references.iter().find(|each| each.writes);
+                // Vectors along the diagonal's own side are short, so there is more to gain from less of it.
+                let is_along = |axis: &Axis| {
+                    written
+                        .zip(hottest.leading(&axis[&hottest.id]))
+                        .is_some_and(|(write, dim)| write.streams_along(dim, write.element))
+                };
+                let side =
+                    if matches!(owners[..], [only] if is_along(only)) { PANEL / 2 } else { PANEL };
+                let mut tiles = owners.into_iter().map(|axis| (axis, side)).collect_vec();
                 for axis in band.iter().filter(|_| problem.has_ties()) {
                     if problem.is_parallel(&problem.indices(axis))? {
                         tiles.insert(0, (axis, SYSTEMS));
                     }
                 }
                 let inside = |tile: &Problem<'_>| {
-                    self.with_bulk_apart(&Problem { may_expand: true, ..tile.clone() })
+                    self.with_bulk_apart(&Problem { may_expand: true, ..tile.clone() }, side)
                 };
                 found.extend(self.inside_tiles(problem, &tiles, &inside)?);
             } else if !problem.has_ties() || !problem.feeds_itself()? {
@@ -165,7 +174,7 @@ impl Search<'_> {
 
     /// Separates the instances that read nothing that their own tile writes. They are the bulk of a
     /// factorisation, and depend on each other only as a plain product's do.
-    fn with_bulk_apart(&self, tile: &Problem<'_>) -> Result<Option<Candidate>> {
+    fn with_bulk_apart(&self, tile: &Problem<'_>, side: i64) -> Result<Option<Candidate>> {
         let mut pieces = vec![];
         for (index, piece) in tile.pieces.iter().enumerate() {
             let entangled = tile.entangled(piece)?;
@@ -190,7 +199,7 @@ impl Search<'_> {
                         is_split: true,
                         ..piece.clone()
                     };
-                    rest.extents[depth] = PANEL as f64 / 2.0;
+                    rest.extents[depth] = side as f64 / 2.0;
                     pieces.extend([
                         (index, Piece { instances: bulk, is_split: true, ..piece.clone() }),
                         (index, rest),
@@ -288,8 +297,12 @@ impl Problem<'_> {
         let (hottest, mut owners) = (self.hottest(), vec![]);
         for axis in &self.band {
             let mut dims = hottest.free.iter().filter(|dim| axis[&hottest.id].dims[**dim] != 0);
+            // A value that is worked out once ahead of a loop does not order its iterations.
+            let inside =
+                self.pieces.iter().positions(|piece| piece.leading(&axis[&piece.id]).is_some());
+            let inside = self.only(&inside.collect_vec());
             if dims.all(|dim| !self.accumulates_along(hottest, *dim))
-                && !self.is_parallel(&self.indices(axis))?
+                && !inside.is_parallel(&inside.indices(axis))?
             {
                 owners.push(axis);
             }

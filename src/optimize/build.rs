@@ -78,6 +78,13 @@ impl Problem<'_> {
         )
     }
 
+    /// The first piece's instances at which no piece of a perfect nest meets a border.
+    fn interior(&self) -> Set {
+        let name = self.scop.ctx.id(&self.scop[self.pieces[0].id].name);
+        let own = self.pieces.iter().map(|piece| self.view(piece).regular.set_tuple_id(&name));
+        own.fold(self.pieces[0].instances.space().universe(), |all, more| all.intersect(&more))
+    }
+
     /// The instances of every piece that lie in `set`, which is a set of the first piece's.
     fn part(&self, set: &Set, body: Node) -> Part {
         Part {
@@ -189,6 +196,16 @@ impl Builder<'_> {
 
     fn plain(&self) -> Node {
         let (problem, inner) = (self.problem, &self.recipe.inner);
+        if let Some((last, around)) = inner.split_last().filter(|_| self.recipe.interior) {
+            let (interior, along) =
+                (problem.interior(), || self.nest(&[*last], problem.statements()));
+            let interior = interior.gist(&problem.pieces[0].instances);
+            let parts = vec![
+                problem.part(&interior, along()),
+                problem.part(&interior.complement().coalesce(), along().cold()),
+            ];
+            return self.nest(around, Node::Sequence(parts));
+        }
         let cut = inner
             .split_last()
             .filter(|_| self.recipe.cut)
@@ -214,13 +231,11 @@ impl Builder<'_> {
         let strips = strips
             .chain(self.lanes.iter().map(|lane| lane.strip.holds(ctx, &lane.index[&first.id])));
         let all = strips.fold(first.instances.clone(), |all, strip| all.intersect(&strip));
-        let regular = problem.pieces.iter().fold(all.clone(), |regular, piece| {
-            regular.intersect(
-                &problem.view(piece).regular.set_tuple_id(&ctx.id(&problem.scop[first.id].name)),
-            )
-        });
+        let regular = all.intersect(&problem.interior());
         let is_regular = all.is_subset(&regular)?;
-        let Some(bounds) = regular.convex_bounds()? else { return Ok(None) };
+        let Some(bounds) = regular.without_parameter_conditions().convex_bounds()? else {
+            return Ok(None);
+        };
         // A bound that depends on both a lane and an inner loop is made to hold for all lanes at once.
         let view = problem.view(first);
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;

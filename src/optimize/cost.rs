@@ -7,6 +7,7 @@ use super::target::Target;
 use super::view::{Home, Reference};
 use crate::isl::{self, Dim};
 use crate::scop::{ArrayId, Cost as Kind, Op, Scalar};
+use crate::transform::MAX_SHUFFLED_STRIDE;
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -20,8 +21,9 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// Misses and work overlap in part.
     pub fn total(self) -> f64 {
-        self.compute + self.memory
+        self.compute.max(self.memory) + 0.5 * self.compute.min(self.memory)
     }
 }
 
@@ -171,8 +173,10 @@ impl<'a> Nest<'a> {
         };
         let mut cycles = work.cycles().max(chain) + 4.0 / trips;
         let width = self.problem.vector_width(self.target);
-        if let Some(last) = recipe.inner.last().filter(|_| {
+        if let Some(last) = recipe.inner.last().filter(|last| {
             recipe.vector.is_none()
+                && (recipe.interior || !self.bends_along(**last))
+                && !self.scatters_along(**last)
                 && width > 1
                 && self.problem.suits_llvm()
                 && (!is_chain || only_sums)
@@ -210,6 +214,24 @@ impl<'a> Nest<'a> {
         })
     }
 
+    fn references(&self) -> impl Iterator<Item = &'a Reference> {
+        self.problem.pieces.iter().flat_map(|piece| &self.problem.view(piece).references)
+    }
+
+    pub fn bends_along(&self, dim: usize) -> bool {
+        self.references().any(|each| has(each.bends, dim))
+    }
+
+    /// Whether a loop over `dim` stores to one row after another, which LLVM leaves scalar.
+    fn scatters_along(&self, dim: usize) -> bool {
+        self.references().any(|each| {
+            each.writes
+                && each.home == Home::Memory
+                && each.moves_with(dim)
+                && each.stride_along(dim, each.element).is_none()
+        })
+    }
+
     /// Whether the target would take a masked block apart into so many branches that plain loops
     /// serve better.
     pub fn has_plain_edges(&self, recipe: &Recipe) -> bool {
@@ -230,8 +252,11 @@ impl<'a> Nest<'a> {
                         .contains(index)
             });
             let is_native = |access: &Reference| {
+                let longest = if access.writes { 1.0 } else { MAX_SHUFFLED_STRIDE as f64 };
                 operation.scalar.bits() >= self.target.masked_bits
-                    && access.streams_along(vector.dim, operation.scalar.bytes() as f64)
+                    && access
+                        .stride_along(vector.dim, operation.scalar.bytes() as f64)
+                        .is_some_and(|stride| stride <= longest)
             };
             !is_packed
                 && self.reference(*piece, *index).is_some_and(|access| {
@@ -247,7 +272,7 @@ impl<'a> Nest<'a> {
         let (piece, count) = (&self.problem.pieces[0], count as f64);
         let extent = piece.extents[dim];
         let is_exact = piece.tiled[dim].is_some() || extent < 64.0;
-        if is_exact && extent % count == 0.0 { 1.0 } else { 1.0 + 1.5 * count / extent.min(500.0) }
+        if is_exact && extent % count == 0.0 { 1.0 } else { 1.0 + 0.8 * count / extent.min(800.0) }
     }
 
     /// The cycles to fill a buffer, for each instance that reads it.
@@ -340,10 +365,28 @@ impl<'a> Nest<'a> {
                     }
                     (Some(scalar), _) if scalar.home == Home::Register => continue,
                     (Some(moving), _) => {
-                        let gathered = along.is_some_and(|(dim, ..)| {
-                            !moving.streams_along(dim, operation.scalar.bytes() as f64)
+                        let bytes = operation.scalar.bytes() as f64;
+                        let stride =
+                            along.map_or(Some(1.0), |(dim, ..)| moving.stride_along(dim, bytes));
+                        // Values that lie close are loaded together, and picked out by shuffles.
+                        let stride = stride.filter(|stride| {
+                            *stride == 1.0
+                                || !moving.writes && *stride <= MAX_SHUFFLED_STRIDE as f64
                         });
-                        let accesses = copies * if gathered { width } else { 1.0 };
+                        let (gathered, accesses) =
+                            (stride.is_none(), copies * stride.unwrap_or(width));
+                        work.others += if stride > Some(1.0) { accesses } else { 0.0 };
+                        let last = recipe.inner.last().filter(|_| along.is_none());
+                        if let Some(last) = last.filter(|_| moving.home == Home::Memory) {
+                            work.others += if has(moving.bends, *last)
+                                && !recipe.interior
+                                && !recipe.has_lanes()
+                            {
+                                3.0
+                            } else {
+                                0.0
+                            };
+                        }
                         let masked = if operation
                             .guard
                             .zip(along)
@@ -500,7 +543,10 @@ impl Work {
             self.instructions() / 5.0,
         ];
         // No unit is ever kept quite full while the others are busy too.
-        limits.into_iter().fold(0.0, f64::max) + 0.05 * self.instructions() + self.stalls
+        limits.into_iter().fold(0.0, f64::max)
+            + 0.05 * self.instructions()
+            + 0.1 * self.loads
+            + self.stalls
     }
 }
 

@@ -32,6 +32,7 @@ pub fn steps(nest: &Nest<'_>, recipe: &Recipe) -> Vec<String> {
     steps.extend(
         recipe.inner.last().filter(|_| recipe.cut).map(|last| format!("split {}", name(*last))),
     );
+    steps.extend(recipe.interior.then(|| "separated the borders".to_owned()));
     steps.extend(
         recipe
             .inner

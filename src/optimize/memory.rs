@@ -27,6 +27,8 @@ struct Touched {
     /// Evicting a written line costs a second transfer.
     written: bool,
     in_buffer: bool,
+    /// Whether it is read in order from a pack, so that the next cache delivers it in time.
+    packed: bool,
 }
 
 #[derive(Clone, Default)]
@@ -58,6 +60,7 @@ fn touched(alike: &[&Reference], extents: &[f64], whole: &[f64]) -> Touched {
             runs: 1.0,
             written,
             in_buffer,
+            packed: false,
         };
     }
     let (values, span) = spans.next_back().unwrap_or((1.0, 1.0));
@@ -76,6 +79,7 @@ fn touched(alike: &[&Reference], extents: &[f64], whole: &[f64]) -> Touched {
         runs,
         written,
         in_buffer,
+        packed: false,
     }
 }
 
@@ -119,6 +123,7 @@ impl Footprint {
                 Touched {
                     lines: (touched.lines - 0.85 * touched.runs).max(touched.lines / 4.0),
                     runs: 1.0,
+                    packed: true,
                     ..*touched
                 }
             }
@@ -160,6 +165,7 @@ impl Footprint {
                         .max(whole.runs)
                         .min(whole.lines * once.runs / once.lines * 2.0)
                 };
+                let per_line = if whole.packed && level == 0 { per_line / 3.0 } else { per_line };
                 cycles += (whole.lines * per_line + runs * per_run)
                     * if whole.written { 1.5 } else { 1.0 };
             }

@@ -46,6 +46,11 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         (Problem::new(&plan, &views, options.parallel), Search::new(target, options, &scop.ctx));
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
     let candidates = search.candidates(&problem)?;
+    log::debug!(
+        "source {:?}, candidates {:?}",
+        source.cost,
+        candidates.iter().map(|each| each.cost).format(", ")
+    );
     let described = |steps: &[String]| {
         if steps.is_empty() { "distributed".to_owned() } else { steps.iter().unique().join(", ") }
     };

@@ -337,6 +337,23 @@ impl<'a> Problem<'a> {
         unbounded.count() > usize::from(self.may_expand && reference.home == Home::Buffer)
     }
 
+    /// Whether two statements of one body use the same loaded value, as the parts of a complex sum do.
+    /// They stay together until tiles let the cost model say whether to part them.
+    fn share_work(&self, first: &Piece, second: &Piece) -> bool {
+        let loads = |piece: &Piece| {
+            let statement = &self.scop[piece.id];
+            let in_memory =
+                |access: usize| self.scop[statement.accesses[access].array].is_in_memory();
+            statement
+                .body
+                .iter()
+                .filter(move |each| each.access().is_some_and(in_memory))
+                .map(|each| each.value)
+        };
+        self.scop[first.id].loops == self.scop[second.id].loops
+            && loads(first).any(|value| loads(second).contains(&value))
+    }
+
     pub fn has_ties(&self) -> bool {
         self.pieces.iter().any(|piece| {
             self.view(piece)
@@ -357,7 +374,10 @@ impl<'a> Problem<'a> {
                 self.view(piece).references.iter().filter(|reference| self.ties(piece, reference))
             {
                 for other in self.pieces.iter().positions(|other| {
-                    self.view(other).references.iter().any(|each| each.array == tying.array)
+                    let mut references = self.view(other).references.iter();
+                    references.clone().any(|each| each.array == tying.array)
+                        || self.share_work(piece, other)
+                            && references.any(|each| self.ties(other, each))
                 }) {
                     graph.add_edge(index, other, ());
                     graph.add_edge(other, index, ());
@@ -389,8 +409,40 @@ impl<'a> Problem<'a> {
         piece.instances.space().universe().map_by(&dims.collect_vec())
     }
 
-    /// Asks isl's scheduler for loops around all pieces that may be freely permuted.
+    /// Loops around all pieces that may be freely permuted: the source's own where they will do.
     pub fn find_band(&self) -> isl::Result<Vec<Axis>> {
+        let (hottest, mut band, mut own) = (self.hottest(), vec![], vec![]);
+        for dim in self.common_dims() {
+            let axis = self.source_axis(dim);
+            if self.allows(&self.indices(&axis))? {
+                band.push(axis);
+                own.push(dim);
+            }
+        }
+        if own.len() < hottest.free.len() {
+            let is_new = |axis: &Axis| {
+                hottest.leading(&axis[&hottest.id]).is_some_and(|dim| !own.contains(&dim))
+            };
+            for mut axis in self.scheduled_band()?.into_iter().filter(is_new) {
+                // The scheduler adds outer loops to an index even where nothing needs that.
+                for (source, dim) in band.iter().zip(&own) {
+                    let factor = axis[&hottest.id].dims[*dim];
+                    let less = |(id, form): (&StatementId, &Linear)| {
+                        (*id, form.plus(-factor, &source[id]))
+                    };
+                    let simpler = axis.iter().map(less).collect();
+                    if factor != 0 && self.allows(&self.indices(&simpler))? {
+                        axis = simpler;
+                    }
+                }
+                band.push(axis);
+            }
+        }
+        Ok(band)
+    }
+
+    /// The outermost band that isl's scheduler finds.
+    fn scheduled_band(&self) -> isl::Result<Vec<Axis>> {
         let named = |piece: &Piece| {
             self.to_natural(piece)
                 .set_tuple_id(Dim::Out, &self.scop.ctx.id(&self.scop[piece.id].name))
@@ -418,11 +470,6 @@ impl<'a> Problem<'a> {
                 });
             }
         }
-        let hottest = self.hottest();
-        Ok(axes
-            .into_iter()
-            .flatten()
-            .filter(|axis| hottest.leading(&axis[&hottest.id]).is_some())
-            .collect())
+        Ok(axes.into_iter().flatten().collect())
     }
 }

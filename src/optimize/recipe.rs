@@ -23,6 +23,8 @@ pub struct Recipe {
     pub packs: bool,
     /// Whether the innermost loop is cut where it meets an element that it keeps reading.
     pub cut: bool,
+    /// Whether the innermost loop runs the instances at a border apart from the others.
+    pub interior: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -199,6 +201,21 @@ impl Recipe {
     }
 }
 
+impl std::fmt::Display for Recipe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lanes = self.blocks().map(|block| (block.dim, block.count / block.width, block.width));
+        write!(
+            f,
+            "{:?}, tiles {:?}, lanes {:?}, {:?}",
+            self.outer,
+            self.tiles,
+            lanes.collect_vec(),
+            self.inner
+        )?;
+        write!(f, ", skew {}, packs {}, cut {}", self.skew, self.packs, self.cut)
+    }
+}
+
 /// Every order with one dimension moved innermost, or two, with and without tiles.
 fn plain_recipes(nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
     let piece = &nest.pieces[0];
@@ -267,7 +284,7 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
         {
             let outer = rest.iter().copied().filter(|dim| !inner.contains(dim)).collect_vec();
             let vectors: &[i64] = if vector.is_some() { &[1, 2, 3, 4] } else { &[1] };
-            let copies: &[i64] = if unrolled.is_some() { &[2, 3, 4, 6, 8] } else { &[1] };
+            let copies: &[i64] = if unrolled.is_some() { &[2, 3, 4, 6, 8, 12] } else { &[1] };
             for (vectors, count) in vectors
                 .iter()
                 .cartesian_product(copies)
@@ -326,7 +343,7 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
     let bytes = f64::from(nest.widest_bits() / 8) * panels as f64;
     let below: f64 = deeper.iter().map(|dim| piece.extents[*dim]).product();
     let steps =
-        (target.caches[0] / 2.0 / (vector.count as f64 * bytes)).max(target.caches[0] / 256.0);
+        (target.caches[0] / 2.0 / (vector.count as f64 * bytes)).max(target.caches[0] / 128.0);
     let multiple = |room: f64, of: i64| (room / (steps * bytes) / of as f64).max(2.0) as i64 * of;
     let tiles = [
         (vector.dim, multiple(target.caches[2] / 2.0, vector.count)),

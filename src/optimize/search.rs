@@ -250,10 +250,13 @@ impl<'a> Search<'a> {
                 );
                 let has_deeper =
                     common.iter().any(|other| *other > dim && hottest.tiled[*other].is_none());
+                // Tiles of a loop that carries a cycle may separate nothing.
+                let is_sequential =
+                    || problem.is_parallel(&problem.indices(&axis)).map(|parallel| !parallel);
                 if found.is_empty()
                     || self.has_fuel()
                         && !self.options.force
-                        && (has_deeper || size == Some(CHAINS))
+                        && (has_deeper || size == Some(CHAINS) || is_sequential()?)
                 {
                     found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
                 }
@@ -318,6 +321,16 @@ impl<'a> Search<'a> {
         {
             all.push(Recipe { cut: true, ..source });
         }
+        let bent = all.iter().filter(|recipe| {
+            !recipe.has_lanes()
+                && !recipe.cut
+                && recipe.inner.last().is_some_and(|last| nest.bends_along(*last))
+                && recipe.carried(&nest.distances).next().is_none()
+        });
+        let bent = bent.map(|recipe| Recipe { interior: true, ..recipe.clone() }).collect_vec();
+        if !bent.is_empty() && !problem.is_remainder && problem.has_one_domain()? {
+            all.extend(bent);
+        }
         // A later recipe has to be clearly better, so that equal ones leave the source as it is.
         let rank = |(position, (recipe, cost)): &(usize, (Recipe, Cost))| {
             cost.total()
@@ -337,11 +350,29 @@ impl<'a> Search<'a> {
             .enumerate();
         let ranked = costed
             .sorted_by(|first, second| rank(first).total_cmp(&rank(second)))
-            .map(|(_, costed)| costed);
-        for (recipe, cost) in ranked.unique_by(|(recipe, _)| {
-            (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())
-        }) {
-            log::trace!("{}: {recipe:?} {cost:?}", problem.scop[problem.pieces[0].id].name);
+            .map(|(_, costed)| costed)
+            .collect_vec();
+        let ranked = ranked
+            .into_iter()
+            .unique_by(|(recipe, _)| {
+                (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())
+            })
+            .collect_vec();
+        let piece = &problem.pieces[0];
+        log::trace!(
+            "{} with {:?} x {:.0}",
+            problem.pieces.iter().map(|each| &problem.scop[each.id].name).format(" "),
+            piece.extents,
+            piece.runs
+        );
+        for (recipe, cost) in ranked.iter().take(4) {
+            log::trace!(
+                "  {:.3} + {:.3} for {recipe}",
+                cost.compute / piece.count(),
+                cost.memory / piece.count()
+            );
+        }
+        for (recipe, cost) in ranked {
             let forced = self.with_given_tiles(problem, recipe.clone(), &is_legal);
             if let Some(found) = self.follow(&nest, &forced, cost)? {
                 return Ok(Some(found));

@@ -7,6 +7,7 @@
 use crate::isl::{self, Dim, Linear, PwAff, Set};
 use crate::scop::{ArrayId, Base, LoopId, Scop, StatementId};
 use itertools::Itertools;
+use std::cmp::Reverse;
 
 pub struct View {
     /// Each natural dimension, as coefficients of the counters.
@@ -36,6 +37,8 @@ pub struct Reference {
     pub subscripts: Vec<Linear>,
     /// A bit for each dimension that a subscript depends on in a way that is not linear.
     pub irregular: u32,
+    /// A bit for each dimension along which a subscript takes another form at a border.
+    pub bends: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,14 +62,16 @@ impl Reference {
 
     /// Whether one step in `dim` leads to the neighbouring value, of `bytes` bytes.
     pub fn streams_along(&self, dim: usize, bytes: f64) -> bool {
-        let moving =
-            self.subscripts.iter().positions(|subscript| subscript.dims[dim] != 0).exactly_one();
-        moving.is_ok_and(|position| {
-            let is_last = position + 1 == self.subscripts.len() || self.home != Home::Memory;
-            is_last
-                && self.irregular >> dim & 1 == 0
-                && self.subscripts[position].dims[dim].abs() as f64 * self.element == bytes
-        })
+        self.stride_along(dim, bytes) == Some(1.0)
+    }
+
+    /// How many values of `bytes` bytes one step in `dim` moves on, if it stays within a row.
+    pub fn stride_along(&self, dim: usize, bytes: f64) -> Option<f64> {
+        let moving = self.subscripts.iter().positions(|subscript| subscript.dims[dim] != 0);
+        let position = moving.exactly_one().ok()?;
+        let is_last = position + 1 == self.subscripts.len() || self.home != Home::Memory;
+        let stride = self.subscripts[position].dims[dim].abs() as f64 * self.element / bytes;
+        (is_last && self.irregular >> dim & 1 == 0).then_some(stride)
     }
 }
 
@@ -101,6 +106,14 @@ impl View {
             .map(|form| &mut form.dims)
     }
 
+    /// How many of a reference's subscripts sweep over more than a few values.
+    fn rank(&self, reference: &Reference) -> usize {
+        let is_long = |dim: usize| self.constant_extent(dim).is_none_or(|extent| extent > 16.0);
+        let sweeps =
+            |form: &&Linear| form.dims.iter().positions(|factor| *factor != 0).any(is_long);
+        reference.subscripts.iter().filter(sweeps).count().max(1)
+    }
+
     /// The most iterations of `dim` for fixed outer dimensions, if a pair of bounds limits that.
     fn constant_extent(&self, dim: usize) -> Option<f64> {
         let own = self.bounds.iter().filter(|bound| {
@@ -117,6 +130,11 @@ impl View {
             });
         widths.min().map(|width| width.max(1) as f64)
     }
+}
+
+/// A bit for each dimension with a factor.
+fn mask(factors: &[i64]) -> u32 {
+    factors.iter().rev().fold(0, |bits, factor| bits << 1 | u32::from(*factor != 0))
 }
 
 fn unit(depth: usize, dim: usize) -> Linear {
@@ -150,7 +168,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     let (mut regular, mut references) = (statement.domain.clone(), vec![]);
     for access in &statement.accesses {
         let mut irregular = if access.subscripts.is_none() { u32::MAX } else { 0 };
-        let mut subscripts = vec![];
+        let (mut subscripts, mut bends) = (vec![], 0);
         for subscript in access.subscripts.iter().flatten() {
             let mut pieces = vec![];
             for (place, function) in subscript.pieces()? {
@@ -158,10 +176,14 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                     pieces.push(function.linear()?.map(|linear| (place, linear)));
                 }
             }
-            // At a border, a clamped subscript stops moving.
+            // At a border, a clamped subscript stops moving, and one that wraps gains a size.
             let usual = |(_, linear): &(Set, Linear)| {
-                linear.dims.iter().filter(|factor| **factor != 0).count()
+                (
+                    linear.dims.iter().filter(|factor| **factor != 0).count(),
+                    Reverse(linear.parameters.len()),
+                )
             };
+            let has_border = pieces.len() > 1 || subscript.linear_on(&statement.domain)?.is_none();
             let moving = |dim| subscript.involves_dims(Dim::In, dim, 1).map(i64::from);
             subscripts.push(
                 match pieces
@@ -171,12 +193,12 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                 {
                     Some((place, linear)) => {
                         regular = regular.intersect(&place);
+                        bends |= if has_border { mask(&linear.dims) } else { 0 };
                         linear
                     }
                     None => {
                         let dims: Vec<i64> = (0..depth).map(moving).collect::<isl::Result<_>>()?;
-                        irregular |=
-                            dims.iter().rev().fold(0, |bits, moves| bits << 1 | *moves as u32);
+                        irregular |= mask(&dims);
                         let values = statement.domain.values(subscript).coalesce();
                         let is_parity =
                             values.dim_max_val(0).to_i64()?.is_some_and(|most| most < 4);
@@ -209,11 +231,12 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
             element: array.element as f64,
             subscripts,
             irregular,
+            bends,
         });
     }
     // Of several pieces, the interior is the one that is a box: its bounds mix the fewest dimensions.
     let mut pieces = vec![];
-    for piece in regular.coalesce().pieces()? {
+    for piece in regular.without_parameter_conditions().pieces()? {
         pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
     }
     let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {
@@ -302,7 +325,7 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
             .iter()
             .filter(|reference| reference.home == Home::Memory && reference.advances_with(dim))
         {
-            rank = rank.max(reference.subscripts.len());
+            rank = rank.max(view.rank(reference));
             let slides = |subscript: &Linear| {
                 subscript.dims[dim] != 0
                     && subscript.dims[..dim]
@@ -313,10 +336,10 @@ fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
         }
     }
     // A vector beside matrices is about as long as their sides.
-    let ranks =
-        views.iter().flat_map(|view| &view.references).filter(|each| each.home == Home::Memory);
-    let rank =
-        if rank == 1 { ranks.map(|each| each.subscripts.len()).fold(1, usize::max) } else { rank };
+    let ranks = views.iter().flat_map(|view| {
+        view.references.iter().filter(|each| each.home == Home::Memory).map(|each| view.rank(each))
+    });
+    let rank = if rank == 1 { ranks.fold(1, usize::max) } else { rank };
     match rank {
         _ if is_window => 7.0,
         1 => 1_000_000.0,

@@ -23,6 +23,9 @@ use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, StatementId};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+/// Up to this stride, a vector is loaded as a longer one and shuffled.
+pub const MAX_SHUFFLED_STRIDE: i64 = 4;
+
 /// Dependences are found for each pair of pieces.
 const MAX_PIECES: usize = 64;
 

@@ -6,6 +6,7 @@ use super::{Emitter, Key};
 use crate::ast::{For, Held, LaneBlock, Place, Storage, Tree, Walk};
 use crate::isl::AstExpr;
 use crate::llvm::ir::{Metadata, Opcode, Value};
+use crate::scop::Base;
 use itertools::Itertools;
 
 /// One of the copies that a block makes of each statement.
@@ -178,6 +179,13 @@ impl Emitter<'_> {
             .cartesian_product(&copies)
             .map(|(held, copy)| self.fetch(held, copy))
             .collect_vec();
+        if !masked {
+            block
+                .held
+                .iter()
+                .cartesian_product(&copies)
+                .for_each(|(held, copy)| self.prefetch(block, held, copy));
+        }
         self.tree(&block.body, Some(&copies));
         for ((held, copy), start) in block.held.iter().cartesian_product(&copies).zip(starts) {
             self.write_back(held, copy, start);
@@ -202,6 +210,29 @@ impl Emitter<'_> {
             .expect("a load has a value");
         self.write(&register, model, value, &instance, None);
         value
+    }
+
+    /// A block cannot start before its accumulators are loaded, and they lie in rows of their own, where
+    /// no prefetcher looks. So each block asks for those of the next.
+    fn prefetch(&self, block: &LaneBlock, held: &Held, copy: &Copy<'_>) {
+        let Storage::Array(array) = held.place.storage else { return };
+        let ([rows, _], Base::Pointer(_)) = (&block.lanes[..], &self.nest.scop[array].base) else {
+            return;
+        };
+        let offsets =
+            copy.offsets.iter().zip(&rows.direction).map(|(own, step)| own + step * rows.count);
+        let next = Copy { offsets: offsets.collect(), ..copy.clone() };
+        if held.place.walk != Walk::Scattered
+            && held.place.subscripts.iter().all(AstExpr::is_linear)
+        {
+            let (b, (instance, ..)) = (&self.b, self.held_instance(held, &next));
+            let [for_writing, second_cache, data] =
+                [1, 2, 1].map(|flag| b.module.integer(32).constant(flag));
+            b.intrinsic(
+                "prefetch",
+                &[self.address(&held.place, &instance, 0, None), for_writing, second_cache, data],
+            );
+        }
     }
 
     fn write_back(&self, held: &Held, copy: &Copy<'_>, start: Value) {

@@ -200,7 +200,30 @@ impl Emitter<'_> {
                 b.load(ty, slot, 1)
             }
             (_, None, _) | (_, _, Walk::Still) => one(0, mask.map(|mask| b.any(mask))),
-            (_, Some(width), Walk::Scattered) => {
+            // What lies between two lanes belongs to the same object, so it can be read.
+            (_, Some(width), Walk::Strided(stride))
+                if self.in_memory(ty, width) == b.vector(ty, width) =>
+            {
+                let (address, span) = (
+                    self.address(place, instance, 0, mask.map(|mask| b.any(mask))),
+                    (width - 1) * stride + 1,
+                );
+                let all = match mask {
+                    Some(mask) => {
+                        let spread =
+                            b.shuffle(mask, &(0..span).map(|at| at / stride).collect_vec());
+                        let own = (0..span).map(|at| b.truth(at % stride == 0)).collect_vec();
+                        let mask = b.binary(Opcode::LLVMAnd, spread, b.constant_vector(&own));
+                        b.masked_load(b.vector(ty, span), address, alignment, mask)
+                    }
+                    None => b.load(b.vector(ty, span), address, alignment),
+                };
+                b.shuffle(
+                    self.annotate(all, Some(place.storage)),
+                    &(0..width).map(|lane| lane * stride).collect_vec(),
+                )
+            }
+            (_, Some(width), Walk::Scattered | Walk::Strided(_)) => {
                 (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
                     b.with_lane(vector, lane, one(lane, mask.map(|mask| b.lane(mask, lane))))
                 })
@@ -254,7 +277,7 @@ impl Emitter<'_> {
                 );
             }
             (_, None, _) => one(value, 0, None),
-            (_, Some(width), Walk::Still | Walk::Scattered) => {
+            (_, Some(width), Walk::Still | Walk::Scattered | Walk::Strided(_)) => {
                 (0..width).for_each(|lane| {
                     one(b.lane(value, lane), lane, mask.map(|mask| b.lane(mask, lane)))
                 });
