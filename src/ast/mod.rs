@@ -197,6 +197,8 @@ pub enum Walk {
     Backwards,
     /// Forwards, over a few values at a time.
     Strided(i64),
+    /// Scattered, while it goes forwards from one unrolled lane to the next.
+    Across,
     Scattered,
 }
 

@@ -7,7 +7,7 @@ use super::{Place, Routine, Storage, Walk};
 use crate::analysis::reduction;
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scop::{Op, Reason, Rejection, StatementId};
-use crate::transform::MAX_SHUFFLED_STRIDE;
+use crate::transform::{MAX_SHUFFLED_STRIDE, can_transpose};
 use std::collections::BTreeMap;
 
 /// A subscript, and its step from one lane of a vector to the next if that is constant.
@@ -17,6 +17,28 @@ impl Scope<'_> {
     fn vector_direction(&self) -> Option<&[i64]> {
         let last = self.lanes.as_ref()?.0.lanes.last()?;
         last.width.map(|_| last.direction.as_slice())
+    }
+
+    /// Whether the unrolled lanes of a block, which can be transposed, touch one element after another.
+    fn unrolls_along_row(
+        &self,
+        subscripts: &[PwAff],
+        own: &Set,
+        unit: i64,
+    ) -> Result<bool, Rejection> {
+        let Some([rows, vector]) = self.lanes.as_ref().map(|(lanes, _)| &lanes.lanes[..]) else {
+            return Ok(false);
+        };
+        let mut follows =
+            unit != 0 && vector.width.is_some_and(|width| can_transpose(rows.strip.size, width));
+        for (position, subscript) in subscripts.iter().rev().enumerate() {
+            let step = if position == 0 { unit } else { 0 };
+            follows = follows
+                && subscript
+                    .linear_on(own)?
+                    .is_some_and(|linear| linear.along(&rows.direction) == step);
+        }
+        Ok(follows)
     }
 }
 
@@ -73,6 +95,13 @@ impl Lowering<'_> {
                     Some(register) => place(Storage::Register(*register), vec![], 1),
                     None => self.access_place(id, access, operation.scalar.bytes(), &own, scope)?,
                 };
+                // Under a condition, nothing says that the other lanes' elements may be read.
+                let is_unsure = operation.guard.is_some() || statement.condition().is_some();
+                let place = if is_unsure && place.walk == Walk::Across {
+                    Place { walk: Walk::Scattered, ..place }
+                } else {
+                    place
+                };
                 places.insert(access, place);
             }
         }
@@ -105,11 +134,11 @@ impl Lowering<'_> {
             }
             let subscripts = functions.iter().map(|function| self.subscript(function, own, scope));
             let unit = if bytes % array.element == 0 { bytes / array.element } else { 0 };
-            return Ok(place(
-                Storage::Array(access.array),
-                subscripts.collect::<Result<_, _>>()?,
-                unit,
-            ));
+            let found =
+                place(Storage::Array(access.array), subscripts.collect::<Result<_, _>>()?, unit);
+            let is_across =
+                found.walk == Walk::Scattered && scope.unrolls_along_row(functions, own, unit)?;
+            return Ok(if is_across { Place { walk: Walk::Across, ..found } } else { found });
         };
         let folded = |(form, origin): &(crate::isl::Linear, AstExpr)| {
             let rest =

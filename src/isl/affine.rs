@@ -198,10 +198,15 @@ impl PwAff {
 }
 
 impl Set {
-    /// The same set wherever it is not empty. A test of a flag no longer cuts it into pieces.
-    #[must_use]
-    pub fn without_parameter_conditions(&self) -> Set {
+    /// The same set wherever it is not empty, in one piece if only the test of a flag cut it up.
+    pub fn without_parameter_conditions(&self) -> Result<Set> {
         let set = self.coalesce();
-        if set.piece_count() == Ok(1) { set } else { set.gist_params(&set.params()).coalesce() }
+        if set.piece_count()? == 1 {
+            return Ok(set);
+        }
+        let loose = set.drop_constraints_not_involving(Dim::Out, 0, set.dim(Dim::Out)?).coalesce();
+        let is_same =
+            loose.piece_count()? == 1 && loose.intersect_params(&set.params()).is_subset(&set)?;
+        Ok(if is_same { loose } else { set })
     }
 }

@@ -90,6 +90,7 @@ methods! { Set, give:
     pub fn params() -> Set = isl_set_params;
     pub fn from_params() -> Set = isl_set_from_params;
     pub fn remove_divs() -> Set = isl_set_remove_divs;
+    pub fn drop_constraints_not_involving(kind: Dim, first: usize, count: usize) -> Set = isl_set_drop_constraints_not_involving_dims;
     pub fn compute_divs() -> Set = isl_set_compute_divs;
     pub fn detect_equalities() -> Set = isl_set_detect_equalities;
     pub fn remove_redundancies() -> Set = isl_set_remove_redundancies;

@@ -174,10 +174,10 @@ const VECTOR_INTRINSICS: [(&str, Cost); 31] = {
         ("fptosi.sat", Float),
         ("fabs", Simple),
         ("copysign", Simple),
-        ("smin", Simple),
-        ("smax", Simple),
-        ("umin", Simple),
-        ("umax", Simple),
+        ("smin", Choice),
+        ("smax", Choice),
+        ("umin", Choice),
+        ("umax", Choice),
         ("abs", Simple),
         ("sadd.sat", Simple),
         ("uadd.sat", Simple),
@@ -204,6 +204,7 @@ pub fn cost(instruction: Value) -> Cost {
         ) => Cost::Float,
         Some(LLVMFDiv) => Cost::Divide,
         Some(LLVMMul) => Cost::Multiply,
+        Some(LLVMSelect) => Cost::Choice,
         Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem) if instruction.is_speculatable() => {
             Cost::Multiply
         }

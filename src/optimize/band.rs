@@ -57,7 +57,14 @@ impl Search<'_> {
                 let inside = |tile: &Problem<'_>| {
                     self.with_bulk_apart(&Problem { may_expand: true, ..tile.clone() }, side)
                 };
-                found.extend(self.inside_tiles(problem, &tiles, &inside)?);
+                // Longer-lived copies are only repaid by a register block.
+                let is_blocked = |found: &Candidate| {
+                    found.recipes.iter().any(|(_, recipe)| recipe.blocks().count() == 2)
+                };
+                found.extend(
+                    self.inside_tiles(problem, &tiles, &inside)?
+                        .filter(|found| !problem.has_ties() || is_blocked(found)),
+                );
             } else if !problem.has_ties() || !problem.feeds_itself()? {
                 let levels = if hottest.free.len() > 2 { 1..3 } else { 0..1 };
                 for sizes in levels

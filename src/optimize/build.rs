@@ -233,7 +233,7 @@ impl Builder<'_> {
         let all = strips.fold(first.instances.clone(), |all, strip| all.intersect(&strip));
         let regular = all.intersect(&problem.interior());
         let is_regular = all.is_subset(&regular)?;
-        let Some(bounds) = regular.without_parameter_conditions().convex_bounds()? else {
+        let Some(bounds) = regular.without_parameter_conditions()?.convex_bounds()? else {
             return Ok(None);
         };
         // A bound that depends on both a lane and an inner loop is made to hold for all lanes at once.

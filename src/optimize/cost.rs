@@ -6,8 +6,8 @@ use super::recipe::{Distance, Recipe};
 use super::target::Target;
 use super::view::{Home, Reference};
 use crate::isl::{self, Dim};
-use crate::scop::{ArrayId, Cost as Kind, Op, Scalar};
-use crate::transform::MAX_SHUFFLED_STRIDE;
+use crate::scop::{ArrayId, Cost as Kind, Op, Overhead, Scalar};
+use crate::transform::{MAX_SHUFFLED_STRIDE, can_transpose};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -143,6 +143,18 @@ impl<'a> Nest<'a> {
 
     /// `None` if the recipe needs more registers than there are, or too much code.
     pub fn cost(&self, recipe: &Recipe) -> Option<Cost> {
+        self.cost_with(recipe, Overhead::default())
+    }
+
+    /// The cost of the user's own loops, with what a guard would take out of them.
+    pub fn source_cost(&self, recipe: &Recipe) -> Cost {
+        let (scop, piece) = (self.problem.scop, &self.problem.pieces[0]);
+        let innermost = scop[piece.id].loops.last();
+        self.cost_with(recipe, innermost.map_or(Overhead::default(), |own| scop[*own].overhead))
+            .unwrap_or_default()
+    }
+
+    fn cost_with(&self, recipe: &Recipe, overhead: Overhead) -> Option<Cost> {
         let piece = &self.problem.pieces[0];
         let extent = |dim: usize| {
             recipe.tile(dim).map_or(piece.extents[dim], |size| piece.extents[dim].min(size as f64))
@@ -154,11 +166,13 @@ impl<'a> Nest<'a> {
         let mut carried = recipe.carried(&self.distances).peekable();
         let is_chain = carried.peek().is_some() && !recipe.cut;
         let only_sums = carried.all(|distance| !distance.ordered);
-        let work = self.work(
+        let mut work = self.work(
             recipe,
             recipe.vector.map(|block| (block.dim, block.count, block.width)),
             &packed,
         );
+        work.loads += overhead.reloads as f64;
+        work.others += (overhead.reloads + 2 * overhead.checks) as f64;
         let is_too_long = work.instructions() + 2.0 * work.held > MAX_BLOCK_INSTRUCTIONS;
         if recipe.has_lanes()
             && (is_too_long || work.registers > self.target.vector_registers.into())
@@ -175,6 +189,7 @@ impl<'a> Nest<'a> {
         let width = self.problem.vector_width(self.target);
         if let Some(last) = recipe.inner.last().filter(|last| {
             recipe.vector.is_none()
+                && overhead.reloads == 0
                 && (recipe.interior || !self.bends_along(**last))
                 && !self.scatters_along(**last)
                 && width > 1
@@ -373,6 +388,24 @@ impl<'a> Nest<'a> {
                             *stride == 1.0
                                 || !moving.writes && *stride <= MAX_SHUFFLED_STRIDE as f64
                         });
+                        let transposed = recipe.unrolled.filter(|rows| {
+                            let forwards = moving
+                                .subscripts
+                                .last()
+                                .is_some_and(|last| last.dims[rows.dim] > 0);
+                            stride.is_none()
+                                && recipe.vector.is_some()
+                                && facts[index].packable
+                                && forwards
+                                && moving.home == Home::Memory
+                                && body[body.len() - 1].guard.is_none()
+                                && moving.streams_along(rows.dim, bytes)
+                                && can_transpose(rows.count, width as i64)
+                        });
+                        let pieces = transposed.map(|rows| width / rows.count as f64);
+                        work.others +=
+                            transposed.map_or(0.0, |rows| copies * f64::from(rows.count.ilog2()));
+                        let stride = stride.or(pieces);
                         let (gathered, accesses) =
                             (stride.is_none(), copies * stride.unwrap_or(width));
                         work.others += if stride > Some(1.0) { accesses } else { 0.0 };
@@ -401,7 +434,9 @@ impl<'a> Nest<'a> {
                             accesses * masked;
                         // Each step lands on another page, and often in the same set of the cache.
                         let jumps = recipe.inner.last().is_some_and(|last| {
-                            along.is_some_and(|(dim, ..)| dim != *last) && !gathered
+                            along.is_some_and(|(dim, ..)| dim != *last)
+                                && !gathered
+                                && transposed.is_none()
                         });
                         work.stalls +=
                             if jumps && moving.home == Home::Memory { 0.5 * copies } else { 0.0 };
@@ -479,6 +514,8 @@ impl<'a> Nest<'a> {
                     }
                     (Op::Compute(Kind::Float), _) => inputs + self.target.float_latency,
                     (Op::Compute(Kind::Multiply), _) => inputs + 3.0,
+                    // On the one chain of a loop, LLVM turns it into a branch, which data makes hard to predict.
+                    (Op::Compute(Kind::Choice), _) if !recipe.has_lanes() => inputs + 2.5,
                     (Op::Compute(Kind::Divide | Kind::Serial) | Op::Library(_), _) => inputs + 14.0,
                     _ => {
                         inputs

@@ -45,7 +45,11 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let (problem, search) =
         (Problem::new(&plan, &views, options.parallel), Search::new(target, options, &scop.ctx));
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
-    let candidates = search.candidates(&problem)?;
+    let mut candidates = search.candidates(&problem)?;
+    if scop.loops.iter().any(|each| each.overhead.reloads > 0) {
+        let unchanged = candidates.iter_mut().filter(|each| each.steps.is_empty());
+        unchanged.for_each(|each| each.steps.push("loaded bounds and pointers once".to_owned()));
+    }
     log::debug!(
         "source {:?}, candidates {:?}",
         source.cost,

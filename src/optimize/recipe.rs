@@ -284,7 +284,7 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
         {
             let outer = rest.iter().copied().filter(|dim| !inner.contains(dim)).collect_vec();
             let vectors: &[i64] = if vector.is_some() { &[1, 2, 3, 4] } else { &[1] };
-            let copies: &[i64] = if unrolled.is_some() { &[2, 3, 4, 6, 8, 12] } else { &[1] };
+            let copies: &[i64] = if unrolled.is_some() { &[2, 3, 4, 6, 8] } else { &[1] };
             for (vectors, count) in vectors
                 .iter()
                 .cartesian_product(copies)
@@ -320,6 +320,16 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
 
 /// Tiles that keep the vector operand's panel in the first cache, and the other's block in the second.
 fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
+    if let (Some(vector), Some(unrolled), []) = (recipe.vector, recipe.unrolled, &recipe.inner[..])
+    {
+        let side = target.square_tile(nest.widest_bits());
+        let fits = [vector, unrolled]
+            .iter()
+            .all(|block| side % block.count == 0 && nest.pieces[0].tiled[block.dim].is_none());
+        let tiled =
+            Recipe { tiles: vec![(vector.dim, side), (unrolled.dim, side)], ..recipe.clone() };
+        return fits.then_some(tiled).into_iter().collect();
+    }
     let (Some(vector), Some((depth, deeper))) = (recipe.vector, recipe.inner.split_first()) else {
         return vec![];
     };

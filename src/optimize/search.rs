@@ -105,7 +105,7 @@ impl<'a> Search<'a> {
             let (nest, recipe) =
                 (Nest::new(problem, self.target)?, Recipe::plain(problem.pieces[0].free.clone()));
             return self
-                .follow(&nest, &recipe, nest.cost(&recipe).unwrap_or_default())?
+                .follow(&nest, &recipe, nest.source_cost(&recipe))?
                 .ok_or(crate::isl::Error);
         }
         if let Some(dim) = problem.common_dims().first() {

@@ -236,7 +236,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     }
     // Of several pieces, the interior is the one that is a box: its bounds mix the fewest dimensions.
     let mut pieces = vec![];
-    for piece in regular.without_parameter_conditions().pieces()? {
+    for piece in regular.without_parameter_conditions()?.pieces()? {
         pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
     }
     let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {

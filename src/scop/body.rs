@@ -33,6 +33,8 @@ impl Scalar {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cost {
     Simple,
+    /// A minimum, a maximum or a select.
+    Choice,
     Multiply,
     /// Floating-point arithmetic, a fused multiply-add included.
     Float,

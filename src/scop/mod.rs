@@ -121,6 +121,16 @@ pub struct Loop {
     pub parent: Option<LoopId>,
     /// The source's own induction variable, over the counters up to this loop's, where it has one.
     pub index: Option<SourceIndex>,
+    /// What its own body does in each iteration, and a guard does once.
+    pub overhead: Overhead,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Overhead {
+    /// Bounds checks and their like.
+    pub checks: usize,
+    /// Loads of bounds and pointers that, for all LLVM knows, the loop overwrites. They keep it scalar.
+    pub reloads: usize,
 }
 
 #[derive(Clone, Debug)]

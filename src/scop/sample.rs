@@ -99,6 +99,7 @@ impl Scop {
         for counter in counters.split_whitespace() {
             loops.push(self.loop_ids().find(|id| self[*id].name == counter).unwrap_or_else(|| {
                 self.loops.push(Loop {
+                    overhead: super::Overhead::default(),
                     name: counter.to_owned(),
                     location: None,
                     parent: loops.last().copied(),

@@ -26,6 +26,11 @@ use std::rc::Rc;
 /// Up to this stride, a vector is loaded as a longer one and shuffled.
 pub const MAX_SHUFFLED_STRIDE: i64 = 4;
 
+/// Whether `rows` unrolled lanes and vectors of `width` can trade places by halving.
+pub fn can_transpose(rows: i64, width: i64) -> bool {
+    rows.count_ones() == 1 && width % rows == 0
+}
+
 /// Dependences are found for each pair of pieces.
 const MAX_PIECES: usize = 64;
 

@@ -151,9 +151,10 @@ builds! { this, b, context:
     fn lane_at(vector: Value, index: Value) -> Value = Value(LLVMBuildExtractElement(b, vector.0, index.0, UNNAMED));
 
     fn with_lane(vector: Value, index: i64, value: Value) -> Value = Value(LLVMBuildInsertElement(b, vector.0, value.0, this.int(index).0, UNNAMED));
-    fn shuffle(vector: Value, picks: &[i64]) -> Value = {
+    fn shuffle(vector: Value, picks: &[i64]) -> Value = this.shuffle_two(vector, Value(LLVMGetPoison(vector.ty().0)), picks);
+    fn shuffle_two(first: Value, second: Value, picks: &[i64]) -> Value = {
         let picks: Vec<Value> = picks.iter().map(|pick| this.module.integer(32).constant(*pick)).collect();
-        Value(LLVMBuildShuffleVector(b, vector.0, LLVMGetPoison(vector.ty().0), this.constant_vector(&picks).0, UNNAMED))
+        Value(LLVMBuildShuffleVector(b, first.0, second.0, this.constant_vector(&picks).0, UNNAMED))
     };
     /// Does what `model` does, on vectors of `lanes` if that is not 0.
     fn like(model: Value, operands: &[Value], lanes: i64, keep_promises: bool) -> Value =

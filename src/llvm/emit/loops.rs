@@ -3,7 +3,7 @@
 use super::builder::Predicate::LLVMIntNE;
 use super::statement::Instance;
 use super::{Emitter, Key};
-use crate::ast::{For, Held, LaneBlock, Place, Storage, Tree, Walk};
+use crate::ast::{For, Held, LaneBlock, LaneShape, Place, Storage, Tree, Walk};
 use crate::isl::AstExpr;
 use crate::llvm::ir::{Metadata, Opcode, Value};
 use crate::scop::Base;
@@ -17,6 +17,8 @@ pub(super) struct Copy<'a> {
     pub offsets: Vec<i64>,
     /// For a vector: how many lanes it has, and the step from one to the next.
     pub vector: Option<(i64, &'a [i64])>,
+    /// Its number among the unrolled lanes, and those lanes.
+    pub row: Option<(i64, &'a LaneShape)>,
     /// Which lanes are active, unless all are.
     pub mask: Option<Value>,
 }
@@ -167,6 +169,7 @@ impl Emitter<'_> {
                 index,
                 offsets: (0..block.lanes[0].direction.len()).map(offset).collect(),
                 vector,
+                row: Some((numbers[0], &block.lanes[0])),
                 mask: masked.then(|| self.condition(&block.active)),
             }
         };
@@ -222,7 +225,7 @@ impl Emitter<'_> {
         let offsets =
             copy.offsets.iter().zip(&rows.direction).map(|(own, step)| own + step * rows.count);
         let next = Copy { offsets: offsets.collect(), ..copy.clone() };
-        if held.place.walk != Walk::Scattered
+        if ![Walk::Scattered, Walk::Across].contains(&held.place.walk)
             && held.place.subscripts.iter().all(AstExpr::is_linear)
         {
             let (b, (instance, ..)) = (&self.b, self.held_instance(held, &next));

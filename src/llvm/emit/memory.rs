@@ -177,6 +177,43 @@ impl Emitter<'_> {
         })
     }
 
+    /// Loads the piece of each lane's row that the unrolled lanes cover, and picks out this copy's
+    /// column. LLVM merges what the copies have in common, which leaves one transposition.
+    fn column(
+        &self,
+        place: &Place,
+        ty: Type,
+        alignment: u32,
+        instance: &Instance<'_>,
+        width: i64,
+    ) -> Value {
+        let (b, (number, rows)) =
+            (&self.b, instance.copy.row.expect("the block has unrolled lanes"));
+        let first = instance.moved(self, &rows.direction, -number);
+        let piece = |lane| {
+            let load = b.load(
+                b.vector(ty, rows.count),
+                self.address(place, &first, lane, None),
+                alignment,
+            );
+            self.annotate(load, Some(place.storage))
+        };
+        let pairwise = |all: Vec<Value>, picks: Vec<i64>| {
+            all.into_iter()
+                .tuples()
+                .map(|(low, high)| b.shuffle_two(low, high, &picks))
+                .collect_vec()
+        };
+        let mut all = (0..width).map(piece).collect_vec();
+        while let Some(length) = b.lanes_of(all[0]).filter(|length| *length < width) {
+            all = pairwise(all, (0..2 * length).collect());
+        }
+        for bit in 0..rows.count.trailing_zeros() {
+            all = pairwise(all, (0..width).map(|lane| 2 * lane + (number >> bit & 1)).collect());
+        }
+        all[0]
+    }
+
     /// Loads a value of the type of `model`. `mask` is a vector, if there is one.
     pub(super) fn read(
         &self,
@@ -223,7 +260,14 @@ impl Emitter<'_> {
                     &(0..width).map(|lane| lane * stride).collect_vec(),
                 )
             }
-            (_, Some(width), Walk::Scattered | Walk::Strided(_)) => {
+            (_, Some(width), Walk::Across)
+                if mask.is_none()
+                    && instance.copy.mask.is_none()
+                    && self.in_memory(ty, width) == b.vector(ty, width) =>
+            {
+                self.column(place, ty, alignment, instance, width)
+            }
+            (_, Some(width), Walk::Scattered | Walk::Strided(_) | Walk::Across) => {
                 (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
                     b.with_lane(vector, lane, one(lane, mask.map(|mask| b.lane(mask, lane))))
                 })
@@ -277,7 +321,7 @@ impl Emitter<'_> {
                 );
             }
             (_, None, _) => one(value, 0, None),
-            (_, Some(width), Walk::Still | Walk::Scattered | Walk::Strided(_)) => {
+            (_, Some(width), Walk::Still | Walk::Scattered | Walk::Strided(_) | Walk::Across) => {
                 (0..width).for_each(|lane| {
                     one(b.lane(value, lane), lane, mask.map(|mask| b.lane(mask, lane)))
                 });

@@ -28,6 +28,17 @@ impl<'c> Instance<'c> {
         Instance { counters: counters.iter().enumerate().map(moved).collect(), copy }
     }
 
+    /// The instance `count` steps away.
+    pub fn moved(&self, emitter: &Emitter<'_>, direction: &[i64], count: i64) -> Self {
+        let counters = self.counters.iter().zip(direction);
+        Instance {
+            counters: counters
+                .map(|(counter, step)| emitter.shifted(*counter, step * count))
+                .collect(),
+            copy: self.copy,
+        }
+    }
+
     pub fn width(&self) -> Option<i64> {
         self.copy.vector.map(|(width, _)| width)
     }

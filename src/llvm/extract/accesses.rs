@@ -86,6 +86,7 @@ impl Extractor<'_> {
             let is_hoisted = self.known_invariant(instruction).is_some_and(|id| used.contains(&id));
             if is_hoisted || row_loads.contains(&instruction) {
                 self.scop.arrays[access.array.0].hoisted.push(access.clone());
+                self.guard_loads.push(instruction);
             }
             if !is_hoisted {
                 sites.entry(instruction).or_default().push(access);

@@ -78,6 +78,8 @@ struct Extractor<'a> {
     pending: Vec<assumptions::Pending>,
     /// The loads that each length of rows stands for.
     length_loads: Vec<(InvariantId, Value)>,
+    /// The loads of bounds, pointers and rows, which the guard shows not to change.
+    guard_loads: Vec<Value>,
     /// Last, since it holds the isl context.
     scop: Scop,
 }
@@ -137,6 +139,7 @@ impl<'a> Extractor<'a> {
             cases: HashMap::new(),
             pending: vec![],
             length_loads: vec![],
+            guard_loads: vec![],
             scop: Scop {
                 function: name.to_owned(),
                 region: (region.loops[0].header().label(), region.last().label()),
@@ -224,9 +227,33 @@ impl<'a> Extractor<'a> {
                 location: each.debug_location().users_location(),
                 parent: each.parent().and_then(|parent| self.loop_id(parent)),
                 index,
+                overhead: self.overhead(each),
             });
         }
         Ok(())
+    }
+
+    fn overhead(&self, of: Loop) -> scop::Overhead {
+        let is_own = |block: &Block| self.analyses.loop_of(*block) == Some(of);
+        let inside = |each: &&Value| each.block().as_ref().is_some_and(is_own);
+        let may_fail =
+            |block: &&Block| block.successors().len() > self.flow.normal_successors(**block).len();
+        let is_clobbered = |load: &&Value| {
+            self.writers
+                .iter()
+                .filter(inside)
+                .any(|writer| self.analyses.may_clobber(*writer, **load))
+        };
+        scop::Overhead {
+            checks: self
+                .region
+                .blocks
+                .iter()
+                .filter(|block| is_own(block))
+                .filter(may_fail)
+                .count(),
+            reloads: self.guard_loads.iter().filter(inside).filter(is_clobbered).count(),
+        }
     }
 
     /// The integer induction variable that debug information names, else one used in a subscript.
