@@ -326,9 +326,15 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
         let fits = [vector, unrolled]
             .iter()
             .all(|block| side % block.count == 0 && nest.pieces[0].tiled[block.dim].is_none());
-        let tiled =
-            Recipe { tiles: vec![(vector.dim, side), (unrolled.dim, side)], ..recipe.clone() };
-        return fits.then_some(tiled).into_iter().collect();
+        let tiled = |[first, second]: [Block; 2]| Recipe {
+            tiles: vec![(first.dim, side), (second.dim, side)],
+            ..recipe.clone()
+        };
+        return [[vector, unrolled], [unrolled, vector]]
+            .into_iter()
+            .filter(|_| fits)
+            .map(tiled)
+            .collect();
     }
     let (Some(vector), Some((depth, deeper))) = (recipe.vector, recipe.inner.split_first()) else {
         return vec![];
