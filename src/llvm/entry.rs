@@ -8,6 +8,8 @@ use crate::scop::{Reason, Rejection};
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+const LOG_VARIABLE: &str = "SCOPTILE_LOG";
+
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
 pub struct PluginInfo {
@@ -39,8 +41,11 @@ static VERSION_MARK: u8 = 0;
 #[unsafe(no_mangle)]
 extern "C" fn scoptile_start_logging() {
     // The plugin has its own copy of Rust's run-time, so neither setting reaches the host. The
-    // logger is there already if the plugin is loaded twice.
-    let _ = env_logger::try_init_from_env(env_logger::Env::new().filter_or("SCOPTILE_LOG", "off"));
+    // logger is there already if the plugin is loaded twice. It is never freed, which a leak
+    // checker in the host would report.
+    if std::env::var_os(LOG_VARIABLE).is_some() {
+        let _ = env_logger::try_init_from_env(LOG_VARIABLE);
+    }
     std::panic::set_hook(Box::new(|panic| {
         log::error!("{panic}\n{}", std::backtrace::Backtrace::capture())
     }));

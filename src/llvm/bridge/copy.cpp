@@ -43,6 +43,16 @@ struct PrivateCopy final : ValueMaterializer {
     }
   }
 
+  // A block that lost its terminator has parked its debug records in the context, under its address.
+  ~PrivateCopy() {
+    for (Function &F : Scratch)
+      for (BasicBlock &Block : F)
+        if (DbgMarker *Parked = Block.getTrailingDbgRecords()) {
+          Parked->eraseFromParent();
+          Block.deleteTrailingDbgRecords();
+        }
+  }
+
   Constant *map(Constant *C) { return MapValue(C, Map, RF_NoModuleLevelChanges, nullptr, this); }
 
   Value *materialize(Value *V) override {
