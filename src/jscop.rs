@@ -166,7 +166,7 @@ pub fn import(scop: &Scop, text: &str) -> Result<CheckedPlan, ImportError> {
         require_same(scop, statement, listed)?;
         schedules.push(read_map(scop, &listed.schedule, statement, "the schedule")?);
     }
-    let mut plan = Plan::with(scop, &context(scop, &file.context)?, &[])?;
+    let mut plan = Plan::with(scop, &context(scop, &file.context)?, |_| Ok(vec![]))?;
     plan.reorder(&schedules)?;
     plan.steps.push(format!("applied the schedule in {}", file_name(scop)));
     check(plan).map_err(|why| match why {

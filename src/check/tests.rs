@@ -215,7 +215,10 @@ fn only_a_private_array_may_be_copied() {
             "n",
             &format!("S: i j: {SQUARE}: {fill}\nT: i k: 0 <= i < n and 0 <= k < n: B[i, k] = t[k]"),
         );
-        check(Plan::with(&scop, &scop.context, &[(scop.array_named("t"), LoopId(0))]).unwrap())
+        check(
+            Plan::with(&scop, &scop.context, |_| Ok(vec![(scop.array_named("t"), LoopId(0))]))
+                .unwrap(),
+        )
     };
     accepts(copied("t[j] = A[i, j]"));
     refuses(copied("t[j] = t[j] A[i, j]"), "flows between private copies");

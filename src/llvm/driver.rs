@@ -23,6 +23,8 @@ use std::collections::HashSet;
 /// Apart from the function's, so that asking for a report changes no decision.
 const PICTURE_BUDGET: u64 = 1_000_000;
 
+const SINGLE_LOOP: &str = "a single loop has no other order";
+
 /// A modelled region.
 pub(super) struct Model {
     pub ties: Ties,
@@ -50,12 +52,26 @@ pub(super) fn model(
         if region.depth() < least_depth {
             return region.has_only_loops(&flow).map(|()| None);
         }
+        if least_depth > 1 && is_tiny(copy, region) {
+            return Ok(None);
+        }
         let ctx = Ctx::new(0);
         let (scop, ties) = account.spend(&ctx, 1.0, false, || {
             let (scop, ties) = extract(&flow, region, name, &ctx)?;
             is_usable(&scop).map(|()| (scop, ties))
         })?;
         Ok(Some(Model { ties, scop }))
+    })
+}
+
+/// Whether constant trip counts keep every statement below the size from which any plan pays.
+fn is_tiny(copy: &PrivateCopy, region: &Region) -> bool {
+    let evolution = copy.analyses.evolution(copy.function);
+    region.loops.iter().all(|inner| {
+        let around = inner.ancestry().take(region.depth_of(*inner));
+        let work: f64 = around.map(|each| f64::from(evolution.constant_trip_count(each))).product();
+        // An unknown count is 0.
+        (1.0..optimize::LEAST_WORK as f64).contains(&work)
     })
 }
 
@@ -175,7 +191,9 @@ fn transform(
         let decision = imported.unwrap_or_else(|| match model {
             Some(model) => decide(&model.scop, &target, options, &account, last == Some(index)),
             None => Ok(Decision {
-                fast: Err("a single loop has no other order".to_owned()),
+                fast: Err(
+                    if region.depth() < 2 { SINGLE_LOOP } else { optimize::TOO_SMALL }.to_owned()
+                ),
                 analysis: None,
             }),
         });

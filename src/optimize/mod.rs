@@ -18,6 +18,7 @@ mod unswitch;
 mod view;
 
 pub use target::Target;
+pub use threshold::LEAST_WORK;
 
 use crate::isl::AstExpr;
 use crate::scop::{Reason, Rejection, Scop};
@@ -31,6 +32,8 @@ use threshold::{Sizes, running_context};
 /// The model is rough, so a candidate must promise this share of the source's cost or less.
 const CLEAR_GAIN: f64 = 0.8;
 
+pub const TOO_SMALL: &str = "it is too small to gain";
+
 pub struct Choice {
     /// `Err` says why the source's order is as good as any.
     pub plan: Result<Plan, String>,
@@ -40,7 +43,7 @@ pub struct Choice {
 
 pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice, Rejection> {
     let context = running_context(scop)?;
-    let mut plan = Plan::with(scop, &context, &privatisable(&scop.restricted(&context))?)?;
+    let mut plan = Plan::with(scop, &context, privatisable)?;
     let views = view::views(plan.scop())?;
     let (problem, search) =
         (Problem::new(&plan, &views, options.parallel), Search::new(target, options, &scop.ctx));
@@ -108,7 +111,7 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         (false, false) => vec![threads_pay.clone()],
     };
     if worthwhile.contains(&AstExpr::Int(0)) {
-        return Ok(Choice { plan: Err("it is too small to gain".to_owned()), analysis });
+        return Ok(Choice { plan: Err(TOO_SMALL.to_owned()), analysis });
     }
     let fastest = |(id, recipe): &(_, recipe::Recipe)| {
         let id: crate::scop::StatementId = *id;

@@ -10,7 +10,7 @@ use crate::scop::{Scop, StatementId};
 use itertools::Itertools;
 
 /// Instances of the deepest statement from which the guard, and an allocation, no longer show.
-const LEAST_WORK: i64 = 4096;
+pub const LEAST_WORK: i64 = 4096;
 /// Likewise for starting threads.
 const LEAST_THREADED_WORK: i64 = 1 << 19;
 /// The trip count from which a new innermost loop beats the old one.

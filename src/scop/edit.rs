@@ -1,7 +1,7 @@
 //! Changes to a SCoP that keep its meaning.
 
 use super::{Access, AccessKind, Op, Operation, Scop, Statement, StatementId};
-use crate::isl::{self, Ctx, Dim, Set};
+use crate::isl::{self, Ctx, Dim, PwAff, Set};
 use itertools::Itertools;
 
 impl Statement {
@@ -119,19 +119,30 @@ impl Scop {
         let simpler =
             |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
         for statement in &mut scop.statements {
-            statement.domain = simpler(&statement.domain);
+            let narrower = simpler(&statement.domain);
+            let whole = std::mem::replace(&mut statement.domain, narrower);
             for access in &mut statement.accesses {
-                access.relation = access
-                    .relation
-                    .intersect_params(context)
-                    .coalesce()
-                    .gist_params(context)
-                    .coalesce();
                 access
                     .subscripts
                     .iter_mut()
                     .flatten()
                     .for_each(|each| *each = each.gist_params(context));
+                let relation = &access.relation;
+                // Most relations say no more than their subscripts, and a gist is slow.
+                let is_plain = |subscripts: &&Vec<PwAff>| {
+                    subscripts.iter().all(|each| each.piece_count() == Ok(1))
+                        && relation.is_single_valued() == Ok(true)
+                        && relation.domain().is_equal(&whole) == Ok(true)
+                };
+                access.relation = match access.subscripts.as_ref().filter(is_plain) {
+                    Some(subscripts) => (statement.domain.map_by(subscripts))
+                        .set_tuple_id(Dim::Out, &self.ctx.id(&self[access.array].name)),
+                    None => relation
+                        .intersect_params(context)
+                        .coalesce()
+                        .gist_params(context)
+                        .coalesce(),
+                };
             }
         }
         scop.context = context.clone();

@@ -62,15 +62,15 @@ struct Basis {
 impl Plan {
     /// The source order, for the parameters that the SCoP's assumptions allow.
     pub fn new(scop: &Scop) -> Result<Plan, Rejection> {
-        Plan::with(scop, &scop.valid_context()?, &[])
+        Plan::with(scop, &scop.valid_context()?, |_| Ok(vec![]))
     }
 
-    /// The source order for parameters in `context`, with a copy of each array in `private` for
-    /// each iteration of its loop. Scalars always get such copies, so that they pin no order.
+    /// The source order for parameters in `context`, with a copy of each array that `private`
+    /// picks for each iteration of its loop. Scalars always get such copies, so that they pin no order.
     pub fn with(
         source: &Scop,
         context: &Set,
-        private: &[(ArrayId, LoopId)],
+        private: impl FnOnce(&Scop) -> isl::Result<Vec<(ArrayId, LoopId)>>,
     ) -> Result<Plan, Rejection> {
         let mut scop = source.restricted(context);
         let mut kept = vec![];
@@ -86,9 +86,7 @@ impl Plan {
         let pieces = scop.statements.iter().map(|statement| statement.domain.piece_count());
         Reason::limit("pieces in its domains", pieces.sum::<isl::Result<_>>()?, MAX_PIECES)?;
         let mut expansions = vec![];
-        for (array, within) in
-            expand::private_scalars(&scop).into_iter().chain(private.iter().copied())
-        {
+        for (array, within) in expand::private_scalars(&scop).into_iter().chain(private(&scop)?) {
             expansions.push(expand::expand(&mut scop, array, within)?);
         }
         let all: Vec<StatementId> = scop.statement_ids().collect();
