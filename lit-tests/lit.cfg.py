@@ -42,9 +42,11 @@ if "slow" in lit_config.params:
     config.available_features.add("slow")
 if f"LLVM version: {llvm}." in subprocess.check_output(["rustc", "-vV"], text=True):
     config.available_features.add("rustc")
-for tool in ["ccache", "chromium", "cmake", "dpkg-deb", "libtool", "meson", "pkg-config"]:
-    if shutil.which(tool):
-        config.available_features.add(tool)
+TOOLS = "ccache chromium cmake dpkg-deb gdb libtool meson pkg-config qemu-aarch64 valgrind".split()
+config.available_features.update(filter(shutil.which, TOOLS))
+for feature, library in {"x86-32": "/usr/lib32", "aarch64": "/usr/aarch64-linux-gnu/lib"}.items():
+    if Path(library, "libc.a").exists():
+        config.available_features.add(feature)
 other_llvm = {"22": "19", "19": "22"}[llvm]
 if shutil.which(f"clang-{other_llvm}"):
     config.available_features.add("other-llvm")

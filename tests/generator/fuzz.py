@@ -22,6 +22,8 @@ from kernels import Kernel, generate, program, smaller
 HERE = Path(__file__).resolve().parent
 SECONDS = 600
 REFERENCE_FAILED = 3
+# No pass runs after the plugin's, which halves the cost and shows its code as it was written.
+ALONE = "-passes=scoptile"
 # Words in the plugin's remarks, for counting what the kernels reach.
 FEATURES = ["jammed", "vectorised", "packed", "skewed", "tiled", "fused", "threads"]
 
@@ -29,6 +31,7 @@ FEATURES = ["jammed", "vectorised", "packed", "skewed", "tiled", "fused", "threa
 @dataclass(frozen=True)
 class Setting:
     options: str
+    # `ALONE`, or the flag of a default pipeline.
     level: str
     flags: tuple[str, ...]
     # The flags of a first compilation without the plugin, if there is one.
@@ -69,7 +72,10 @@ def choose_setting(seed: int, arguments: argparse.Namespace) -> Setting:
     optimised = [("-O1",), ("-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops")]
     earlier = random.choice([*[()] * 7, *optimised, *optimised[1:], ("-O3",)])
     options += ["trace", arguments.options]
-    return Setting(";".join(options), random.choice(["-O2", "-O3"]), tuple(flags), earlier)
+    level = random.choice(["-O2", "-O3", ALONE, ALONE, ALONE])
+    if level == ALONE:
+        earlier = earlier or ("-O2", "-Xclang", "-disable-llvm-passes")
+    return Setting(";".join(options), level, tuple(flags), earlier)
 
 
 class Bench:
@@ -104,9 +110,15 @@ class Bench:
         if self.setting.earlier:
             self.clang(*self.setting.earlier, "-c", "-emit-llvm", source).check_returncode()
             source = "kernels.bc"
-        loading = [f"-fpass-plugin={self.arguments.plugin.resolve()}"] * plugin
-        inputs = [source, "reference.o", "driver.o", "-lm"]
-        return self.clang(self.setting.level, "-fverify-intermediate-code", *loading, *inputs)
+        library, others = self.arguments.plugin.resolve(), ["reference.o", "driver.o", "-lm"]
+        if self.setting.level != ALONE:
+            loading = ["-fverify-intermediate-code", *[f"-fpass-plugin={library}"] * plugin]
+            return self.clang(self.setting.level, *loading, source, *others)
+        passes = [f"-load-pass-plugin={library}", ALONE] * plugin
+        done = self.run("opt".join(self.arguments.clang.rsplit("clang", 1)), *passes, source, "-o=new.bc")
+        if not done.returncode:
+            self.clang("-O0", "new.bc", *others).check_returncode()
+        return done
 
     def faults(self, kernels: list[Kernel], plugin: bool = True) -> dict[Kernel, str]:
         """Each fault starts with its kind and a colon."""
@@ -178,8 +190,8 @@ def main() -> None:
     target = HERE.parent.parent / "target"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1, help="the first seed")
-    parser.add_argument("--seeds", type=int, default=1000, help="how many seeds")
-    parser.add_argument("--kernels", type=int, default=20, help="kernels for each seed")
+    parser.add_argument("--seeds", type=int, default=500, help="how many seeds")
+    parser.add_argument("--kernels", type=int, default=40, help="kernels for each seed")
     parser.add_argument("--plugin", type=Path, default=target / "release/libscoptile.so")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--flags", default="", help="compiler flags, in place of a random CPU")

@@ -134,7 +134,7 @@ class Writer:
             *(f"MIN({size}, {limit})" for limit in (o, f"{o} + 1", f"{o} + 4", "3", "p")),
             f"{size} / 2",
             f"({size} & ~3)",
-            f"(I)call->{size}",
+            f"(I)call->{size}" if size in SIZES else size,
         )
         kind = self.odd("I", *INDICES, "uint16_t")
         return self.odd(
@@ -202,7 +202,9 @@ class Writer:
     def combine(self, x: str, y: str) -> str:
         if self.is_real:
             plain = self.pick(f"({x} * {y})", f"((T)0.5 * {x} + {y})", f"({x} - {y} * (T)0.25)")
-            return self.odd(plain, f"MIN({x}, {y})", f"({x} / (2 + {y} * {y}))", f"(T)(0.3 * {x})")
+            calls = [f"(T)__builtin_sqrt(__builtin_fabs({x}))", f"(T)(__builtin_sinf({x}) + {y})"]
+            others = [f"MIN({x}, {y})", f"({x} / (2 + {y} * {y}))", f"(T)(0.3 * {x})"]
+            return self.odd(plain, *others, self.pick(*calls))
         plain = self.pick(f"(T)(1u * {x} * {y})", f"(T)(3u * {x} + {y})", f"(T)({x} ^ {y} >> 1)")
         return self.odd(plain, f"MAX({x}, {y})", f"(T)({y} % 4 ? {x} / ({y} % 4) : 7)")
 
@@ -251,6 +253,7 @@ class Writer:
                 self.update(scalar, value),
                 self.update(scalar, value),
                 Node(f"{scalar} = {value};"),
+                Node(f"{{ T next = {value}; if (next < s) s = next, t = (T){v}; }}"),
                 Node(f"u = t, t = s, s = {value};"),
                 Node(
                     f"{{ T old = {target}; {target} = {value}; {self.any_element(live)} = old; }}"
@@ -318,6 +321,23 @@ class Writer:
         swap = [Node("{ T *other = a; a = c; c = other; }")] * (arrays == "ca")
         return [block(head, *sweeps, *swap)]
 
+    def window(self) -> list[Node]:
+        """A filter, whose taps may be so few that LLVM unrolls them."""
+        space = self.pick("i", "ij", "ij")
+        taps = "kh"[: len(space)]
+        self.upper |= dict.fromkeys(taps, self.pick("2", "3", "3", "5", "7", "p"))
+        live = [*space, *taps]
+        shifted = [f"{v} + {tap}" for v, tap in zip(space, taps, strict=True)]
+        if self.chance(self.oddness):
+            shifted = [f"MIN(MAX({v}, 1) - 1, n)" for v in shifted]
+        weight = self.at("d", taps, live) if len(taps) > 1 else self.at("b", taps, live)
+        term = self.combine(self.at(self.odd("a", "c"), shifted, live), weight)
+        target = self.at("c", self.shuffled(space), space)
+        total = self.pick("sum", "sum", target)
+        summing = self.nest(taps, space, lambda: self.disturbed(live, self.update(total, term)))
+        body = [Node("T sum = 0;"), summing, Node(f"{target} = {self.combine(total, 'u')};")]
+        return [self.nest(self.shuffled(space), [], lambda: self.disturbed(space, *body))]
+
     def scratch(self) -> list[Node]:
         """Fills a row and uses it, in every iteration of the loops around."""
         outer = self.pick("i", "i", "hi")
@@ -355,9 +375,9 @@ def generate(seed: int, large: bool) -> Kernel:
     random = Random(seed)
     element, index = random.choice(ELEMENTS), random.choice(INDICES)
     writer = Writer(random, element, index, oddness=random.choice([0.03, 0.1, 0.2, 0.35]))
-    writer.upper = {v: random.choice(SIZES) for v in "hijk"}
-    shapes = [writer.free_form, writer.product, writer.product, writer.stencil, writer.scratch]
-    parts = random.choices(shapes, k=random.choice([1, 1, 1, 1, 2]))
+    writer.upper = {v: writer.odd(random.choice(SIZES), *SIZES, "3", "8", "11") for v in "hijk"}
+    shapes = [writer.product, writer.free_form, writer.stencil, writer.scratch, writer.window]
+    parts = random.choices(shapes, weights=[4, 2, 2, 2, 1], k=random.choice([1, 1, 1, 1, 2]))
     body = tuple(node for part in parts for node in part())
     limit = 11 if writer.depth > 3 or writer.rank > 2 else 40
     if large and limit == 40:
