@@ -148,25 +148,24 @@ impl<'a> Guard<'a> {
         Ok(())
     }
 
+    /// The invariants that `expr` and `more` are computed from.
+    fn sources(&self, expr: &AstExpr, more: &[InvariantId]) -> HashSet<InvariantId> {
+        let parameters = self.parameters_of(expr).into_iter();
+        let own = parameters.flat_map(|index| self.scop.parameters[index].expr.invariants());
+        let mut needed: Vec<InvariantId> = own.chain(more.iter().copied()).collect();
+        let mut found = HashSet::new();
+        while let Some(id) = needed.pop() {
+            if found.insert(id) {
+                needed.extend(&self.scop.invariants[id.0].operands);
+            }
+        }
+        found
+    }
+
     /// Whether `expr` can be computed without any of the invariants that are still waiting.
     fn is_computable(&self, expr: &AstExpr) -> bool {
-        let mut needed: Vec<InvariantId> = self
-            .parameters_of(expr)
-            .into_iter()
-            .flat_map(|index| self.scop.parameters[index].expr.invariants())
-            .collect();
-        while let Some(id) = needed.pop() {
-            if self.waiting.contains(&id) {
-                return false;
-            }
-            needed.extend(
-                self.scop.invariants[id.0]
-                    .operands
-                    .iter()
-                    .filter(|operand| !self.invariants.contains(operand)),
-            );
-        }
-        true
+        let sources = self.sources(expr, &[]);
+        !self.waiting.iter().any(|id| sources.contains(id))
     }
 
     pub(super) fn invariant(&mut self, id: InvariantId) -> Result<(), Rejection> {
@@ -190,15 +189,18 @@ impl<'a> Guard<'a> {
             let test = condition(&loaded, &self.known)?;
             self.prepare(&test)?;
             // The sets say when the original gets here only as far as the model is true.
+            let sources = self.sources(&test, &invariant.operands);
             for index in 0..self.scop.assumptions.len() {
-                if let Some(avoided) = self.scop.assumptions[index]
-                    .avoided()
-                    .filter(|_| !self.assumed.contains(&index))
-                    && self
-                        .parameters_of(&condition(avoided, &self.known)?)
-                        .iter()
-                        .all(|each| self.parameters.contains(each))
-                {
+                let over = match &self.scop.assumptions[index].claim {
+                    _ if self.assumed.contains(&index) => continue,
+                    Claim::Avoid(avoided) => avoided.clone(),
+                    Claim::Equal { length, entries } if sources.contains(length) => {
+                        entries.params()
+                    }
+                    _ => continue,
+                };
+                let needed = self.parameters_of(&condition(&over, &self.known)?);
+                if needed.iter().all(|each| self.parameters.contains(each)) {
                     self.assumption(index)?;
                 }
             }

@@ -154,6 +154,10 @@ impl Flow {
         self.position.get(&block).copied()
     }
 
+    pub fn is_dead_end(&self, block: Block) -> bool {
+        self.dead_ends.contains(&block)
+    }
+
     pub fn blocks_of(&self, of: Loop) -> &[Block] {
         let rest = self.position(of.header()).map_or(&[][..], |first| &self.order[first..]);
         &rest[..rest.partition_point(|block| self.analyses.contains(of, *block))]

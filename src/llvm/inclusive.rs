@@ -6,6 +6,7 @@
 use super::analyses::{Analyses, Loop};
 use super::emit::builder::{Builder, Predicate::*};
 use super::ir::{Block, Function, Opcode::*, Value};
+use itertools::Itertools;
 
 /// A value, and whether its lowest bit is set.
 type Fact = (Value, bool);
@@ -15,7 +16,9 @@ pub(super) fn straighten_counters(function: Function, analyses: Analyses) {
     for each in analyses.loops(function) {
         let header = each.header();
         let next = |phi: Value| {
-            phi.incoming().into_iter().find(|(from, _)| analyses.contains(each, *from))
+            let round =
+                phi.incoming().into_iter().filter(|(from, _)| analyses.contains(each, *from));
+            round.exactly_one().ok()
         };
         let Some((latch, _)) = header.phis().next().and_then(next) else { continue };
         let going_on = |block: Block| known_inside(each, block, analyses);
@@ -123,7 +126,8 @@ fn conditional_step(phi: Value, next: Value) -> Option<(Fact, i64)> {
 
 /// Whether nothing comes of the value in a visit to the header that leaves the loop.
 fn is_unseen_at_exit(value: Value, of: Loop, analyses: Analyses) -> bool {
-    let body = of.header().successors().into_iter().find(|next| analyses.contains(of, *next));
+    let is_body = |next: &Block| *next != of.header() && analyses.contains(of, *next);
+    let body = of.header().successors().into_iter().find(is_body);
     value.users().into_iter().all(|user| match user.block() {
         Some(block) if block != of.header() => {
             body.is_some_and(|body| analyses.dominates(body, block))

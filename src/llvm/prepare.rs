@@ -53,7 +53,9 @@ fn split_fields(b: &Builder, phi: Value) {
         return;
     }
     let mut whole = phi.ty().zero();
-    let after_phis = block.instructions()[block.phis().count()];
+    // Nothing may come between the phis and a landing pad.
+    let mut rest = block.instructions().into_iter().skip(block.phis().count());
+    let Some(after_phis) = rest.find(|each| !each.is(Opcode::LLVMLandingPad)) else { return };
     for (index, ty) in (0..).zip(phi.ty().fields()) {
         b.insert_before(phi);
         let part = b.phi(ty);

@@ -236,7 +236,7 @@ impl Translator {
     }
 
     /// How many loops `expr` needs around it.
-    fn depth_of(expr: &Expr) -> usize {
+    pub fn depth_of(expr: &Expr) -> usize {
         let own = match &*expr.kind {
             Kind::Recurrence { over: Over::Inside(depth), .. } => depth + 1,
             _ => 0,

@@ -75,10 +75,10 @@ impl Extractor<'_> {
         let used = self.used_invariants(roots);
         let row_loads =
             touches.iter().filter(|touch| matches!(touch.address.base, Base::Rows { .. }));
-        let lengths = self.length_loads.iter().filter(|(id, _)| used.contains(id));
+        let lengths = self.length_loads.iter().filter(|each| used.contains(&each.id));
         let row_loads = row_loads
             .map(|touch| touch.address.root)
-            .chain(lengths.map(|(_, load)| *load))
+            .chain(lengths.map(|each| each.load))
             .collect_vec();
         for (instruction, access) in
             accesses.into_iter().sorted_by_key(|(_, access)| !access.writes())

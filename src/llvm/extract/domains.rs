@@ -314,6 +314,12 @@ impl Extractor<'_> {
                         if self.analyses.contains(own, target) { test.negated() } else { test }
                     });
                     let Ok(Condition::Equal(left, right)) = leaving else { return Err(why) };
+                    // A test that some iterations skip may miss the moment at which the two meet.
+                    let goes_round = |latch: &&Block| latch.successors().contains(&own.header());
+                    let mut latches = self.flow.blocks_of(own).iter().filter(goes_round);
+                    if !latches.all(|latch| self.analyses.dominates(block, *latch)) {
+                        return Err(why);
+                    }
                     self.mirror_at(block).steps_to_meet(&left, &right).ok_or(why)?
                 }
             };
@@ -326,6 +332,9 @@ impl Extractor<'_> {
                 goes_on.negated()
             })
         })?;
+        if exiting.is_some() && self.may_end_table(block, depth) {
+            return Err(Invalid::Loaded);
+        }
         let set = self.translator.set(&condition, depth);
         self.take_requirements(block, block.terminator());
         set
@@ -396,6 +405,9 @@ impl Extractor<'_> {
     /// Assumes that `block` never goes on to `failure`.
     fn rule_out(&mut self, block: Block, failure: Block) -> Result<(), Invalid> {
         let (condition, end) = (self.edge_condition(block, failure)?, block.terminator());
+        if !self.flow.is_dead_end(failure) && self.may_end_table(block, 1) {
+            return Err(Invalid::Loaded);
+        }
         if condition.class()? == Class::Strided {
             self.translator.require(&condition.negated())?;
         } else {

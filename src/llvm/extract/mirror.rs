@@ -21,6 +21,8 @@ pub(super) struct Mirror<'e, 'a> {
     pub at: Block,
     /// What stands for the phis whose next values are being mirrored.
     pub bound: Vec<(Value, Expr)>,
+    /// The operands of minima that an attempt at a phi has taken not to be the least.
+    pub passed_over: Vec<Scev>,
     /// Whether the expression is a subscript, which may wrap round the end of a dimension.
     is_subscript: bool,
     nodes: u32,
@@ -33,7 +35,14 @@ pub(super) fn divides(value: Value) -> bool {
 
 impl<'a> Extractor<'a> {
     pub(super) fn mirror_at(&mut self, at: Block) -> Mirror<'_, 'a> {
-        Mirror { extractor: self, at, bound: vec![], is_subscript: false, nodes: 0 }
+        Mirror {
+            extractor: self,
+            at,
+            bound: vec![],
+            passed_over: vec![],
+            is_subscript: false,
+            nodes: 0,
+        }
     }
 
     pub(super) fn mirror_subscript(&mut self, scev: Scev, at: Block) -> Result<Expr, Invalid> {
@@ -172,7 +181,7 @@ impl Mirror<'_, '_> {
             (ScevKind::UnsignedMax, ..) => Kind::Extreme(Extreme::UnsignedMax, operands),
             // The sequential form only stops poison, and parameters are frozen.
             (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => {
-                return self.whole_chunk(operands);
+                return self.whole_chunk(&parts.operands, operands);
             }
             (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => {
                 return Err(Invalid::CounterProduct);

@@ -76,8 +76,7 @@ struct Extractor<'a> {
     iterations: HashMap<Loop, Set>,
     cases: HashMap<Block, Vec<Vec<scop::Arm>>>,
     pending: Vec<assumptions::Pending>,
-    /// The loads that each length of rows stands for.
-    length_loads: Vec<(InvariantId, Value)>,
+    length_loads: Vec<rows::LengthLoad>,
     /// The loads of bounds, pointers and rows, which the guard shows not to change.
     guard_loads: Vec<Value>,
     /// Last, since it holds the isl context.

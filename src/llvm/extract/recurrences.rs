@@ -4,7 +4,7 @@
 //! placeholder plus something fixed, the phi is a recurrence.
 
 use super::mirror::Mirror;
-use crate::llvm::analyses::Loop;
+use crate::llvm::analyses::{Loop, Scev};
 use crate::llvm::ir::Value;
 use crate::scev::{
     Class, Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
@@ -124,17 +124,29 @@ impl Mirror<'_, '_> {
 fn is_remaining_length(value: &Expr) -> bool {
     let shrinks =
         matches!(&*value.kind, Kind::Recurrence { step, .. } if step.strip_factor().0 < 0);
-    is_provisional(value) || shrinks && value.class() == Ok(Class::Strided)
+    shrinks && value.class() == Ok(Class::Strided)
 }
 
 impl Mirror<'_, '_> {
     /// An unsigned minimum. Where it cuts the last chunk of an array short, it is taken not to.
-    pub(super) fn whole_chunk(&mut self, operands: Vec<Expr>) -> Result<Expr, Invalid> {
+    pub(super) fn whole_chunk(
+        &mut self,
+        sources: &[Scev],
+        operands: Vec<Expr>,
+    ) -> Result<Expr, Invalid> {
         let least = |all: Vec<Expr>| match &all[..] {
             [only] => only.clone(),
             _ => Expr::new(all[0].width, Kind::Extreme(Extreme::UnsignedMin, all)),
         };
-        let (left, sizes): (Vec<_>, Vec<_>) = operands.into_iter().partition(is_remaining_length);
+        let (mut left, mut sizes) = (vec![], vec![]);
+        for (source, operand) in sources.iter().zip(operands) {
+            // A closed form that was found without an operand is only true where that is not the least.
+            if is_provisional(&operand) {
+                self.passed_over.push(*source);
+            }
+            let is_left = self.passed_over.contains(source) || is_remaining_length(&operand);
+            if is_left { &mut left } else { &mut sizes }.push(operand);
+        }
         if sizes.is_empty() {
             return Ok(least(left));
         }

@@ -8,9 +8,10 @@ use super::bases::Address;
 use super::{Extractor, Source};
 use crate::llvm::analyses::Scev;
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Division, Expr, Invalid, InvariantId, Kind, Products};
+use crate::scev::{Division, Expr, Invalid, InvariantId, Kind, Products, Translator};
 use crate::scop::{AssumptionKind, Base, Rejection, RowLength};
 use num_integer::Integer;
+use std::collections::HashSet;
 
 /// A field of the entries of a table.
 pub(super) struct Field {
@@ -21,6 +22,14 @@ pub(super) struct Field {
     stride: i64,
     /// The field's place in its entry.
     offset: i64,
+}
+
+/// A load for which a length of rows stands.
+pub(super) struct LengthLoad {
+    pub id: InvariantId,
+    pub load: Value,
+    /// How many loops pick the row.
+    depth: usize,
 }
 
 /// The address that `load` reads, as a pointer and a constant number of bytes.
@@ -57,7 +66,7 @@ impl Extractor<'_> {
     /// Whether the original reads this place in every iteration that the model has for the load.
     fn is_always_read(&self, load: Value) -> bool {
         let is_exact = |block: &Block| self.blocks.get(block).is_some_and(|facts| facts.exact);
-        let place = |each: Value| self.evolution.of(each.operand(0), None);
+        let place = |each: Value| self.evolution_at(each.operand(0), each.block()?).ok();
         let reads_too = |arm: &Block| {
             let mut all = arm.instructions().into_iter();
             all.any(|each| each.is(Opcode::LLVMLoad) && place(each) == place(load))
@@ -140,13 +149,29 @@ impl Extractor<'_> {
             end,
             vec![table],
         );
-        self.length_loads.extend(loads.into_iter().map(|load| (id, load)));
+        let depth = Translator::depth_of(&bytes);
+        self.length_loads.extend(loads.into_iter().map(|load| LengthLoad { id, load, depth }));
         let invariant = &mut self.scop.invariants[id.0];
         if invariant.length.is_none() {
             invariant.operands.extend(first.invariants());
             invariant.length = Some(RowLength { width, first, start, stride });
         }
         Some(id)
+    }
+
+    /// Whether `block` branches on the length of a row that a loop at `depth` or deeper steps to. Such
+    /// a row may mark the end of the tables, past which the guard must not read.
+    pub(super) fn may_end_table(&self, block: Block, depth: usize) -> bool {
+        let (mut seen, mut waiting) = (HashSet::new(), vec![block.terminator().operand(0)]);
+        while let Some(value) = waiting.pop() {
+            if self.length_loads.iter().any(|each| each.load == value && each.depth >= depth) {
+                return true;
+            }
+            if self.is_inside(value) && !value.is(Opcode::LLVMLoad) && seen.insert(value) {
+                waiting.extend(value.arguments());
+            }
+        }
+        false
     }
 
     /// Each instruction for which one of `used` stands as the length of all rows.
