@@ -32,4 +32,5 @@ void *touch(void *start, long bytes);
 #endif
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define LEAST(a, b) MIN((size_t)(a), (size_t)(b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

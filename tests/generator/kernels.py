@@ -156,11 +156,12 @@ class Writer:
         other, shift = self.pick(*live), self.pick("1", "2", "3")
         if v not in live:
             return v
+        size = self.upper[v]
         return self.odd(
             v,
             *[f"{v} + {shift}"] * 4,
-            f"{self.upper[v]} + 1 - {v}",
-            f"{self.upper[v]} + 1 - {v}",
+            *[f"{size} + 1 - {v}"] * 2,
+            f"({v} + {self.pick(shift, size, 'p')}) % ({size} + 1)",
             f"{v} + {other}",
             f"2 * {v} + {shift}",
             f"{v} / 2",
@@ -174,7 +175,8 @@ class Writer:
 
     def place(self, array: str, wanted: Indices, live: Indices) -> str:
         parts = [f"({self.subscript(v, live)})" for v in wanted]
-        layouts = ["flat", "flat", "fixed", "variable", *["rows"] * (array == "d")]
+        layouts = ["flat", "flat", "fixed", "variable", self.odd("flat", "flagged")]
+        layouts += ["rows"] * (array == "d")
         layout = self.layouts.setdefault(array, self.pick(*layouts))
         if len(parts) == 3:
             self.rank = 3
@@ -186,6 +188,7 @@ class Writer:
         row, column = parts
         return {
             "flat": f"{array}[{row} * ld + {column}]",
+            "flagged": f"{array}[p & 1 ? {column} * ld + {row} : {row} * ld + {column}]",
             "fixed": f"((T(*)[ROW]){array})[{row}][{column}]",
             "variable": f"(((T(*)[ld]){array})[{row}] + 0)[{column}]",
             "rows": f"rows[{row}][{column}]",
@@ -292,6 +295,8 @@ class Writer:
         target = self.at("c", [*batch, *self.odd("ij", "i", "ji")], free)
         if self.chance(0.4):
             step = self.update(target, term)
+            if self.chance(0.2):
+                step = block(f"if ({left} {self.pick('!= 0', '!= 0', '> 0')})", step)
             return [self.nest(self.shuffled(live), [], lambda: self.disturbed(live, step))]
         total = self.pick("s", "sum", "sum", target)
         start = Node(f"{'T ' * (total == 'sum')}{total} = {self.pick('0', target)};")
@@ -338,6 +343,15 @@ class Writer:
         body = [Node("T sum = 0;"), summing, Node(f"{target} = {self.combine(total, 'u')};")]
         return [self.nest(self.shuffled(space), [], lambda: self.disturbed(space, *body))]
 
+    def moving(self) -> list[Node]:
+        """A subscript that a variable carries from one iteration to the next."""
+        capped = ["LEAST(at, p)", "at - LEAST(at, 2)", "LEAST(at + 1, p)"]
+        step = Node(f"at = {self.pick('i', 'i + 1', 'p', 'at + 1', 'at + (p & 1)', *capped)};")
+        target, source = self.at("c", ["at", "j"], "ij"), self.at("c", "ij", "ij")
+        body = [self.update(target, self.combine(source, self.value("ij", 1))), step]
+        start = Node(f"{self.pick('I', 'size_t')} at = {self.pick('0', '3', 'n', 'm')};")
+        return [self.nest("j", [], lambda: [start, self.nest("i", "j", lambda: body)])]
+
     def scratch(self) -> list[Node]:
         """Fills a row and uses it, in every iteration of the loops around."""
         outer = self.pick("i", "i", "hi")
@@ -377,7 +391,8 @@ def generate(seed: int, large: bool) -> Kernel:
     writer = Writer(random, element, index, oddness=random.choice([0.03, 0.1, 0.2, 0.35]))
     writer.upper = {v: writer.odd(random.choice(SIZES), *SIZES, "3", "8", "11") for v in "hijk"}
     shapes = [writer.product, writer.free_form, writer.stencil, writer.scratch, writer.window]
-    parts = random.choices(shapes, weights=[4, 2, 2, 2, 1], k=random.choice([1, 1, 1, 1, 2]))
+    shapes.append(writer.moving)
+    parts = random.choices(shapes, weights=[4, 2, 2, 2, 1, 1], k=random.choice([1, 1, 1, 1, 2]))
     body = tuple(node for part in parts for node in part())
     limit = 11 if writer.depth > 3 or writer.rank > 2 else 40
     if large and limit == 40:
