@@ -7,6 +7,7 @@ use super::analyses::{Analyses, Loop};
 use super::emit::builder::{Builder, Predicate::*};
 use super::ir::{Block, Function, Opcode::*, Value};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 /// A value, and whether its lowest bit is set.
 type Fact = (Value, bool);
@@ -128,11 +129,15 @@ fn conditional_step(phi: Value, next: Value) -> Option<(Fact, i64)> {
 fn is_unseen_at_exit(value: Value, of: Loop, analyses: Analyses) -> bool {
     let is_body = |next: &Block| *next != of.header() && analyses.contains(of, *next);
     let body = of.header().successors().into_iter().find(is_body);
-    value.users().into_iter().all(|user| match user.block() {
-        Some(block) if block != of.header() => {
-            body.is_some_and(|body| analyses.dominates(body, block))
+    let (mut seen, mut waiting) = (HashSet::new(), value.users());
+    while let Some(user) = waiting.pop() {
+        match user.block().filter(|block| *block != of.header()) {
+            Some(block) if body.is_some_and(|body| analyses.dominates(body, block)) => {}
+            Some(_) => return false,
+            None if user.is(LLVMPHI) || user.is(LLVMBr) || !seen.insert(user) => {}
+            None if user.is_speculatable() => waiting.extend(user.users()),
+            None => return false,
         }
-        Some(_) if user.is(LLVMPHI) || user.is(LLVMBr) => true,
-        _ => user.is_speculatable() && is_unseen_at_exit(user, of, analyses),
-    })
+    }
+    true
 }

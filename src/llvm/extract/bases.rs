@@ -68,9 +68,7 @@ impl Extractor<'_> {
         let progress = self.mirror_at(at).progress(phi)?;
         let mut address = self.address(start, from).ok()?;
         address.moved.extend([self.mirror(address.offset, from).ok()?, progress]);
-        // A row is picked by the counters where the pointer starts, which must still be there.
-        let lasts = self.analyses.loop_of(from).is_none_or(|own| self.analyses.contains(own, at));
-        lasts.then_some(Address { offset, ..address })
+        Some(Address { offset, ..address })
     }
 
     /// An address behind one of two pointers that a loop exchanges in every iteration.

@@ -77,6 +77,8 @@ struct Extractor<'a> {
     cases: HashMap<Block, Vec<Vec<scop::Arm>>>,
     pending: Vec<assumptions::Pending>,
     length_loads: Vec<rows::LengthLoad>,
+    /// Whether the place of a length in its table is being worked out.
+    is_placing_row: bool,
     /// The loads of bounds, pointers and rows, which the guard shows not to change.
     guard_loads: Vec<Value>,
     /// Last, since it holds the isl context.
@@ -138,6 +140,7 @@ impl<'a> Extractor<'a> {
             cases: HashMap::new(),
             pending: vec![],
             length_loads: vec![],
+            is_placing_row: false,
             guard_loads: vec![],
             scop: Scop {
                 function: name.to_owned(),

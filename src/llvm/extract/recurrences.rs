@@ -33,7 +33,10 @@ impl Mirror<'_, '_> {
 
     fn start_of(&mut self, phi: Value) -> Option<Expr> {
         let ((from, start), _) = self.extractor.phi_inputs(phi)?;
-        self.value_at(start, from).ok()
+        // The start is in terms of the counters around the loop, which must still be there.
+        let analyses = self.extractor.analyses;
+        let lasts = analyses.loop_of(from).is_none_or(|own| analyses.contains(own, self.at));
+        lasts.then(|| self.value_at(start, from).ok())?
     }
 
     fn next_value(&mut self, phi: Value, standing_in: Expr) -> Option<Expr> {

@@ -138,11 +138,16 @@ impl Extractor<'_> {
         let is_exact = |load: &Value| {
             load.block().and_then(|block| self.blocks.get(&block)).is_some_and(|facts| facts.exact)
         };
-        if !loads.iter().all(|load| is_exact(load) && load.block() == loads[0].block()) {
+        // A row that is picked by a length, its own perhaps, has no known place in its table.
+        if !loads.iter().all(|load| is_exact(load) && load.block() == loads[0].block())
+            || std::mem::replace(&mut self.is_placing_row, true)
+        {
             return None;
         }
+        let field = loads[0].block().and_then(|block| self.field(loads[0], block, None).ok());
+        self.is_placing_row = false;
         let Field { table, bytes, stride, offset, .. } =
-            self.field(loads[0], loads[0].block()?, None).ok()?;
+            field.filter(|field| !self.has_row_length(&field.bytes))?;
         let first = bytes.in_first_iteration();
         let id = self.shared_invariant(
             format!("length of {width} bits at {offset} of {stride} from {start:?}"),
