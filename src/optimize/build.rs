@@ -318,8 +318,10 @@ impl Builder<'_> {
                 .apply(&fixed.reverse())
                 .remove_divs()
                 .coalesce();
-            Node::Sequence(vec![
-                problem.part(&border.complement(), lanes),
+            if all.is_subset(&border)? {
+                return Ok(None);
+            }
+            Node::Sequence(vec![ problem.part(&border.complement(), lanes),
                 problem.part(&border, rest()),
             ])
         };

@@ -141,9 +141,15 @@ impl<'a> Search<'a> {
         if clusters.len() > 1 {
             return Ok(self.separate(problem, clusters)?.into_iter().collect());
         }
-        let mut found = vec![];
-        if problem.is_perfect() {
-            found.extend(self.perfect(problem)?);
+        // The user's own tiles stay, and what lies inside them is looked at.
+        let hottest = problem.hottest();
+        if hottest.free.iter().any(|dim| problem.view(hottest).counts_tiles(*dim))
+            && let Some(axis) = problem.common_dims().first().map(|dim| problem.source_axis(*dim))
+            && problem.allows(&problem.indices(&axis))?
+        {
+            return Ok(self.inside_loop(problem, &axis, |inner| self.best(inner))?.into_iter().collect());
+        }
+        let mut found = vec![]; if problem.is_perfect() { found.extend(self.perfect(problem)?);
         } else {
             found.extend(self.source_loops(problem)?);
         }
@@ -305,6 +311,10 @@ impl<'a> Search<'a> {
     pub fn perfect(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
         self.fuel.set(self.fuel.get().saturating_sub(1));
         let nest = Nest::new(problem, self.target)?;
+        let first = &problem.pieces[0];
+        if first.free.iter().any(|dim| problem.view(first).counts_tiles(*dim)) {
+            return Ok(None);
+        }
         if let Some(found) = self.unswitched(&nest)? {
             return Ok(Some(found));
         }

@@ -106,6 +106,16 @@ impl View {
             .map(|form| &mut form.dims)
     }
 
+    /// Whether `dim` only counts the tiles of a deeper loop, as in a nest that was blocked by hand.
+    pub fn counts_tiles(&self, dim: usize) -> bool {
+        let in_memory = self.references.iter().filter(|each| each.home == Home::Memory);
+        let starts_tile = |bound: &isl::Constraint| {
+            let dims = &bound.function.dims;
+            dims[dim].abs() > 1 && dims[dim + 1..].iter().any(|factor| factor.abs() == 1)
+        };
+        self.bounds.iter().any(starts_tile) && !in_memory.into_iter().any(|each| each.moves_with(dim))
+    }
+
     /// How many of a reference's subscripts sweep over more than a few values.
     fn rank(&self, reference: &Reference) -> usize {
         let is_long = |dim: usize| self.constant_extent(dim).is_none_or(|extent| extent > 16.0);
