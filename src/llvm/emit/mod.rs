@@ -295,6 +295,10 @@ impl<'a> Emitter<'a> {
         self.guard(&self.nest.program.entry, &inputs.iter().copied().collect(), trace, &|| {
             b.jump(original)
         });
+        // Only a small instance can notice where its code lies, and what was saved around the call.
+        if head != b.current() && head.successors().len() == 2 {
+            b.expect(head, false);
+        }
         let done = b.block();
         b.branch(b.call(fast.b.function, &arguments), done, original);
         b.enter(done);
