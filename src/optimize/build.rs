@@ -321,7 +321,8 @@ impl Builder<'_> {
             if all.is_subset(&border)? {
                 return Ok(None);
             }
-            Node::Sequence(vec![ problem.part(&border.complement(), lanes),
+            Node::Sequence(vec![
+                problem.part(&border.complement(), lanes),
                 problem.part(&border, rest()),
             ])
         };

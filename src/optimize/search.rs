@@ -147,9 +147,14 @@ impl<'a> Search<'a> {
             && let Some(axis) = problem.common_dims().first().map(|dim| problem.source_axis(*dim))
             && problem.allows(&problem.indices(&axis))?
         {
-            return Ok(self.inside_loop(problem, &axis, |inner| self.best(inner))?.into_iter().collect());
+            return Ok(self
+                .inside_loop(problem, &axis, |inner| self.best(inner))?
+                .into_iter()
+                .collect());
         }
-        let mut found = vec![]; if problem.is_perfect() { found.extend(self.perfect(problem)?);
+        let mut found = vec![];
+        if problem.is_perfect() {
+            found.extend(self.perfect(problem)?);
         } else {
             found.extend(self.source_loops(problem)?);
         }

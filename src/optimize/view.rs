@@ -113,7 +113,8 @@ impl View {
             let dims = &bound.function.dims;
             dims[dim].abs() > 1 && dims[dim + 1..].iter().any(|factor| factor.abs() == 1)
         };
-        self.bounds.iter().any(starts_tile) && !in_memory.into_iter().any(|each| each.moves_with(dim))
+        self.bounds.iter().any(starts_tile)
+            && !in_memory.into_iter().any(|each| each.moves_with(dim))
     }
 
     /// How many of a reference's subscripts sweep over more than a few values.

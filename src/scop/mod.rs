@@ -18,6 +18,7 @@ pub use scoptile_formats::record::Location;
 
 use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
 use crate::scev::{Expr, InvariantId, Parameter};
+use std::collections::BTreeMap;
 use std::ops::Index;
 
 /// The guard fails for a parameter beyond this, which leaves loop bounds room not to overflow.
@@ -74,6 +75,9 @@ pub struct Scop {
     pub dead_afterwards: Vec<ArrayId>,
     /// Arrays that the model takes not to hold the `errno` which its calls set.
     pub may_hold_errno: Vec<ArrayId>,
+    /// Where calls may set `errno` to different values: for each, the place in the source of every loop
+    /// around it, and then its own.
+    pub errno_order: BTreeMap<ValueId, Vec<i64>>,
     /// Last, so that it outlives the objects above.
     pub ctx: Ctx,
 }

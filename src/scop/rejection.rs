@@ -11,7 +11,7 @@ pub enum Reason {
     Allocation,
     #[error("it calls through a pointer, or has inline assembly")]
     IndirectCall,
-    #[error("it calls `{0}`, and the last failing call decides the value of errno")]
+    #[error("it calls `{0}`, which may set errno, and uses errno itself")]
     Errno(String),
     #[error("it has a volatile access")]
     Volatile,

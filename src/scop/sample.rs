@@ -42,6 +42,7 @@ impl Scop {
             may_overlap: vec![],
             dead_afterwards: vec![],
             may_hold_errno: vec![],
+            errno_order: std::collections::BTreeMap::new(),
             ctx,
         };
         statements

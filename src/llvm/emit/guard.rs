@@ -95,7 +95,16 @@ impl Emitter<'_> {
     }
 
     pub(super) fn address_number(&self, pointer: Value) -> Value {
-        self.b.cast(Opcode::LLVMPtrToInt, pointer, self.b.word())
+        self.b.cast(Opcode::LLVMPtrToInt, self.as_pointer(pointer), self.b.word())
+    }
+
+    /// A buffer that is swapped may be held as an integer.
+    pub(super) fn as_pointer(&self, value: Value) -> Value {
+        if value.ty().is_pointer() {
+            value
+        } else {
+            self.b.cast(Opcode::LLVMIntToPtr, value, self.b.pointer())
+        }
     }
 
     /// The length of the row whose entry is `bytes` into its table.

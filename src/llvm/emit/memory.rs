@@ -88,7 +88,8 @@ impl Emitter<'_> {
                 }
             }
             Base::Swapped(both) => {
-                let [first, second] = both.map(|pointer| self.get(&Key::Invariant(pointer)));
+                let [first, second] =
+                    both.map(|pointer| self.as_pointer(self.get(&Key::Invariant(pointer))));
                 b.select(b.compare(Predicate::LLVMIntEQ, row, b.int(0)), first, second)
             }
             _ => unreachable!("the array has one pointer"),

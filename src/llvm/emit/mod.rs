@@ -3,6 +3,7 @@
 //! The fast version returns false, before it has changed anything, when its guard fails.
 
 pub mod builder;
+mod errno;
 mod expr;
 mod guard;
 mod heap;
@@ -77,6 +78,9 @@ enum Key {
     Buffer(usize),
     /// The slot that tells whether a tested condition has held so far.
     Always,
+    /// The address of `errno`, and of the value that it is to end with.
+    Errno,
+    KeptErrno,
 }
 
 /// Writes into one function.
@@ -332,7 +336,7 @@ impl<'a> Emitter<'a> {
             self.set(Key::Scalar(array), b.slot(self.nest.scop[array].element, 16));
         }
         self.stack_buffers(false);
-        self.tree(&program.tree, None);
+        self.with_errno_in_order(|| self.tree(&program.tree, None));
         self.free_buffers();
         b.finish(Some(b.truth(true)));
         self.seal();

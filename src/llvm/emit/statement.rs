@@ -39,6 +39,14 @@ impl<'c> Instance<'c> {
         }
     }
 
+    /// The counters of one lane.
+    fn lane(&self, emitter: &Emitter<'_>, lane: i64) -> Vec<Value> {
+        let counters = self.counters.iter().enumerate();
+        counters
+            .map(|(depth, counter)| emitter.shifted(*counter, lane * self.step(depth)))
+            .collect()
+    }
+
     pub fn width(&self) -> Option<i64> {
         self.copy.vector.map(|(width, _)| width)
     }
@@ -65,11 +73,8 @@ impl Emitter<'_> {
 
     /// Names the counters of one lane.
     pub(super) fn enter_lane(&self, instance: &Instance<'_>, lane: i64) {
-        for (depth, counter) in instance.counters.iter().enumerate() {
-            self.name(
-                &AstExpr::counter(depth).to_string(),
-                self.shifted(*counter, lane * instance.step(depth)),
-            );
+        for (depth, counter) in instance.lane(self, lane).into_iter().enumerate() {
+            self.name(&AstExpr::counter(depth).to_string(), counter);
         }
     }
 
@@ -230,9 +235,13 @@ impl Body<'_, '_> {
                 let [left, right] = b.alike([operands[0], operands[1]]);
                 b.compare(LLVMIntEQ, left, right)
             }
-            (Op::Compute(cost) | Op::Library(cost), _) => {
-                self.compute(model, *cost, operands, mask, self.routine.reordered != Some(index))
-            }
+            (Op::Compute(cost) | Op::Library(cost), _) => self.compute(
+                operation,
+                *cost,
+                operands,
+                mask,
+                self.routine.reordered != Some(index),
+            ),
         }
     }
 
@@ -274,27 +283,35 @@ impl Body<'_, '_> {
 
     fn compute(
         &self,
-        model: Value,
+        operation: &Operation,
         cost: Cost,
         operands: &[Value],
         mask: Option<Value>,
         keep_promises: bool,
     ) -> Value {
         let b = &self.emitter.b;
+        let model = self.emitter.nest.ties.value(operation.value);
         let call = complex_call(model);
         let mask = mask.filter(|_| !call.unwrap_or(model).is_speculatable());
         let once = |operands: &[Value]| match call {
             Some(call) => b.like(model, &[b.like(call, operands, 0, true)], 0, true),
             None => b.like(model, operands, 0, keep_promises),
         };
-        let scalar = |operands: &[Value], active: Option<Value>| {
-            self.emitter.masked(active, |_| Some(once(operands))).unwrap_or(b.truth(false))
+        let ranks = self.emitter.nest.scop.errno_order.get(&operation.value);
+        let in_lane = |operands: &[Value], active: Option<Value>, lane: i64| {
+            let made = self.emitter.masked(active, |_| {
+                let result = once(operands);
+                ranks.inspect(|ranks| {
+                    self.emitter.keep_errno(ranks, &self.instance.lane(self.emitter, lane))
+                });
+                Some(result)
+            });
+            made.unwrap_or(b.truth(false))
         };
-        let Some(width) = self
-            .instance
-            .width()
-            .filter(|_| operands.iter().any(|operand| b.lanes_of(*operand).is_some()))
-        else {
+        let scalar = |operands: &[Value], active: Option<Value>| in_lane(operands, active, 0);
+        let Some(width) = self.instance.width().filter(|_| {
+            ranks.is_some() || operands.iter().any(|operand| b.lanes_of(*operand).is_some())
+        }) else {
             return scalar(operands, mask.map(|mask| b.any(mask)));
         };
         if cost == Cost::Divide && model.touches_memory() {
@@ -320,7 +337,7 @@ impl Body<'_, '_> {
                 b.with_lane(
                     vector,
                     lane,
-                    scalar(&own.collect_vec(), mask.map(|mask| b.lane(mask, lane))),
+                    in_lane(&own.collect_vec(), mask.map(|mask| b.lane(mask, lane)), lane),
                 )
             });
         }

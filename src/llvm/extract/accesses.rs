@@ -285,7 +285,7 @@ impl Extractor<'_> {
         let (mut offsets, mut lengths) = (vec![], vec![]);
         for (touch, (offset, length)) in touches.iter().zip(exprs) {
             offsets.push(self.translator.value(offset, products)?);
-            lengths.push(self.translator.value(length, Products::Whole)?);
+            lengths.push(self.translator.value(length, products)?);
             self.take_requirements(touch.block, touch.instruction);
         }
         if let Some(first) = touches.first() {
@@ -450,6 +450,27 @@ impl Extractor<'_> {
         Ok(())
     }
 
+    /// The outermost dimension of which `length` bytes cover whole steps, how many, and the lengths of
+    /// the dimensions inside it. So a `memset` of a matrix covers its rows, and not one long one.
+    fn covered(
+        shape: &Shape,
+        subscripts: &[Polynomial],
+        length: &Polynomial,
+    ) -> Result<(usize, Polynomial, Vec<Polynomial>), Invalid> {
+        let last = shape.strides.len() - 1;
+        for position in (0..last).filter(|at| subscripts[at + 1..].iter().all(Polynomial::is_zero))
+        {
+            let (count, rest) = length.divide(&shape.strides[position])?;
+            let rows = (position + 1..=last).map(|inner| Self::row_length(shape, inner));
+            if let Some(rows) =
+                rows.collect::<Result<Option<Vec<_>>, _>>()?.filter(|_| rest.is_zero())
+            {
+                return Ok((position, count, rows));
+            }
+        }
+        Ok((last, length.divide(&shape.strides[last])?.0, vec![]))
+    }
+
     /// For each access, its subscripts and the elements that it covers.
     fn subscripts(
         &mut self,
@@ -465,17 +486,18 @@ impl Extractor<'_> {
                 .iter()
                 .map(|subscript| Ok(self.translator.affine(subscript, depth)?.coalesce()));
             let functions = functions.collect::<Result<Vec<_>, Invalid>>()?;
-            let (count, _) = length.divide(&shape.strides[shape.strides.len() - 1])?;
-            let relation = match functions.split_last().filter(|_| count.as_constant() != Some(1)) {
-                None => domain.map_by(&functions),
-                Some((start, outer)) => {
-                    let any = self.translator.space(1).variable(0);
-                    let end = start.add(&self.translator.affine(&count, depth)?);
-                    domain
-                        .map_by(outer)
-                        .flat_range_product(&end.gt_map(&any).subtract(&start.gt_map(&any)))
+            let (position, count, rows) = Self::covered(shape, subscripts, length)?;
+            let mut relation = domain.map_by(&functions);
+            if count.as_constant() != Some(1) || !rows.is_empty() {
+                relation = domain.map_by(&functions[..position]);
+                let any = self.translator.space(1).variable(0);
+                for (start, count) in functions[position..].iter().zip([count].iter().chain(&rows))
+                {
+                    let end = start.add(&self.translator.affine(count, depth)?);
+                    relation = relation
+                        .flat_range_product(&end.gt_map(&any).subtract(&start.gt_map(&any)));
                 }
-            };
+            }
             self.take_requirements(touch.block, touch.instruction);
             all.push((functions, relation));
         }

@@ -1,10 +1,11 @@
 //! Tells which array an address belongs to, and which arrays may overlap.
 
+use super::exchange::Exchange;
 use super::{Extractor, Source};
 use crate::llvm::analyses::Scev;
 use crate::llvm::effects::Effect;
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Expr, Invalid, InvariantId, Kind};
+use crate::scev::{Expr, Invalid, InvariantId};
 use crate::scop::{Array, ArrayId, Base, ERRNO_BYTES};
 use itertools::Itertools;
 
@@ -27,23 +28,27 @@ impl Extractor<'_> {
         let (root, offset) = self.split_pointer(pointer, at)?;
         let why = match self.invariant(root) {
             Ok(id) => {
+                let member = self
+                    .member(pointer, at)
+                    .and_then(|(start, back)| Some((self.invariant(start).ok()?, vec![back])));
+                let (id, moved) = member.unwrap_or((id, vec![]));
                 return Ok(Address {
                     base: Base::Pointer(id),
                     named: root,
                     row: None,
                     root,
                     offset,
-                    moved: vec![],
+                    moved,
                 });
             }
             Err(why) => why,
         };
+        if let Some(swapped) = self.swapped_address(root, offset, at) {
+            return Ok(swapped);
+        }
         match root.opcode() {
             Some(Opcode::LLVMLoad) => self.row_address(root, offset, at, None),
-            Some(Opcode::LLVMPHI) => self
-                .swapped_address(root, offset, at)
-                .or_else(|| self.moving_address(root, offset, at))
-                .ok_or(why),
+            Some(Opcode::LLVMPHI) => self.moving_address(root, offset, at).ok_or(why),
             _ => Err(why),
         }
     }
@@ -72,32 +77,36 @@ impl Extractor<'_> {
     }
 
     /// An address behind one of two pointers that a loop exchanges in every iteration.
-    fn swapped_address(&mut self, phi: Value, offset: Scev, at: Block) -> Option<Address> {
-        let own =
-            self.flow.headed_by(phi.block()?).filter(|own| self.analyses.contains(*own, at))?;
-        let ((_, first), (_, partner)) = self.phi_inputs(phi)?;
-        let ((_, second), (_, back)) =
-            self.phi_inputs(partner).filter(|_| partner.block() == phi.block())?;
-        let leads = self.positions[&phi] < self.positions[&partner];
-        let pointers = if leads { [first, second] } else { [second, first] };
-        let base =
-            Base::Swapped([self.invariant(pointers[0]).ok()?, self.invariant(pointers[1]).ok()?]);
-        let operands = vec![
-            self.counter(self.region.depth_of(own) - 1, 64),
-            Expr::constant(64, i128::from(!leads)),
-        ];
-        let parity = Expr::new(
-            1,
-            Kind::Truncate(Expr::new(64, Kind::Add { operands, no_signed_wrap: true })),
-        );
-        (back == phi).then(|| Address {
-            base,
-            named: pointers[0],
-            row: Some(Expr::new(64, Kind::ZeroExtend(parity))),
-            root: phi,
+    fn swapped_address(&mut self, root: Value, offset: Scev, at: Block) -> Option<Address> {
+        let Exchange { values, parity } = self.exchange(root, at)?;
+        let named = match self.source(values[0]) {
+            Source::Outside(value) | Source::Inside(value) => value,
+            Source::Expression(_) => root,
+        };
+        Some(Address {
+            base: Base::Swapped(values),
+            named,
+            row: Some(parity),
+            root,
             offset,
             moved: vec![],
         })
+    }
+
+    /// The start of the member that `pointer` leads into, with its offset, if it lies far into a struct
+    /// or a common block. As one array, large members would seem to run into each other.
+    fn member(&self, pointer: Value, at: Block) -> Option<(Value, Expr)> {
+        const FAR: i128 = 4096;
+        let steps = std::iter::successors(Some(pointer), |last| {
+            last.stepped_type().map(|_| last.operand(0))
+        });
+        let constant = |step: Value| {
+            let parts = self.evolution.parts(self.split_pointer(step, at).ok()?.1);
+            Some((step, parts.leaf?.integer()?, parts.width))
+        };
+        let (start, bytes, width) = steps.skip(1).find_map(constant)?;
+        let rows = self.row_sizes(pointer).into_iter().max().unwrap_or(0);
+        (bytes >= FAR.max(16 * rows)).then(|| (start, Expr::constant(width, -bytes)))
     }
 
     /// What a header's phi receives from outside its loop, and from the latch.

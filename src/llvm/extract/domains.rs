@@ -313,14 +313,14 @@ impl Extractor<'_> {
                     let leaving = tested.map(|test| {
                         if self.analyses.contains(own, target) { test.negated() } else { test }
                     });
-                    let Ok(Condition::Equal(left, right)) = leaving else { return Err(why) };
+                    let leaving = leaving.map_err(|_| why.clone())?;
                     // A test that some iterations skip may miss the moment at which the two meet.
                     let goes_round = |latch: &&Block| latch.successors().contains(&own.header());
                     let mut latches = self.flow.blocks_of(own).iter().filter(goes_round);
                     if !latches.all(|latch| self.analyses.dominates(block, *latch)) {
                         return Err(why);
                     }
-                    self.mirror_at(block).steps_to_meet(&left, &right).ok_or(why)?
+                    self.mirror_at(block).steps_to_meet(&leaving).ok_or(why)?
                 }
             };
             let count =

@@ -310,6 +310,25 @@ impl Mirror<'_, '_> {
             Ok(id) => return Ok(self.leaf(id, scev, width)),
             Err(why) => why,
         };
+        // Buffers that are swapped are taken to have one length.
+        if let Some(pair) = value
+            .ty()
+            .integer_width()
+            .filter(|_| !self.is_subscript)
+            .and_then(|_| self.extractor.exchange(value, self.at))
+        {
+            let [first, second] = pair.values.map(|id| {
+                Expr::new(
+                    width,
+                    Kind::Unknown(Leaf {
+                        id,
+                        text: format!("%swapped{}", id.0),
+                        range: signed_range(width),
+                    }),
+                )
+            });
+            return self.suppose(&Condition::Equal(first.clone(), second)).map(|()| first);
+        }
         match value.opcode() {
             Some(Opcode::LLVMSelect) => {
                 let condition = self.condition(value.operand(0))?;

@@ -5,6 +5,7 @@ mod assumptions;
 mod bases;
 mod cases;
 mod domains;
+mod exchange;
 mod invariants;
 mod mirror;
 mod recurrences;
@@ -21,7 +22,7 @@ use crate::isl::{Ctx, Dim, Set};
 use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
 use crate::scop::{self, LoopId, Reason, Rejection, Scop, SourceIndex, ValueId};
 use itertools::Itertools;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 const MAX_MEMORY_ACCESSES: usize = 256;
 const MAX_PARAMETERS: usize = 32;
@@ -156,6 +157,7 @@ impl<'a> Extractor<'a> {
                 may_overlap: vec![],
                 dead_afterwards: vec![],
                 may_hold_errno: vec![],
+                errno_order: BTreeMap::new(),
                 ctx: ctx.clone(),
             },
         }
@@ -170,7 +172,7 @@ impl<'a> Extractor<'a> {
         Ok(Reason::limit("parameters", self.translator.parameters.len(), MAX_PARAMETERS)?)
     }
 
-    fn check_effects(&self) -> Result<(), Rejection> {
+    fn check_effects(&mut self) -> Result<(), Rejection> {
         let touching = self.region.instructions().filter(|each| {
             matches!(self.effect(*each), Effect::Load | Effect::Store | Effect::Bulk)
         });
@@ -178,12 +180,27 @@ impl<'a> Extractor<'a> {
         let errno_function = errno_function(&self.module.triple());
         let uses_errno = (self.region.instructions().flat_map(Value::arguments))
             .any(|operand| operand.callee_name() == errno_function);
-        let mut seen = None;
-        for call in self.region.instructions() {
-            if let Effect::SetsErrno(errno) = self.effect(call)
-                && (uses_errno || errno == Errno::Either || *seen.get_or_insert(errno) != errno)
-            {
-                return Err(Reason::Errno(call.callee_name()).at(call.location()));
+        let calls = self.region.instructions().filter_map(|call| match self.effect(call) {
+            Effect::SetsErrno(errno) => Some((call, errno)),
+            _ => None,
+        });
+        let (calls, values): (Vec<Value>, Vec<Errno>) = calls.unzip();
+        if let Some(call) = calls.first().filter(|_| uses_errno) {
+            return Err(Reason::Errno(call.callee_name()).at(call.location()));
+        }
+        if values.contains(&Errno::Either) || !values.iter().all_equal() {
+            for call in calls {
+                let (block, at) = self.positions[&call];
+                let headers = self
+                    .loops_around(self.region.blocks[block])
+                    .into_iter()
+                    .map(|each| (self.block_index[&each.header()], 0));
+                let ranks = headers
+                    .chain([(block, at)])
+                    .map(|(block, at)| ((block as i64) << 32) + at as i64)
+                    .collect();
+                let id = self.value_id(call);
+                self.scop.errno_order.insert(id, ranks);
             }
         }
         Ok(())

@@ -99,11 +99,19 @@ impl Mirror<'_, '_> {
     }
 
     /// For a loop that ends when a value with a run-time step meets a bound: its count of iterations.
-    pub(super) fn steps_to_meet(&mut self, left: &Expr, right: &Expr) -> Option<Expr> {
-        let (moving, bound) = match left.class().ok()? {
-            Class::Strided => (left, right),
-            _ => (right, left),
+    pub(super) fn steps_to_meet(&mut self, leaving: &Condition) -> Option<Expr> {
+        let (is_negated, test) = match leaving {
+            Condition::Not(test) => (true, &**test),
+            test => (false, test),
         };
+        let (Condition::Equal(left, right)
+        | Condition::SignedLess(left, right)
+        | Condition::UnsignedLess(left, right)) = test
+        else {
+            return None;
+        };
+        let moves_left = left.class().ok()? == Class::Strided;
+        let (moving, bound) = if moves_left { (left, right) } else { (right, left) };
         let Kind::Recurrence { start, step, over, .. } = &*moving.kind else { return None };
         let constant = |value| Expr::constant(moving.width, value);
         let (factor, size) = step.strip_factor();
@@ -114,11 +122,28 @@ impl Mirror<'_, '_> {
         if !is_fixed || *over != Over::Inside(self.extractor.depth(self.at) - 1) {
             return None;
         }
-        let quotient = Kind::Divide(Division::UnsignedQuotient, distance.clone(), size.clone());
-        let count = Expr::new(moving.width, quotient);
-        let exact = Condition::SignedLess(constant(0), size.clone())
-            .and(Condition::SignedLess(constant(-1), distance.clone()))
-            .and(Condition::Equal(count.clone().times(size), distance));
+        let at_least =
+            |value: &Expr, least: i128| Condition::SignedLess(constant(least - 1), value.clone());
+        let whole = |length: Expr| {
+            Expr::new(moving.width, Kind::Divide(Division::UnsignedQuotient, length, size.clone()))
+        };
+        let (count, exact) = if matches!(test, Condition::Equal(..)) {
+            let count = Some(whole(distance.clone())).filter(|_| !is_negated)?;
+            (
+                count.clone(),
+                at_least(&distance, 0).and(Condition::Equal(count.times(size.clone()), distance)),
+            )
+        } else {
+            // It leaves once it has reached the bound, or only once it has passed it.
+            let heads_for_bound = (factor < 0) == (moves_left != is_negated);
+            let length = distance.plus(size.clone()).plus(constant(-i128::from(is_negated)));
+            let count = Some(whole(length.clone())).filter(|_| heads_for_bound)?;
+            // No value on the way wraps, whether it is taken as signed or not.
+            let last = start.clone().plus(count.clone().times(step.clone()));
+            let signs = [start, bound, &last, &length].map(|value| at_least(value, 0));
+            (count, signs.into_iter().reduce(Condition::and)?)
+        };
+        let exact = exact.and(at_least(&size, 1));
         self.suppose(&exact).ok().map(|()| count)
     }
 }

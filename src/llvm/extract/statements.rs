@@ -445,6 +445,9 @@ impl Builder<'_, '_> {
             .map(|operand| self.operand(draft, operand))
             .collect::<Result<_, _>>()?;
         let op = match self.extractor.effect(value) {
+            Effect::SetsErrno(_) if !self.extractor.scop.errno_order.is_empty() => {
+                Op::Library(Cost::Serial)
+            }
             Effect::SetsErrno(_) => Op::Library(cost(value)),
             _ => Op::Compute(cost(value)),
         };
