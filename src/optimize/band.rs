@@ -48,6 +48,9 @@ impl Search<'_> {
                 };
                 let side =
                     if matches!(owners[..], [only] if is_along(only)) { PANEL / 2 } else { PANEL };
+                // With few tiles, most of the work is on the diagonal.
+                let owned = owners.iter().filter_map(|axis| hottest.leading(&axis[&hottest.id]));
+                let least_trips = owned.map(|dim| (hottest.id, dim, 2 * side)).collect_vec();
                 let mut tiles = owners.into_iter().map(|axis| (axis, side)).collect_vec();
                 for axis in band.iter().filter(|_| problem.has_ties()) {
                     if problem.is_parallel(&problem.indices(axis))? {
@@ -63,7 +66,8 @@ impl Search<'_> {
                 };
                 found.extend(
                     self.inside_tiles(problem, &tiles, &inside)?
-                        .filter(|found| !problem.has_ties() || is_blocked(found)),
+                        .filter(|found| !problem.has_ties() || is_blocked(found))
+                        .map(|found| Candidate { least_trips, ..found }),
                 );
             } else if !problem.has_ties() || !problem.feeds_itself()? {
                 let levels = if hottest.free.len() > 2 { 1..3 } else { 0..1 };

@@ -240,7 +240,7 @@ impl Builder<'_> {
         let view = problem.view(first);
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;
         let (mut steady, mut before, mut is_ramp) = (regular.clone(), all.space().empty(), true);
-        let mut has_ramp = false;
+        let (mut has_ramp, mut cuts_vectors) = (false, false);
         let is_inner = |bound: &Linear| recipe.inner.iter().any(|dim| moves(bound, dim));
         // Bounds on a lane's own strip hold for every lane.
         let is_strip = |bound: &Linear| {
@@ -262,6 +262,7 @@ impl Builder<'_> {
             if bound.is_equality {
                 return Ok(None);
             }
+            cuts_vectors |= slopes.iter().any(|(lane, _)| lane.width.is_some());
             let worst = slopes.into_iter().fold(
                 bound.function.to_pw_aff(ctx, &all.space()),
                 |value, (lane, slope)| {
@@ -287,6 +288,16 @@ impl Builder<'_> {
             body: self.nest(&recipe.inner, problem.statements()),
         }));
         let rest = || {
+            // Where only the rows of a block differ, each can still run as vectors.
+            if let ([rows, vector], true) =
+                (&self.lanes[..], is_regular && is_ramp && !cuts_vectors)
+            {
+                let row = Node::Lanes(Box::new(Lanes {
+                    lanes: vec![vector.clone()],
+                    body: problem.statements(),
+                }));
+                return self.nest(&recipe.inner, row.inside(rows.index.clone(), None));
+            }
             let unrolled = self
                 .lanes
                 .iter()

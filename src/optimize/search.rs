@@ -35,6 +35,8 @@ pub struct Candidate {
     pub steps: Vec<String>,
     /// The recipe of each statement.
     pub recipes: Vec<(StatementId, Recipe)>,
+    /// The trip counts that some dimensions of statements need, apart from what their recipes do.
+    pub least_trips: Vec<(StatementId, usize, i64)>,
 }
 
 pub struct Search<'a> {
@@ -57,6 +59,7 @@ impl Candidate {
             cost: Cost::default(),
             steps: vec![],
             recipes: vec![],
+            least_trips: vec![],
         };
         let mut nodes = vec![];
         for (problem, part) in parts {
@@ -64,6 +67,7 @@ impl Candidate {
             all.cost = all.cost + part.cost;
             all.steps.extend(part.steps);
             all.recipes.extend(part.recipes);
+            all.least_trips.extend(part.least_trips);
         }
         Candidate { node: Node::sequence(nodes), ..all }
     }
@@ -323,8 +327,10 @@ impl<'a> Search<'a> {
         if let Some(found) = self.unswitched(&nest)? {
             return Ok(Some(found));
         }
-        let is_legal =
-            |recipe: &Recipe| nest.distances.iter().all(|distance| recipe.respects(distance));
+        let is_legal = |recipe: &Recipe| {
+            nest.distances.iter().all(|distance| recipe.respects(distance))
+                && (self.options.force || problem.keeps_skip(recipe))
+        };
         let mut all = recipes(problem, &nest.distances, self.target)?
             .into_iter()
             .filter(is_legal)
@@ -434,6 +440,7 @@ impl<'a> Search<'a> {
             cost,
             steps: super::explain::steps(nest, recipe),
             recipes,
+            least_trips: vec![],
         }))
     }
 }

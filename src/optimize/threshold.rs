@@ -113,6 +113,27 @@ impl Sizes<'_> {
                 .last()
                 .filter(|last| !recipe.has_lanes() && **last + 1 != self.scop[*id].depth());
             let blocks = recipe.blocks().map(|block| (block.dim, block.count.max(block.width * 2)));
+            let packed =
+                recipe.unrolled.filter(|_| recipe.packs).map(|block| (block.dim, LEAST_TRIPS));
+            let others = chosen
+                .least_trips
+                .iter()
+                .filter(|(own, ..)| own == id)
+                .map(|(_, dim, least)| (*dim, *least));
+            let blocks = blocks.chain(packed).chain(others);
+            if recipe.blocks().count() == 2 && !recipe.inner.is_empty() {
+                // A block fetches its accumulators from rows that lie far apart.
+                let in_memory = self.views[id.0]
+                    .references
+                    .iter()
+                    .any(|each| each.writes && each.home == Home::Memory);
+                let steps = self.product_reaches(
+                    *id,
+                    recipe.inner.iter().copied(),
+                    if in_memory { 8 } else { 2 },
+                )?;
+                conditions.extend(Some(steps).filter(|test| !test.names().is_empty()));
+            }
             let ramped = recipe
                 .inner
                 .last()

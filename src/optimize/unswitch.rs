@@ -4,6 +4,7 @@
 
 use super::cost::{Cost, Nest, has};
 use super::problem::Problem;
+use super::recipe::Recipe;
 use super::search::{Candidate, Search};
 use super::view::Home;
 use crate::isl::Result;
@@ -25,7 +26,7 @@ impl Search<'_> {
         if problem.is_remainder
             || problem.is_light()
             || problem.pieces.len() > MAX_TESTS
-            || references.any(|each| each.writes && each.home != Home::Memory)
+            || references.any(|each| each.writes && each.home == Home::Register)
         {
             return Ok(None);
         }
@@ -75,6 +76,25 @@ impl Search<'_> {
 }
 
 impl Problem<'_> {
+    /// Whether loops that the source skips as a whole can still be. Nothing says how often it does.
+    pub fn keeps_skip(&self, recipe: &Recipe) -> bool {
+        self.pieces.iter().all(|piece| {
+            let statement = &self.scop[piece.id];
+            let from = statement.skipped_from().filter(|_| statement.condition().is_some());
+            let skipped = piece
+                .free
+                .iter()
+                .copied()
+                .filter(|dim| from.is_some_and(|from| *dim >= from))
+                .collect_vec();
+            let order = [&recipe.outer[..], &recipe.inner].concat();
+            skipped.is_empty()
+                || !recipe.has_lanes()
+                    && order.ends_with(&skipped)
+                    && skipped.iter().all(|dim| recipe.tile(*dim).is_none())
+        })
+    }
+
     /// `dims` as loops that read the operands of a piece's `value` in their own order.
     pub fn in_memory_order(
         &self,

@@ -20,7 +20,7 @@ pub struct View {
     pub classes: Vec<Vec<usize>>,
     /// The convex part of the domain in which every subscript has its usual form, away from borders.
     pub regular: Set,
-    /// Of `regular`.
+    /// Of the domain, or of its interior.
     bounds: Vec<isl::Constraint>,
     /// A guess at each dimension's trip count, for a large instance.
     pub extents: Vec<f64>,
@@ -245,18 +245,12 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
             bends,
         });
     }
-    // Of several pieces, the interior is the one that is a box: its bounds mix the fewest dimensions.
-    let mut pieces = vec![];
-    for piece in regular.without_parameter_conditions()?.pieces()? {
-        pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
+    let has_borders = references.iter().any(|reference| reference.bends != 0);
+    let (regular, mut bounds) = interior(&regular)?;
+    if has_borders {
+        // Where a window meets a border says nothing about the window's own loop.
+        bounds = interior(&statement.domain)?.1;
     }
-    let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {
-        let clamps = bounds
-            .iter()
-            .filter(|bound| bound.function.dims.iter().filter(|factor| **factor != 0).count() > 1);
-        (bounds.iter().filter(|bound| bound.is_equality).count(), clamps.count())
-    };
-    let (regular, bounds) = pieces.into_iter().min_by_key(thin).unwrap_or((regular, vec![]));
     let class = |index: &usize| {
         (
             references[*index].array,
@@ -282,6 +276,19 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
         bounds,
         extents: vec![],
     })
+}
+
+/// Of a set's pieces, the one that is a box, with its bounds: they mix the fewest dimensions.
+fn interior(set: &Set) -> isl::Result<(Set, Vec<isl::Constraint>)> {
+    let mut pieces = vec![];
+    for piece in set.without_parameter_conditions()?.pieces()? {
+        pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
+    }
+    let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {
+        let clamps = bounds.iter().filter(|bound| mask(&bound.function.dims).count_ones() > 1);
+        (bounds.iter().filter(|bound| bound.is_equality).count(), clamps.count())
+    };
+    Ok(pieces.into_iter().min_by_key(thin).unwrap_or((set.clone(), vec![])))
 }
 
 /// Adds to dimension `dim` of `members` the outer dimensions that leave the fewest coefficients.

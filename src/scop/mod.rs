@@ -274,6 +274,11 @@ impl Statement {
         self.domain.space().variable(depth)
     }
 
+    /// The depth of the outermost loop that a branch on data may skip as a whole.
+    pub fn skipped_from(&self) -> Option<usize> {
+        self.cases.iter().flatten().map(|arm| arm.depth).min().filter(|depth| *depth < self.depth())
+    }
+
     pub fn write(&self) -> Option<&Access> {
         self.accesses.iter().find(|access| access.writes())
     }

@@ -102,7 +102,15 @@ impl Emitter<'_> {
         self.scoped(|| {
             let back = b.repeat(
                 self.integer(&each.first),
-                |value| self.goes_on(each, value),
+                |value| {
+                    // A test can stop at the first row in which its condition fails.
+                    let always =
+                        self.known.borrow().get(&Key::Always).copied().filter(|_| !is_innermost);
+                    let so_far = always.map(|always| b.load(b.truth(true).ty(), always, 1));
+                    so_far.into_iter().fold(self.goes_on(each, value), |own, more| {
+                        b.binary(Opcode::LLVMAnd, own, more)
+                    })
+                },
                 |value| {
                     self.tree(&each.body, copies);
                     b.exact(Opcode::LLVMAdd, value, self.integer(&each.step))

@@ -163,7 +163,12 @@ impl Builder<'_, '_> {
                     self.operand(draft, value)?
                 };
                 let access = self.scalar_access(draft, array, AccessKind::MustWrite, block)?;
-                self.push(draft, Op::Store(access), vec![stored], None, value);
+                // Still, a loop that the source skips must cost nothing.
+                let guard = match draft.statement.skipped_from() {
+                    Some(_) => self.guard(draft, block)?,
+                    None => None,
+                };
+                self.push(draft, Op::Store(access), vec![stored], guard, value);
             }
         }
         let place = |operation: &Operation| {
