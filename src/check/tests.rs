@@ -170,6 +170,59 @@ fn a_packed_value_depends_on_its_axes_alone_and_does_not_change() {
     refuses(packed(&square(&["B[j + 1] = B[j]"]), "j", "i"), "changed after it is packed");
 }
 
+/// A nest whose statement runs under its first load, which is along `j`.
+fn skipping(body: &str) -> Scop {
+    let mut scop = square(&[body]);
+    scop.statements[0].body[1..].iter_mut().for_each(|operation| operation.guard = Some(0));
+    scop
+}
+
+/// Tests the statement's condition ahead of both loops, and then changes the plan.
+fn tested(scop: &Scop, change: impl FnOnce(&mut Pack)) -> Result<CheckedPlan, Illegal> {
+    let statement = StatementId(0);
+    let mut test = Pack {
+        statement,
+        value: 0,
+        axes: vec![scop.index(statement, "j")],
+        unused: vec![scop.index(statement, "i")],
+        panel: None,
+        fill: scop.nest(&["j"], FIRST),
+        body: scop.nest(&["i", "j"], FIRST),
+        otherwise: Some(scop.nest(&["i", "j"], FIRST)),
+    };
+    change(&mut test);
+    outcome(scop, Node::Pack(Box::new(test)))
+}
+
+#[test]
+fn a_test_ahead_is_of_the_whole_condition_as_the_statement_would_see_it() {
+    let scop = skipping("A[i, j] ?= x[j] B[i, j]");
+    accepts(tested(&scop, |_| {}));
+    refuses(tested(&square(&["A[i, j] = x[j]"]), |_| {}), "not of its statement's condition");
+    refuses(tested(&skipping("A[i, j] ?= x[i + j]"), |_| {}), "differs between its users");
+    refuses(tested(&skipping("x[j + 1] ?= x[j]"), |_| {}), "changed after it is packed");
+    refuses(tested(&scop, |test| test.fill = Node::Sequence(vec![])), "drops instances");
+}
+
+#[test]
+fn both_outcomes_of_a_test_are_checked() {
+    let scop = skipping("A[i, j] ?= x[j] A[i - 1, j + 1]");
+    let swapped = || scop.nest(&["j", "i"], FIRST);
+    accepts(tested(&scop, |_| {}));
+    refuses(tested(&scop, |test| test.body = swapped()), "a dependence on `A`");
+    refuses(tested(&scop, |test| test.otherwise = Some(swapped())), "a dependence on `A`");
+    refuses(tested(&scop, |test| test.otherwise = Some(Node::Sequence(vec![]))), "drops instances");
+}
+
+#[test]
+fn a_skipped_load_is_packed_only_where_nothing_is_skipped() {
+    let scop = skipping("A[i, j] ?= x[j] B[j]");
+    let packed =
+        |test: &Pack| Node::Pack(Box::new(Pack { value: 1, otherwise: None, ..test.clone() }));
+    accepts(tested(&scop, |test| test.body = packed(test)));
+    refuses(tested(&scop, |test| test.otherwise = Some(packed(test))), "has an effect");
+}
+
 fn through_a_scalar() -> (Scop, Plan) {
     let scop = square(&["t[] = A[i, j]", "B[i, j] = t[]"]);
     let plan = Plan::new(&scop).unwrap();

@@ -84,7 +84,8 @@ impl Judge<'_> {
                 self.fixed(&domain.values(&sum)).is_subset(&self.span(*low, *high)).unwrap()
             }
             // Each access is compared with its own subscripts, whatever others name its bytes.
-            Claim::Distinct(_) | Claim::Equal { .. } => true,
+            Claim::Distinct(_) => true,
+            Claim::Equal { length, .. } => !self.run.changed.contains(length),
         }
     }
 

@@ -8,11 +8,12 @@
 #include <string.h>
 
 enum { SCOPS = 256, SITES = 4096, FIELDS = 13 };
+enum { SEEN = 1, CHANGED };
 
 static struct { long runs, next; } scops[SCOPS];
 static struct { long count, next, length, last[FIELDS]; } sites[SITES];
 static char noted[SITES];
-static long current = -1, sequence;
+static long current = -1, sequence, first[SITES];
 static FILE *file;
 
 static void write_access(long site) {
@@ -35,8 +36,13 @@ void oracle_enter(long scop) {
 }
 
 void oracle_value(long invariant, long low, long high) {
-  if (current < 0 || noted[invariant]) return;
-  noted[invariant] = 1;
+  if (current < 0) return;
+  if (noted[invariant] == SEEN && first[invariant] != low) {
+    noted[invariant] = CHANGED;
+    fprintf(file, "changed %ld\n", invariant);
+  }
+  if (noted[invariant]) return;
+  noted[invariant] = SEEN, first[invariant] = low;
   fprintf(file, "value %ld %ld %ld\n", invariant, low, high);
 }
 

@@ -114,7 +114,7 @@ fn the_model_is_true_of_the_neutral_kernels() {
 
 #[test]
 fn the_model_is_true_of_the_traps() {
-    agrees_on("traps", 28);
+    agrees_on("traps", 38);
 }
 
 #[test]

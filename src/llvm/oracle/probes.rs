@@ -49,6 +49,8 @@ pub struct Run {
     pub scop: usize,
     /// The first value that each invariant had.
     pub values: HashMap<InvariantId, i128>,
+    /// The invariants that later had another.
+    pub changed: Vec<InvariantId>,
     pub events: Vec<Event>,
     /// How often each site was reached, logged or not.
     pub counts: HashMap<usize, i64>,
@@ -71,6 +73,7 @@ pub fn read_log(text: &str) -> Vec<Run> {
                 InvariantId(id as usize),
                 i128::from(high) << 64 | i128::from(low.cast_unsigned()),
             )),
+            ("changed", &[id]) => run.changed.push(InvariantId(id as usize)),
             ("count", &[site, count]) => drop(run.counts.insert(site as usize, count)),
             ("leave", []) => run.finished = true,
             ("access", &[site, sequence, address, size, root, slot, ref counters @ ..]) => {
