@@ -1,5 +1,6 @@
 //! Makes a record read like the source: in order, with one verdict for each nest that was written.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use scoptile_formats::record::{ModuleRecord, NestRecord, Outcome, is_library};
@@ -20,6 +21,14 @@ pub fn condense(module: &mut ModuleRecord) {
             kept.push(nest);
         }
     }
+    // LLVM may have copied a nest for a case such as an empty inner loop, which has nothing to gain.
+    let key = |nest: &NestRecord| Some((nest.symbol.clone(), nest.location.clone()?));
+    let is_transformed = |nest: &&NestRecord| matches!(nest.outcome, Outcome::Transformed { .. });
+    let transformed: HashSet<_> = kept.iter().filter(is_transformed).filter_map(key).collect();
+    kept.retain(|nest| {
+        !matches!(nest.outcome, Outcome::Left { .. })
+            || key(nest).is_none_or(|key| !transformed.contains(&key))
+    });
     module.nests = kept;
 }
 
@@ -75,6 +84,19 @@ mod tests {
             checks: Vec::new(),
             generated: None,
             picture: None,
+        }
+    }
+
+    #[test]
+    fn a_copy_that_was_left_does_not_contradict_the_optimised_nest() {
+        let with = |function, outcome| NestRecord { outcome, ..refused(function, (1, 3), 0) };
+        let left = || Outcome::Left { reason: "no gain".into() };
+        let optimised = with("f", Outcome::Transformed { steps: Vec::new() });
+        for (function, count) in [("f", 1), ("g", 2)] {
+            let nests = vec![with(function, left()), optimised.clone()];
+            let mut module = ModuleRecord::new("a.c", nests);
+            condense(&mut module);
+            assert_eq!((module.nests.len(), module.nests.last()), (count, Some(&optimised)));
         }
     }
 

@@ -71,10 +71,11 @@ impl Loop {
         let mut deeds = self.instructions().filter(|each| {
             each.is(Opcode::LLVMStore) || each.is(Opcode::LLVMBr) || each.is(Opcode::LLVMCall)
         });
-        match deeds.find(|each| each.debug_location().is_in_users_code()) {
-            Some(deed) => start.seen_by_user().unwrap_or(deed.debug_location()),
-            None => start,
-        }
+        let deed = deeds.find(|each| each.debug_location().is_in_users_code());
+        let in_closure = |deed: Value| {
+            deed.debug_location().frames().into_iter().find(|frame| frame.is_in_users_code())
+        };
+        deed.and_then(|deed| start.seen_by_user().or_else(|| in_closure(deed))).unwrap_or(start)
     }
 
     /// Where the code goes on after it: all that is known of a loop that the compiler made.
@@ -149,9 +150,14 @@ impl Value {
         let owner = |pointer: &Value| {
             pointer.is(Opcode::LLVMLoad).then(|| pointer.operand(0).underlying_object())
         };
-        let mut owners = std::iter::successors(Some(self), owner).take(MAX_INDIRECTION);
-        let variable = owners.find_map(|pointer| pointer.variables_and_places().next());
+        let owners = || std::iter::successors(Some(self), owner).take(MAX_INDIRECTION);
+        let variable = owners().find_map(|pointer| pointer.variables_and_places().next());
+        // flang's symbol for a module's variable ends in `E` and its name.
+        let of_module = |pointer: Value| {
+            Some(pointer.name().strip_prefix("_QM")?.rsplit_once('E')?.1.to_owned())
+        };
         (variable.map(|each| each.name))
+            .or_else(|| owners().find_map(of_module))
             .or_else(|| self.source_names().into_iter().next())
             .unwrap_or_else(|| self.text().replace(['%', '@'], ""))
     }

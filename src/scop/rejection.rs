@@ -97,6 +97,7 @@ impl Rejection {
     pub fn advice(&self) -> Option<&'static str> {
         let file = self.location.as_ref().map(|at| at.file.to_lowercase()).unwrap_or_default();
         let is_fortran = file.rsplit_once('.').is_some_and(|(_, end)| end.starts_with('f'));
+        let has_restrict = !is_fortran && !file.ends_with(".rs");
         Some(match self.reason {
             Reason::Call(_) => {
                 "let the compiler inline the callee, or move the call out of the nest"
@@ -111,7 +112,7 @@ impl Rejection {
             Reason::LoopBound(Invalid::Loaded) => {
                 "if the bound is always the same, read it into a variable before the nest"
             }
-            Reason::UnboundedArray(_) => "declare the pointers `restrict`",
+            Reason::UnboundedArray(_) if has_restrict => "declare the pointers `restrict`",
             Reason::Pragma => "remove the pragma",
             Reason::OptimisedForSize => "remove the attribute `cold` or `minsize`",
             Reason::StrictFloatingPoint => {
