@@ -130,15 +130,28 @@ impl Band {
     }
 }
 
-/// Asks isl's scheduler for the outermost band that holds all of `domain`.
+/// Asks isl's scheduler for the outermost band that holds all of `domain`. It is empty if there is
+/// no schedule with small coefficients.
 pub fn outermost_band(
+    ctx: &Ctx,
     domain: &UnionSet,
     validity: &UnionMap,
     proximity: &UnionMap,
 ) -> Result<Band> {
     const BAND: usize = 0;
-    let top = domain.constraints().validity(validity).proximity(proximity).solve().root().child(0);
-    let count = if top.kind()? == BAND { top.member_count()? } else { 0 };
+    let constraints = domain.constraints().validity(validity).proximity(proximity);
+    let was_sound = !ctx.failed();
+    let top = constraints.solve().root().child(0);
+    let count = match top.kind() {
+        Ok(BAND) => top.member_count()?,
+        Ok(_) => 0,
+        // isl reports that it has found nothing as an error.
+        Err(_) if was_sound && !ctx.budget_spent() => {
+            ctx.0.reset_error();
+            0
+        }
+        Err(error) => return Err(error),
+    };
     Ok(Band((0..count).map(|member| top.members().at(member)).collect()))
 }
 

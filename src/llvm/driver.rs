@@ -23,6 +23,7 @@ use std::collections::HashSet;
 /// Apart from the function's, so that asking for a report changes no decision.
 const PICTURE_BUDGET: u64 = 1_000_000;
 
+const CONTINUES: &str = "it goes on from the counter of a nest that has a fast version";
 const SINGLE_LOOP: &str = "a single loop has no other order";
 
 /// A modelled region.
@@ -181,6 +182,13 @@ fn transform(
             }
             Found::Modelled(region, model) => (region, model),
         };
+        // A fast version hands on the values that the source uses, and a counter is none of them.
+        let mut replaced = chosen.iter().flat_map(|(earlier, ..): &(&Region, _, _)| &earlier.loops);
+        if replaced.any(|each| model.iter().any(|model| model.ties.counted.contains(each))) {
+            let left = Decision { fast: Err(CONTINUES.to_owned()), analysis: None };
+            verdicts.extend(verdicts_on(region, &Ok(left), options));
+            continue;
+        }
         if region.depth() > 2 && variants.last().is_none_or(|earlier| !earlier.leads_to(region)) {
             variants.push(region);
             account.allow_variant(variants.len(), options);

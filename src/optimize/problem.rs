@@ -458,7 +458,8 @@ impl<'a> Problem<'a> {
         });
         let validity = edges
             .fold(space.empty_union_map(), |all, pairs| all.union(&pairs.remove_divs().to_union()));
-        let band = isl::outermost_band(&domain, &validity, &space.empty_union_map())?;
+        let band =
+            isl::outermost_band(&self.scop.ctx, &domain, &validity, &space.empty_union_map())?;
         let mut axes: Vec<Option<Axis>> = vec![];
         for piece in &self.pieces {
             let indices = band.indices(&piece.instances.space())?;

@@ -146,6 +146,7 @@ impl Mirror<'_, '_> {
             return Err(Invalid::TooComplex);
         }
         let inside = parts.over.and_then(|over| self.extractor.loop_id(over));
+        self.extractor.ties.counted.extend(parts.over.filter(|_| inside.is_none()));
         if parts.kind == ScevKind::Recurrence && parts.operands.len() > 2 && inside.is_none() {
             let id = self.extractor.expression(scev);
             return Ok(Expr::new(

@@ -45,6 +45,8 @@ pub struct Ties {
     pub values: Vec<Value>,
     /// Indexed by [`InvariantId`].
     pub invariants: Vec<Source>,
+    /// The loops outside the region, around it or before it, whose counters it uses.
+    pub counted: HashSet<Loop>,
 }
 
 impl Ties {
