@@ -7,7 +7,7 @@ mod body;
 mod edit;
 mod print;
 mod rejection;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod sample;
 mod source_names;
 
