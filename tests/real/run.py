@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Builds real code bases with the plugin, normally and under `force`, and runs their own tests."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bases import BASES, Base
+
+HERE = Path(__file__).resolve().parent
+MODES = {"normal": "", "force": "force;trace"}
+MOST_GROWTH_OF_A_CODEC = 0.15
+
+
+def fetch_debian(name: str, folder: Path, state: Path) -> None:
+    """Asks the system's own Debian mirror, without changing the system's list of sources."""
+    apt = ["apt-get", "-qq", "-o", f"Dir::Etc::SourceList={state}/sources.list"]
+    apt += ["-o", "Dir::Etc::SourceParts=/dev/null", "-o", f"Dir::State::Lists={state}/lists"]
+    apt += ["-o", f"Dir::Cache={state}", "-o", "APT::Sandbox::User=root"]
+    if not (state / "sources.list").exists():
+        query = ["apt-get", "indextargets", "--format", "deb-src $(REPO_URI) $(RELEASE) main"]
+        query += ["Origin: Debian", "Component: main", "Identifier: Packages"]
+        sources = set(subprocess.check_output(query, text=True).splitlines(keepends=True))
+        if not sources:
+            sys.exit("apt knows no Debian mirror: run `apt-get update`")
+        (state / "lists/partial").mkdir(parents=True, exist_ok=True)
+        (state / "sources.list").write_text("".join(sorted(sources)))
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "source", name], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+
+
+def fetch_crate(name: str, version: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as user:
+        for words in (["init", "--name=user"], ["add", f"{name}@={version}"], ["vendor"]):
+            subprocess.run(["cargo", "-q", *words], cwd=user, check=True)
+        shutil.move(Path(user, "vendor", name), folder / f"{name}-{version}")
+
+
+class Checkout:
+    def __init__(self, name: str, arguments: argparse.Namespace) -> None:
+        self.base: Base = BASES[name]
+        self.folder: Path = arguments.work.resolve() / name
+        launcher = HERE / "launcher.py"
+        self.variables = os.environ | {
+            "CC": f"{launcher} clang-22",
+            "CXX": "clang++-22",
+            "FC": f"{launcher} flang-22",
+            "RUSTC_WORKSPACE_WRAPPER": str(launcher),
+            "RUSTC_BOOTSTRAP": "1",
+            "RUSTFLAGS": "-Ctarget-cpu=native -Ccodegen-units=1 --cap-lints=allow",
+            "REAL_PLUGIN": str(arguments.plugin.resolve()),
+        }
+        ready = self.folder / "configured"
+        if not ready.exists():
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self.folder.mkdir(parents=True)
+            if self.base.version:
+                fetch_crate(name, self.base.version, self.folder)
+            else:
+                fetch_debian(name, self.folder, self.folder.parent / "apt")
+        self.source = next(each for each in self.folder.iterdir() if each.is_dir())
+        if not ready.exists():
+            self.shell("configure", self.base.configure)
+            ready.touch()
+
+    def shell(self, step: str, script: str, **variables: str) -> str:
+        log = self.folder / f"{step}.log"
+        with log.open("wb") as output:
+            status = subprocess.call(
+                ["bash", "-c", script],
+                cwd=self.source,
+                env=self.variables | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        if status:
+            sys.exit(f"{self.source.name}: {step} failed; see {log}")
+        return log.read_text(errors="replace")
+
+    def build(self, mode: str) -> list[dict[str, Any]]:
+        """What launcher.py has logged for each file."""
+        log = self.folder / f"{mode}.jsonl"
+        log.write_text("")
+        variables = {"REAL_LOG": str(log), "SCOPTILE_OPTIONS": MODES[mode]}
+        variables |= {"REAL_COMPARE": "1"} if mode == "normal" else {}
+        self.shell(f"build-{mode}", self.base.build, **variables)
+        return [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def try_mode(checkout: Checkout, mode: str, with_tests: bool) -> list[str]:
+    """Prints the figures, and returns the faults."""
+    files = checkout.build(mode)
+    verdicts = [verdict for each in files for verdict in each["verdicts"]]
+    faults = [verdict for verdict in verdicts if verdict.endswith(("[Bug]", "[Isl]"))]
+    transformed = sum("nest transformed" in verdict for verdict in verdicts)
+    figures = [f"{transformed} transformed"]
+
+    def total(key: str) -> float:
+        return float(sum(each[key] for each in files))
+
+    if mode == "normal":
+        growth = total("seconds") / total("plain seconds") - 1
+        figures.append(f"build time {growth:+.1%} on {total('plain seconds'):.1f} s")
+        figures.append(f"code size {total('bytes') / total('plain bytes') - 1:+.1%}")
+        if checkout.base.is_codec and growth > MOST_GROWTH_OF_A_CODEC:
+            faults.append(f"build time grows by {growth:.0%}")
+    else:
+        # Only `force` looks at single loops.
+        modelled = transformed + sum("nest left as it is" in verdict for verdict in verdicts)
+        figures[:0] = [f"{len(verdicts)} nests seen", f"{modelled} modelled"]
+        figures.append(f"built in {total('seconds'):.1f} s")
+        if not transformed:
+            faults.append("nothing was transformed, so the tests show nothing")
+    if with_tests:
+        log = checkout.shell(f"test-{mode}", checkout.base.test)
+        fast = set(re.findall(r"scoptile: (.*): fast [1-9]", log))
+        figures.append("tests pass" + f" and ran {len(fast)} fast versions" * (mode == "force"))
+    print(f"{checkout.source.name}, {mode}: {', '.join(figures)}", flush=True)
+    return [f"{checkout.source.name}, {mode}: {fault}" for fault in faults]
+
+
+def main() -> None:
+    target = HERE.parent.parent / "target"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bases", nargs="+", choices=BASES, default=list(BASES))
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument("--tests", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--plugin", type=Path, default=target / "release/libscoptile.so")
+    parser.add_argument("--work", type=Path, default=target / "real", help="where sources go")
+    arguments = parser.parse_args()
+    faults = []
+    for name in arguments.bases:
+        checkout = Checkout(name, arguments)
+        for mode in arguments.modes:
+            faults += try_mode(checkout, mode, arguments.tests)
+    if faults:
+        sys.exit("\n".join(faults))
+
+
+if __name__ == "__main__":
+    main()
