@@ -42,7 +42,18 @@ if "slow" in lit_config.params:
     config.available_features.add("slow")
 if f"LLVM version: {llvm}." in subprocess.check_output(["rustc", "-vV"], text=True):
     config.available_features.add("rustc")
-TOOLS = "ccache chromium cmake dpkg-deb gdb libtool meson pkg-config qemu-aarch64 valgrind".split()
+TOOLS = [
+    "ccache",
+    "chromium",
+    "cmake",
+    "dpkg-deb",
+    "gdb",
+    "libtool",
+    "meson",
+    "pkg-config",
+    "qemu-aarch64",
+    "valgrind",
+]
 config.available_features.update(filter(shutil.which, TOOLS))
 for feature, library in {"x86-32": "/usr/lib32", "aarch64": "/usr/aarch64-linux-gnu/lib"}.items():
     if Path(library, "libc.a").exists():
@@ -51,7 +62,16 @@ other_llvm = {"22": "19", "19": "22"}[llvm]
 if shutil.which(f"clang-{other_llvm}"):
     config.available_features.add("other-llvm")
 
-UNOPTIMISED_IR = "-O2 -Xclang -disable-llvm-passes -fno-discard-value-names -S -emit-llvm -o -".split()
+UNOPTIMISED_IR = [
+    "-O2",
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-fno-discard-value-names",
+    "-S",
+    "-emit-llvm",
+    "-o",
+    "-",
+]
 
 # A name comes before any other that it starts with.
 commands: dict[str, list[Path | str]] = {

@@ -59,7 +59,7 @@ def choose_setting(seed: int, arguments: argparse.Namespace) -> Setting:
     sizes = "x".join(str(random.choice([1, 2, 3, 5, 8, 16])) for _ in range(3))
     options = some(
         {
-            "force": 0.7,
+            "force": 0.8,
             "parallel": 0.2 * (not arguments.flags),
             f"tile-sizes={sizes}": 0.15,
             f"vector-bits={random.choice([64, 512])};vector-registers=32": 0.2,
@@ -70,7 +70,7 @@ def choose_setting(seed: int, arguments: argparse.Namespace) -> Setting:
     flags += ["-fopenmp"] * ("parallel" in options)
     flags += shlex.split(arguments.flags) or [random.choice(processors())]
     optimised = [("-O1",), ("-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops")]
-    earlier = random.choice([*[()] * 7, *optimised, *optimised[1:], ("-O3",)])
+    earlier = random.choice([*[()] * 20, *optimised, *optimised[1:], ("-O3",)])
     options += ["trace", arguments.options]
     level = random.choice(["-O2", "-O3", ALONE, ALONE, ALONE])
     if level == ALONE:
@@ -115,7 +115,9 @@ class Bench:
             loading = ["-fverify-intermediate-code", *[f"-fpass-plugin={library}"] * plugin]
             return self.clang(self.setting.level, *loading, source, *others)
         passes = [f"-load-pass-plugin={library}", ALONE] * plugin
-        done = self.run("opt".join(self.arguments.clang.rsplit("clang", 1)), *passes, source, "-o=new.bc")
+        done = self.run(
+            "opt".join(self.arguments.clang.rsplit("clang", 1)), *passes, source, "-o=new.bc"
+        )
         if not done.returncode:
             self.clang("-O0", "new.bc", *others).check_returncode()
         return done
