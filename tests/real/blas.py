@@ -76,7 +76,7 @@ def main() -> None:
     for library in arguments.libraries:
         plain = build(library, work, "plain", "")
         fast = build(library, work, "plugin", f"-fpass-plugin={arguments.plugin.resolve()}")
-        figures = []
+        figures: list[float] = []
         for routine in arguments.routines:
             gains = {}
             for form in map("".join, itertools.product(*FORMS[routine])):
