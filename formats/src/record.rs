@@ -162,7 +162,13 @@ impl ModuleRecord {
             (nest.symbol.clone(), place)
         };
         let known: HashSet<_> = self.nests.iter().map(|nest| key(self, nest)).collect();
-        let unknown = |nest: &&NestRecord| !known.contains(&key(&earlier, nest));
+        // Without -g a nest has no place, so only its function tells which it is.
+        let functions: HashSet<_> = known.iter().map(|(symbol, _)| symbol).collect();
+        let placed: HashSet<_> = known.iter().filter(|k| k.1.is_some()).map(|k| &k.0).collect();
+        let unknown = |nest: &&NestRecord| match nest.location {
+            Some(_) if placed.contains(&nest.symbol) => !known.contains(&key(&earlier, nest)),
+            _ => !functions.contains(&nest.symbol),
+        };
         self.nests.extend(earlier.nests.iter().filter(unknown).cloned());
     }
 }

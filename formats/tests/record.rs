@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use scoptile_formats::record::{ModuleRecord, NestRecord, Outcome, read_folder};
+use scoptile_formats::record::{Location, ModuleRecord, NestRecord, Outcome, read_folder};
 
 fn nest(symbol: &str, reason: &str) -> NestRecord {
     NestRecord {
@@ -55,6 +55,21 @@ fn a_file_compiled_twice_shows_once_and_an_edit_retires_its_records() {
     compile_at(3, &source, vec![nest("h", "edited")]);
     assert_eq!(read().nests, [nest("h", "edited")]);
     assert!(!read().is_stale());
+}
+
+#[test]
+fn a_file_compiled_with_and_without_debug_information_shows_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("a.c");
+    let read = || read_folder(folder.path()).unwrap().modules.remove(0).nests;
+    let bare = vec![nest("f", "bare")];
+    let location = Some(Location { file: "a.c".into(), line: 2, column: 3 });
+    let placed = vec![NestRecord { location, ..nest("f", "placed") }];
+    compile_at(1, &source, bare.clone());
+    compile_at(2, &source, placed.clone());
+    assert_eq!(read(), placed);
+    compile_at(3, &source, bare.clone());
+    assert_eq!(read(), bare);
 }
 
 #[test]
