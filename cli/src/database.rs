@@ -37,6 +37,7 @@ fn parse(path: &Path) -> Result<Vec<Entry>> {
                 .with_context(|| format!("no usable command for '{}'", entry.file.display()))?;
         }
         entry.directory = path.with_file_name(&entry.directory);
+        entry.arguments = entry.arguments.iter().flat_map(|word| entry.expand(word)).collect();
     }
     Ok(entries)
 }
@@ -51,12 +52,19 @@ impl Entry {
         path.canonicalize().unwrap_or(path)
     }
 
+    /// The words of a response file. One that is gone is left for the compiler to name.
+    fn expand(&self, word: &str) -> Vec<String> {
+        let read = |file| shlex::split(&fs::read_to_string(self.directory.join(file)).ok()?);
+        word.strip_prefix('@').and_then(read).unwrap_or_else(|| vec![word.to_owned()])
+    }
+
     /// The level in force, such as `-O0`, if the plugin stays off at it.
     pub fn idle_level(&self) -> Option<&str> {
-        let mut flags = self.arguments.iter().rev();
-        let level = flags.find(|flag| flag.starts_with("-O"));
-        let level = level.map_or("-O0", String::as_str);
-        (!["-O2", "-O3", "-O4", "-Ofast"].contains(&level)).then_some(level)
+        let mut pairs = self.arguments.windows(2);
+        let level = pairs.rfind(|pair| pair[1].starts_with("-O") && pair[0] != "-Xlinker");
+        let level = level.map_or("-O0", |pair| &pair[1]);
+        let is_high = level == "-Ofast" || level[2..].parse().is_ok_and(|n: u32| n >= 2);
+        (!is_high).then_some(level)
     }
 
     pub fn loads_plugin(&self) -> bool {
@@ -81,6 +89,12 @@ impl Entry {
         shlex::split(&text)?.iter().find_map(|word| inline(word))
     }
 
+    /// Whether `word` is the precompiled form of a header that the command includes as text too, as
+    /// CMake's do. It may not be built yet, and serves only the level and processor it was built for.
+    fn is_spare_pch(&self, word: &str) -> bool {
+        word.strip_suffix(".pch").is_some_and(|header| self.arguments.iter().any(|w| w == header))
+    }
+
     /// The flags without the compiler, the source, the plugin and its options, and whatever writes a file.
     pub fn input_flags(&self) -> Vec<String> {
         let own_path = self.path();
@@ -94,11 +108,15 @@ impl Entry {
                     _ = words.next()
                 }
                 "-c" | "--" => {}
-                _ if self.options_in(word).is_some() => {
-                    while flags.pop_if(|last| last == "-mllvm" || last == "-Xclang").is_some() {}
+                _ if loads_plugin(word)
+                    || self.options_in(word).is_some()
+                    || self.is_spare_pch(word) =>
+                {
+                    let leads_in = ["-mllvm", "-Xclang", "-load", "--config", "-include-pch"];
+                    while flags.pop_if(|last| leads_in.contains(&last.as_str())).is_some() {}
                 }
                 _ if writes.iter().any(|prefix| word.starts_with(prefix)) => {}
-                _ if loads_plugin(word) || self.resolve(word.as_ref()) == own_path => {}
+                _ if self.resolve(word.as_ref()) == own_path => {}
                 _ => flags.push(word.clone()),
             }
         }
@@ -138,5 +156,29 @@ mod tests {
         assert_eq!(entry("cc -g").idle_level(), Some("-O0"));
         assert_eq!(entry("cc -O3 -Os").idle_level(), Some("-Os"));
         assert_eq!(entry("cc -O0 -O3").idle_level(), None);
+        assert_eq!(entry("cc -O6 -Xlinker -O1").idle_level(), None);
+    }
+
+    #[test]
+    fn a_flag_goes_with_the_words_that_lead_in_to_it() {
+        for words in [
+            "--config /p/scoptile.cfg",
+            "-Xclang -fpass-plugin=/p/libscoptile.so",
+            "-Xclang -load -Xclang /p/libscoptile.so",
+            "-Xclang -include-pch -Xclang p.h.pch",
+        ] {
+            let flags = entry(&format!("cc {words} -include p.h")).input_flags();
+            assert_eq!(flags, ["-include", "p.h"]);
+        }
+        assert_eq!(entry("cc -include-pch p.h.pch").input_flags(), ["-include-pch", "p.h.pch"]);
+    }
+
+    #[test]
+    fn response_files_are_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "-O3\n'-fpass-plugin=/p q/libscoptile.so'\n").unwrap();
+        let entry = entry(&format!("cc @{} @gone", file.path().display()));
+        assert!(entry.loads_plugin() && entry.idle_level().is_none());
+        assert_eq!(entry.input_flags(), ["-O3", "@gone"]);
     }
 }
