@@ -109,6 +109,13 @@ pub fn measure(source: &Source, session: &Session, finished: impl Fn(&Row)) -> R
                 run(measured, size, session)?;
             }
         }
+        // One run cannot show that a program's output varies, and the plugin would get the blame.
+        let mut outputs = row.variants.iter().flatten().filter_map(|m| m.output.as_ref());
+        if session.runs() == 1 && outputs.any(|output| Some(output) != row.plain.output.as_ref()) {
+            let mut again = row.plain.clone();
+            run(&mut again, size, session)?;
+            require_sound(&again, source)?;
+        }
         compare(&mut row, session);
         finished(&row);
         rows.push(row);
