@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use object::{Object, ObjectSymbol};
 
 /// Major versions of LLVM that the plugin can be built for, the preferred one first.
@@ -22,7 +22,7 @@ pub struct PluginChoice {
     #[arg(long, value_name = "FILE", env = "SCOPTILE_PLUGIN")]
     plugin: Option<PathBuf>,
     /// Among installed plugins, take the one for this major version of LLVM
-    #[arg(long, value_name = "N", conflicts_with = "plugin")]
+    #[arg(long, value_name = "N")]
     llvm: Option<u32>,
 }
 
@@ -39,7 +39,10 @@ pub struct Llvm(pub u32);
 impl PluginChoice {
     pub fn find(&self) -> Result<Plugin> {
         if let Some(path) = &self.plugin {
-            return Plugin::open(path);
+            let plugin = Plugin::open(path)?;
+            let (has, wanted) = (plugin.llvm.0, self.llvm.unwrap_or(plugin.llvm.0));
+            ensure!(has == wanted, "'{}' is for LLVM {has}, not {wanted}", path.display());
+            return Ok(plugin);
         }
         let beside_command = env::current_exe()?.with_file_name(LIBRARY);
         let home = env::home_dir().map(|home| home.join(".local"));
