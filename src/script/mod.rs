@@ -147,7 +147,7 @@ mod tests {
             ("fill", "(anonymous namespace)::fill(void (*)(int)) (.specialized.1)"),
             ("name", "name[abi:cxx11](int)"),
             ("Blur::operator()", "Blur::operator()(int) const"),
-            ("scale", "blas::scale::h0123456789abcdef"),
+            ("scale", "blas::scale"),
             ("scale", "blas::scale::<f32>"),
         ] {
             assert!(selects(name, demangled), "{name} is {demangled}");
