@@ -1,6 +1,6 @@
 // A library's loop that runs a closure shows in the closure, and not in what that calls.
 // REQUIRES: rustc
-// RUN: %scoptile explain %s | FileCheck %s --implicit-check-not=closure.rs:
+// RUN: %scoptile explain %s | FileCheck %s --implicit-check-not="-->"
 
 unsafe extern "C" {
     safe fn show(value: f64);

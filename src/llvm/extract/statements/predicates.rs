@@ -1,0 +1,135 @@
+//! Turns the branches that lead to a block into a value inside a statement.
+
+use super::{Builder, Draft};
+use crate::isl::Set;
+use crate::llvm::extract::Extractor;
+use crate::llvm::ir::{Block, Opcode};
+use crate::scop::{Op, Reason, Rejection};
+use itertools::Itertools;
+
+impl Builder<'_, '_> {
+    /// What an operation from `block` must be guarded by, if it may trap or has an effect.
+    pub(super) fn guard(
+        &mut self,
+        draft: &mut Draft,
+        block: Block,
+    ) -> Result<Option<usize>, Rejection> {
+        let leader = self.extractor.blocks[&block].leader;
+        if let Some(known) = draft.predicates.get(&leader) {
+            return Ok(*known);
+        }
+        let ran = if self.extractor.blocks[&leader].exact {
+            let reach = self.reach(draft, leader)?;
+            self.within(draft, &reach)?
+        } else {
+            let inside = |from: &Block| {
+                self.extractor.block_index[from] < self.extractor.block_index[&leader]
+            };
+            let sources = self
+                .extractor
+                .edges
+                .keys()
+                .filter(|(from, to)| *to == leader && inside(from))
+                .map(|(from, _)| *from);
+            let sources =
+                sources.sorted_by_key(|from| self.extractor.block_index[from]).collect_vec();
+            let taken = sources.into_iter().map(|from| self.edge_predicate(draft, from, leader));
+            let (taken, yes) =
+                (taken.collect::<Result<Option<Vec<_>>, _>>()?, self.truth(draft, true)?);
+            taken.and_then(|taken| {
+                taken
+                    .into_iter()
+                    .reduce(|earlier, next| self.logic(draft, Op::Select, vec![earlier, yes, next]))
+            })
+        };
+        draft.predicates.insert(leader, ran);
+        Ok(ran)
+    }
+
+    /// Whether the edge was taken, or `None` if it was in every instance of the statement.
+    pub(super) fn edge_predicate(
+        &mut self,
+        draft: &mut Draft,
+        from: Block,
+        to: Block,
+    ) -> Result<Option<usize>, Rejection> {
+        if let Some(left) = self
+            .extractor
+            .analyses
+            .loop_of(from)
+            .filter(|own| !self.extractor.analyses.contains(*own, to))
+        {
+            // The loop was entered, and the domain of `to` tells through which exit it was left.
+            let (&(preheader, _), _) = self
+                .extractor
+                .edges
+                .iter()
+                .find(|((before, header), _)| {
+                    *header == left.header() && !self.extractor.analyses.contains(left, *before)
+                })
+                .ok_or(Reason::Irreducible)?;
+            let (entered, reach) = (self.guard(draft, preheader)?, self.reach(draft, to)?);
+            let arrived = self.within(draft, &reach)?;
+            return self.both(draft, entered, arrived);
+        }
+        let ran = self.guard(draft, from)?;
+        let chosen = match self.extractor.edges[&(from, to)].clone() {
+            Some(set) => self.within(draft, &Extractor::lift(&set, draft.statement.depth())?)?,
+            None => Some(self.branch_predicate(draft, from, to)?),
+        };
+        self.both(draft, ran, chosen)
+    }
+
+    fn branch_predicate(
+        &mut self,
+        draft: &mut Draft,
+        from: Block,
+        to: Block,
+    ) -> Result<usize, Rejection> {
+        let (end, successors) = (from.terminator(), from.successors());
+        let tested = self.operand(draft, end.operand(0))?;
+        if end.is(Opcode::LLVMBr) && successors[0] == to {
+            return Ok(tested);
+        }
+        let (yes, no) = (self.truth(draft, true)?, self.truth(draft, false)?);
+        if end.is(Opcode::LLVMBr) {
+            return Ok(self.logic(draft, Op::Select, vec![tested, no, yes]));
+        }
+        let (mut taken, differing) = if successors[0] == to { (yes, no) } else { (no, yes) };
+        for (index, _) in (0..)
+            .zip(&successors[1..])
+            .filter(|(_, target)| (**target == to) != (successors[0] == to))
+        {
+            let label = self.operand(draft, end.case_value(index))?;
+            let matches = self.logic(draft, Op::Equal, vec![tested, label]);
+            taken = self.logic(draft, Op::Select, vec![matches, differing, taken]);
+        }
+        Ok(taken)
+    }
+
+    fn within(&mut self, draft: &mut Draft, set: &Set) -> Result<Option<usize>, Rejection> {
+        let always = draft.statement.domain.is_subset(set)?;
+        Ok((!always)
+            .then(|| self.logic(draft, Op::Within(set.gist(&draft.statement.domain)), vec![])))
+    }
+
+    /// A conjunction that, like the branches it stands for, ignores `second` where `first` is false.
+    fn both(
+        &mut self,
+        draft: &mut Draft,
+        first: Option<usize>,
+        second: Option<usize>,
+    ) -> Result<Option<usize>, Rejection> {
+        let (Some(first), Some(second)) = (first, second) else { return Ok(first.or(second)) };
+        let no = self.truth(draft, false)?;
+        Ok(Some(self.logic(draft, Op::Select, vec![first, second, no])))
+    }
+
+    fn truth(&mut self, draft: &mut Draft, truth: bool) -> Result<usize, Rejection> {
+        self.operand(draft, self.extractor.module.integer(1).constant(-i64::from(truth)))
+    }
+
+    fn logic(&mut self, draft: &mut Draft, op: Op, operands: Vec<usize>) -> usize {
+        self.push(draft, op, operands, None, self.extractor.module.integer(1).zero())
+    }
+}
