@@ -1,14 +1,15 @@
 // A loop that goes on from the counter of an earlier one does not cost that one its fast version.
 // RUN: SCOPTILE_OPTIONS='force;trace;only=fill' %same %s -Rpass-missed=scoptile 2>&1 | FileCheck %s --implicit-check-not=[Bug]
 // CHECK: it goes on from the counter of a nest that has a fast version
-// CHECK: scoptile: fill{{.*}}: fast 9, original 0
+// CHECK: scoptile: fill{{.*}}:9: fast 9, original 0
 #include <stdio.h>
 
 __attribute__((noinline)) void fill(int n, unsigned *restrict a, const unsigned *b) {
-  int i;
-  for (i = 0; i < n - 3; i += 4)
+  unsigned i;
+  for (i = 0; i + 4 <= n; i += 4)
     for (int j = 0; j < n; j++)
       a[i] += b[i + j];
+  putchar(10);
   for (; i < n; i++)
     for (int j = 0; j < n; j++)
       a[i] += 3 * b[i + j];

@@ -31,7 +31,7 @@ impl Guard<'_> {
         }
         let mut ranges = vec![];
         for position in 0..touched.dim(Dim::Out)? {
-            let unbounded = || Reason::UnboundedArray(self.scop[array].source_name.clone());
+            let unbounded = || Reason::UnboundedArray(self.scop[array].in_words());
             let (low, high) =
                 bounds(&projection(&touched, position)?, &self.known)?.ok_or_else(unbounded)?;
             ranges.push((self.named(low)?, self.named(high)?));

@@ -75,7 +75,15 @@ impl Loop {
         let in_closure = |deed: Value| {
             deed.debug_location().frames().into_iter().find(|frame| frame.is_in_users_code())
         };
-        deed.and_then(|deed| start.seen_by_user().or_else(|| in_closure(deed))).unwrap_or(start)
+        let place = deed.and_then(|deed| start.seen_by_user().or_else(|| in_closure(deed)));
+        // LLVM drops the line of code that it merges, and the nearest that is left has to do.
+        let nearest = || {
+            let blocks = self.header().function().blocks().into_iter();
+            let later = blocks.skip_while(|block| *block != self.header());
+            let mut code = later.flat_map(|block| block.instructions());
+            code.find_map(|each| each.debug_location().seen_by_user())
+        };
+        place.or_else(|| start.location().is_none().then(nearest)?).unwrap_or(start)
     }
 
     /// Where the code goes on after it: all that is known of a loop that the compiler made.

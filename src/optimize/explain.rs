@@ -61,10 +61,7 @@ pub fn steps(nest: &Nest<'_>, recipe: &Recipe) -> Vec<String> {
             .filter_map(|index| Some(statement.accesses[statement.body[index].access()?].array));
         steps.push(format!(
             "packed {}",
-            arrays
-                .unique()
-                .map(|array| format!("`{}`", problem.scop[array].source_name))
-                .join(" and ")
+            arrays.unique().map(|array| problem.scop[array].in_words()).join(" and ")
         ));
     }
     steps

@@ -311,7 +311,7 @@ impl Scop {
                 self.accesses_to(array).filter(|(_, each)| each.subscripts.is_none())
             {
                 if !access.relation.range().is_bounded()? {
-                    let name = self[array].source_name.clone();
+                    let name = self[array].in_words();
                     return Err(Reason::UnboundedArray(name).at(self[id].location.clone()));
                 }
             }

@@ -36,7 +36,7 @@ pub enum Reason {
     #[error("a pointer or bound cannot safely be loaded ahead of the loops")]
     UnsafeHoist,
     #[error(
-        "a subscript of `{0}` depends on data, so an overlap with another array cannot be ruled out"
+        "a subscript of {0} depends on data, so an overlap with another array cannot be ruled out"
     )]
     UnboundedArray(String),
     #[error("a loop pragma directs how it is compiled")]

@@ -1,9 +1,19 @@
 //! Puts the source's names into text that has the model's.
 
-use super::Scop;
+use super::{Array, Scop};
 use crate::scev::{Expr, Kind};
 use itertools::Itertools;
 use std::collections::HashMap;
+
+impl Array {
+    /// For a message. Without debug information, a name may be one that the compiler made up.
+    pub fn in_words(&self) -> String {
+        match self.source_name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
+            true => format!("`{}`", self.source_name),
+            false => "an array".to_owned(),
+        }
+    }
+}
 
 impl Scop {
     /// Names parameters after their variables and statements after their lines, where those are known.

@@ -46,13 +46,30 @@ pub fn shown_path(path: &Path) -> String {
     path.display().to_string()
 }
 
+/// A long name without its template arguments and parameters, which can fill several lines.
+fn abridged(function: &str) -> String {
+    if function.len() <= 60 {
+        return function.to_owned();
+    }
+    let (mut depth, mut short) = (0_usize, String::new());
+    for letter in function.replace("(anonymous namespace)::", "").chars() {
+        depth = depth.saturating_sub(usize::from(matches!(letter, '>' | ')')));
+        short.extend((depth == 0).then_some(letter));
+        if matches!(letter, '<' | '(') {
+            short.extend((depth == 0).then_some('…'));
+            depth += 1;
+        }
+    }
+    short
+}
+
 pub fn render(module: &ModuleRecord, nest: &NestRecord) -> String {
     let (level, label) = match &nest.outcome {
         Outcome::Transformed { .. } => (Level::HELP, None),
         Outcome::Left { reason } => (Level::INFO, Some(reason)),
         Outcome::Rejected { reason, .. } => (Level::WARNING, Some(reason)),
     };
-    let title = format!("loop nest in `{}`", nest.function);
+    let title = format!("loop nest in `{}`", abridged(&nest.function));
     let mut title = level.with_name(verdict(&nest.outcome)).primary_title(title);
     let mut obstacle = None;
     if let Outcome::Rejected { kind, at, .. } = &nest.outcome {
@@ -156,6 +173,13 @@ not optimised[call]: loop nest in `f`
         ] {
             assert_eq!(shown(source, 3, 5), expected);
         }
+    }
+
+    #[test]
+    fn only_a_long_name_loses_its_arguments() {
+        assert_eq!(abridged("Grid<float>::blur(int)"), "Grid<float>::blur(int)");
+        let long = "Grid<float>::blur(std::vector<float, std::allocator<float>> const&) const";
+        assert_eq!(abridged(long), "Grid<…>::blur(…) const");
     }
 
     #[test]

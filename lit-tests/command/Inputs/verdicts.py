@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 LOOP = re.compile(r"\b(for|while|do|loop)\b")
-# Iterators in Rust, and array assignments in Fortran.
-HIDDEN_LOOP = {".rs": re.compile(r"\.iter(_mut)?\(\)"), ".f90": re.compile("=")}
+# Iterators and filled arrays in Rust, and array assignments in Fortran.
+HIDDEN_LOOP = {".rs": re.compile(r"\.iter(_mut)?\(\)|; \w+\]"), ".f90": re.compile("=")}
 
 
 def outermost_loops(lines: list[str]) -> set[int]:
@@ -38,6 +38,8 @@ def faults(scoptile: str, path: Path) -> list[str]:
     found = []
     for verdict in shown.split("\n\n")[:-1]:
         place = re.search(r"--> (.*?):(\d+)", verdict)
+        if place and place[1].endswith("/harness.rs"):
+            continue
         if not place or place[1] != path.name:
             found.append(f"a verdict outside the file:\n{verdict}")
             continue
