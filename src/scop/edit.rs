@@ -47,10 +47,13 @@ impl Statement {
 
     /// Whether the access is made in every instance that its relation has.
     pub fn always_makes(&self, access: usize) -> bool {
-        let unguarded = self
-            .body
-            .iter()
-            .any(|operation| operation.access() == Some(access) && operation.guard.is_none());
+        // An address is only computed. It is the call at the end that goes there.
+        let guard = |operation: &Operation| match operation.op {
+            Op::Address(_) => self.condition(),
+            _ => operation.guard,
+        };
+        let unguarded =
+            self.body.iter().any(|each| each.access() == Some(access) && guard(each).is_none());
         unguarded
             && self.accesses[access].subscripts.is_some()
             && self.accesses[access].kind != AccessKind::MayWrite

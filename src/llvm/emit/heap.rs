@@ -69,10 +69,12 @@ impl Emitter<'_> {
     pub(super) fn allocate_buffers(&self) -> Value {
         let b = &self.b;
         let (mut total, mut places) = (b.int(0), vec![]);
+        if self.buffers().any(|(_, buffer)| buffer.per_thread && buffer.stack_size().is_none()) {
+            self.set(Key::Threads, self.ask_openmp("omp_get_max_threads"));
+        }
         for (index, buffer) in self.buffers().filter(|(_, buffer)| buffer.stack_size().is_none()) {
             places.push((index, total));
-            let copies =
-                if buffer.per_thread { self.ask_openmp("omp_get_max_threads") } else { b.int(1) };
+            let copies = if buffer.per_thread { self.get(&Key::Threads) } else { b.int(1) };
             total = b.binary(LLVMAdd, total, b.binary(LLVMMul, self.room(buffer), copies));
         }
         // On a 32-bit target, many threads could ask for more than a size can say.

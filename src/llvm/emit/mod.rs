@@ -81,6 +81,8 @@ enum Key {
     /// The address of `errno`, and of the value that it is to end with.
     Errno,
     KeptErrno,
+    /// How many threads there are buffers for.
+    Threads,
 }
 
 /// Writes into one function.

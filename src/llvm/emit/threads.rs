@@ -42,17 +42,16 @@ impl Emitter<'_> {
             );
         }
         worker.work(each, received);
-        let default = b.module.integer(32).zero();
-        let team = b.select(
-            self.condition(&self.nest.program.threads_pay),
-            default,
-            default.ty().constant(1),
-        );
+        // Left to itself, as 0 asks, the run-time may start more threads than it said it would.
+        let int = b.module.integer(32);
+        let most = self.known.borrow().get(&Key::Threads).copied();
+        let most = most.map_or(int.zero(), |threads| b.resize(threads, int, true));
+        let team = b.select(self.condition(&self.nest.program.threads_pay), most, int.constant(1));
         self.keeping_errno(|| {
             b.call_external(
                 "GOMP_parallel",
                 b.void(),
-                &[worker.b.function.as_value(), shared, team, default],
+                &[worker.b.function.as_value(), shared, team, int.zero()],
                 None,
             )
         });

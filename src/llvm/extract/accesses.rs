@@ -37,6 +37,14 @@ struct Touch {
 }
 
 impl Touch {
+    /// Makes a large member an array of its own.
+    fn enter_member(&mut self) {
+        if let Some((start, back)) = self.address.member.take() {
+            self.address.base = Base::Pointer(start);
+            self.offset = self.offset.clone().map(|offset| offset.plus(back.clone()));
+            self.address.moved.push(back);
+        }
+    }
     fn affine(&self) -> Option<(&Expr, &Expr)> {
         let (offset, length) = (self.offset.as_ref().ok()?, self.length.as_ref().ok()?);
         (offset.class().is_ok() && length.class().is_ok_and(|class| class <= Class::Affine))
@@ -60,6 +68,7 @@ impl Extractor<'_> {
             }
         }
         self.join_fixed_rows(&mut touches);
+        touches.iter_mut().for_each(Touch::enter_member);
         let mut sites = Sites::new();
         let bases = touches.iter().fold(vec![], |mut bases: Vec<Base>, touch| {
             bases.extend(Some(touch.address.base.clone()).filter(|base| !bases.contains(base)));
@@ -71,6 +80,7 @@ impl Extractor<'_> {
             let own = touches.iter().filter(|touch| touch.address.base == base).collect_vec();
             accesses.extend(own.iter().map(|touch| touch.instruction).zip(self.build_array(&own)?));
         }
+        self.confirm_exchanges(&accesses)?;
         let roots = touches.iter().flat_map(|touch| touch.address.base.pointers());
         let used = self.used_invariants(roots);
         let row_loads =
@@ -487,6 +497,13 @@ impl Extractor<'_> {
                 .map(|subscript| Ok(self.translator.affine(subscript, depth)?.coalesce()));
             let functions = functions.collect::<Result<Vec<_>, Invalid>>()?;
             let (position, count, rows) = Self::covered(shape, subscripts, length)?;
+            // Two negative factors would give a length, and yet cover nothing.
+            self.translator.requirements.extend(rows.iter().map(|row| Requirement {
+                kind: RequirementKind::NotNegative,
+                value: row.clone(),
+                low: 0,
+                high: i64::MAX.into(),
+            }));
             let mut relation = domain.map_by(&functions);
             if count.as_constant() != Some(1) || !rows.is_empty() {
                 relation = domain.map_by(&functions[..position]);

@@ -21,6 +21,8 @@ pub(super) struct Address {
     pub offset: Scev,
     /// Further offsets, by which pointers have moved through the loops.
     pub moved: Vec<Expr>,
+    /// The start of a large member that it leads into, and the way from there back to the root.
+    pub member: Option<(InvariantId, Expr)>,
 }
 
 impl Extractor<'_> {
@@ -30,15 +32,16 @@ impl Extractor<'_> {
             Ok(id) => {
                 let member = self
                     .member(pointer, at)
-                    .and_then(|(start, back)| Some((self.invariant(start).ok()?, vec![back])));
-                let (id, moved) = member.unwrap_or((id, vec![]));
+                    .and_then(|(start, back)| Some((self.invariant(start).ok()?, back)));
+                let base = Base::Pointer(id);
                 return Ok(Address {
-                    base: Base::Pointer(id),
+                    base,
                     named: root,
                     row: None,
                     root,
                     offset,
-                    moved,
+                    moved: vec![],
+                    member,
                 });
             }
             Err(why) => why,
@@ -90,6 +93,7 @@ impl Extractor<'_> {
             root,
             offset,
             moved: vec![],
+            member: None,
         })
     }
 

@@ -3,7 +3,8 @@
 use super::Extractor;
 use crate::llvm::analyses::Loop;
 use crate::llvm::ir::{Block, Opcode, Value};
-use crate::scev::{Expr, InvariantId, Kind};
+use crate::scev::{Expr, Invalid, InvariantId, Kind};
+use crate::scop::{Access, Reason, Rejection};
 use itertools::Itertools;
 
 pub(super) struct Exchange {
@@ -40,7 +41,24 @@ impl Extractor<'_> {
         let operands = vec![counter, Expr::constant(64, is_second.into())];
         let sum = Expr::new(64, Kind::Add { operands, no_signed_wrap: true });
         let parity = Expr::new(64, Kind::ZeroExtend(Expr::new(1, Kind::Truncate(sum))));
+        self.swapping_stores.extend([first.writer, second.writer]);
         self.analyses.contains(own, at).then_some(Exchange { values, parity })
+    }
+
+    /// Refuses a swap in memory if the model has another write to one of its places. Pointers that LLVM
+    /// takes for different objects may lead into one array, and then no guard keeps them apart.
+    pub(super) fn confirm_exchanges(&self, accesses: &[(Value, Access)]) -> Result<(), Rejection> {
+        let writes = accesses.iter().filter(|(_, access)| access.writes());
+        let swaps = writes.clone().filter(|(store, _)| self.swapping_stores.contains(store));
+        for ((store, own), (writer, other)) in swaps.cartesian_product(writes) {
+            if store != writer
+                && own.array == other.array
+                && !own.relation.range().is_disjoint(&other.relation.range())?
+            {
+                return Err(Reason::VaryingBase(Invalid::Loaded).at(writer.location()));
+            }
+        }
+        Ok(())
     }
 
     fn holder_of(&mut self, value: Value) -> Option<Holder> {
@@ -78,7 +96,7 @@ impl Extractor<'_> {
     }
 
     /// The one store that may write where `load` reads, if it writes exactly there. A store to another
-    /// object belongs to another array, which the guard shows to be apart.
+    /// object is left to the guard, or to `confirm_exchanges`.
     fn only_store_to(&mut self, load: Value) -> Option<Value> {
         let target = |writer: Value| writer.operand(u32::from(writer.is(Opcode::LLVMStore)));
         let object = load.operand(0).underlying_object();

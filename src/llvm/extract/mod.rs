@@ -84,6 +84,8 @@ struct Extractor<'a> {
     is_placing_row: bool,
     /// The loads of bounds, pointers and rows, which the guard shows not to change.
     guard_loads: Vec<Value>,
+    /// The stores that are taken to be the only ones to their places, since they swap two values.
+    swapping_stores: HashSet<Value>,
     /// Last, since it holds the isl context.
     scop: Scop,
 }
@@ -145,6 +147,7 @@ impl<'a> Extractor<'a> {
             length_loads: vec![],
             is_placing_row: false,
             guard_loads: vec![],
+            swapping_stores: HashSet::new(),
             scop: Scop {
                 function: name.to_owned(),
                 region: (region.loops[0].header().label(), region.last().label()),

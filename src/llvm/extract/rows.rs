@@ -96,7 +96,7 @@ impl Extractor<'_> {
         let size = Expr::constant(bytes.width, stride.into());
         let row = Expr::new(bytes.width, Kind::Divide(Division::FloorQuotient, bytes, size));
         let base = Base::Rows { table, offset: field, stride };
-        Ok(Address { base, named, row: Some(row), root: load, offset, moved: vec![] })
+        Ok(Address { base, named, row: Some(row), root: load, offset, moved: vec![], member: None })
     }
 
     /// The invariant for an instruction that gives the length of one row after another.
