@@ -6,6 +6,7 @@ use super::{Buffer, Step, Storage, Tree};
 use crate::isl::{AstExpr, AstOp, Linear, Set};
 use crate::scop::{ArrayId, Reason, Rejection};
 use crate::transform::{Instances, Local, Pack};
+use itertools::Itertools;
 
 #[derive(Clone)]
 pub(super) struct LocalBuffer {
@@ -62,7 +63,13 @@ impl Lowering<'_> {
         let length = |(low, high): &(AstExpr, AstExpr)| {
             (high.clone() - low.clone() + 1.into()).with(AstOp::Max, 1.into())
         };
-        let extents = ranges.iter().map(|range| self.define(length(range))).collect();
+        let mut extents = ranges.iter().map(|range| self.define(length(range))).collect_vec();
+        // Rows of such a length would all start in the same few sets of the cache.
+        if let [.., _, AstExpr::Int(row)] = &mut extents[..]
+            && *row * i128::from(element) % 512 == 0
+        {
+            *row += i128::from(64 / element);
+        }
         self.buffers.push(Buffer { element, extents, per_thread: scope.on_threads });
         self.buffers.len() - 1
     }

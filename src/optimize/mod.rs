@@ -8,6 +8,7 @@ mod build;
 mod cost;
 mod explain;
 mod fusion;
+mod halves;
 mod memory;
 mod problem;
 mod recipe;
@@ -49,9 +50,13 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         (Problem::new(&plan, &views, options.parallel), Search::new(target, options, &scop.ctx));
     let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
     let mut candidates = search.candidates(&problem)?;
-    if scop.loops.iter().any(|each| each.overhead.reloads > 0) {
-        let unchanged = candidates.iter_mut().filter(|each| each.steps.is_empty());
-        unchanged.for_each(|each| each.steps.push("loaded bounds and pointers once".to_owned()));
+    let overheads = scop.loops.iter().map(|each| each.overhead);
+    let savings = [
+        overheads.clone().any(|each| each.reloads > 0).then_some("loaded bounds and pointers once"),
+        overheads.clone().any(|each| each.sets_errno).then_some("set errno after the loops"),
+    ];
+    for unchanged in candidates.iter_mut().filter(|each| each.steps.is_empty()) {
+        unchanged.steps.extend(savings.into_iter().flatten().map(str::to_owned));
     }
     log::debug!(
         "source {:?}, candidates {:?}",

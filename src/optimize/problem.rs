@@ -164,6 +164,21 @@ impl<'a> Problem<'a> {
         self.pieces.iter().map(|piece| (piece.id, self.view(piece).unit(dim))).collect()
     }
 
+    /// The axis, shifted so that its tiles start where the hottest piece's register blocks do. Otherwise
+    /// each tile would have a masked block at both ends.
+    pub fn in_step_with_lanes(&self, axis: &Axis) -> Axis {
+        let own = &axis[&self.hottest().id];
+        let Ok(factor @ (1 | -1)) = own.dims.iter().filter(|each| **each != 0).exactly_one() else {
+            return axis.clone();
+        };
+        let shifted = |form: &Linear| {
+            let dims = vec![0; form.dims.len()];
+            let constant = own.constant + i64::from(*factor < 0);
+            form.plus(-1, &Linear { dims, constant, parameters: own.parameters.clone() })
+        };
+        axis.iter().map(|(id, form)| (*id, shifted(form))).collect()
+    }
+
     /// The free dimensions that belong to source loops around all pieces.
     pub fn common_dims(&self) -> Vec<usize> {
         let first = &self.scop[self.pieces[0].id];

@@ -103,7 +103,9 @@ impl Problem<'_> {
     pub fn suits_llvm(&self) -> bool {
         let mut operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
         operations.all(|operation| {
-            !matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial | Cost::Rare))
+            let is_scalar =
+                matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial | Cost::Rare));
+            (!is_scalar || operation.is_library_root())
                 && !matches!(operation.scalar, Scalar::Other(_))
         })
     }

@@ -209,7 +209,8 @@ impl<'a> Search<'a> {
         size: i64,
         inside: impl FnOnce(&Problem<'_>) -> Result<Option<Candidate>>,
     ) -> Result<Option<Candidate>> {
-        let (indices, hottest) = (problem.indices(axis), problem.hottest());
+        let (hottest, axis) = (problem.hottest(), &problem.in_step_with_lanes(axis));
+        let indices = problem.indices(axis);
         let dim = hottest.leading(&axis[&hottest.id]).unwrap_or(0);
         let size = self.tile_size(dim, size);
         let (mut inner, strip) = problem.strip(axis, &indices, size)?;
@@ -318,6 +319,13 @@ impl<'a> Search<'a> {
     }
 
     pub fn perfect(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
+        let Some(halves) = problem.halves()? else { return self.convex(problem) };
+        let whole = self.convex(&Problem { is_remainder: true, ..problem.clone() })?;
+        Ok(cheapest(whole.into_iter().chain(self.by_halves(problem, halves)?)))
+    }
+
+    /// The best recipe for a perfect nest whose instances are convex, apart from borders.
+    pub fn convex(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
         self.fuel.set(self.fuel.get().saturating_sub(1));
         let nest = Nest::new(problem, self.target)?;
         let first = &problem.pieces[0];

@@ -9,6 +9,7 @@ use crate::scop::{ArrayId, Base, LoopId, Scop, StatementId};
 use itertools::Itertools;
 use std::cmp::Reverse;
 
+#[derive(Clone)]
 pub struct View {
     /// Each natural dimension, as coefficients of the counters.
     pub basis: Vec<Vec<i64>>,

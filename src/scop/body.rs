@@ -85,6 +85,10 @@ pub struct Operation {
 }
 
 impl Operation {
+    /// Whether it is a `sqrt` that sets `errno`, to the value that all other calls of the SCoP would.
+    pub fn is_library_root(&self) -> bool {
+        matches!(self.op, Op::Library(Cost::Divide))
+    }
     pub fn inputs(&self) -> impl Iterator<Item = usize> + Clone {
         self.operands.iter().copied().chain(self.guard)
     }

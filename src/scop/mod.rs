@@ -135,6 +135,14 @@ pub struct Overhead {
     pub checks: usize,
     /// Loads of bounds and pointers that, for all LLVM knows, the loop overwrites. They keep it scalar.
     pub reloads: usize,
+    /// Whether a square root may set `errno`, which a fast version leaves until after its loops.
+    pub sets_errno: bool,
+}
+
+impl Overhead {
+    pub fn keeps_scalar(self) -> bool {
+        self.reloads > 0 || self.sets_errno
+    }
 }
 
 #[derive(Clone, Debug)]

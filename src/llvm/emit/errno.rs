@@ -1,6 +1,8 @@
-//! Leaves `errno` as the source would, where calls that set it to different values are reordered.
+//! Leaves `errno` as the source would.
 //!
-//! It is cleared before the loops and after each call that sets it. The value is kept, with the call's
+//! A square root is the bare instruction, and one call after the loops stands for all negative operands.
+//!
+//! Where calls set `errno` to different values, it is cleared before the loops and after each call that sets it. The value is kept, with the call's
 //! place in the source's order, unless a later call's has been kept already.
 
 use super::builder::Predicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGT};
@@ -20,7 +22,32 @@ impl Emitter<'_> {
             .unwrap_or(0)
     }
 
-    pub(super) fn with_errno_in_order(&self, loops: impl FnOnce()) {
+    pub(super) fn with_errno(&self, loops: impl FnOnce()) {
+        let (b, statements) = (&self.b, &self.nest.scop.statements);
+        let mut operations = statements.iter().flat_map(|statement| &statement.body);
+        let Some(root) = operations.find(|each| each.is_library_root()) else {
+            return self.with_errno_in_order(loops);
+        };
+        let (root, negative) = (self.nest.ties.value(root.value), b.slot(1, 1));
+        b.store(b.truth(false), negative, 1);
+        self.set(Key::NegativeRoot, negative);
+        loops();
+        b.when(b.load(b.truth(false).ty(), negative, 1), || {
+            b.like(root, &[b.float(root.ty(), -1.0)], 0, true);
+            None
+        });
+    }
+
+    pub(super) fn square_root(&self, operand: Value, mask: Option<Value>) -> Value {
+        let (b, slot) = (&self.b, self.get(&Key::NegativeRoot));
+        if let Some(lanes) = self.both(mask, Some(b.is_negative(operand))) {
+            let now = b.any(lanes);
+            b.store(b.binary(Opcode::LLVMOr, b.load(now.ty(), slot, 1), now), slot, 1);
+        }
+        b.intrinsic("sqrt", &[operand])
+    }
+
+    fn with_errno_in_order(&self, loops: impl FnOnce()) {
         let (b, length) = (&self.b, self.place_length());
         if length == 0 {
             return loops();

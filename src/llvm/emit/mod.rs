@@ -81,6 +81,8 @@ enum Key {
     /// The address of `errno`, and of the value that it is to end with.
     Errno,
     KeptErrno,
+    /// The slot that tells whether a square root has had a negative operand.
+    NegativeRoot,
     /// How many threads there are buffers for.
     Threads,
 }
@@ -338,7 +340,7 @@ impl<'a> Emitter<'a> {
             self.set(Key::Scalar(array), b.slot(self.nest.scop[array].element, 16));
         }
         self.stack_buffers(false);
-        self.with_errno_in_order(|| self.tree(&program.tree, None));
+        self.with_errno(|| self.tree(&program.tree, None));
         self.free_buffers();
         b.finish(Some(b.truth(true)));
         self.seal();

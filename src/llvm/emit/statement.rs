@@ -293,6 +293,9 @@ impl Body<'_, '_> {
         let model = self.emitter.nest.ties.value(operation.value);
         let call = complex_call(model);
         let mask = mask.filter(|_| !call.unwrap_or(model).is_speculatable());
+        if operation.is_library_root() {
+            return self.emitter.square_root(operands[0], mask);
+        }
         let once = |operands: &[Value]| match call {
             Some(call) => b.like(model, &[b.like(call, operands, 0, true)], 0, true),
             None => b.like(model, operands, 0, keep_promises),
@@ -314,13 +317,6 @@ impl Body<'_, '_> {
         }) else {
             return scalar(operands, mask.map(|mask| b.any(mask)));
         };
-        if cost == Cost::Divide && model.touches_memory() {
-            // The library's `sqrt` differs from the instruction only in `errno`, which one call sets.
-            let negative =
-                self.emitter.both(mask, Some(b.is_negative(operands[0]))).map(|lanes| b.any(lanes));
-            scalar(&[b.float(model.ty(), -1.0)], negative);
-            return b.intrinsic("sqrt", operands);
-        }
         if cost == Cost::Rare {
             return self.rarely(mask, b.vector(model.ty(), width), operands, &once);
         }

@@ -15,12 +15,12 @@ mod variables;
 
 use super::analyses::{Analyses, Evolution, Loop, Scev};
 use super::detect::Region;
-use super::effects::{Effect, Errno, effect, errno_function};
+use super::effects::{Effect, Errno, cost, effect, errno_function};
 use super::flow::Flow;
 use super::ir::{Block, Function, Module, Opcode, Value};
 use crate::isl::{Ctx, Dim, Set};
 use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
-use crate::scop::{self, LoopId, Reason, Rejection, Scop, SourceIndex, ValueId};
+use crate::scop::{self, Cost, LoopId, Reason, Rejection, Scop, SourceIndex, ValueId};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -268,6 +268,11 @@ impl<'a> Extractor<'a> {
                 .filter(inside)
                 .any(|writer| self.analyses.may_clobber(*writer, **load))
         };
+        let is_root = |call: Value| {
+            inside(&&call)
+                && matches!(self.effect(call), Effect::SetsErrno(_))
+                && cost(call) == Cost::Divide
+        };
         scop::Overhead {
             checks: self
                 .region
@@ -277,6 +282,7 @@ impl<'a> Extractor<'a> {
                 .filter(may_fail)
                 .count(),
             reloads: self.guard_loads.iter().filter(inside).filter(is_clobbered).count(),
+            sets_errno: self.scop.errno_order.is_empty() && self.region.instructions().any(is_root),
         }
     }
 

@@ -82,7 +82,34 @@ impl Extractor<'_> {
                 }
             }
         }
+        for (&phi, &variable) in &variables.of_phi {
+            for write in variables.all[variable].1.iter_mut().filter(|write| !write.redundant) {
+                *write = self.where_it_changes(phi, *write).unwrap_or(*write);
+            }
+        }
         variables
+    }
+
+    /// For `if (j != i) sum += …`, the write inside the branch. Its statement then has the condition in
+    /// its domain, where one at the latch would have to test it in every instance.
+    fn where_it_changes(&self, phi: Value, write: Assignment) -> Option<Assignment> {
+        let join =
+            Some(write.value).filter(|join| join.is(Opcode::LLVMPHI) && self.is_inside(*join))?;
+        let (joined, written) = (join.block()?, self.region.blocks[write.at.0]);
+        let own = self.flow.headed_by(phi.block()?)?;
+        let is_own = |block: Block| self.analyses.loop_of(block) == Some(own);
+        let incoming = self.incoming(join);
+        let changing = incoming.iter().filter(|(_, value)| *value != phi);
+        let &(from, value) = changing.exactly_one().ok()?;
+        let can_move = joined != own.header()
+            && self.blocks[&joined].leader == self.blocks[&written].leader
+            && is_own(written)
+            && is_own(from)
+            && self.flow.exits(own).iter().all(|(exit, _)| *exit == own.header())
+            && self.flow.normal_successors(from) == [joined];
+        let moved = Assignment { at: (self.block_index[&from], write.at.1), value, ..write };
+        let innermost = can_move.then(|| self.where_it_changes(phi, moved).unwrap_or(moved))?;
+        self.blocks[&self.region.blocks[innermost.at.0]].exact.then_some(innermost)
     }
 
     /// The inputs of a phi along the region's own edges.

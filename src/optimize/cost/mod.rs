@@ -165,7 +165,7 @@ impl<'a> Nest<'a> {
         let width = self.problem.vector_width(self.target);
         if let Some(last) = recipe.inner.last().filter(|last| {
             recipe.vector.is_none()
-                && overhead.reloads == 0
+                && !overhead.keeps_scalar()
                 && (recipe.interior || !self.bends_along(**last))
                 && !self.scatters_along(**last)
                 && width > 1
@@ -271,11 +271,10 @@ impl<'a> Nest<'a> {
         let piece = &self.problem.pieces[packed.piece];
         let (Some(vector), Some(unrolled)) = (recipe.vector, recipe.unrolled) else { return 0.0 };
         let statement = &self.problem.scop[piece.id];
+        let along = *recipe.inner.last().filter(|_| !packed.is_panel).unwrap_or(&vector.dim);
         let each = |index: usize| match self.reference(packed.piece, index) {
             Some(read)
-                if packed.is_panel
-                    && !read
-                        .streams_along(vector.dim, statement.body[index].scalar.bytes() as f64) =>
+                if !read.streams_along(along, statement.body[index].scalar.bytes() as f64) =>
             {
                 1.0
             }
