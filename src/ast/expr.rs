@@ -145,6 +145,29 @@ pub fn condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
     context.align_params(&simpler.space()).ast_build().condition(&simpler.compute_divs())
 }
 
+/// Like [`condition`], but read off the constraints where they have no divisions. isl would simplify
+/// each against the others, which takes most of a guard's build time and saves a compare or two.
+pub fn plain_condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
+    let simpler = set.gist(context).coalesce();
+    let pieces = simpler.pieces()?.into_iter().map(|piece| piece.constraints());
+    let Some(pieces) = pieces.collect::<isl::Result<Option<Vec<_>>>>()? else {
+        return condition(&simpler, context);
+    };
+    let test = |constraint: &isl::Constraint| {
+        // With no negative term on either side, a limit near 2^63 cannot overflow.
+        let side = |sign: i64| {
+            let Linear { mut parameters, constant, .. } = constraint.function.scaled(sign);
+            parameters.retain(|_, factor| *factor > 0);
+            AstExpr::from(&Linear { dims: vec![], parameters, constant: constant.max(0) })
+        };
+        AstExpr::Op(
+            if constraint.is_equality { AstOp::Eq } else { AstOp::Ge },
+            vec![side(1), side(-1)],
+        )
+    };
+    Ok(AstExpr::any(pieces.iter().map(|piece| AstExpr::all(piece.iter().map(test)))))
+}
+
 /// A lower and an upper bound of a set of one dimension, or `None` if it is empty or unbounded.
 /// They are tight for parameters that leave none of its convex pieces empty.
 pub fn bounds(values: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {

@@ -3,7 +3,7 @@
 //! Steps are ordered so that nothing is loaded before the checks that the original would have
 //! passed on its way to that load.
 
-use super::expr::{bounds, condition};
+use super::expr::{bounds, plain_condition};
 use super::{Buffer, Program, Step, Tree};
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scev::InvariantId;
@@ -31,6 +31,8 @@ pub(super) struct Guard<'a> {
     /// Invariants whose steps are being worked out.
     waiting: Vec<InvariantId>,
     assumed: HashSet<usize>,
+    /// The parameters that the test of an assumption reads.
+    needs: HashMap<usize, Vec<usize>>,
 }
 
 pub(super) fn around(
@@ -47,7 +49,7 @@ pub(super) fn around(
     // Whatever the context took from an assumption is tested under that assumption's name.
     (0..guard.scop.assumptions.len()).try_for_each(|index| guard.assumption(index))?;
     let valid = guard.scop.valid_context()?.intersect(&guard.known);
-    guard.require(LARGE, condition(&plan.scop().context, &valid)?)?;
+    guard.require(LARGE, plain_condition(&plan.scop().context, &valid)?)?;
     guard.known = guard.known.intersect(&plan.scop().context);
     (0..guard.scop.parameters.len()).try_for_each(|index| guard.parameter(index))?;
     for operation in plan.scop().statements.iter().flat_map(|statement| &statement.body) {
@@ -98,6 +100,7 @@ impl<'a> Guard<'a> {
             invariants: HashSet::new(),
             waiting: vec![],
             assumed: HashSet::new(),
+            needs: HashMap::new(),
         }
     }
 
@@ -182,11 +185,11 @@ impl<'a> Guard<'a> {
         if let Some(risk) = &invariant.risk {
             risk.after.iter().try_for_each(|index| self.assumption(*index))?;
             for set in &risk.computed {
-                if self.is_computable(&condition(set, &self.known)?) {
+                if self.is_computable(&plain_condition(set, &self.known)?) {
                     loaded = loaded.union(set).coalesce();
                 }
             }
-            let test = condition(&loaded, &self.known)?;
+            let test = plain_condition(&loaded, &self.known)?;
             self.prepare(&test)?;
             // The sets say when the original gets here only as far as the model is true.
             let sources = self.sources(&test, &invariant.operands);
@@ -199,8 +202,11 @@ impl<'a> Guard<'a> {
                     }
                     _ => continue,
                 };
-                let needed = self.parameters_of(&condition(&over, &self.known)?);
-                if needed.iter().all(|each| self.parameters.contains(each)) {
+                if !self.needs.contains_key(&index) {
+                    self.needs
+                        .insert(index, self.parameters_of(&plain_condition(&over, &self.known)?));
+                }
+                if self.needs[&index].iter().all(|each| self.parameters.contains(each)) {
                     self.assumption(index)?;
                 }
             }
@@ -210,7 +216,10 @@ impl<'a> Guard<'a> {
         self.invariants.insert(id);
         self.steps.push(Step::Invariant { id, when });
         invariant.risk.as_ref().map_or(Ok(()), |risk| {
-            self.require(LOADS, condition(&risk.needed.subtract(&loaded), &self.known)?.negated())
+            self.require(
+                LOADS,
+                plain_condition(&risk.needed.subtract(&loaded), &self.known)?.negated(),
+            )
         })
     }
 
@@ -220,7 +229,7 @@ impl<'a> Guard<'a> {
         }
         let assumption = &self.scop.assumptions[index];
         let holds = match &assumption.claim {
-            Claim::Avoid(set) => condition(set, &self.known)?.negated(),
+            Claim::Avoid(set) => plain_condition(set, &self.known)?.negated(),
             Claim::Equal { length, entries } => {
                 self.assumed.insert(index);
                 return self.equal_rows(*length, entries, assumption.kind.reason());
@@ -241,7 +250,10 @@ impl<'a> Guard<'a> {
                         };
                         let inside =
                             AstExpr::all([clamp(low).at_most(least), most.at_most(clamp(high))]);
-                        AstExpr::any([condition(&domain.params(), &self.known)?.negated(), inside])
+                        AstExpr::any([
+                            plain_condition(&domain.params(), &self.known)?.negated(),
+                            inside,
+                        ])
                     }
                 }
             }
@@ -265,7 +277,7 @@ impl<'a> Guard<'a> {
         }
         let (first, last) = bounds(entries, &self.known)?.ok_or(Reason::TooComplex)?;
         // Where no row is read the bounds mean nothing, and the nest has little to gain.
-        self.require(LARGE, condition(&entries.params(), &self.known)?)?;
+        self.require(LARGE, plain_condition(&entries.params(), &self.known)?)?;
         let (first, last) = (self.named(first)?, self.named(last)?);
         [&first, &last].into_iter().try_for_each(|end| self.prepare(end))?;
         self.invariant(length)?;

@@ -7,6 +7,7 @@ use super::problem::{Piece, Problem};
 use super::target::Target;
 use super::view::{Home, Reference, View};
 use crate::scop::ArrayId;
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 const LINE: f64 = 64.0;
@@ -41,7 +42,14 @@ fn touched(alike: &[&Reference], extents: &[f64], whole: &[f64]) -> Touched {
     let mut spans = first.subscripts.iter().enumerate().map(|(position, subscript)| {
         let constants = alike.iter().map(|reference| reference.subscripts[position].constant);
         let spread = (constants.clone().max().unwrap_or(0) - constants.min().unwrap_or(0)) as f64;
-        let moving = subscript.dims.iter().zip(extents).filter(|(factor, _)| **factor != 0);
+        // Within one row, as of a band matrix, the dimension that picks the row stands still.
+        let picks_row = |dim: usize| {
+            first.subscripts[..position]
+                .iter()
+                .any(|outer| outer.dims.iter().positions(|factor| *factor != 0).eq([dim]))
+        };
+        let moving = (0..extents.len()).filter(|dim| subscript.dims[*dim] != 0 && !picks_row(*dim));
+        let moving = moving.map(|dim| (subscript.dims[dim], extents[dim]));
         let span = 1.0
             + spread
             + moving

@@ -188,11 +188,13 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                     pieces.push(function.linear()?.map(|linear| (place, linear)));
                 }
             }
-            // At a border, a clamped subscript stops moving, and one that wraps gains a size.
+            // At a border, a clamped subscript stops moving, one that wraps gains a size, and a
+            // mirrored one turns back.
             let usual = |(_, linear): &(Set, Linear)| {
                 (
                     linear.dims.iter().filter(|factor| **factor != 0).count(),
                     Reverse(linear.parameters.len()),
+                    linear.dims.iter().sum::<i64>(),
                 )
             };
             let has_border = pieces.len() > 1 || subscript.linear_on(&statement.domain)?.is_none();

@@ -302,7 +302,13 @@ impl Extractor<'_> {
         let depth = self.depth(block);
         let tested = self.edge_condition(block, target);
         let affine = tested.clone().and_then(|condition| match condition.class()? {
-            Class::Strided => self.entry_test(block, &condition).ok_or(Invalid::ScaledCounter),
+            Class::Strided => match self.entry_test(block, &condition) {
+                Some(rest) => Ok(rest),
+                None if exiting.is_none() && self.take_scales_as_one(&condition) => {
+                    self.edge_condition(block, target)
+                }
+                None => Err(Invalid::ScaledCounter),
+            },
             _ => Ok(condition),
         });
         let condition = affine.or_else(|why| {

@@ -73,7 +73,7 @@ impl<'a> Extractor<'a> {
 }
 
 impl Mirror<'_, '_> {
-    fn visit(&mut self) -> Result<(), Invalid> {
+    pub(super) fn visit(&mut self) -> Result<(), Invalid> {
         self.nodes += 1;
         if self.nodes > MAX_VISITS { Err(Invalid::TooComplex) } else { Ok(()) }
     }
@@ -308,6 +308,10 @@ impl Mirror<'_, '_> {
             }
         }
         let why = match self.extractor.invariant(value) {
+            Ok(id) if self.extractor.unit_scales.contains(&id) => {
+                let (scale, one) = (self.leaf(id, scev, width), Expr::constant(width, 1));
+                return self.suppose(&Condition::Equal(scale, one.clone())).map(|()| one);
+            }
             Ok(id) => return Ok(self.leaf(id, scev, width)),
             Err(why) => why,
         };
@@ -348,12 +352,14 @@ impl Mirror<'_, '_> {
                 let multiple = self.wrapped_by(&index, &size, true).ok_or(why)?;
                 Ok(index.plus(multiple.times(Expr::constant(width, -1))))
             }
-            Some(Opcode::LLVMPHI) => self.header_phi(value).ok_or(why),
+            Some(Opcode::LLVMPHI) => {
+                self.header_phi(value).or_else(|| self.joined_phi(value)).ok_or(why)
+            }
             _ => Err(why),
         }
     }
 
-    fn condition(&mut self, value: Value) -> Result<Condition, Invalid> {
+    pub(super) fn condition(&mut self, value: Value) -> Result<Condition, Invalid> {
         self.visit()?;
         let is = |index, truth: i128| value.operand(index).integer() == Some(-truth);
         let (first, second) = match value.opcode() {

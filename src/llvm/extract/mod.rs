@@ -7,9 +7,11 @@ mod cases;
 mod domains;
 mod exchange;
 mod invariants;
+mod joins;
 mod mirror;
 mod recurrences;
 mod rows;
+mod scales;
 mod statements;
 mod variables;
 
@@ -86,6 +88,8 @@ struct Extractor<'a> {
     guard_loads: Vec<Value>,
     /// The stores that are taken to be the only ones to their places, since they swap two values.
     swapping_stores: HashSet<Value>,
+    /// Factors of counters that are taken to be 1.
+    unit_scales: HashSet<InvariantId>,
     /// Last, since it holds the isl context.
     scop: Scop,
 }
@@ -148,6 +152,7 @@ impl<'a> Extractor<'a> {
             is_placing_row: false,
             guard_loads: vec![],
             swapping_stores: HashSet::new(),
+            unit_scales: HashSet::new(),
             scop: Scop {
                 function: name.to_owned(),
                 region: (region.loops[0].header().label(), region.last().label()),
