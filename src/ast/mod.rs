@@ -37,8 +37,8 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The strides in bytes of each array in memory.
     pub strides: BTreeMap<ArrayId, Vec<AstExpr>>,
-    /// The width of the vectors that the plan was made for.
-    pub vector_bits: u32,
+    /// The width of vectors that it was planned for, if any was. With 0, LLVM is to make none.
+    pub vector_bits: Option<u32>,
     /// Where this does not hold, a loop for threads runs on the calling thread alone.
     pub threads_pay: AstExpr,
     pub tree: Tree,

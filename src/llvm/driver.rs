@@ -85,6 +85,12 @@ pub(super) fn prepare_for_speed(copy: &PrivateCopy, options: &Options) {
 
 pub(super) fn target(function: Function, analyses: Analyses, options: &Options) -> Target {
     let (bits, registers) = analyses.vector_registers(function);
+    // On Intel's AVX-512, LLVM keeps to half a register unless told otherwise. That suits loops of unknown
+    // length, while a fast version only runs on large instances.
+    let is_halved = (bits, registers) == (256, 32)
+        && function.setting("prefer-vector-width").is_none()
+        && function.module().triple().starts_with("x86_64");
+    let bits = if is_halved { 512 } else { bits };
     let cpu = function
         .setting("tune-cpu")
         .filter(|cpu| cpu != "generic")

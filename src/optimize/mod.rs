@@ -118,6 +118,10 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     if worthwhile.contains(&AstExpr::Int(0)) {
         return Ok(Choice { plan: Err(TOO_SMALL.to_owned()), analysis });
     }
+    // Skewed rows load what their neighbours have just stored, and a vector load of that would stall.
+    let heaviest = sizes.heaviest();
+    let mut hot = chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id));
+    let vector_bits = if hot.all(|(_, recipe)| recipe.skew != 0) { 0 } else { target.vector_bits };
     let fastest = |(id, recipe): &(_, recipe::Recipe)| {
         let id: crate::scop::StatementId = *id;
         Some((
@@ -137,6 +141,6 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         plan.steps.push("regenerated in the only legal order".to_owned());
     }
     (plan.root, plan.worthwhile, plan.threads_pay, plan.vector_bits) =
-        (chosen.node, worthwhile, threads_pay, target.vector_bits);
+        (chosen.node, worthwhile, threads_pay, Some(vector_bits));
     Ok(Choice { plan: Ok(plan), analysis })
 }

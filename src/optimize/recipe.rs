@@ -25,6 +25,8 @@ pub struct Recipe {
     pub cut: bool,
     /// Whether the innermost loop runs the instances at a border apart from the others.
     pub interior: bool,
+    /// Whether a block that is partly filled runs under masks, and so about as fast as a full one.
+    pub masks: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -442,7 +442,9 @@ impl<'a> Search<'a> {
     }
 
     fn follow(&self, nest: &Nest<'_>, recipe: &Recipe, cost: Cost) -> Result<Option<Candidate>> {
-        let recipes = nest.problem.pieces.iter().map(|piece| (piece.id, recipe.clone())).collect();
+        let followed = Recipe { masks: !nest.has_plain_edges(recipe), ..recipe.clone() };
+        let recipes =
+            nest.problem.pieces.iter().map(|piece| (piece.id, followed.clone())).collect();
         Ok(build(nest, recipe)?.map(|node| Candidate {
             node,
             cost,

@@ -81,7 +81,7 @@ impl Sizes<'_> {
         Ok(AstExpr::from(least).at_most(product))
     }
 
-    fn heaviest(&self) -> Vec<StatementId> {
+    pub fn heaviest(&self) -> Vec<StatementId> {
         let work = |id: &StatementId| self.views[id.0].extents.iter().product::<f64>();
         let most = self.scop.statement_ids().map(|id| work(&id)).fold(0.0, f64::max);
         self.scop.statement_ids().filter(|id| work(id) * 4.0 >= most).collect()
@@ -107,12 +107,18 @@ impl Sizes<'_> {
         target: &Target,
     ) -> Result<Vec<AstExpr>> {
         let (heaviest, mut conditions) = (self.heaviest(), vec![]);
+        // A block that promises much still gains with only one lane in so many at work.
+        let idle_lanes = (source.compute / chosen.cost.compute / 4.0).clamp(1.0, 4.0);
         for (id, recipe) in chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id)) {
             let moved = recipe
                 .inner
                 .last()
                 .filter(|last| !recipe.has_lanes() && **last + 1 != self.scop[*id].depth());
-            let blocks = recipe.blocks().map(|block| (block.dim, block.count.max(block.width * 2)));
+            let blocks = recipe.blocks().map(|block| {
+                let full = block.count.max(block.width * 2);
+                let spare = if recipe.masks && block.width > 1 { idle_lanes } else { 1.0 };
+                (block.dim, ((full as f64 / spare) as i64).max(full.min(8)))
+            });
             let packed =
                 recipe.unrolled.filter(|_| recipe.packs).map(|block| (block.dim, LEAST_TRIPS));
             let others = chosen
@@ -140,7 +146,13 @@ impl Sizes<'_> {
                 .zip(recipe.unrolled)
                 .filter(|_| recipe.vector.is_none())
                 .map(|(last, block)| (*last, 4 * block.count * recipe.skew.max(1)));
-            for (dim, least) in blocks.chain(moved.map(|last| (*last, LEAST_TRIPS))).chain(ramped) {
+            // The processor overlaps short chains by itself.
+            let chains = ramped
+                .map(|_| (self.scop[*id].depth() - 1, LEAST_TRIPS))
+                .filter(|_| recipe.skew != 0);
+            for (dim, least) in
+                blocks.chain(moved.map(|last| (*last, LEAST_TRIPS))).chain(ramped).chain(chains)
+            {
                 // A trip count that the source fixes has been costed as it is.
                 conditions.push(
                     Some(AstExpr::from(least).at_most(self.extent(*id, dim)?))

@@ -43,8 +43,8 @@ pub struct Plan {
     pub threads_pay: AstExpr,
     /// For a statement, the step between instances that should touch neighbouring temporaries.
     pub fastest: BTreeMap<StatementId, Vec<i64>>,
-    /// The width of the vector registers that its lanes are meant for, or 0.
-    pub vector_bits: u32,
+    /// The width of vectors that it was planned for, if any was. With 0, LLVM is to make none.
+    pub vector_bits: Option<u32>,
     /// What was done, in the user's terms.
     pub steps: Vec<String>,
     basis: Rc<Basis>,
@@ -95,7 +95,7 @@ impl Plan {
             worthwhile: vec![],
             threads_pay: AstExpr::TRUE,
             fastest: BTreeMap::new(),
-            vector_bits: 0,
+            vector_bits: None,
             steps: vec![],
             basis: Rc::new(Basis {
                 dependences: dependences(&scop)?,

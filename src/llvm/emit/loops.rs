@@ -21,6 +21,8 @@ pub(super) struct Copy<'a> {
     pub row: Option<(i64, &'a LaneShape)>,
     /// Which lanes are active, unless all are.
     pub mask: Option<Value>,
+    /// Whether any lane of its row is, unless all are.
+    pub row_is_active: Option<Value>,
 }
 
 impl Emitter<'_> {
@@ -179,9 +181,17 @@ impl Emitter<'_> {
                 vector,
                 row: Some((numbers[0], &block.lanes[0])),
                 mask: masked.then(|| self.condition(&block.active)),
+                row_is_active: None,
             }
         };
-        let copies = numbers.enumerate().map(copy).collect_vec();
+        let mut copies = numbers.enumerate().map(copy).collect_vec();
+        let vectors = block.lanes.last().and_then(|lane| Some(lane.count / lane.width?));
+        for row in copies.chunks_mut(vectors.unwrap_or(1) as usize) {
+            let any = |mask: Value| if b.lanes_of(mask).is_some() { b.any(mask) } else { mask };
+            let each = row.iter().filter_map(|copy| copy.mask.map(any));
+            let is_active = each.reduce(|all, more| b.binary(Opcode::LLVMOr, all, more));
+            row.iter_mut().for_each(|copy| copy.row_is_active = is_active);
+        }
         // Each version has slots of its own, so that neither keeps the other's values alive.
         self.registers.borrow_mut().clear();
         let starts = block

@@ -62,9 +62,24 @@ impl Emitter<'_> {
     /// `address` if the lane is active, and otherwise memory that nobody looks at.
     fn or_sink(&self, address: Value, active: Option<Value>) -> Value {
         let Some(active) = active else { return address };
-        let sink = self.sink.get().unwrap_or_else(|| self.b.slot(16, 16));
-        self.sink.set(Some(sink));
-        self.b.select(active, address, sink)
+        self.b.select(active, address, *self.sink.get_or_init(|| self.b.slot(16, 16)))
+    }
+
+    /// `address` if the lane is active, and otherwise zeros. What lies on the stack tends to read as a
+    /// denormal, on which some processors spend a hundred cycles.
+    fn or_zeros(&self, address: Value, active: Option<Value>) -> Value {
+        let Some(active) = active else { return address };
+        let zeros = self.zeros.get_or_init(|| {
+            let (slot, entry) = (self.b.slot(16, 16), Builder::new(self.b.function));
+            let first = self.b.function.blocks()[0];
+            match first.instructions().get(1) {
+                Some(next) => entry.insert_before(*next),
+                None => entry.enter(first),
+            }
+            entry.store(entry.module.integer(128).zero(), slot, 16);
+            slot
+        });
+        self.b.select(active, address, *zeros)
     }
 
     pub(super) fn row_pointer(&self, array: ArrayId, row: Value, active: Option<Value>) -> Value {
@@ -79,7 +94,7 @@ impl Emitter<'_> {
                         b.int(offset),
                     ),
                 );
-                let load = b.load(b.pointer(), self.or_sink(entry, active), 1);
+                let load = b.load(b.pointer(), self.or_zeros(entry, active), 1);
                 // The guard reads the table before it knows that nothing writes there.
                 if self.overflowed.get().is_none() && active.is_none() {
                     self.annotate(load, None)
@@ -227,7 +242,7 @@ impl Emitter<'_> {
         let one = |lane: i64, active: Option<Value>| {
             let load = b.load(
                 ty,
-                self.or_sink(self.address(place, instance, lane, active), active),
+                self.or_zeros(self.address(place, instance, lane, active), active),
                 alignment,
             );
             if active.is_some() { b.freeze(load) } else { self.annotate(load, Some(place.storage)) }
@@ -236,6 +251,10 @@ impl Emitter<'_> {
             (Storage::Register(number), ..) => {
                 let (slot, ty) = self.register(number, ty, instance);
                 b.load(ty, slot, 1)
+            }
+            // The vectors of one row then share a load.
+            (_, _, Walk::Still) if mask.is_some() && mask == instance.copy.mask => {
+                one(0, instance.copy.row_is_active)
             }
             (_, None, _) | (_, _, Walk::Still) => one(0, mask.map(|mask| b.any(mask))),
             // What lies between two lanes belongs to the same object, so it can be read.

@@ -22,7 +22,7 @@ use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Base, Reason, Rejection, Scop};
 use builder::Builder;
 use itertools::Itertools;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use trace::Trace;
 
@@ -100,7 +100,8 @@ struct Emitter<'a> {
     /// The access group of the independent loop being written.
     group: Cell<Option<Metadata>>,
     /// Memory for the lanes that must not touch their own.
-    sink: Cell<Option<Value>>,
+    sink: OnceCell<Value>,
+    zeros: OnceCell<Value>,
     added: &'a RefCell<Vec<Function>>,
 }
 
@@ -201,7 +202,8 @@ impl<'a> Emitter<'a> {
             registers,
             scopes,
             group: Cell::new(None),
-            sink: Cell::new(None),
+            sink: OnceCell::new(),
+            zeros: OnceCell::new(),
             added,
         }
     }
@@ -222,6 +224,10 @@ impl<'a> Emitter<'a> {
         function.add_setting(GENERATED, "");
         // Otherwise the back end splits vectors that are wider than any in the source.
         function.add_setting("min-legal-vector-width", &self.widest_vector().to_string());
+        if self.nest.program.vector_bits == Some(0) {
+            // This keeps both of LLVM's vectorisers off.
+            function.add_attribute("noimplicitfloat");
+        }
         ["noinline", "nounwind"]
             .into_iter()
             .for_each(|attribute| function.add_attribute(attribute));
@@ -232,7 +238,7 @@ impl<'a> Emitter<'a> {
     fn widest_vector(&self) -> u32 {
         let own =
             self.b.function.setting("min-legal-vector-width").and_then(|bits| bits.parse().ok());
-        own.unwrap_or(u32::MAX >> 1).max(self.nest.program.vector_bits)
+        own.unwrap_or(u32::MAX >> 1).max(self.nest.program.vector_bits.unwrap_or(0))
     }
 
     /// Gives the finished function debug information of its own.
