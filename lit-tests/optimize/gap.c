@@ -1,5 +1,5 @@
 // A nest that leaves out its diagonal gets a register block on each side, also where it sums into a scalar.
-// RUN: SCOPTILE_OPTIONS='trace;only=kernel;vector-bits=256' %same %s -g -Rpass=scoptile -lm 2>&1 | FileCheck %s
+// RUN: SCOPTILE_OPTIONS='trace;only=kernel;vector-bits=512;vector-registers=32' %same %s -g -Rpass=scoptile -lm 2>&1 | FileCheck %s
 // CHECK: remark: {{.*}}split the nest at its gap
 // CHECK: fast 2, original 0
 #include "Inputs/check.h"

@@ -1,7 +1,7 @@
 // An index that branches fold back at the borders is a choice between affine subscripts.
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel;force' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
-// CHECK: remark: nest transformed
+// CHECK: remark: loop nest transformed
 // CHECK: fast {{[1-9]}}
 #include "Inputs/check.h"
 

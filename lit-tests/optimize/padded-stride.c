@@ -1,6 +1,6 @@
 // A stride in the test for padding is taken to be 1. Any other runs the original loops.
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel;force' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
-// CHECK: padded-stride.c:[[@LINE+5]]:{{.*}}remark: nest transformed
+// CHECK: padded-stride.c:[[@LINE+5]]:{{.*}}remark: loop nest transformed
 // CHECK: fast 1, original 2
 #include "Inputs/check.h"
 

@@ -48,6 +48,8 @@ struct Draft {
     statement: Statement,
     values: HashMap<Value, usize>,
     predicates: HashMap<Block, Option<usize>>,
+    /// By operation, the values that it computes wherever the source does.
+    made: HashMap<usize, Value>,
 }
 
 impl Extractor<'_> {
@@ -153,8 +155,14 @@ impl Builder<'_, '_> {
             accesses: vec![],
             body: vec![],
         };
-        let draft =
-            &mut Draft { at, block, statement, values: HashMap::new(), predicates: HashMap::new() };
+        let draft = &mut Draft {
+            at,
+            block,
+            statement,
+            values: HashMap::new(),
+            predicates: HashMap::new(),
+            made: HashMap::new(),
+        };
         match root {
             Root::Instruction(writer) => self.write_memory(draft, writer)?,
             // Scalars are written even where a condition on data fails; nothing reads that value.
@@ -173,6 +181,9 @@ impl Builder<'_, '_> {
                 self.push(draft, Op::Store(access), vec![stored], guard, value);
             }
         }
+        // An operation that the effect does not need, such as the dead side of a phi, never runs.
+        let running = draft.statement.slice(draft.statement.body.len() - 1);
+        self.made.extend(running.iter().filter_map(|index| draft.made.get(index)));
         let place = |operation: &Operation| {
             self.extractor.positions.get(&self.extractor.ties.value(operation.value)).copied()
         };
@@ -463,7 +474,7 @@ impl Builder<'_, '_> {
             && user.exact
             && self.extractor.loops_around(block) == self.extractor.loops_around(draft.block);
         if own.leader == user.leader || is_beside && own.domain.is_subset(&user.domain)? {
-            self.made.insert(value);
+            draft.made.insert(draft.statement.body.len(), value);
         }
         Ok(self.push(draft, op, operands, guard, value))
     }
