@@ -9,5 +9,6 @@ mod tests;
 
 pub use dependences::{Dependence, DependenceKind, dependences, reduction, source_order};
 pub use direct::{DirectDependences, Parallelism, parallelism, reduction_operator};
+pub(crate) use private::carries_values;
 pub use private::{Obstacle, Privacy, PrivateArray, exposed_reads, privacy, private_arrays};
 pub use sections::section_text;

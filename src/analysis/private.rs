@@ -180,7 +180,7 @@ fn is_overwritten(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<bo
         .process_results(|mut all| all.contains(&true))
 }
 
-fn carries_values(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<bool> {
+pub(crate) fn carries_values(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<bool> {
     let reads = inside(scop, array, within).filter(|(_, access)| !access.writes());
     let exposed = reads.map(|(reader, read)| exposed_reads(scop, reader, read, within));
     exposed

@@ -85,6 +85,7 @@ methods! { Set, give:
     pub fn subtract(other: &Set) -> Set = isl_set_subtract;
     pub fn gist(other: &Set) -> Set = isl_set_gist;
     pub fn gist_params(other: &Set) -> Set = isl_set_gist_params;
+    pub fn affine_hull() -> BasicSet = isl_set_affine_hull;
     pub fn complement() -> Set = isl_set_complement;
     pub fn coalesce() -> Set = isl_set_coalesce;
     pub fn params() -> Set = isl_set_params;

@@ -14,7 +14,7 @@ use llvm_sys::{
     LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMLinkage, LLVMTypeKind,
 };
 use std::ffi::{CStr, CString, c_char};
-use std::iter::successors;
+use std::iter::{once, successors};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -91,8 +91,17 @@ fn value(raw: LLVMValueRef) -> Option<Value> {
 
 getters! { Value(raw):
     fn name() -> String = counted_text(|length| LLVMGetValueName2(raw, length));
-    /// As an operand is printed, such as `%n`.
-    fn text() -> String = owned_text(bridge::scoptile_operand_text(Value(raw))).replace('"', "");
+    fn has_name() -> bool = {
+        let mut length = 0;
+        LLVMGetValueName2(raw, &mut length);
+        length != 0
+    };
+    /// The function that an argument, a block or an instruction belongs to.
+    fn owner() -> Option<Function> = match LLVMValueIsBasicBlock(raw) {
+        0 if Value(raw).is_argument() => Some(Function(LLVMGetParamParent(raw))),
+        0 => Value(raw).block().map(Block::function),
+        _ => Some(Block(LLVMValueAsBasicBlock(raw)).function()),
+    };
     fn rename(name: &str) -> () = LLVMSetValueName2(raw, name.as_ptr().cast(), name.len());
     fn ty() -> Type = Type(LLVMTypeOf(raw));
     /// `None` for anything but an instruction.
@@ -145,6 +154,28 @@ getters! { Value(raw):
 impl Value {
     pub fn is(self, opcode: Opcode) -> bool {
         self.opcode() == Some(opcode)
+    }
+
+    /// As an operand is printed, such as `%n`.
+    pub fn text(self) -> String {
+        // LLVM would number the whole module and function anew for each value without a name.
+        let numbered = self.number().map(|number| format!("%{number}"));
+        // SAFETY: the value is live, and the bridge hands over the text.
+        numbered.unwrap_or_else(|| {
+            unsafe { owned_text(bridge::scoptile_operand_text(self)) }.replace('"', "")
+        })
+    }
+
+    /// The place of a local value without a name among those of its function.
+    fn number(self) -> Option<usize> {
+        let function = self.owner().filter(|_| !self.has_name())?;
+        let with_instructions = |block: Block| once(block.as_value()).chain(block.instructions());
+        let all = function
+            .parameters()
+            .into_iter()
+            .chain(function.blocks().into_iter().flat_map(with_instructions));
+        all.filter(|each| !each.has_name() && each.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind)
+            .position(|each| each == self)
     }
 
     /// The operands of an instruction, without the callee of a call.

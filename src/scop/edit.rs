@@ -119,17 +119,20 @@ impl Scop {
     /// The SCoP for parameters in `context` only, with what that implies left out of every set.
     pub fn restricted(&self, context: &Set) -> Scop {
         let mut scop = self.clone();
+        let equalities = context.affine_hull().to_set();
         let simpler =
             |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
         for statement in &mut scop.statements {
             let narrower = simpler(&statement.domain);
             let whole = std::mem::replace(&mut statement.domain, narrower);
             for access in &mut statement.accesses {
-                access
-                    .subscripts
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|each| *each = each.gist_params(context));
+                for subscript in access.subscripts.iter_mut().flatten() {
+                    // Only an equality can simplify a function that is the same everywhere.
+                    let is_total = subscript.piece_count() == Ok(1)
+                        && subscript.domain().plain_is_universe() == Ok(true);
+                    *subscript =
+                        subscript.gist_params(if is_total { &equalities } else { context });
+                }
                 let relation = &access.relation;
                 // Most relations say no more than their subscripts, and a gist is slow.
                 let is_plain = |subscripts: &&Vec<PwAff>| {

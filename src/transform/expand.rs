@@ -3,7 +3,7 @@
 //! The copies exist only in the model. Contraction later folds them onto a buffer that holds what
 //! is live at once: one tile, one block of lanes, or a single value.
 
-use crate::analysis::{Privacy, exposed_reads, privacy, source_order};
+use crate::analysis::{Privacy, carries_values, exposed_reads, privacy, source_order};
 use crate::isl::{self, Dim, Set};
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Base, LoopId, Op, Operation, Scop, Statement, StatementId,
@@ -21,15 +21,24 @@ pub struct Expansion {
     pub before: Scop,
 }
 
-/// Each scalar with the innermost loop around all its uses. One definition dominates those.
-pub(super) fn private_scalars(scop: &Scop) -> Vec<(ArrayId, LoopId)> {
-    let around = |array: ArrayId| {
-        let (first, _) = scop.accesses_to(array).next().filter(|_| scop.is_written(array))?;
-        let depth =
-            scop.accesses_to(array).map(|(id, _)| scop[id].shared_depth(&scop[first])).min()?;
-        Some((array, scop[first].loops[depth.checked_sub(1)?]))
-    };
-    scop.array_ids().filter(|array| scop[*array].base == Base::Scalar).filter_map(around).collect()
+/// Each scalar with the innermost loop around all its uses that hands no value of it on to a later
+/// iteration. A loop seems to where a reader's domain is only an upper bound, and its guard the rest.
+pub(super) fn private_scalars(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
+    let mut found = vec![];
+    for array in scop.array_ids().filter(|array| scop[*array].base == Base::Scalar) {
+        let Some((first, _)) = scop.accesses_to(array).next().filter(|_| scop.is_written(array))
+        else {
+            continue;
+        };
+        let shared = scop.accesses_to(array).map(|(id, _)| scop[id].shared_depth(&scop[first]));
+        for within in scop[first].loops[..shared.min().unwrap_or(0)].iter().rev() {
+            if !carries_values(scop, array, *within)? {
+                found.push((array, *within));
+                break;
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// The arrays in memory that are worth copying, each with the innermost loop that it is private to.

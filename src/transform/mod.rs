@@ -86,7 +86,7 @@ impl Plan {
         let pieces = scop.statements.iter().map(|statement| statement.domain.piece_count());
         Reason::limit("pieces in its domains", pieces.sum::<isl::Result<_>>()?, MAX_PIECES)?;
         let mut expansions = vec![];
-        for (array, within) in expand::private_scalars(&scop).into_iter().chain(private(&scop)?) {
+        for (array, within) in expand::private_scalars(&scop)?.into_iter().chain(private(&scop)?) {
             expansions.push(expand::expand(&mut scop, array, within)?);
         }
         let all: Vec<StatementId> = scop.statement_ids().collect();

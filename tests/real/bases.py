@@ -39,8 +39,10 @@ BASES = {
         is_codec=True,
     ),
     "flac": Base(
+        # One test compares the standard error with a file, and `trace` writes there too.
         configure=f"""{CMAKE} -DWITH_ASM=0 -DWITH_OGG=0 -DBUILD_CXXLIBS=0 -DBUILD_EXAMPLES=0 \
             -DBUILD_DOCS=0 -DINSTALL_MANPAGES=0 &&
+            sed -i 's/^\\tdiff /&-I ^scoptile: /' test/test_grabbag.sh &&
             sed -i s/FLAC__TEST_LEVEL=1/FLAC__TEST_LEVEL=0/ build/test/CTestTestfile.cmake""",
         build="make -C build/src/libFLAC clean && make -C build FLAC",
         # One test expects that a read-only file cannot be written, which is not so for root.

@@ -195,7 +195,13 @@ impl Extractor<'_> {
             .iter()
             .fold(universe.space().empty(), |all, arrival| all.union(&arrival.when))
             .coalesce();
-        let simple = domain.piece_count()? <= MAX_DOMAIN_PIECES;
+        // Nothing but the domain of its exit block tells which way a loop was left.
+        let leaves_loop = |arrival: &Arrival| {
+            self.analyses
+                .loop_of(arrival.from)
+                .is_some_and(|own| !self.analyses.contains(own, node))
+        };
+        let simple = domain.piece_count()? <= MAX_DOMAIN_PIECES || arrivals.iter().any(leaves_loop);
         let exact_in_loop = simple && arrivals.iter().all(|arrival| arrival.exact);
         Ok(BlockFacts {
             domain: if simple { domain } else { universe.clone() },

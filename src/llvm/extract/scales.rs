@@ -3,7 +3,7 @@
 
 use super::{Extractor, Source};
 use crate::llvm::analyses::Scev;
-use crate::llvm::ir::Value;
+use crate::llvm::ir::{Opcode, Value};
 use crate::scev::{Condition, Expr, InvariantId, Kind, Over};
 use itertools::Itertools;
 
@@ -27,7 +27,7 @@ impl Extractor<'_> {
         condition.operands().into_iter().for_each(|side| split_steps(side, &mut scales, &mut rest));
         let is_size = |id: &InvariantId| match self.source(*id) {
             Source::Outside(value) | Source::Inside(value) => {
-                rest.contains(id) || self.is_in_trip_count(value)
+                rest.contains(id) || self.is_in_trip_count(value) || self.spreads_stores(value)
             }
             Source::Expression(_) => true,
         };
@@ -41,7 +41,20 @@ impl Extractor<'_> {
             let exits = self.flow.exits(*each).into_iter();
             exits.filter_map(|(exiting, _)| self.evolution.exit_count(*each, exiting))
         });
-        let mut seen: Vec<Scev> = counts.unique().collect();
+        self.occurs_in(counts, value)
+    }
+
+    /// With 1 for such a factor, the rows that are written would lie on top of each other.
+    fn spreads_stores(&self, value: Value) -> bool {
+        let stores = self.writers.iter().filter(|writer| writer.is(Opcode::LLVMStore));
+        let address = |store: &Value| {
+            self.evolution.of(store.operand(1), self.analyses.loop_of(store.block()?))
+        };
+        self.occurs_in(stores.filter_map(address), value)
+    }
+
+    fn occurs_in(&self, expressions: impl Iterator<Item = Scev>, value: Value) -> bool {
+        let mut seen: Vec<Scev> = expressions.unique().collect();
         let mut next = 0;
         while let Some(parts) = seen.get(next).map(|scev| self.evolution.parts(*scev)) {
             if parts.leaf == Some(value) {
