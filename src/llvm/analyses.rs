@@ -72,10 +72,13 @@ getters! { Loop(raw):
     fn stated_start() -> Option<Metadata> = bridge::scoptile_loop_location(Loop(raw)).present();
     /// Whether the loop's metadata has this entry, and it is not false.
     fn has_tag(tag: &str) -> bool = bridge::scoptile_loop_has_tag(Loop(raw), c_text(tag).as_ptr());
-    fn add_tag(tag: &str) -> () = bridge::scoptile_tag_loop(Loop(raw), c_text(tag).as_ptr());
+    fn set_hint(name: &str, number: u32) -> () = bridge::scoptile_tag_loop(Loop(raw), c_text(name).as_ptr(), number);
 }
 
 impl Loop {
+    pub fn add_tag(self, tag: &str) {
+        self.set_hint(tag, 1);
+    }
     /// This loop and those around it, from the inside out.
     pub fn ancestry(self) -> impl Iterator<Item = Loop> {
         std::iter::successors(Some(self), |inner| inner.parent())

@@ -7,6 +7,9 @@ use crate::isl::{self, Linear, Set};
 use crate::transform::{Indices, Lane, Lanes, Node, Pack, Part, Strip};
 use itertools::Itertools;
 
+/// The instances that repay waking the threads once.
+const LEAST_TEAM_WORK: f64 = 50_000.0;
+
 /// `None` where the shape of the domain does not suit the recipe's lanes.
 pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
     let mut problem = nest.problem.clone();
@@ -340,7 +343,12 @@ impl Builder<'_> {
         let threads = problem.can_use_threads()
             && recipe.outer.is_empty()
             && recipe.tiles.is_empty()
-            && !recipe.packs;
+            && !recipe.packs
+            && recipe
+                .blocks()
+                .take(1)
+                .all(|block| first.extents[block.dim] >= 4.0 * block.count as f64)
+            && first.count() / first.runs >= LEAST_TEAM_WORK;
         let threads = threads && problem.is_parallel(&self.lanes[self.lanes.len() - 1].index)?;
         Ok(Some(
             self.lanes

@@ -365,14 +365,15 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
     let steps =
         (target.caches[0] / 2.0 / (vector.count as f64 * bytes)).max(target.caches[0] / 128.0);
     let multiple = |room: f64, of: i64| (room / (steps * bytes) / of as f64).max(2.0) as i64 * of;
+    // Threads share out the tiles of the unrolled loop, or else of the vectorised one, and need
+    // enough of them to end together.
+    let share = target.caches[1] / if nest.may_thread { 8.0 } else { 2.0 };
+    let rows = (unrolled.dim, multiple(share, unrolled.count));
+    let room = if nest.may_thread && !needed(&rows) { 2.0 * share } else { target.caches[2] / 2.0 };
     let tiles = [
-        (vector.dim, multiple(target.caches[2] / 2.0, vector.count)),
+        (vector.dim, multiple(room, vector.count)),
         (*depth, (steps / below).max(1.0) as i64),
-        // Threads share out these tiles, and need enough of them to end together.
-        (
-            unrolled.dim,
-            multiple(target.caches[1] / if nest.may_thread { 8.0 } else { 2.0 }, unrolled.count),
-        ),
+        rows,
     ];
     let tiled = Recipe { tiles: tiles.into_iter().filter(needed).collect(), ..recipe.clone() };
     vec![Recipe { packs: true, ..tiled.clone() }, tiled]

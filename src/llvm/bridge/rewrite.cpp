@@ -41,7 +41,9 @@ bool scoptile_unroll_fully(Loop *L, unsigned Count, FunctionAnalysisManager *AM)
                     nullptr, true) != LoopUnrollResult::Unmodified;
 }
 
-void scoptile_tag_loop(Loop *L, const char *Tag) { addStringMetadataToLoop(L, Tag, 1); }
+void scoptile_tag_loop(Loop *L, const char *Tag, unsigned Number) {
+  addStringMetadataToLoop(L, Tag, Number);
+}
 
 BasicBlock *scoptile_split_before(Instruction *I) {
   return I->getParent()->splitBasicBlock(I, "scoptile.split");

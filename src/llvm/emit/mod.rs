@@ -13,6 +13,7 @@ mod statement;
 mod threads;
 mod trace;
 
+use super::analyses::Loop;
 use super::copy::PrivateCopy;
 use super::detect::{DONE, Region};
 use super::extract::{Source, Ties};
@@ -137,6 +138,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     // All that needs the analyses comes first, and all ends are split before any start.
     let inputs = nests.iter().map(outside).collect_vec();
     nests.iter().flat_map(|nest| &nest.region.loops).for_each(|each| each.add_tag(DONE));
+    nests.iter().for_each(|nest| align_innermost(nest.region));
     analyses.forget(function);
     let b = Builder::new(function);
     prolong_lifetimes(&b, nests);
@@ -170,6 +172,16 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     Reason::limit("instructions in its fast version", largest, MAX_INSTRUCTIONS)?;
     added.iter().for_each(|each| analyses.run(*each, TIDY));
     Ok(Emitted(reports))
+}
+
+/// The guard moves the original loops, and a short one is slower where it straddles two cache lines.
+fn align_innermost(region: &Region) {
+    const ALIGN: &str = "llvm.loop.align";
+    let is_innermost =
+        |each: &&Loop| region.loops.iter().all(|other| other.parent() != Some(**each));
+    for each in region.loops.iter().filter(is_innermost).filter(|each| !each.has_tag(ALIGN)) {
+        each.set_hint(ALIGN, 32);
+    }
 }
 
 /// A fast version passes none of its region's lifetime markers, and may use several locals at once

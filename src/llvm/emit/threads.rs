@@ -28,20 +28,19 @@ impl Emitter<'_> {
         b.store(b.int(0), shared, 8);
         let worker = self.helper("worker", b.void(), &[b.pointer()]);
         let received = worker.b.function.parameters()[0];
-        for (index, (key, value)) in known.into_iter().enumerate() {
+        let mut passed = vec![];
+        for (index, (key, mut value)) in known.into_iter().enumerate() {
             if !value.is_constant() {
-                b.store(value, field(self, shared, index), 8);
+                let own = worker.b.load(value.ty(), field(&worker, received, index), 8);
+                passed.push((index, std::mem::replace(&mut value, own), own));
             }
-            worker.set(
-                key,
-                if value.is_constant() {
-                    value
-                } else {
-                    worker.b.load(value.ty(), field(&worker, received, index), 8)
-                },
-            );
+            worker.set(key, value);
         }
         worker.work(each, received);
+        // A buffer whose address is handed on can no longer live in registers.
+        for (index, value, _) in passed.into_iter().filter(|(.., own)| !own.users().is_empty()) {
+            b.store(value, field(self, shared, index), 8);
+        }
         // Left to itself, as 0 asks, the run-time may start more threads than it said it would.
         let int = b.module.integer(32);
         let most = self.known.borrow().get(&Key::Threads).copied();
