@@ -330,8 +330,9 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
         let fits = [vector, unrolled]
             .iter()
             .all(|block| side % block.count == 0 && nest.pieces[0].tiled[block.dim].is_none());
+        // Rows of a square tile would end before the hardware starts to fetch ahead.
         let tiled = |[first, second]: [Block; 2]| Recipe {
-            tiles: vec![(first.dim, side), (second.dim, side)],
+            tiles: vec![(first.dim, side), (second.dim, 8 * side)],
             ..recipe.clone()
         };
         return [[vector, unrolled], [unrolled, vector]]
