@@ -159,11 +159,11 @@ impl Value {
     /// As an operand is printed, such as `%n`.
     pub fn text(self) -> String {
         // LLVM would number the whole module and function anew for each value without a name.
-        let numbered = self.number().map(|number| format!("%{number}"));
+        if let Some(number) = self.number() {
+            return format!("%{number}");
+        }
         // SAFETY: the value is live, and the bridge hands over the text.
-        numbered.unwrap_or_else(|| {
-            unsafe { owned_text(bridge::scoptile_operand_text(self)) }.replace('"', "")
-        })
+        unsafe { owned_text(bridge::scoptile_operand_text(self)) }.replace('"', "")
     }
 
     /// The place of a local value without a name among those of its function.
