@@ -131,8 +131,14 @@ impl Extractor<'_> {
         let steps = std::iter::successors(Some(pointer), |last| {
             last.stepped_type().map(|_| last.operand(0))
         });
-        let types = steps.filter_map(Value::stepped_type).flat_map(|ty| {
-            std::iter::successors(Some(ty), |ty| ty.is_array().then(|| ty.element()))
+        let types = steps.flat_map(|step| {
+            // LLVM 19 enters a local array as row 0 of an array of such arrays.
+            let is_whole = step.stepped_type().is_some()
+                && step.operand_count() > 2
+                && step.operand(0).is(Opcode::LLVMAlloca)
+                && step.operand(1).integer() == Some(0);
+            std::iter::successors(step.stepped_type(), |ty| ty.is_array().then(|| ty.element()))
+                .skip(is_whole.into())
         });
         // `[N x i8]` is also how LLVM writes a step over any object of that size.
         let rows =
