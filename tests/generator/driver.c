@@ -1,8 +1,10 @@
-/* driver K SEED: runs kernel K and its reference on several sizes and layouts, and compares memory.
+/* driver K SEED: runs kernel K and its reference on several sizes and layouts, and compares memory
+ * and errno.
  *
  * The reference goes first. The subject's arrays are then placed so that the first or the last
  * byte which the reference touched lies beside an unreadable page. */
 #include "kernel.h"
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,7 +102,9 @@ static int agrees(int which, int number) {
   int shared = overlaps && rand() % 2;
   set_rows(&call, rows, side, shared);
   call.results = expected;
+  errno = 0;
   reference_kernels[which].run(&call);
+  int expected_errno = errno;
 
   for (int k = 0; k < ARRAYS; k++) {
     if (!arenas[k].low) arenas[k].low = arenas[k].high = arenas[k].start;
@@ -112,9 +116,10 @@ static int agrees(int which, int number) {
   call.results = actual;
   printf("n=%ld m=%ld p=%ld ld=%ld overlaps=%d\n", call.n, call.m, call.p, call.ld, overlaps);
   fflush(stdout);
+  errno = 0;
   kernels[which].run(&call);
 
-  int good = same((char *)expected, (char *)actual, sizeof expected);
+  int good = errno == expected_errno && same((char *)expected, (char *)actual, sizeof expected);
   for (int k = 0; k < ARRAYS; k++) {
     good &= same(arenas[k].low, arenas[k].moved, arenas[k].high - arenas[k].low);
     munmap(arenas[k].mapping, arenas[k].mapped);

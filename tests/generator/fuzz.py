@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -194,6 +195,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--seeds", type=int, default=500, help="how many seeds")
     parser.add_argument("--kernels", type=int, default=40, help="kernels for each seed")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="seeds at a time")
     parser.add_argument("--plugin", type=Path, default=target / "release/libscoptile.so")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--flags", default="", help="compiler flags, in place of a random CPU")
@@ -203,11 +205,13 @@ def main() -> None:
     parser.add_argument("--reduce", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     total: Counter[str] = Counter()
-    for seed in range(arguments.first, arguments.first + arguments.seeds):
-        total += try_seed(seed, arguments)
-        print(
-            f"seed {seed}:", ", ".join(f"{n} {what}" for what, n in total.most_common()), flush=True
-        )
+    seeds = range(arguments.first, arguments.first + arguments.seeds)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = pool.map(lambda seed: try_seed(seed, arguments), seeds)
+        for seed, counts in zip(seeds, results, strict=True):
+            total += counts
+            figures = ", ".join(f"{n} {what}" for what, n in total.most_common())
+            print(f"seed {seed}: {figures}", flush=True)
     if total["faults"]:
         sys.exit(f"{total['faults']} faults: see {arguments.failures}")
     if not total["ran fast"]:

@@ -206,6 +206,8 @@ class Writer:
         if self.is_real:
             plain = self.pick(f"({x} * {y})", f"((T)0.5 * {x} + {y})", f"({x} - {y} * (T)0.25)")
             calls = [f"(T)__builtin_sqrt(__builtin_fabs({x}))", f"(T)(__builtin_sinf({x}) + {y})"]
+            # These set errno for some operands, each to another value.
+            calls += [f"(T)__builtin_sqrt({x} + 0.9)", f"(T)MIN(__builtin_exp(740 * {x}), 1)"]
             others = [f"MIN({x}, {y})", f"({x} / (2 + {y} * {y}))", f"(T)(0.3 * {x})"]
             return self.odd(plain, *others, self.pick(*calls))
         plain = self.pick(f"(T)(1u * {x} * {y})", f"(T)(3u * {x} + {y})", f"(T)({x} ^ {y} >> 1)")
@@ -228,6 +230,7 @@ class Writer:
             f"(unsigned)({v} - 2) < {w}",
             f"{v} == 0 || {data}",
             "p > 4",
+            self.pick(f"{v} * ld + {w} < n * ld", f"(long){v} * p < m", f"{v} * (p & 3) != {w}"),
         )
 
     def update(self, target: str, value: str) -> Node:
@@ -249,6 +252,7 @@ class Writer:
         v, w, scalar = self.pick(*live), self.pick(*live, *SIZES), self.pick("s", "t", "u")
         row = self.place("c", [v, "0"], live)
         source = self.place("a", [v, "1"], live)
+        joined = f"at = {v} + 1, t += 1; else at = {self.subscript(v, live)};"
         if self.chance(0.6):
             return self.update(target, value) if self.chance(0.5) else Node(f"{target} = {value};")
         return self.random.choice(
@@ -265,6 +269,8 @@ class Writer:
                 Node(f"if ({v} > {w} + {self.pick('2', '30')}) {self.pick('break', 'goto done')};"),
                 Node(f"if ({self.test(live)}) continue;"),
                 Node(f"switch ({v} % 4) {{ case 0: {target} = {value}; case 2: {scalar} += 1; }}"),
+                Node(f"if ({v} == 5 || {v} == 9 || {v} == 12 || {v} == 30 || {v} == 33) break;"),
+                Node(f"{{ I at; if ({self.test(live)}) {joined} AT(c[at]) += {value}; }}"),
                 Node(f"memset(SPAN({row}, m), 0, m * sizeof(T));"),
                 Node(f"memmove(SPAN({row}, m), SPAN({source}, m), m * sizeof(T));"),
                 Node(f"AT(d[{self.any_element(live)} > (T)0.5 ? {v} : 1]) += {value};"),
