@@ -142,7 +142,7 @@ pub fn condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
     if simpler.plain_is_universe()? {
         return Ok(AstExpr::TRUE);
     }
-    context.align_params(&simpler.space()).ast_build().condition(&simpler.compute_divs())
+    context.ast_build().condition(&simpler.compute_divs())
 }
 
 /// Like [`condition`], but read off the constraints where they have no divisions. isl would simplify

@@ -323,10 +323,8 @@ impl<'a> Guard<'a> {
 impl Stride {
     pub fn value(&self, context: &Set) -> crate::isl::Result<AstExpr> {
         self.terms.iter().try_fold(0.into(), |sum: AstExpr, (coefficient, factors)| {
-            let times = |product: AstExpr, factor: &PwAff| {
-                Ok(product
-                    * context.align_params(&factor.domain_space()).ast_build().value(factor)?)
-            };
+            let times =
+                |product: AstExpr, factor: &PwAff| Ok(product * context.ast_build().value(factor)?);
             Ok(sum + factors.iter().try_fold(AstExpr::Int(*coefficient), times)?)
         })
     }

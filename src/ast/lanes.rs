@@ -140,7 +140,7 @@ impl Lowering<'_> {
                 continue;
             }
             let sample = first[&writer].as_domain().reverse().lexmin().as_function();
-            let build = scope.context.align_params(&own.space()).ast_build();
+            let build = scope.context.ast_build();
             let counters = (0..scop[writer].depth())
                 .map(|depth| build.value(&sample.at(depth).project_domain_on_params()));
             let counters: Vec<AstExpr> = counters.collect::<Result<_, _>>()?;

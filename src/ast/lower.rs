@@ -5,12 +5,13 @@
 //! So isl only ever sees small problems without divisions.
 
 use super::buffers::{LocalBuffer, PackBuffer};
-use super::expr::{bounds, condition};
+use super::expr::{bounds, condition, plain_condition};
 use super::{Buffer, For, Header, Program, Routine, Run, Step, Style, Tree, guard};
 use crate::check::CheckedPlan;
-use crate::isl::{AstExpr, AstNode, AstOp, Dim, PwAff, Schedule, Set};
+use crate::isl::{self, AstExpr, AstNode, AstOp, Ctx, Dim, Linear, PwAff, Schedule, Set};
 use crate::scop::{Reason, Rejection, Scop, StatementId};
-use crate::transform::{Indices, Instances, Lanes, Loop, Node, Numbering, Pack, Strip};
+use crate::transform::{Indices, Instances, Lanes, Loop, Node, Numbering, Pack, Part, Strip};
+use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 use std::mem::take;
 use std::rc::Rc;
@@ -40,6 +41,8 @@ pub(super) struct Scope<'p> {
     pub context: Set,
     /// The plain loops around that were generated alone.
     pub plain_loops: Vec<&'p Indices>,
+    /// The strips of all loops around that were generated alone.
+    pub strips: Vec<Strip>,
     pub on_threads: bool,
     pub locals: Vec<LocalBuffer>,
     pub packs: Vec<PackBuffer<'p>>,
@@ -62,6 +65,7 @@ impl Scope<'_> {
         Scope {
             context: scop.ctx.everything(),
             plain_loops: vec![],
+            strips: vec![],
             on_threads: false,
             locals: vec![],
             packs: vec![],
@@ -101,6 +105,29 @@ fn with_parameters_of(node: &Node, mut context: Set) -> Set {
     node.children().into_iter().fold(context, |all, child| with_parameters_of(child, all))
 }
 
+/// What follows for the origin of a strip that meets `values`, since it is a multiple of the size. So
+/// no strip starts before 0, or crosses the end of a tile whose size is a multiple of its own.
+fn aligned_origins(ctx: &Ctx, values: &Set, strip: &Strip, around: &[Strip]) -> isl::Result<Set> {
+    let size_of = |name: &String| {
+        around.iter().rfind(|outer| outer.variable == *name).map_or(1, |outer| outer.size)
+    };
+    let mut origins = ctx.everything();
+    for bound in values.simple_hull().constraints()?.unwrap_or_default() {
+        let Linear { dims, mut parameters, constant } = bound.function;
+        let in_step =
+            parameters.iter().all(|(name, factor)| factor * size_of(name) % strip.size == 0);
+        if let (sign @ (1 | -1), true, 2..) = (dims[0], in_step, strip.size) {
+            // A lower bound holds for the strip's last index, and an upper one for its first.
+            let reach = constant + (sign * (strip.size - 1)).max(0);
+            *parameters.entry(strip.variable.clone()).or_default() += sign;
+            let rounded =
+                Linear { dims: vec![], parameters, constant: reach - reach.rem_euclid(strip.size) };
+            origins = origins.intersect(&rounded.to_pw_aff(ctx, &origins.space()).nonnegative());
+        }
+    }
+    Ok(origins)
+}
+
 fn style(of: &Loop) -> Style {
     Style { threads: of.threads, cold: of.cold, independent: of.independent, revisits: of.revisits }
 }
@@ -115,8 +142,7 @@ impl Lowering<'_> {
         match node {
             _ if instances.is_empty() => Ok(Tree::nothing()),
             Node::Sequence(parts) if is_staged(node) => {
-                let trees =
-                    parts.iter().map(|part| self.node(&part.body, &part.share(instances)?, scope));
+                let trees = parts.iter().map(|part| self.part(part, instances, scope));
                 Ok(Tree::Block(trees.collect::<Result<_, _>>()?))
             }
             Node::Loop(each) if is_staged(node) => self.staged_loop(each, instances, scope),
@@ -143,6 +169,29 @@ impl Lowering<'_> {
                 convert(with_parameters_of(node, parameters).ast_build().loops(&schedule)?, &leaves)
             }
         }
+    }
+
+    /// A part that takes all of a run's instances or none, as at the edge of a register block, becomes
+    /// a test around their loops. isl would write loops for each way in which the test can hold.
+    fn part<'p>(
+        &mut self,
+        part: &'p Part,
+        instances: &Instances,
+        scope: &Scope<'p>,
+    ) -> Result<Tree, Rejection> {
+        let share = part.share(instances)?;
+        let Some((id, own)) = share.first_key_value() else { return Ok(Tree::nothing()) };
+        if own.piece_count()? > instances[id].piece_count()? {
+            let taken = own.params();
+            let whole: Instances = share.keys().map(|id| (*id, instances[id].clone())).collect();
+            let mut alike =
+                share.iter().map(|(id, own)| whole[id].intersect_params(&taken).is_equal(own));
+            if alike.fold_ok(true, |all, next| all && next)? {
+                let test = plain_condition(&taken, &scope.context)?;
+                return Ok(self.node(&part.body, &whole, scope)?.only_if(test));
+            }
+        }
+        self.node(&part.body, &share, scope)
     }
 
     fn tested<'p>(
@@ -200,13 +249,9 @@ impl Lowering<'_> {
         let mut inner = scope.clone();
         let origins =
             known.intersect(&strip.holds(ctx, &known.space().variable(0))).params().remove_divs();
+        let origins = origins.intersect(&aligned_origins(ctx, &known, &strip, &scope.strips)?);
         inner.context = scope.context.intersect(&origins).remove_redundancies();
-        // People read a script's loops, so those inside should not test for strips before the first.
-        if let (Some(_), AstExpr::Int(low)) = (&each.numbering, &range.0) {
-            let origin = ctx.everything().parameter(&ctx.id(&variable));
-            let past = origin.add_constant(&ctx.val(low.rem_euclid(strip.size.into()) - low));
-            inner.context = inner.context.intersect(&past.nonnegative());
-        }
+        inner.strips.push(strip.clone());
         inner.on_threads |= each.threads || each.wavefront;
         inner.plain_loops.extend(each.strip.is_none().then_some(&each.index));
         let inside = instances
@@ -319,7 +364,7 @@ fn header(
         true => bases.dim_min(0).gist_params(&bases.params()).coalesce(),
         false => any.project_domain_on_params(),
     };
-    let base = bases.params().align_params(&base.domain_space()).ast_build().value(&base)?;
+    let base = bases.params().ast_build().value(&base)?;
     let number = |index: &AstExpr| index.clone().with(AstOp::FloorDiv, strip.size.into());
     Ok(Some(Header {
         first: base.clone() + AstExpr::from(*step) * number(low),

@@ -211,9 +211,6 @@ impl Lowering<'_> {
             still &= !function.involves_dims(crate::isl::Dim::In, depth, 1)?;
         }
         let bound = function.bind_domain(&self.scop.ctx.counter_names(own)?);
-        Ok((
-            self.scop.context.align_params(&bound.domain_space()).ast_build().value(&bound)?,
-            still.then_some(0),
-        ))
+        Ok((self.scop.context.ast_build().value(&bound)?, still.then_some(0)))
     }
 }

@@ -29,8 +29,37 @@ fn flow(scop: &Scop, array: ArrayId) -> Result<Flow, Illegal> {
     ))
 }
 
+/// Whether an earlier statement in the same iterations certainly writes all that each read inside the
+/// loop takes. This covers most scalars, and costs far less than the dataflow.
+fn reads_follow_writes(
+    Expansion { array, within, before, .. }: &Expansion,
+) -> Result<bool, Illegal> {
+    let inside = || before.accesses_to(*array).filter(|(id, _)| before[*id].loops.contains(within));
+    'reads: for (reader, read) in inside().filter(|(_, access)| !access.writes()) {
+        for (writer, write) in inside() {
+            if writer < reader && write.kind == AccessKind::MustWrite {
+                let any = before[reader]
+                    .domain
+                    .space()
+                    .universe()
+                    .to(&before[writer].domain.space().universe());
+                let shared = 0..before[reader].shared_depth(&before[writer]);
+                let beside = shared.fold(any, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at));
+                if read.relation.is_subset(&beside.apply_range(&write.relation))? {
+                    continue 'reads;
+                }
+            }
+        }
+        return Ok(false);
+    }
+    Ok(true)
+}
+
 pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(), Illegal> {
     let Expansion { array, copy, depth, within, before } = expansion;
+    if !before[*array].is_in_memory() && reads_follow_writes(expansion)? {
+        return Ok(());
+    }
     let inside = |pairs: &Map, end| {
         Ok::<_, Illegal>(
             before

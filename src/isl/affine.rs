@@ -1,7 +1,8 @@
 //! Reading the coefficients of affine functions and constraints.
 
 use super::ffi::{Ptr, methods, object};
-use super::{Aff, BasicSet, Ctx, Dim, Error, PwAff, Result, Set, Space, Val};
+use super::{Aff, BasicSet, Ctx, Dim, Error, Id, PwAff, Result, Set, Space, Val};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 object!(RawConstraint, isl_constraint_copy, isl_constraint_free);
@@ -9,7 +10,7 @@ object!(ConstraintList, isl_constraint_list_copy, isl_constraint_list_free);
 
 methods! { BasicSet, lend:
     fn constraint_list() -> ConstraintList = isl_basic_set_get_constraint_list;
-    fn dim(dim: Dim) -> Result<usize> = isl_basic_set_dim;
+    pub(super) fn dim(dim: Dim) -> Result<usize> = isl_basic_set_dim;
 }
 methods! { ConstraintList, lend:
     fn size() -> Result<usize> = isl_constraint_list_size;
@@ -18,6 +19,17 @@ methods! { ConstraintList, lend:
 methods! { RawConstraint, lend:
     fn is_equality() -> Result<bool> = isl_constraint_is_equality;
     fn function() -> Aff = isl_constraint_get_aff;
+}
+methods! { Space, give:
+    fn with_parameter(id: &Id) -> Space = isl_space_add_param_id;
+    fn zero() -> Aff = isl_aff_zero_on_domain_space;
+}
+methods! { Space, lend:
+    fn position(dim: Dim, id: &Id) -> Result<usize> = isl_space_find_dim_by_id;
+}
+methods! { Aff, give:
+    fn with_constant(value: &Val) -> Aff = isl_aff_set_constant_val;
+    fn with_coefficient(dim: Dim, position: usize, value: &Val) -> Aff = isl_aff_set_coefficient_val;
 }
 methods! { Aff, lend:
     fn dim(dim: Dim) -> Result<usize> = isl_aff_dim;
@@ -45,16 +57,17 @@ pub struct Constraint {
 
 impl Linear {
     pub fn to_pw_aff(&self, ctx: &Ctx, domain: &Space) -> PwAff {
-        let universe = domain.universe();
+        let ids = self.parameters.keys().map(|name| ctx.id(name)).collect_vec();
+        let space = ids.iter().fold(domain.clone(), |space, id| space.with_parameter(id));
         let dims = self.dims.iter().enumerate().filter(|(_, factor)| **factor != 0);
-        let dims = dims.map(|(position, factor)| (domain.variable(position), *factor));
-        let parameters = self.parameters.iter();
+        let dims = dims.map(|(position, factor)| (Dim::In, position, *factor));
+        // Only a null space lacks a parameter, and then the function is null too.
+        let places = ids.iter().map(|id| space.position(Dim::Param, id).unwrap_or(0));
         let parameters =
-            parameters.map(|(name, factor)| (universe.parameter(&ctx.id(name)), *factor));
-        dims.chain(parameters)
-            .fold(universe.constant(&ctx.val(self.constant)), |sum, (term, factor)| {
-                sum.add(&term.scale(&ctx.val(factor)))
-            })
+            places.zip(self.parameters.values()).map(|(at, factor)| (Dim::Param, at, *factor));
+        let constant = space.zero().with_constant(&ctx.val(self.constant));
+        let term = |sum: Aff, (dim, at, factor)| sum.with_coefficient(dim, at, &ctx.val(factor));
+        dims.chain(parameters).fold(constant, term).to_pw_aff()
     }
 
     #[must_use]

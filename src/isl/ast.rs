@@ -1,18 +1,21 @@
 //! isl's AST generator, with its output read into owned values.
 
 use super::ffi::{methods, object};
-use super::{Error, Id, PwAff, Result, Schedule, Set, Val};
+use super::{Error, Id, PwAff, Result, Schedule, Set, Space, Val};
 
-object!(
-    /// The generator, with what is known about the parameters.
-    AstBuild, isl_ast_build_copy, isl_ast_build_free
-);
+/// The generator, with what is known about the parameters.
+pub struct AstBuild(Set);
+
+object!(RawBuild, isl_ast_build_copy, isl_ast_build_free);
 object!(RawNode, isl_ast_node_copy, isl_ast_node_free);
 object!(RawNodes, isl_ast_node_list_copy, isl_ast_node_list_free);
 object!(RawExpr, isl_ast_expr_copy, isl_ast_expr_free);
 
 methods! { Set, give:
-    pub fn ast_build() -> AstBuild = isl_ast_build_from_context;
+    fn raw_build() -> RawBuild = isl_ast_build_from_context;
+}
+methods! { PwAff, give:
+    fn align_params(model: &Space) -> PwAff = isl_pw_aff_align_params;
 }
 methods! { RawNode, lend:
     fn kind() -> Result<usize> = isl_ast_node_get_type;
@@ -139,10 +142,9 @@ impl RawNode {
 
 /// Declares a function that keeps the generator and takes its other argument.
 macro_rules! generator {
-    ($(#[$doc:meta])* $name:ident($input:ty) -> $output:ty = $symbol:ident, $raw:ident) => {
-        impl AstBuild {
-            $(#[$doc])*
-            pub fn $name(&self, input: &$input) -> Result<$output> {
+    ($name:ident($input:ty) -> $output:ty = $symbol:ident, $raw:ident) => {
+        impl RawBuild {
+            fn $name(&self, input: &$input) -> Result<$output> {
                 use super::ffi::{Arg, Ptr};
                 unsafe extern "C" {
                     fn $symbol(build: Ptr, input: Ptr) -> Ptr;
@@ -153,15 +155,33 @@ macro_rules! generator {
         }
     };
 }
-generator!(
-    /// The loops that run `input`.
-    loops(Schedule) -> AstNode = isl_ast_build_node_from_schedule, RawNode
-);
-generator!(
-    /// The test that the parameters lie in `input`.
-    condition(Set) -> AstExpr = isl_ast_build_expr_from_set, RawExpr
-);
-generator!(
+generator!(loops(Schedule) -> AstNode = isl_ast_build_node_from_schedule, RawNode);
+generator!(condition(Set) -> AstExpr = isl_ast_build_expr_from_set, RawExpr);
+generator!(value(PwAff) -> AstExpr = isl_ast_build_expr_from_pw_aff, RawExpr);
+
+impl Set {
+    /// A generator for parameters that lie in this set.
+    pub fn ast_build(&self) -> AstBuild {
+        AstBuild(self.clone())
+    }
+}
+
+// isl builds an expression only from an input that has exactly the parameters of the context.
+impl AstBuild {
+    /// The loops that run `schedule`.
+    pub fn loops(&self, schedule: &Schedule) -> Result<AstNode> {
+        self.0.raw_build().loops(schedule)
+    }
+
+    /// The test that the parameters lie in `set`.
+    pub fn condition(&self, set: &Set) -> Result<AstExpr> {
+        let context = self.0.align_params(&set.space());
+        context.raw_build().condition(&set.align_params(&context.space()))
+    }
+
     /// The value of a function of the parameters. It is arbitrary outside the function's domain.
-    value(PwAff) -> AstExpr = isl_ast_build_expr_from_pw_aff, RawExpr
-);
+    pub fn value(&self, function: &PwAff) -> Result<AstExpr> {
+        let context = self.0.align_params(&function.domain_space());
+        context.raw_build().value(&function.align_params(&context.space()))
+    }
+}

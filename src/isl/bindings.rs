@@ -87,7 +87,6 @@ methods! { Set, give:
     pub fn gist_params(other: &Set) -> Set = isl_set_gist_params;
     pub fn affine_hull() -> BasicSet = isl_set_affine_hull;
     pub fn complement() -> Set = isl_set_complement;
-    pub fn coalesce() -> Set = isl_set_coalesce;
     pub fn params() -> Set = isl_set_params;
     pub fn from_params() -> Set = isl_set_from_params;
     pub fn remove_divs() -> Set = isl_set_remove_divs;
@@ -139,6 +138,7 @@ methods! { Set, lend:
     pub fn is_equal(other: &Set) -> Result<bool> = isl_set_is_equal;
     pub fn is_disjoint(other: &Set) -> Result<bool> = isl_set_is_disjoint;
     pub fn plain_is_universe() -> Result<bool> = isl_set_plain_is_universe;
+    pub fn plain_is_equal(other: &Set) -> Result<bool> = isl_set_plain_is_equal;
     pub fn is_bounded() -> Result<bool> = isl_set_is_bounded;
     pub fn dim_has_upper_bound(dim: Dim, position: usize) -> Result<bool> = isl_set_dim_has_upper_bound;
     pub fn involves_dims(dim: Dim, first: usize, count: usize) -> Result<bool> = isl_set_involves_dims;
@@ -160,7 +160,6 @@ methods! { Map, give:
     pub fn apply_domain(other: &Map) -> Map = isl_map_apply_domain;
     pub fn flat_range_product(other: &Map) -> Map = isl_map_flat_range_product;
     pub fn reverse() -> Map = isl_map_reverse;
-    pub fn coalesce() -> Map = isl_map_coalesce;
     pub fn lexmin() -> Map = isl_map_lexmin;
     pub fn lexmax() -> Map = isl_map_lexmax;
     pub fn detect_equalities() -> Map = isl_map_detect_equalities;
@@ -404,7 +403,11 @@ impl Set {
     /// The map from each point to the values of `functions` there.
     pub fn map_by<'a>(&self, functions: impl IntoIterator<Item = &'a PwAff>) -> Map {
         let append = |map: Map, function: &PwAff| map.flat_range_product(&function.to_map());
-        functions.into_iter().fold(self.as_domain(), append)
+        // Each product simplifies all constraints again, so the set's own come last.
+        functions
+            .into_iter()
+            .fold(self.space().universe().as_domain(), append)
+            .intersect_domain(self)
     }
 
     /// Like [`Set::map_by`], as a function.

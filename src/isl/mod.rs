@@ -7,7 +7,10 @@
 mod affine;
 mod ast;
 mod bindings;
+mod coalesce;
 mod ffi;
+mod large;
+mod meter;
 mod schedule;
 
 pub use affine::{Constraint, Linear};
@@ -43,8 +46,8 @@ impl Ctx {
     /// A context that allows `budget` operations; 0 means no limit.
     pub fn new(budget: u64) -> Self {
         let context = isl_rs::Context::alloc();
-        context.set_max_operations(budget);
         let ctx = Ctx(Rc::new(context));
+        ctx.renew(budget);
         ctx.configure();
         ctx
     }
@@ -58,6 +61,7 @@ impl Ctx {
     pub fn renew(&self, budget: u64) {
         self.0.reset_error();
         self.0.reset_operations();
+        self.pay_for_long_numbers();
         self.0.set_max_operations(budget);
     }
 

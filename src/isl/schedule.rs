@@ -1,7 +1,7 @@
 //! isl's scheduler, schedule trees and dataflow analysis.
 
 use super::ffi::{methods, object};
-use super::{Ctx, PwAff, Result, Space, UnionMap, UnionPwAff, UnionSet};
+use super::{Ctx, Error, PwAff, Result, Space, UnionMap, UnionPwAff, UnionSet};
 
 object!(
     /// A schedule tree.
@@ -124,14 +124,14 @@ impl Band {
         let index = |member: &UnionPwAff| {
             let maps = member.to_union_map().maps()?;
             let own = maps.iter().find(|map| map.tuple_name(super::Dim::In).as_ref() == Ok(&name));
-            Ok(own.ok_or(super::Error)?.as_function().at(0))
+            Ok(own.ok_or(Error)?.as_function().at(0))
         };
         self.0.iter().map(index).collect()
     }
 }
 
 /// Asks isl's scheduler for the outermost band that holds all of `domain`. It is empty if there is
-/// no schedule with small coefficients.
+/// no schedule with small coefficients, or if a quarter of the budget that is left finds none.
 pub fn outermost_band(
     ctx: &Ctx,
     domain: &UnionSet,
@@ -140,18 +140,18 @@ pub fn outermost_band(
 ) -> Result<Band> {
     const BAND: usize = 0;
     let constraints = domain.constraints().validity(validity).proximity(proximity);
-    let was_sound = !ctx.failed();
+    if ctx.failed() {
+        return Err(Error);
+    }
+    // A hopeless search must leave enough for the source's own loops.
+    let (allowed, spent) = (ctx.budget().unwrap_or(0), ctx.spent());
+    ctx.0.set_max_operations(spent + (allowed - spent) / 4);
     let top = constraints.solve().root().child(0);
-    let count = match top.kind() {
-        Ok(BAND) => top.member_count()?,
-        Ok(_) => 0,
-        // isl reports that it has found nothing as an error.
-        Err(_) if was_sound && !ctx.budget_spent() => {
-            ctx.0.reset_error();
-            0
-        }
-        Err(error) => return Err(error),
-    };
+    let (kind, gave_up) = (top.kind(), ctx.failed());
+    ctx.0.set_max_operations(allowed);
+    // isl also reports as an error that it has found nothing.
+    ctx.0.reset_error();
+    let count = if kind == Ok(BAND) && !gave_up { top.member_count()? } else { 0 };
     Ok(Band((0..count).map(|member| top.members().at(member)).collect()))
 }
 

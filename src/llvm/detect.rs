@@ -4,10 +4,10 @@
 //! one block to the next block that every normal path passes. When a run cannot be modelled, its
 //! segments are tried alone, and then the loops inside them.
 
-use super::analyses::Loop;
+use super::analyses::{Analyses, Loop};
 use super::effects::effect;
 use super::flow::{Flow, general_version};
-use super::ir::{Block, Opcode, Value};
+use super::ir::{Block, Function, Opcode, Value};
 use crate::scop::{Reason, Rejection};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashSet};
@@ -106,6 +106,30 @@ pub fn detect<T>(flow: &Flow, model: impl FnMut(&Region) -> Result<T, Rejection>
     let mut search = Search { flow, model, found: vec![] };
     search.level(None, &flow.order);
     search.found
+}
+
+/// Whether every iteration of the loop, or of one inside it, makes a call that no region can hold.
+/// Canonicalising would not remove that call, so this can be asked before a function is copied.
+pub fn always_calls(function: Function, analyses: Analyses, outer: Loop) -> bool {
+    let blocks = function.blocks().into_iter().filter(|block| analyses.contains(outer, *block));
+    let blocks = blocks.collect_vec();
+    let is_opaque = |call: Value| {
+        matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall))
+            && !analyses.is_library_call(call)
+    };
+    let is_certain = |block: Block| {
+        let header = analyses.loop_of(block).map(Loop::header);
+        let mut latches = blocks.iter().filter(|each| {
+            header.is_some_and(|header| {
+                analyses.dominates(header, **each) && each.successors().contains(&header)
+            })
+        });
+        latches.all(|latch| analyses.dominates(block, *latch))
+    };
+    blocks.iter().any(|block| {
+        let calls = block.instructions().into_iter().filter(|each| each.is(Opcode::LLVMCall));
+        calls.into_iter().any(is_opaque) && is_certain(*block)
+    })
 }
 
 /// The regions that hold these outermost loops and as few others as can be, the widest first.

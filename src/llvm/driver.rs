@@ -1,9 +1,9 @@
 //! The stages that one function goes through.
 
-use super::analyses::Analyses;
+use super::analyses::{Analyses, Loop};
 use super::budget::{Account, budgeted, weight};
 use super::copy::PrivateCopy;
-use super::detect::{DONE, Found, Region, detect};
+use super::detect::{DONE, Found, Region, always_calls, detect};
 use super::emit::{Replacement, emit};
 use super::entry::contained;
 use super::exchange;
@@ -143,8 +143,10 @@ pub(super) fn optimise(
     let explains = options.report.is_some() || remarks_wanted(function);
     let least_depth = if options.force || exchange::is_wanted(options) { 1 } else { 2 };
     let loops = analyses.loops(function);
-    let is_deep =
-        |each: &&super::analyses::Loop| explains || each.ancestry().count() >= least_depth;
+    let is_deep = |each: &&Loop| {
+        let outer = each.ancestry().nth(least_depth - 1);
+        explains || outer.is_some_and(|outer| !always_calls(function, analyses, outer))
+    };
     let wanted = loops.iter().filter(is_deep).any(|each| !each.has_tag(DONE));
     let first = loops.first().map(|each| each.debug_location());
     let Some(first) = first.filter(|_| wanted) else { return false };

@@ -197,6 +197,21 @@ impl Builder<'_> {
         shareable.next().map(|(position, _)| position).filter(|_| self.problem.can_use_threads())
     }
 
+    /// Whether a bound, such as 0 or the end of a tile, only falls between two of the block's strips.
+    fn is_between_strips(&self, bound: &Linear, block: Block) -> bool {
+        let view = self.problem.view(&self.problem.pieces[0]);
+        let index = view.over_counters(&view.unit(block.dim));
+        let is_multiple = |name: &String| {
+            self.tiles
+                .iter()
+                .any(|(_, tile)| tile.variable == *name && tile.size % block.count == 0)
+        };
+        let fits = |(sign, past): (i64, i64)| {
+            bound.dims == index.scaled(sign).dims && (bound.constant + past) % block.count == 0
+        };
+        [(1, 0), (-1, 1)].into_iter().any(fits) && bound.parameters.keys().all(is_multiple)
+    }
+
     fn plain(&self) -> Node {
         let (problem, inner) = (self.problem, &self.recipe.inner);
         if let Some((last, around)) = inner.split_last().filter(|_| self.recipe.interior) {
@@ -245,9 +260,10 @@ impl Builder<'_> {
         let (mut steady, mut before, mut is_ramp) = (regular.clone(), all.space().empty(), true);
         let (mut has_ramp, mut cuts_vectors) = (false, false);
         let is_inner = |bound: &Linear| recipe.inner.iter().any(|dim| moves(bound, dim));
-        // Bounds on a lane's own strip hold for every lane.
+        // Some bounds hold for all of a block's lanes or for none.
         let is_strip = |bound: &Linear| {
             self.lanes.iter().any(|lane| bound.parameters.contains_key(&lane.strip.variable))
+                || recipe.blocks().any(|block| self.is_between_strips(bound, block))
         };
         for bound in bounds
             .iter()

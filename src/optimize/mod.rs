@@ -33,6 +33,11 @@ use threshold::{Sizes, running_context};
 /// The model is rough, so a candidate must promise this share of the source's cost or less.
 const CLEAR_GAIN: f64 = 0.8;
 
+/// With more operations than this, a fast version takes as long to build as a whole file, and the
+/// model knows too little of its spills. So it must promise more.
+const LARGE_CODE: i64 = 300;
+const CLEAR_GAIN_OF_LARGE_CODE: f64 = 0.5;
+
 pub const TOO_SMALL: &str = "it is too small to gain";
 
 pub struct Choice {
@@ -78,11 +83,12 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
     };
     let gains = |each: &search::Candidate| {
+        let is_large = each.operations(plan.scop()) > LARGE_CODE;
+        let share = if is_large { CLEAR_GAIN_OF_LARGE_CODE } else { CLEAR_GAIN };
         // With no more misses than the source, less work wins outright at sizes that fit a cache.
-        let works_less = each.cost.compute < CLEAR_GAIN.powi(2) * source.cost.compute
+        let works_less = each.cost.compute < CLEAR_GAIN * share * source.cost.compute
             && each.cost.memory <= 1.01 * source.cost.memory;
-        !each.steps.is_empty()
-            && (works_less || each.cost.total() < CLEAR_GAIN * source.cost.total())
+        !each.steps.is_empty() && (works_less || each.cost.total() < share * source.cost.total())
     };
     // Among candidates that gain anyway, those on threads gain more.
     let candidates = candidates.into_iter().map(|each| {
@@ -109,7 +115,11 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         });
     };
     let sizes = Sizes { scop: plan.scop(), views: &views };
-    let threads_pay = if options.force { AstExpr::TRUE } else { sizes.threads_pay()? };
+    let threads_pay = if options.force || !uses_threads(&chosen.node) {
+        AstExpr::TRUE
+    } else {
+        sizes.threads_pay()?
+    };
     let worthwhile = match (options.force, gains(&chosen)) {
         (true, _) => vec![],
         (false, true) => sizes.worthwhile(&chosen, source.cost, target)?,

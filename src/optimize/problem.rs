@@ -419,9 +419,7 @@ impl<'a> Problem<'a> {
 
     /// The map from a piece's instances to their natural dimensions.
     pub fn to_natural(&self, piece: &Piece) -> Map {
-        let dims = (0..piece.extents.len())
-            .map(|dim| self.function(piece.id, &self.view(piece).unit(dim)));
-        piece.instances.space().universe().map_by(&dims.collect_vec())
+        self.view(piece).to_natural.clone()
     }
 
     /// Loops around all pieces that may be freely permuted: the source's own where they will do.

@@ -10,7 +10,7 @@ use super::recipe::{Recipe, recipes};
 use super::target::Target;
 use super::view::Home;
 use crate::isl::{Ctx, Result};
-use crate::scop::StatementId;
+use crate::scop::{Scop, StatementId};
 use crate::transform::{Node, Part};
 use itertools::Itertools;
 use scoptile_formats::options::Options;
@@ -70,6 +70,15 @@ impl Candidate {
             all.least_trips.extend(part.least_trips);
         }
         Candidate { node: Node::sequence(nodes), ..all }
+    }
+
+    /// The size of its code, with each copy that a register block makes of a statement.
+    pub fn operations(&self, scop: &Scop) -> i64 {
+        let own = |(id, recipe): &(StatementId, Recipe)| {
+            let copies: i64 = recipe.blocks().map(|block| block.count / block.width).product();
+            copies * scop[*id].body.len() as i64
+        };
+        self.recipes.iter().map(own).sum()
     }
 
     #[must_use]

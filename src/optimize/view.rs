@@ -4,7 +4,7 @@
 //! `for (j = i; …)` the sum of two counters. A natural dimension takes such a sum as its own, where
 //! that makes subscripts and bounds simpler. The order of the instances stays the same.
 
-use crate::isl::{self, Dim, Linear, PwAff, Set};
+use crate::isl::{self, Dim, Linear, Map, PwAff, Set};
 use crate::scop::{ArrayId, Base, LoopId, Scop, StatementId};
 use itertools::Itertools;
 use std::cmp::Reverse;
@@ -15,6 +15,8 @@ pub struct View {
     pub basis: Vec<Vec<i64>>,
     /// Each counter, as coefficients of the natural dimensions.
     counters: Vec<Vec<i64>>,
+    /// From the statement's instances to their natural dimensions.
+    pub to_natural: Map,
     /// One for each access of the statement.
     pub references: Vec<Reference>,
     /// The references that are not to registers, by index, grouped where only constants differ.
@@ -171,6 +173,12 @@ pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
             view.constant_extent(dim).filter(|extent| *extent < 1e6).unwrap_or(guesses[each.0])
         };
         view.extents = statement.loops.iter().enumerate().map(extent).collect();
+        if (0..statement.depth()).any(|dim| view.basis[dim] != view.unit(dim).dims) {
+            let space = statement.domain.space();
+            let dim = |dim| view.over_counters(&view.unit(dim)).to_pw_aff(&scop.ctx, &space);
+            view.to_natural =
+                space.universe().map_by(&(0..statement.depth()).map(dim).collect_vec());
+        }
     }
     Ok(views)
 }
@@ -273,6 +281,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     Ok(View {
         basis: identity.clone(),
         counters: identity,
+        to_natural: statement.domain.space().universe().identity().reset_tuple_id(Dim::Out),
         references,
         classes,
         regular,

@@ -120,18 +120,40 @@ impl Scop {
     pub fn restricted(&self, context: &Set) -> Scop {
         let mut scop = self.clone();
         let equalities = context.affine_hull().to_set();
+        let has_no_equalities = equalities.plain_is_universe() == Ok(true);
+        let mut last: Option<(Set, Set)> = None;
         let simpler =
             |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
         for statement in &mut scop.statements {
-            let narrower = simpler(&statement.domain);
-            let whole = std::mem::replace(&mut statement.domain, narrower);
+            // The statements of one block have one domain.
+            let whole = statement.domain.clone();
+            let (key, name) = (whole.reset_tuple_id(), self.ctx.id(&statement.name));
+            if last.as_ref().is_none_or(|(before, _)| before.plain_is_equal(&key) != Ok(true)) {
+                last = Some((key.clone(), simpler(&key)));
+            }
+            statement.domain =
+                last.as_ref().map_or(key, |(_, own)| own.clone()).set_tuple_id(&name);
+            let is_as_before =
+                has_no_equalities && statement.domain.plain_is_equal(&whole) == Ok(true);
             for access in &mut statement.accesses {
+                // Only an equality can simplify a function that is the same everywhere.
+                let is_total = |subscript: &PwAff| {
+                    subscript.piece_count() == Ok(1)
+                        && subscript.domain().plain_is_universe() == Ok(true)
+                };
+                if is_as_before
+                    && access.subscripts.iter().flatten().all(is_total)
+                    && access.relation.wrap().piece_count() == Ok(1)
+                {
+                    access.relation = access.relation.align_params(&statement.domain.space());
+                    continue;
+                }
                 for subscript in access.subscripts.iter_mut().flatten() {
-                    // Only an equality can simplify a function that is the same everywhere.
-                    let is_total = subscript.piece_count() == Ok(1)
-                        && subscript.domain().plain_is_universe() == Ok(true);
-                    *subscript =
-                        subscript.gist_params(if is_total { &equalities } else { context });
+                    if !is_total(subscript) {
+                        *subscript = subscript.gist_params(context);
+                    } else if !has_no_equalities {
+                        *subscript = subscript.gist_params(&equalities);
+                    }
                 }
                 let relation = &access.relation;
                 // Most relations say no more than their subscripts, and a gist is slow.

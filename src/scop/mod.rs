@@ -335,12 +335,20 @@ impl Scop {
 
     /// The parameters for which the affine assumptions hold, or a convex superset of them.
     pub fn valid_context(&self) -> isl::Result<Set> {
-        // Bounds near 2^63 tell nothing useful, and slow isl down wherever they go.
-        let (mut valid, moderate) =
-            (self.context.gist(&self.moderate_parameters()), self.moderate_context());
+        // The limits of types slow isl down wherever they go. Those near 2^63 tell nothing useful, and
+        // the others only simplify statements that have such numbers themselves.
+        let moderate = self.has_large_numbers()?.then(|| self.moderate_context());
+        let mut valid = match moderate {
+            Some(_) => self.context.gist(&self.moderate_parameters()),
+            None => self.context.without_large_bounds()?,
+        };
         for avoided in self.assumptions.iter().filter_map(Assumption::avoided) {
             for piece in avoided.pieces()?.iter().map(|piece| piece.to_set()) {
-                if piece.is_disjoint(&moderate)? {
+                let is_far = match &moderate {
+                    Some(moderate) => piece.is_disjoint(moderate)?,
+                    None => piece.has_large_numbers()?,
+                };
+                if is_far {
                     continue;
                 }
                 // Only a half-space can be cut off, and finding that out from the rest costs far more.
@@ -353,6 +361,19 @@ impl Scop {
             }
         }
         Ok(valid)
+    }
+
+    /// Whether a statement depends on where an index wraps, or on some other large number.
+    fn has_large_numbers(&self) -> isl::Result<bool> {
+        let mut sets = self.statements.iter().flat_map(|statement| {
+            let tests = statement.body.iter().filter_map(|operation| match &operation.op {
+                Op::Within(set) => Some(set.clone()),
+                _ => None,
+            });
+            let accesses = statement.accesses.iter().map(|access| access.relation.wrap());
+            [statement.domain.clone()].into_iter().chain(tests).chain(accesses)
+        });
+        sets.try_fold(false, |found, set| Ok(found || set.has_large_numbers()?))
     }
 
     /// The context, with no parameter beyond [`PARAMETER_LIMIT`].

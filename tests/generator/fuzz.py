@@ -21,7 +21,7 @@ from random import Random
 from kernels import Kernel, generate, program, smaller
 
 HERE = Path(__file__).resolve().parent
-SECONDS = 600
+SECONDS = 180
 REFERENCE_FAILED = 3
 # No pass runs after the plugin's, which halves the cost and shows its code as it was written.
 ALONE = "-passes=scoptile"

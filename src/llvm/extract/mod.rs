@@ -187,6 +187,7 @@ impl<'a> Extractor<'a> {
             matches!(self.effect(*each), Effect::Load | Effect::Store | Effect::Bulk)
         });
         Reason::limit("loads and stores", touching.count(), MAX_MEMORY_ACCESSES)?;
+        Reason::limit("statements", self.writers.len(), statements::MAX_STATEMENTS)?;
         let errno_function = errno_function(&self.module.triple());
         let uses_errno = (self.region.instructions().flat_map(Value::arguments))
             .any(|operand| operand.callee_name() == errno_function);

@@ -2,8 +2,9 @@
 
 use crate::isl::{self, Dim};
 use crate::optimize::problem::{Piece, Problem};
-use crate::optimize::view::Home;
-use crate::scop::Op;
+use crate::optimize::view::{Home, Reference};
+use crate::scop::{Access, Op};
+use std::cell::LazyCell;
 
 /// What the cost of an operation depends on.
 #[derive(Clone, Copy, Default)]
@@ -28,10 +29,7 @@ pub fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
         };
         match &operation.op {
             Op::Load(access) | Op::Store(access) | Op::Address(access) => {
-                let (reference, read) = (
-                    &view.references[*access],
-                    statement.accesses[*access].relation.intersect_domain(&piece.instances).range(),
-                );
+                let reference = &view.references[*access];
                 fact.dims |= mask(&|dim| reference.moves_with(dim));
                 let mut is_steady = matches!(operation.op, Op::Load(_))
                     && reference.irregular == 0
@@ -39,19 +37,7 @@ pub fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
                 for subscript in statement.accesses[*access].subscripts.iter().flatten() {
                     fact.packable &= subscript.piece_count()? == 1;
                 }
-                for other in &problem.pieces {
-                    if let Some(write) = problem.scop[other.id]
-                        .write()
-                        .filter(|write| write.array == reference.array)
-                    {
-                        is_steady = is_steady
-                            && write
-                                .relation
-                                .intersect_domain(&other.instances)
-                                .range()
-                                .is_disjoint(&read)?;
-                    }
-                }
+                is_steady = is_steady && !is_overwritten(problem, piece, *access)?;
                 fact.packable &= is_steady;
                 // What the nest itself writes changes in every step, even at a fixed address.
                 if !is_steady && reference.home != Home::Register || reference.subscripts.is_empty()
@@ -85,4 +71,28 @@ pub fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
         facts.push(fact);
     }
     Ok(facts)
+}
+
+/// Whether the problem writes an element that the access reads.
+fn is_overwritten(problem: &Problem<'_>, piece: &Piece, access: usize) -> isl::Result<bool> {
+    let read = &problem.scop[piece.id].accesses[access];
+    let own = &problem.view(piece).references[access];
+    let mut references = problem.pieces.iter().flat_map(|other| &problem.view(other).references);
+    let is_same =
+        |write: &Reference| own.home == Home::Buffer || write.subscripts == own.subscripts;
+    if references.any(|each| each.writes && each.array == own.array && is_same(each)) {
+        return Ok(true);
+    }
+    let elements =
+        |access: &Access, of: &Piece| access.relation.intersect_domain(&of.instances).range();
+    let read_elements = LazyCell::new(|| elements(read, piece));
+    for other in &problem.pieces {
+        if let Some(write) =
+            problem.scop[other.id].write().filter(|write| write.array == read.array)
+            && !elements(write, other).is_disjoint(&read_elements)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

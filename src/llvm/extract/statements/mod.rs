@@ -17,7 +17,7 @@ use crate::scop::{
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-const MAX_STATEMENTS: usize = 48;
+pub(super) const MAX_STATEMENTS: usize = 48;
 const MAX_OPERATIONS: usize = 400;
 
 /// What a statement is for.
@@ -54,7 +54,6 @@ struct Draft {
 
 impl Extractor<'_> {
     pub(super) fn build_statements(&mut self, sites: &Sites) -> Result<(), Rejection> {
-        Reason::limit("statements", self.writers.len(), MAX_STATEMENTS)?;
         let mut waiting: BTreeMap<_, _> = self
             .writers
             .iter()

@@ -1,0 +1,90 @@
+//! Charges the budget for work that isl does not count.
+//!
+//! To isl a pivot is one operation, however many rows its tableau has and however long its numbers are.
+//! The cuts of an integer search make both grow without end, and then a small budget lasts for hours. A
+//! pivot reduces each row by its greatest common divisor, so the linker's `--wrap` sends that here.
+
+use super::Ctx;
+use super::ffi::Ptr;
+use std::cell::RefCell;
+use std::ffi::{c_int, c_uint};
+use std::rc::{Rc, Weak};
+
+/// The limits of 64-bit types, with small factors, stay below this.
+const FREE_BITS: i64 = 96;
+/// A pivot updates this many in the time of a usual operation.
+const ENTRIES_PER_OPERATION: c_uint = 16;
+
+thread_local! {
+    /// isl's numbers do not know their context.
+    static PAYER: RefCell<Weak<isl_rs::Context>> = const { RefCell::new(Weak::new()) };
+}
+
+// A program that uses the Rust API is linked without `--wrap`, and never gets here.
+std::arch::global_asm!(".weak __real_isl_seq_normalize", ".weak __real_isl_impz_gcd");
+
+unsafe extern "C" {
+    fn __real_isl_seq_normalize(ctx: Ptr, row: Ptr, length: c_uint);
+    fn __real_isl_impz_gcd(result: Ptr, first: Ptr, second: Ptr);
+    fn isl_mp_int_count_bits(number: Ptr) -> c_int;
+    fn isl_ctx_next_operation(ctx: Ptr) -> c_int;
+}
+
+impl Ctx {
+    /// Makes this the context that pays for the thread's long numbers.
+    pub(super) fn pay_for_long_numbers(&self) {
+        PAYER.set(Rc::downgrade(&self.0));
+    }
+}
+
+/// # Safety
+/// `ctx` is live.
+unsafe fn charge(ctx: Ptr, operations: i64) {
+    // SAFETY: by the contract. Once the budget is spent, isl's own next operation fails too.
+    let _ = (0..operations).find(|_| unsafe { isl_ctx_next_operation(ctx) } < 0);
+}
+
+/// # Safety
+/// As for `isl_seq_normalize`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_isl_seq_normalize(ctx: Ptr, row: Ptr, length: c_uint) {
+    // SAFETY: the arguments are isl's own.
+    unsafe {
+        charge(ctx, (length / ENTRIES_PER_OPERATION).into());
+        __real_isl_seq_normalize(ctx, row, length);
+    }
+}
+
+/// # Safety
+/// As for `isl_impz_gcd`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_isl_impz_gcd(result: Ptr, first: Ptr, second: Ptr) {
+    // SAFETY: the arguments are isl's own, and the payer is kept alive while it is charged.
+    unsafe {
+        let bits = i64::from(isl_mp_int_count_bits(first).max(isl_mp_int_count_bits(second)));
+        if bits > FREE_BITS
+            && let Ok(Some(payer)) = PAYER.try_with(|payer| payer.borrow().upgrade())
+        {
+            // imath takes a step for each bit, and each step passes over the whole number.
+            charge(payer.ptr as Ptr, bits / 8 + bits * bits / 4096);
+        }
+        __real_isl_impz_gcd(result, first, second);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::isl::Ctx;
+
+    #[test]
+    fn long_numbers_cost_more_and_keep_their_value() {
+        let quotient = |digits: usize| {
+            let (ctx, zeros) = (Ctx::new(1_000_000), "0".repeat(digits));
+            let set = ctx.set(&format!("{{ [i] : 0 <= 6{zeros}i <= 45{zeros} }}"));
+            (set.dim_max_val(0).to_i64().unwrap(), ctx.spent())
+        };
+        let (short, long) = (quotient(1), quotient(1000));
+        assert_eq!((short.0, long.0), (Some(7), Some(7)));
+        assert!(long.1 > short.1 + 2000, "{short:?} {long:?}");
+    }
+}
