@@ -18,7 +18,9 @@ const REQUESTED: u64 = 12_000_000;
 const PER_VARIANT: u64 = 2_500_000;
 const MAX_VARIANTS: usize = 16;
 /// What LLVM's own passes take for one more innermost loop, which they vectorise and unroll.
-const PER_NEW_LOOP: u64 = 25_000;
+const PER_NEW_LOOP: u64 = 20_000;
+/// And for each copy of an operation in a register block.
+const PER_BLOCK_OPERATION: u64 = 1_500;
 
 pub(super) fn budget(options: &Options) -> u64 {
     options.budget.unwrap_or(REQUESTED)
@@ -84,8 +86,9 @@ impl Account {
     }
 
     /// Pays for the time that LLVM will spend on a program.
-    pub fn afford(&self, program: &Program) -> Result<(), Reason> {
-        let price = PER_NEW_LOOP * innermost_loops(&program.tree);
+    pub fn afford(&self, scop: &Scop, program: &Program) -> Result<(), Reason> {
+        let price = PER_NEW_LOOP * innermost_loops(&program.tree)
+            + PER_BLOCK_OPERATION * block_operations(scop, &program.tree, 0);
         self.0.set(self.0.get().checked_sub(price).ok_or(Reason::Budget)?);
         Ok(())
     }
@@ -105,4 +108,16 @@ pub(super) fn weight(scop: &Scop) -> f64 {
 fn innermost_loops(tree: &Tree) -> u64 {
     let below: u64 = tree.children().into_iter().map(innermost_loops).sum();
     below.max(matches!(tree, Tree::For(_)).into())
+}
+
+/// `copies` is how many the block around makes of each statement.
+fn block_operations(scop: &Scop, tree: &Tree, copies: u64) -> u64 {
+    let copies = match tree {
+        Tree::Run(run) => return copies * scop[run.routine.statement].body.len() as u64,
+        Tree::Lanes(block) => {
+            block.lanes.iter().map(|lane| (lane.count / lane.width.unwrap_or(1)) as u64).product()
+        }
+        _ => copies,
+    };
+    tree.children().into_iter().map(|child| block_operations(scop, child, copies)).sum()
 }

@@ -122,7 +122,7 @@ pub(super) fn decide(
         };
         Ok(Decision { fast, analysis })
     })?;
-    decision.fast.iter().try_for_each(|(_, program)| account.afford(program))?;
+    decision.fast.iter().try_for_each(|(plan, program)| account.afford(plan.scop(), program))?;
     Ok(decision)
 }
 

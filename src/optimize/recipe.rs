@@ -61,6 +61,7 @@ impl Problem<'_> {
                 .deltas()
                 .project_out_all_params()
                 .coalesce();
+            let mut goes_back = false;
             for &carrier in &first.free {
                 // isl takes an empty first piece to have the optimum 0; coalescing drops it.
                 let carried = rest.lower_bound(Dim::Out, carrier, 1).coalesce();
@@ -82,7 +83,13 @@ impl Problem<'_> {
                         .filter(|distance| !all.contains(distance)),
                     );
                 }
+                goes_back |= !rest.upper_bound(Dim::Out, carrier, -1).is_empty()?;
                 rest = rest.fix(Dim::Out, carrier, 0);
+            }
+            // Below a loop that shifts one statement against another, the source's order may be illegal.
+            if goes_back || edge.from > edge.to && !rest.is_empty()? {
+                let ranges = vec![(0, 0); first.extents.len()];
+                return Ok(vec![Distance { ranges, ordered: true, lexical: Ordering::Greater }]);
             }
         }
         Ok(all)
@@ -191,7 +198,7 @@ impl Recipe {
         match distance.lexical {
             Ordering::Less => true,
             Ordering::Equal => across(self.unrolled).0 > 0 || across(self.vector) == (0, 0),
-            Ordering::Greater => !self.has_lanes(),
+            Ordering::Greater => false,
         }
     }
 
