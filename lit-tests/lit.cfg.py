@@ -58,6 +58,8 @@ config.available_features.update(filter(shutil.which, TOOLS))
 for feature, library in {"x86-32": "/usr/lib32", "aarch64": "/usr/aarch64-linux-gnu/lib"}.items():
     if Path(library, "libc.a").exists():
         config.available_features.add(feature)
+if "avx2" in Path("/proc/cpuinfo").read_text().split():
+    config.available_features.add("avx2")
 other_llvm = {"22": "19", "19": "22"}[llvm]
 if shutil.which(f"clang-{other_llvm}"):
     config.available_features.add("other-llvm")

@@ -1,9 +1,9 @@
 // isl's scheduler adds cuts without end for this nest, and counts each ever larger pivot as one operation.
-// The compile ends only because the rows of a pivot are charged to the budget.
+// The rows of a pivot are charged too, so the budget runs out before the compile stalls.
 // RUN: %clang -O2 -Xclang -disable-llvm-passes -S -emit-llvm %s -o %t.ll
 // RUN: %opt -passes=scoptile -pass-remarks=scoptile -pass-remarks-missed=scoptile %t.ll -o %t.bc 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not=[Isl]
-// CHECK: loop nest
+// CHECK: loop nest not optimised{{.*}}[Budget]
 typedef unsigned short T;
 void kernel(short n, short p, short ld, T *a, T (*c)[30], T *d) {
   for (short i = 0; i != 8; i++)

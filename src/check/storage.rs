@@ -57,8 +57,16 @@ fn reads_follow_writes(
 
 pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(), Illegal> {
     let Expansion { array, copy, depth, within, before } = expansion;
-    if !before[*array].is_in_memory() && reads_follow_writes(expansion)? {
-        return Ok(());
+    if !before[*array].is_in_memory() {
+        // Its copies are neither filled nor written back.
+        let mut users = before.accesses_to(*array).map(|(id, _)| &before[id]);
+        require(
+            users.all(|user| user.loops.contains(within)),
+            "a scalar is used beside its copies",
+        )?;
+        if reads_follow_writes(expansion)? {
+            return Ok(());
+        }
     }
     let inside = |pairs: &Map, end| {
         Ok::<_, Illegal>(

@@ -276,3 +276,13 @@ fn only_a_private_array_may_be_copied() {
     accepts(copied("t[j] = A[i, j]"));
     refuses(copied("t[j] = t[j] A[i, j]"), "flows between private copies");
 }
+
+#[test]
+fn a_scalar_with_copies_has_no_other_user() {
+    let scop = Scop::sample(
+        "n",
+        &format!("S: i j: {SQUARE}: t[] = A[i, j]\nT: k: 0 <= k < n: B[k] = t[]"),
+    );
+    let copied = Plan::with(&scop, &scop.context, |_| Ok(vec![(scop.array_named("t"), LoopId(0))]));
+    refuses(check(copied.unwrap()), "used beside its copies");
+}

@@ -22,6 +22,8 @@ thread_local! {
 
 // A program that uses the Rust API is linked without `--wrap`, and never gets here.
 std::arch::global_asm!(".weak __real_isl_seq_normalize", ".weak __real_isl_impz_gcd");
+// Another library in the host may wrap its own isl.
+std::arch::global_asm!(".hidden __wrap_isl_seq_normalize", ".hidden __wrap_isl_impz_gcd");
 
 unsafe extern "C" {
     fn __real_isl_seq_normalize(ctx: Ptr, row: Ptr, length: c_uint);

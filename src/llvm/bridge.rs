@@ -62,6 +62,7 @@ unsafe extern "C" {
     pub fn scoptile_is_identified_object(object: Value) -> bool;
     pub fn scoptile_is_speculatable(instruction: Value) -> bool;
     pub fn scoptile_touches_memory(instruction: Value) -> bool;
+    pub fn scoptile_may_write(instruction: Value) -> bool;
     pub fn scoptile_always_continues(instruction: Value) -> bool;
     pub fn scoptile_is_convergent(call: Value) -> bool;
     pub fn scoptile_has_vector_form(call: Value) -> bool;

@@ -109,12 +109,14 @@ pub fn detect<T>(flow: &Flow, model: impl FnMut(&Region) -> Result<T, Rejection>
 }
 
 /// Whether every iteration of the loop, or of one inside it, makes a call that no region can hold.
-/// Canonicalising would not remove that call, so this can be asked before a function is copied.
+/// Canonicalising neither removes nor merges a call that writes, so this can be asked before a
+/// function is copied.
 pub fn always_calls(function: Function, analyses: Analyses, outer: Loop) -> bool {
     let blocks = function.blocks().into_iter().filter(|block| analyses.contains(outer, *block));
     let blocks = blocks.collect_vec();
     let is_opaque = |call: Value| {
-        matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall))
+        call.may_write()
+            && matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall))
             && !analyses.is_library_call(call)
     };
     let is_certain = |block: Block| {

@@ -144,6 +144,7 @@ getters! { Value(raw):
     fn is_identified_object() -> bool = bridge::scoptile_is_identified_object(Value(raw));
     fn is_speculatable() -> bool = bridge::scoptile_is_speculatable(Value(raw));
     fn touches_memory() -> bool = bridge::scoptile_touches_memory(Value(raw));
+    fn may_write() -> bool = bridge::scoptile_may_write(Value(raw));
     fn always_continues() -> bool = bridge::scoptile_always_continues(Value(raw));
     fn is_convergent() -> bool = bridge::scoptile_is_convergent(Value(raw));
     fn has_vector_form() -> bool = bridge::scoptile_has_vector_form(Value(raw));

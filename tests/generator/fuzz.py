@@ -115,7 +115,8 @@ class Bench:
         if self.setting.level != ALONE:
             loading = ["-fverify-intermediate-code", *[f"-fpass-plugin={library}"] * plugin]
             return self.clang(self.setting.level, *loading, source, *others)
-        passes = [f"-load-pass-plugin={library}", ALONE] * plugin
+        # The plugin folds constants as any pipeline does, which takes their product out of a multiply-add.
+        passes = [f"-load-pass-plugin={library}", ALONE] if plugin else ["-O1"]
         done = self.run(
             "opt".join(self.arguments.clang.rsplit("clang", 1)), *passes, source, "-o=new.bc"
         )

@@ -213,6 +213,7 @@ bool scoptile_is_identified_object(Value *Object) { return isIdentifiedObject(Ob
 
 bool scoptile_is_speculatable(Instruction *I) { return isSafeToSpeculativelyExecute(I); }
 bool scoptile_touches_memory(Instruction *I) { return I->mayReadOrWriteMemory(); }
+bool scoptile_may_write(Instruction *I) { return I->mayWriteToMemory(); }
 bool scoptile_always_continues(Instruction *I) { return I->willReturn() && !I->mayThrow(); }
 bool scoptile_is_convergent(CallBase *Call) { return Call->isConvergent() || Call->cannotDuplicate(); }
 bool scoptile_has_vector_form(CallBase *Call) { return isTriviallyVectorizable(Call->getIntrinsicID()); }

@@ -4,7 +4,8 @@ use super::builder::{Builder, Predicate};
 use super::statement::Instance;
 use super::{Emitter, Key, Replacement};
 use crate::ast::{Place, Storage, Walk};
-use crate::llvm::ir::{Metadata, Opcode, Type, Value};
+use crate::llvm::analyses::Analyses;
+use crate::llvm::ir::{Function, Metadata, Opcode, Type, Value};
 use crate::scop::{ArrayId, Base};
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -42,6 +43,13 @@ impl Scopes {
                 .collect(),
         )
     }
+}
+
+/// Without AVX-512, the x86 back end of LLVM 19 and 22 splits a masked load into registers, and drops
+/// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
+pub(super) fn masked_load_bits(function: Function, analyses: Analyses) -> i64 {
+    let (_, registers) = analyses.vector_registers(function);
+    if registers < 32 { 256 } else { i64::MAX }
 }
 
 /// The type that `model` loads, stores or computes.
@@ -247,7 +255,19 @@ impl Emitter<'_> {
             );
             if active.is_some() { b.freeze(load) } else { self.annotate(load, Some(place.storage)) }
         };
-        match (place.storage, instance.width(), place.walk) {
+        let span = |width: i64| match place.walk {
+            Walk::Strided(stride) => (width - 1) * stride + 1,
+            _ => width,
+        };
+        let is_too_wide = |width: i64| {
+            mask.is_some() && 8 * b.module.stored_size(ty) * span(width) > self.masked_load_bits
+        };
+        let walk = match place.walk {
+            Walk::Still | Walk::Padded => place.walk,
+            _ if instance.width().is_some_and(is_too_wide) => Walk::Scattered,
+            walk => walk,
+        };
+        match (place.storage, instance.width(), walk) {
             (Storage::Register(number), ..) => {
                 let (slot, ty) = self.register(number, ty, instance);
                 b.load(ty, slot, 1)
@@ -261,10 +281,8 @@ impl Emitter<'_> {
             (_, Some(width), Walk::Strided(stride))
                 if self.in_memory(ty, width) == b.vector(ty, width) =>
             {
-                let (address, span) = (
-                    self.address(place, instance, 0, mask.map(|mask| b.any(mask))),
-                    (width - 1) * stride + 1,
-                );
+                let (address, span) =
+                    (self.address(place, instance, 0, mask.map(|mask| b.any(mask))), span(width));
                 let all = match mask {
                     Some(mask) => {
                         let spread =
