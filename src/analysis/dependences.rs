@@ -57,7 +57,8 @@ pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     if body[step].associative.is_none() || !used_once(step) || write.subscripts.is_none() {
         return Ok(None);
     }
-    for &operand in &body[step].operands {
+    let chained = if body[step].associative == Some("-") { 1 } else { 2 };
+    for &operand in body[step].operands.iter().take(chained) {
         if let Op::Load(read) = body[operand].op
             && statement.accesses[read].array == write.array
             && used_once(operand)

@@ -56,7 +56,11 @@ pub fn reduction_operator(statement: &Statement) -> isl::Result<Option<(usize, &
             return Ok(None);
         }
     }
-    Ok(statement.body[step].associative.map(|operator| (own, operator)))
+    // The printers' format has no symbol for a chain of subtractions.
+    Ok(statement.body[step]
+        .associative
+        .filter(|operator| *operator != "-")
+        .map(|operator| (own, operator)))
 }
 
 impl DirectDependences {

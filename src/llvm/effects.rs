@@ -229,6 +229,7 @@ pub fn associative_operator(instruction: Value) -> Option<&'static str> {
     match instruction.opcode()? {
         LLVMFAdd | LLVMFMul if !instruction.allows_reassociation() => None,
         LLVMAdd | LLVMFAdd => Some("+"),
+        LLVMSub => Some("-"),
         LLVMMul | LLVMFMul => Some("*"),
         LLVMAnd => Some("&"),
         LLVMOr => Some("|"),

@@ -3,11 +3,14 @@
 use super::problem::{Axis, Piece, Problem};
 use super::search::{Candidate, Search};
 use super::view::Home;
-use crate::isl::Result;
+use crate::isl::{Linear, Result};
 use itertools::Itertools;
 
 /// Rows that joined nests handle at a time: few enough to stay in cache, and enough for a block.
 const JOINED_ROWS: i64 = 8;
+
+/// What an access costs more when it walks a buffer against its layout.
+const STRIDED_CYCLES: f64 = 3.0;
 
 /// Pieces, by their index, with their best order.
 type Group = (Vec<usize>, Candidate);
@@ -59,9 +62,12 @@ impl Search<'_> {
             }
         }
         let parts = done.iter().map(|(pieces, _)| problem.only(pieces)).collect_vec();
-        Ok(Some(Candidate::sequence(
+        let strided = problem.strided_buffer_accesses(&done);
+        let mut all = Candidate::sequence(
             parts.iter().zip(done).map(|(part, (_, found))| (part, found)).collect(),
-        )))
+        );
+        all.cost.compute += STRIDED_CYCLES * strided;
+        Ok(Some(all))
     }
 
     /// Joins the first group with those after it under one loop over strips of rows. Returns which
@@ -109,6 +115,39 @@ impl Search<'_> {
 }
 
 impl Problem<'_> {
+    /// Each group was costed as if a buffer were laid out for it, but only its heaviest user gets that.
+    /// Counts the accesses of other groups that walk it another way.
+    fn strided_buffer_accesses(&self, groups: &[Group]) -> f64 {
+        let mut walks = vec![];
+        for (group, (pieces, found)) in groups.iter().enumerate() {
+            for piece in pieces.iter().map(|index| &self.pieces[*index]) {
+                let Some((_, recipe)) = found.recipes.iter().rfind(|(id, _)| *id == piece.id)
+                else {
+                    continue;
+                };
+                let buffers =
+                    self.view(piece).references.iter().filter(|each| each.home == Home::Buffer);
+                for buffer in buffers.unique_by(|each| each.array) {
+                    let moves =
+                        |each: &Linear| recipe.fastest().is_some_and(|dim| each.dims[dim] != 0);
+                    let held =
+                        recipe.inner.iter().rev().take_while(|dim| !buffer.moves_with(**dim));
+                    let accesses =
+                        piece.count() / held.map(|dim| piece.extents[*dim]).product::<f64>();
+                    let along = buffer.subscripts.iter().rposition(moves);
+                    walks.extend(along.map(|along| (buffer.array, group, along, piece, accesses)));
+                }
+            }
+        }
+        let strided = walks.iter().filter(|(array, group, along, ..)| {
+            let users = walks.iter().filter(|(other, ..)| other == array);
+            let served =
+                users.max_by_key(|(.., piece, _)| (self.view(piece).instances() as u128, piece.id));
+            served.is_some_and(|(_, other, layout, ..)| other != group && layout != along)
+        });
+        strided.map(|(.., accesses)| accesses).sum()
+    }
+
     /// The source loop around all of `pieces` that walks the rows of their largest array.
     fn row_axis(&self, pieces: &[usize]) -> Option<Axis> {
         let group = self.only(pieces);

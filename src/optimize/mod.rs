@@ -22,7 +22,7 @@ pub use target::Target;
 pub use threshold::LEAST_WORK;
 
 use crate::isl::AstExpr;
-use crate::scop::{Reason, Rejection, Scop};
+use crate::scop::{Reason, Rejection, Scop, StatementId};
 use crate::transform::{Node, Plan, privatisable};
 use itertools::Itertools;
 use problem::Problem;
@@ -31,7 +31,9 @@ use search::{Search, cheapest};
 use threshold::{Sizes, running_context};
 
 /// The model is rough, so a candidate must promise this share of the source's cost or less.
-const CLEAR_GAIN: f64 = 0.8;
+const CLEAR_GAIN: f64 = 0.67;
+/// One that only saves misses runs only on large data, where the model is at its best.
+const CLEAR_GAIN_IN_MISSES: f64 = 0.8;
 
 /// With more operations than this, a fast version takes as long to build as a whole file, and the
 /// model knows too little of its spills. So it must promise more.
@@ -83,12 +85,16 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
     };
     let gains = |each: &search::Candidate| {
-        let is_large = each.operations(plan.scop()) > LARGE_CODE;
+        let (is_large, cost) = (each.operations(plan.scop()) > LARGE_CODE, each.cost);
         let share = if is_large { CLEAR_GAIN_OF_LARGE_CODE } else { CLEAR_GAIN };
+        let saves_misses = !is_large
+            && cost.only_saves_misses(source.cost)
+            && cost.total() < CLEAR_GAIN_IN_MISSES * source.cost.total();
         // With no more misses than the source, less work wins outright at sizes that fit a cache.
-        let works_less = each.cost.compute < CLEAR_GAIN * share * source.cost.compute
-            && each.cost.memory <= 1.01 * source.cost.memory;
-        !each.steps.is_empty() && (works_less || each.cost.total() < share * source.cost.total())
+        let works_less = cost.compute < 0.9 * share * source.cost.compute
+            && cost.memory <= 1.01 * source.cost.memory;
+        !each.steps.is_empty()
+            && (saves_misses || works_less || cost.total() < share * source.cost.total())
     };
     // Among candidates that gain anyway, those on threads gain more.
     let candidates = candidates.into_iter().map(|each| {
@@ -132,15 +138,15 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     let heaviest = sizes.heaviest();
     let mut hot = chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id));
     let vector_bits = if hot.all(|(_, recipe)| recipe.skew != 0) { 0 } else { target.vector_bits };
-    let fastest = |(id, recipe): &(_, recipe::Recipe)| {
-        let id: crate::scop::StatementId = *id;
-        Some((
-            id,
-            views[id.0]
-                .direction(recipe.vector.map(|block| block.dim).or(recipe.inner.last().copied())?),
-        ))
+    let fastest = |(id, recipe): &(StatementId, recipe::Recipe)| {
+        Some((*id, views[id.0].direction(recipe.fastest()?)))
     };
-    plan.fastest = chosen.recipes.iter().filter_map(fastest).collect();
+    plan.fastest = chosen
+        .recipes
+        .iter()
+        .filter_map(fastest)
+        .sorted_by_key(|(id, _)| (views[id.0].instances() as u128, *id))
+        .collect();
     plan.steps = chosen
         .steps
         .into_iter()

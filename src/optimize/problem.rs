@@ -130,8 +130,7 @@ impl<'a> Problem<'a> {
 
     /// Whether it is too small a part of the SCoP's work to be worth the build time of a block.
     pub fn is_light(&self) -> bool {
-        let heaviest =
-            self.views.iter().map(|view| view.extents.iter().product::<f64>()).fold(0.0, f64::max);
+        let heaviest = self.views.iter().map(View::instances).fold(0.0, f64::max);
         self.hottest().count() * 6.0 < heaviest
     }
 

@@ -27,6 +27,8 @@ pub struct Recipe {
     pub interior: bool,
     /// Whether a block that is partly filled runs under masks, and so about as fast as a full one.
     pub masks: bool,
+    /// The cycles of an instance at an edge or a border, where those run one at a time.
+    pub edge_cycles: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -156,6 +158,11 @@ impl Recipe {
 
     pub fn blocks(&self) -> impl Iterator<Item = Block> + use<> {
         self.vector.into_iter().chain(self.unrolled)
+    }
+
+    /// The dimension along which neighbouring instances run.
+    pub fn fastest(&self) -> Option<usize> {
+        self.vector.map(|block| block.dim).or(self.inner.last().copied())
     }
 
     pub fn tile(&self, dim: usize) -> Option<i64> {

@@ -8,7 +8,7 @@ use super::cost::{Cost, Nest};
 use super::problem::{Axis, Piece, Problem};
 use super::recipe::{Recipe, recipes};
 use super::target::Target;
-use super::view::Home;
+use super::view::{Home, Reference};
 use crate::isl::{Ctx, Result};
 use crate::scop::{Scop, StatementId};
 use crate::transform::{Node, Part};
@@ -299,12 +299,15 @@ impl<'a> Search<'a> {
     }
 
     fn private_tile(&self, problem: &Problem<'_>, hottest: &Piece, dim: usize) -> Option<i64> {
-        let mut references =
-            problem.pieces.iter().flat_map(|piece| &problem.view(piece).references);
-        references.find(|each| each.home == Home::Buffer && each.moves_with(dim))?;
+        let buffers = problem.pieces.iter().flat_map(|piece| {
+            let own = problem.view(piece).references.iter();
+            own.filter(|each| each.home == Home::Buffer && each.moves_with(dim))
+                .map(move |each| (piece, each))
+        });
+        buffers.clone().next()?;
         let in_memory =
             problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
-        let is_large = |each: &&super::view::Reference| {
+        let is_large = |each: &&Reference| {
             hottest
                 .free
                 .iter()
@@ -323,7 +326,22 @@ impl<'a> Search<'a> {
             (false, true) => 1536,
             (false, false) => CHAINS,
         };
-        let deeper = problem.common_dims().into_iter().filter(|other| *other > dim).count();
+        let common = problem.common_dims();
+        let deeper = common.iter().filter(|other| **other > dim).count();
+        // Below two tiles, copies of a whole row would fill more than any cache.
+        let overflows = |(piece, buffer): (&Piece, &Reference)| {
+            let is_kept =
+                |other: &&usize| piece.tiled[**other].is_some() || !common.contains(other);
+            let others =
+                piece.free.iter().filter(|other| buffer.moves_with(**other)).filter(is_kept);
+            let copies = piece.extents[dim].min(size as f64)
+                * others.clone().map(|other| piece.extents[*other]).product::<f64>();
+            others.into_iter().any(|other| piece.tiled[*other].is_some())
+                && copies * buffer.element > self.target.caches[2]
+        };
+        if buffers.into_iter().any(overflows) {
+            return None;
+        }
         Some(size).filter(|size| *size != CHAINS || deeper == 0 && hottest.free.len() < 4)
     }
 
@@ -451,7 +469,11 @@ impl<'a> Search<'a> {
     }
 
     fn follow(&self, nest: &Nest<'_>, recipe: &Recipe, cost: Cost) -> Result<Option<Candidate>> {
-        let followed = Recipe { masks: !nest.has_plain_edges(recipe), ..recipe.clone() };
+        let followed = Recipe {
+            masks: !nest.has_plain_edges(recipe),
+            edge_cycles: nest.edge_cycles(recipe),
+            ..recipe.clone()
+        };
         let recipes =
             nest.problem.pieces.iter().map(|piece| (piece.id, followed.clone())).collect();
         Ok(build(nest, recipe)?.map(|node| Candidate {

@@ -15,6 +15,8 @@ pub const LEAST_WORK: i64 = 4096;
 const LEAST_THREADED_WORK: i64 = 1 << 19;
 /// The trip count from which a new innermost loop beats the old one.
 const LEAST_TRIPS: i64 = 16;
+/// How much slower than a scalar loop the plain loops at a block's edges are, being short and compact.
+const COLD: f64 = 2.0;
 
 /// The valid parameters for which the deepest loops run at all. Leaving out the others spares
 /// isl the special cases of empty loops, and they never reach the size threshold anyway.
@@ -82,7 +84,7 @@ impl Sizes<'_> {
     }
 
     pub fn heaviest(&self) -> Vec<StatementId> {
-        let work = |id: &StatementId| self.views[id.0].extents.iter().product::<f64>();
+        let work = |id: &StatementId| self.views[id.0].instances();
         let most = self.scop.statement_ids().map(|id| work(&id)).fold(0.0, f64::max);
         self.scop.statement_ids().filter(|id| work(id) * 4.0 >= most).collect()
     }
@@ -109,7 +111,14 @@ impl Sizes<'_> {
         let (heaviest, mut conditions) = (self.heaviest(), vec![]);
         // A block that promises much still gains with only one lane in so many at work.
         let idle_lanes = (source.compute / chosen.cost.compute / 4.0).clamp(1.0, 4.0);
+        let instances: f64 = heaviest.iter().map(|id| self.views[id.0].instances()).sum();
+        let (before, after) = (source.compute / instances, chosen.cost.compute / instances);
         for (id, recipe) in chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id)) {
+            // Whole blocks must win back what the plain loops at their ends lose.
+            let repaid = recipe.vector.zip(recipe.edge_cycles).map(|(block, cycles)| {
+                let blocks = (COLD * cycles - after) / (before - after).max(f64::MIN_POSITIVE);
+                (block.dim, (blocks.clamp(1.0, 8.0) * block.count as f64) as i64)
+            });
             let moved = recipe
                 .inner
                 .last()
@@ -126,7 +135,7 @@ impl Sizes<'_> {
                 .iter()
                 .filter(|(own, ..)| own == id)
                 .map(|(_, dim, least)| (*dim, *least));
-            let blocks = blocks.chain(packed).chain(others);
+            let blocks = blocks.chain(packed).chain(repaid).chain(others);
             if recipe.blocks().count() == 2 && !recipe.inner.is_empty() {
                 // A block fetches its accumulators from rows that lie far apart.
                 let in_memory = self.views[id.0]
@@ -162,8 +171,7 @@ impl Sizes<'_> {
             }
         }
         conditions.push(self.work_reaches(LEAST_WORK)?);
-        // A plan that only saves misses needs data that would miss.
-        if source.compute < 1.3 * chosen.cost.compute {
+        if chosen.cost.only_saves_misses(source) {
             let mut large = vec![];
             for id in heaviest {
                 let in_memory =

@@ -120,6 +120,18 @@ impl View {
             && !in_memory.into_iter().any(|each| each.moves_with(dim))
     }
 
+    /// A guess at how often its statement runs.
+    pub fn instances(&self) -> f64 {
+        self.extents.iter().product()
+    }
+
+    /// Whether a bound ties `dim` to another dimension, as in a triangle or a band.
+    pub fn is_slanted(&self, dim: usize) -> bool {
+        let mut own =
+            self.bounds.iter().map(|bound| &bound.function.dims).filter(|dims| dims[dim] != 0);
+        own.any(|dims| dims.iter().filter(|factor| factor.abs() == 1).count() > 1)
+    }
+
     /// How many of a reference's subscripts sweep over more than a few values.
     fn rank(&self, reference: &Reference) -> usize {
         let is_long = |dim: usize| self.constant_extent(dim).is_none_or(|extent| extent > 16.0);
@@ -173,6 +185,17 @@ pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
             view.constant_extent(dim).filter(|extent| *extent < 1e6).unwrap_or(guesses[each.0])
         };
         view.extents = statement.loops.iter().enumerate().map(extent).collect();
+        // A side of a triangle is as short as the constant that bounds another side.
+        for dim in (0..statement.depth()).filter(|dim| view.is_slanted(*dim)).collect_vec() {
+            let index =
+                view.over_counters(&view.unit(dim)).to_pw_aff(&scop.ctx, &statement.domain.space());
+            let values = statement.domain.values(&index).project_out_all_params().coalesce();
+            if let (Some(least), Some(most)) =
+                (values.dim_min_val(0).to_i64()?, values.dim_max_val(0).to_i64()?)
+            {
+                view.extents[dim] = view.extents[dim].min(most.abs_diff(least) as f64 + 1.0);
+            }
+        }
         if (0..statement.depth()).any(|dim| view.basis[dim] != view.unit(dim).dims) {
             let space = statement.domain.space();
             let dim = |dim| view.over_counters(&view.unit(dim)).to_pw_aff(&scop.ctx, &space);

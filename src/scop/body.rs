@@ -80,7 +80,8 @@ pub struct Operation {
     /// A value of the result's type, or the stored type, with the source location to keep.
     pub value: ValueId,
     pub scalar: Scalar,
-    /// Its symbol, if a chain of this operation may be evaluated in any order.
+    /// Its symbol, if a chain of this operation may be evaluated in any order. A chain of `-` runs
+    /// through the first operand alone.
     pub associative: Option<&'static str>,
 }
 

@@ -7,7 +7,6 @@ use super::{Local, Node};
 use crate::isl::{self, Dim, Linear};
 use crate::scop::{ArrayId, Base, Scop, StatementId};
 use itertools::Itertools;
-use std::collections::BTreeMap;
 
 struct Folding<'a> {
     scop: &'a Scop,
@@ -26,7 +25,7 @@ pub(super) fn contract(
     root: &mut Node,
     scop: &Scop,
     array: ArrayId,
-    fastest: &BTreeMap<StatementId, Vec<i64>>,
+    fastest: &[(StatementId, Vec<i64>)],
 ) -> isl::Result<()> {
     let (Base::Private { loops, .. }, Some((_, first))) =
         (&scop[array].base, scop.accesses_to(array).next())
@@ -45,16 +44,16 @@ pub(super) fn contract(
     };
     let scope = folding.descend(root)?;
     let mut subscripts = folding.subscripts();
-    let hottest = scop
-        .accesses_to(array)
-        .filter(|(id, _)| fastest.contains_key(id))
-        .max_by_key(|(id, _)| scop[*id].depth());
-    if let Some((id, access)) = hottest {
+    let hottest = fastest.iter().rev().find_map(|(id, direction)| {
+        let own = scop[*id].accesses.iter().rfind(|access| access.array == array)?;
+        Some((own, direction))
+    });
+    if let Some((access, direction)) = hottest {
         let steps = access
             .subscripts
             .iter()
             .flatten()
-            .map(|each| Ok(each.linear()?.map_or(0, |linear| linear.along(&fastest[&id]))));
+            .map(|each| Ok(each.linear()?.map_or(0, |linear| linear.along(direction))));
         let steps = steps.collect::<isl::Result<Vec<_>>>()?;
         subscripts.sort_by_key(|subscript| subscript.along(&steps) != 0);
     }

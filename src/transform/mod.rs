@@ -20,7 +20,6 @@ pub use schedule::BadSchedule;
 use crate::analysis::{Dependence, dependences};
 use crate::isl::{self, AstExpr, Set};
 use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, StatementId};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// Up to this stride, a vector is loaded as a longer one and shuffled.
@@ -41,8 +40,9 @@ pub struct Plan {
     pub worthwhile: Vec<AstExpr>,
     /// Whether there is enough work to start threads for.
     pub threads_pay: AstExpr,
-    /// For a statement, the step between instances that should touch neighbouring temporaries.
-    pub fastest: BTreeMap<StatementId, Vec<i64>>,
+    /// For a statement, the step between instances that should touch neighbouring temporaries. A
+    /// buffer is laid out for the last that uses it.
+    pub fastest: Vec<(StatementId, Vec<i64>)>,
     /// The width of vectors that it was planned for, if any was. With 0, LLVM is to make none.
     pub vector_bits: Option<u32>,
     /// What was done, in the user's terms.
@@ -94,7 +94,7 @@ impl Plan {
             root: Node::source_order(&scop, &all, 0),
             worthwhile: vec![],
             threads_pay: AstExpr::TRUE,
-            fastest: BTreeMap::new(),
+            fastest: vec![],
             vector_bits: None,
             steps: vec![],
             basis: Rc::new(Basis {

@@ -1,5 +1,6 @@
 //! What a recipe costs, in cycles. Nothing here chooses or builds anything.
 
+mod carried;
 mod facts;
 mod work;
 
@@ -27,6 +28,11 @@ impl Cost {
     /// Misses and work overlap in part.
     pub fn total(self) -> f64 {
         self.compute.max(self.memory) + 0.5 * self.compute.min(self.memory)
+    }
+
+    /// Whether it works about as much as `source`, so that it gains only where data would miss.
+    pub fn only_saves_misses(self, source: Cost) -> bool {
+        source.compute < 1.4 * self.compute
     }
 }
 
@@ -141,7 +147,8 @@ impl<'a> Nest<'a> {
         let lanes: f64 = recipe.blocks().map(|block| block.count as f64).product();
         let mut carried = recipe.carried(&self.distances).peekable();
         let is_chain = carried.peek().is_some() && !recipe.cut;
-        let only_sums = carried.all(|distance| !distance.ordered);
+        let only_sums = carried.all(|distance| !distance.ordered)
+            || recipe.inner.last().is_some_and(|last| self.carries_only_sums_and_delays(*last));
         let mut work = self.work(
             recipe,
             recipe.vector.map(|block| (block.dim, block.count, block.width)),
@@ -186,16 +193,17 @@ impl<'a> Nest<'a> {
         }
         // Blocks at an edge do all the work of a whole one, and somewhat more.
         let waste: f64 = recipe.blocks().map(|block| self.waste(block.dim, block.count)).product();
-        // Where plain loops run at the edges instead, those cost what the source does.
-        let plain_edges = recipe
-            .vector
-            .filter(|_| self.has_plain_edges(recipe) || self.has_borders)
-            .map_or(0.0, |block| {
-                self.work(&Recipe::plain(recipe.inner.clone()), None, &[]).cycles()
-                    * (2.0 * block.count as f64
-                        / self.problem.view(piece).extents[block.dim].min(1000.0))
-                    .min(1.0)
-            });
+        // Where plain loops run at the edges instead, those cost what a scalar loop does.
+        let plain_edges = match recipe.vector.zip(self.edge_cycles(recipe)) {
+            Some((block, _)) if piece.extents[block.dim] < block.count as f64 => return None,
+            Some((block, cycles)) => {
+                let (count, strip) = (block.count as f64, piece.extents[block.dim]);
+                let ends = 2.0 * count / self.problem.view(piece).extents[block.dim].min(1000.0);
+                let ragged = piece.tiled[block.dim].as_ref().map_or(0.0, |_| strip % count / strip);
+                cycles * (ends + ragged).min(1.0)
+            }
+            None => 0.0,
+        };
         let per_instance = plain_edges
             + cycles / lanes * waste * (1.0 + lanes / 4000.0)
             + packed.iter().map(|each| self.filling(recipe, each)).sum::<f64>();
@@ -205,7 +213,20 @@ impl<'a> Nest<'a> {
         })
     }
 
-    fn references(&self) -> impl Iterator<Item = &'a Reference> {
+    /// The cycles of an instance outside the whole blocks, if those run one at a time.
+    pub fn edge_cycles(&self, recipe: &Recipe) -> Option<f64> {
+        let each_step =
+            |access: &&Reference| recipe.inner.last().is_none_or(|last| access.moves_with(*last));
+        let is_slow = || {
+            self.has_borders
+                || self.has_plain_edges(recipe)
+                || self.masked_by_branches(recipe).iter().any(each_step)
+        };
+        (recipe.vector.is_some() && is_slow())
+            .then(|| self.work(&Recipe::plain(recipe.inner.clone()), None, &[]).cycles())
+    }
+
+    fn references(&self) -> impl Iterator<Item = &'a Reference> + Clone {
         self.problem.pieces.iter().flat_map(|piece| &self.problem.view(piece).references)
     }
 
@@ -226,8 +247,13 @@ impl<'a> Nest<'a> {
     /// Whether the target would take a masked block apart into so many branches that plain loops
     /// serve better.
     pub fn has_plain_edges(&self, recipe: &Recipe) -> bool {
-        let (Some(vector), packed) = (recipe.vector, self.packed(recipe)) else { return false };
-        let rows = recipe.unrolled.map_or(1, |block| block.count);
+        let lanes: i64 = recipe.blocks().map(|block| block.count).product();
+        self.masked_by_branches(recipe).len() as i64 * lanes > 100
+    }
+
+    /// The accesses that a partly filled block makes one lane at a time.
+    fn masked_by_branches(&self, recipe: &Recipe) -> Vec<&'a Reference> {
+        let (Some(vector), packed) = (recipe.vector, self.packed(recipe)) else { return vec![] };
         let operations = self.problem.pieces.iter().enumerate().flat_map(|(piece, own)| {
             self.problem.scop[own.id]
                 .body
@@ -256,13 +282,14 @@ impl<'a> Nest<'a> {
                         && !is_native(access)
                 })
         });
-        branching.count() as i64 * rows * vector.count > 100
+        branching.filter_map(|(piece, index, _)| self.reference(piece, index)).collect()
     }
 
     fn waste(&self, dim: usize, count: i64) -> f64 {
         let (piece, count) = (&self.problem.pieces[0], count as f64);
         let extent = piece.extents[dim];
-        let is_exact = piece.tiled[dim].is_some() || extent < 64.0;
+        let is_exact = piece.tiled[dim].is_some()
+            || extent < 64.0 && !self.problem.view(piece).is_slanted(dim);
         if is_exact && extent % count == 0.0 { 1.0 } else { 1.0 + 0.8 * count / extent.min(800.0) }
     }
 

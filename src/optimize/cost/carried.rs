@@ -1,0 +1,62 @@
+//! Which values that a loop carries leave LLVM's vectoriser free to take it.
+
+use super::Nest;
+use crate::optimize::view::Home;
+use crate::scop::{Op, Operation};
+use itertools::Itertools;
+use petgraph::graphmap::DiGraphMap;
+
+impl Nest<'_> {
+    /// Whether a loop over `dim` carries nothing but scalars that it sums up, or only hands on as in
+    /// `last = this; this = next`.
+    pub(super) fn carries_only_sums_and_delays(&self, dim: usize) -> bool {
+        let (mut flows, mut carries_scalar) = (DiGraphMap::<_, ()>::new(), false);
+        for (piece, own) in self.problem.pieces.iter().enumerate() {
+            let body = &self.problem.scop[own.id].body;
+            let Some(target) = self.reference(piece, body.len() - 1) else { return false };
+            for index in 0..body.len() - 1 {
+                let Some(read) = self.reference(piece, index) else { continue };
+                let mut writes =
+                    self.references().filter(|each| each.writes && each.array == read.array);
+                if writes.clone().next().is_none() {
+                    continue;
+                }
+                if writes.any(|write| write.subscripts != read.subscripts) || read.irregular != 0 {
+                    return false;
+                }
+                let stays = !read.moves_with(dim);
+                if stays && read.home == Home::Memory && !read.subscripts.is_empty() {
+                    return false;
+                }
+                carries_scalar |= stays;
+                let is_handed_on = match read.array == target.array {
+                    true => stays && !is_sum(body, index),
+                    false => stays || read.home != Home::Memory,
+                };
+                if is_handed_on {
+                    flows.add_edge(read.array, target.array, ());
+                }
+            }
+        }
+        carries_scalar && !petgraph::algo::is_cyclic_directed(&flows)
+    }
+}
+
+/// Whether the load at `start` reaches the statement's store through one associative operator alone.
+fn is_sum(body: &[Operation], start: usize) -> bool {
+    let (mut reached, mut operators) = (vec![start], vec![]);
+    for (index, operation) in body.iter().enumerate().skip(start + 1) {
+        let Some(at) = operation.inputs().position(|input| reached.contains(&input)) else {
+            continue;
+        };
+        reached.push(index);
+        match (&operation.op, operation.associative) {
+            (Op::Store(_), _) => {}
+            (Op::Select, _) if at > 0 => {}
+            (_, Some("-")) if at == 0 => operators.push("+"),
+            (_, Some(operator)) if operator != "-" => operators.push(operator),
+            _ => return false,
+        }
+    }
+    operators.into_iter().all_equal()
+}
