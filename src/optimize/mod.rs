@@ -39,6 +39,8 @@ const CLEAR_GAIN_IN_MISSES: f64 = 0.8;
 /// model knows too little of its spills. So it must promise more.
 const LARGE_CODE: i64 = 300;
 const CLEAR_GAIN_OF_LARGE_CODE: f64 = 0.5;
+/// Likewise with more statements than this, whose short loops and buffers the model underrates.
+const MANY_STATEMENTS: usize = 6;
 
 pub const TOO_SMALL: &str = "it is too small to gain";
 
@@ -86,7 +88,8 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     };
     let gains = |each: &search::Candidate| {
         let (is_large, cost) = (each.operations(plan.scop()) > LARGE_CODE, each.cost);
-        let share = if is_large { CLEAR_GAIN_OF_LARGE_CODE } else { CLEAR_GAIN };
+        let is_intricate = is_large || plan.scop().statements.len() > MANY_STATEMENTS;
+        let share = if is_intricate { CLEAR_GAIN_OF_LARGE_CODE } else { CLEAR_GAIN };
         let saves_misses = !is_large
             && cost.only_saves_misses(source.cost)
             && cost.total() < CLEAR_GAIN_IN_MISSES * source.cost.total();
