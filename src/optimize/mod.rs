@@ -1,7 +1,7 @@
 //! Chooses an order for a SCoP.
 //!
 //! `recipe`, `band` and `fusion` propose candidates, `cost` and `memory` price them, and `search`
-//! keeps the cheapest. The source's own order is always one of them.
+//! keeps the cheapest. `source` prices the order that it must beat.
 
 mod band;
 mod build;
@@ -13,6 +13,7 @@ mod memory;
 mod problem;
 mod recipe;
 mod search;
+mod source;
 mod target;
 mod threshold;
 mod unswitch;
@@ -92,7 +93,8 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         let share = if is_intricate { CLEAR_GAIN_OF_LARGE_CODE } else { CLEAR_GAIN };
         let saves_misses = !is_large
             && cost.only_saves_misses(source.cost)
-            && cost.total() < CLEAR_GAIN_IN_MISSES * source.cost.total();
+            && cost::Cost { compute: cost.compute.max(source.cost.compute), ..cost }.total()
+                < CLEAR_GAIN_IN_MISSES * source.cost.total();
         // With no more misses than the source, less work wins outright at sizes that fit a cache.
         let works_less = cost.compute < 0.9 * share * source.cost.compute
             && cost.memory <= 1.01 * source.cost.memory;

@@ -112,38 +112,6 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The source's own order, costed like any other.
-    pub fn source_order(&self, problem: &Problem<'_>) -> Result<Candidate> {
-        if problem.is_perfect() {
-            let (nest, recipe) =
-                (Nest::new(problem, self.target)?, Recipe::plain(problem.pieces[0].free.clone()));
-            return self
-                .follow(&nest, &recipe, nest.source_cost(&recipe))?
-                .ok_or(crate::isl::Error);
-        }
-        if let Some(dim) = problem.common_dims().first() {
-            return self.inside_loop(problem, &problem.source_axis(*dim), |inner| {
-                self.source_order(inner)
-            });
-        }
-        let next_loop = |index: &usize| {
-            problem.pieces[*index]
-                .free
-                .first()
-                .map(|dim| problem.scop[problem.pieces[*index].id].loops[*dim])
-        };
-        let indices = (0..problem.pieces.len()).collect_vec();
-        let runs = indices
-            .chunk_by(|first, second| {
-                next_loop(first).is_some() && next_loop(first) == next_loop(second)
-            })
-            .map(|run| problem.only(run))
-            .collect_vec();
-        Ok(Candidate::sequence(
-            runs.iter().map(|run| Ok((run, self.source_order(run)?))).collect::<Result<_>>()?,
-        ))
-    }
-
     /// `None` if no order was found, which can happen below loops that the source does not have.
     pub fn best(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
         Ok(cheapest(self.candidates(problem)?))
@@ -468,7 +436,12 @@ impl<'a> Search<'a> {
         recipe
     }
 
-    fn follow(&self, nest: &Nest<'_>, recipe: &Recipe, cost: Cost) -> Result<Option<Candidate>> {
+    pub fn follow(
+        &self,
+        nest: &Nest<'_>,
+        recipe: &Recipe,
+        cost: Cost,
+    ) -> Result<Option<Candidate>> {
         let followed = Recipe {
             masks: !nest.has_plain_edges(recipe),
             edge_cycles: nest.edge_cycles(recipe),

@@ -25,6 +25,8 @@ pub struct View {
     pub regular: Set,
     /// Of the domain, or of its interior.
     bounds: Vec<isl::Constraint>,
+    /// Whether they only enclose it, since its own have a division.
+    bounds_are_loose: bool,
     /// A guess at each dimension's trip count, for a large instance.
     pub extents: Vec<f64>,
 }
@@ -140,11 +142,23 @@ impl View {
         reference.subscripts.iter().filter(sweeps).count().max(1)
     }
 
+    /// Whether `dim` always has the same number of iterations, which lets LLVM unroll it fully.
+    pub fn has_fixed_length(&self, dim: usize) -> bool {
+        !self.bounds_are_loose
+            && self.own_bounds(dim).count() <= 2
+            && self.constant_extent(dim).is_some()
+    }
+
+    /// The bounds in which `dim` is the deepest dimension.
+    fn own_bounds(&self, dim: usize) -> impl Iterator<Item = &isl::Constraint> + Clone {
+        self.bounds.iter().filter(move |bound| {
+            bound.function.dims.iter().rposition(|factor| *factor != 0) == Some(dim)
+        })
+    }
+
     /// The most iterations of `dim` for fixed outer dimensions, if a pair of bounds limits that.
     fn constant_extent(&self, dim: usize) -> Option<f64> {
-        let own = self.bounds.iter().filter(|bound| {
-            bound.function.dims.iter().rposition(|factor| *factor != 0) == Some(dim)
-        });
+        let own = self.own_bounds(dim);
         if own.clone().any(|bound| bound.is_equality) {
             return Some(1.0);
         }
@@ -285,6 +299,10 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
         // Where a window meets a border says nothing about the window's own loop.
         bounds = interior(&statement.domain)?.1;
     }
+    let bounds_are_loose = bounds.is_empty() && depth > 0;
+    if bounds_are_loose {
+        bounds = statement.domain.remove_divs().simple_hull().constraints()?.unwrap_or_default();
+    }
     let class = |index: &usize| {
         (
             references[*index].array,
@@ -309,15 +327,20 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
         classes,
         regular,
         bounds,
+        bounds_are_loose,
         extents: vec![],
     })
 }
 
 /// Of a set's pieces, the one that is a box, with its bounds: they mix the fewest dimensions.
 fn interior(set: &Set) -> isl::Result<(Set, Vec<isl::Constraint>)> {
-    let mut pieces = vec![];
-    for piece in set.without_parameter_conditions()?.pieces()? {
+    let (mut pieces, all) = (vec![], set.without_parameter_conditions()?.pieces()?);
+    for piece in &all {
         pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
+    }
+    // Where the bulk has no plain bounds, those of a border say nothing about it.
+    if pieces.len() < all.len() {
+        pieces.retain(|(_, bounds)| bounds.iter().all(|bound| !bound.is_equality));
     }
     let thin = |(_, bounds): &(Set, Vec<isl::Constraint>)| {
         let clamps = bounds.iter().filter(|bound| mask(&bound.function.dims).count_ones() > 1);

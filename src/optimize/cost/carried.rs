@@ -1,12 +1,25 @@
-//! Which values that a loop carries leave LLVM's vectoriser free to take it.
+//! What LLVM's vectoriser makes of the values that a loop carries.
 
 use super::Nest;
-use crate::optimize::view::Home;
-use crate::scop::{Op, Operation};
+use crate::optimize::problem::Piece;
+use crate::optimize::view::{Home, Reference};
+use crate::scop::{Cost, Op, Operation, Scalar};
 use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 
 impl Nest<'_> {
+    /// Whether wide sums are made of bytes or 16-bit integers alone. Processors have instructions that
+    /// multiply or compare those and add up neighbours in one step, which only a loop along the sum can use.
+    pub(super) fn sums_narrow_integers(&self) -> bool {
+        let mut loads = self.references().filter(|each| !each.writes && each.home == Home::Memory);
+        let stored =
+            |piece: &Piece| self.problem.scop[piece.id].body.last().map(|store| store.scalar);
+        let is_summed = |read: &Reference| {
+            self.references().any(|each| each.writes && each.array == read.array)
+        };
+        self.problem.pieces.iter().all(|piece| matches!(stored(piece), Some(Scalar::Integer(32..))))
+            && loads.all(|read| read.element <= 2.0 || is_summed(read))
+    }
     /// Whether a loop over `dim` carries nothing but scalars that it sums up, or only hands on as in
     /// `last = this; this = next`.
     pub(super) fn carries_only_sums_and_delays(&self, dim: usize) -> bool {
@@ -42,7 +55,8 @@ impl Nest<'_> {
     }
 }
 
-/// Whether the load at `start` reaches the statement's store through one associative operator alone.
+/// Whether the load at `start` reaches the statement's store through one associative operator alone,
+/// and as a side of choices that do not test it.
 fn is_sum(body: &[Operation], start: usize) -> bool {
     let (mut reached, mut operators) = (vec![start], vec![]);
     for (index, operation) in body.iter().enumerate().skip(start + 1) {
@@ -52,7 +66,7 @@ fn is_sum(body: &[Operation], start: usize) -> bool {
         reached.push(index);
         match (&operation.op, operation.associative) {
             (Op::Store(_), _) => {}
-            (Op::Select, _) if at > 0 => {}
+            (Op::Select | Op::Compute(Cost::Choice), None) if at > 0 => {}
             (_, Some("-")) if at == 0 => operators.push("+"),
             (_, Some(operator)) if operator != "-" => operators.push(operator),
             _ => return false,

@@ -136,6 +136,20 @@ impl<'a> Nest<'a> {
             .unwrap_or_default()
     }
 
+    /// The cycles of vectors along `dim`, the first free one, with all other loops unrolled.
+    pub fn unrolled_cycles(&self, dim: usize, width: i64) -> Option<f64> {
+        let piece = &self.problem.pieces[0];
+        if self.bends_along(dim) || self.scatters_along(dim) || !self.problem.suits_llvm() {
+            return None;
+        }
+        let recipe = Recipe::plain(piece.free[1..].to_vec());
+        let steps: f64 = recipe.inner.iter().map(|each| piece.extents[*each]).product();
+        let work = self.work(&recipe, Some((dim, width, width)), &[]);
+        // The processor overlaps the sums of neighbouring vectors, the less so the longer they are.
+        let chain = self.latency(&recipe) * (steps * work.instructions() / 300.0).min(1.0);
+        Some(work.unrolled_cycles().max(chain) / width as f64 * piece.count())
+    }
+
     fn cost_with(&self, recipe: &Recipe, overhead: Overhead) -> Option<Cost> {
         let piece = &self.problem.pieces[0];
         let extent = |dim: usize| {
@@ -179,11 +193,25 @@ impl<'a> Nest<'a> {
                 && self.problem.suits_llvm()
                 && (!is_chain || only_sums)
         }) {
+            let is_paired = is_chain && !recipe.has_lanes() && self.sums_narrow_integers();
+            let per_step = if is_paired { 2 * width } else { width };
             let vectorised =
-                self.work(recipe, Some((*last, width, width)), &[]).cycles() / width as f64;
+                self.work(recipe, Some((*last, width, width)), &[]).cycles() / per_step as f64;
+            // Loops of constant length are unrolled, and then share one start and one final sum.
+            let fixed = recipe
+                .inner
+                .iter()
+                .rev()
+                .take_while(|dim| self.problem.view(piece).has_fixed_length(**dim));
+            let run = fixed
+                .filter(|_| !recipe.has_lanes())
+                .map(|dim| extent(*dim))
+                .product::<f64>()
+                .max(trips);
+            let sums = if is_chain { lanes } else { 1.0 };
             let leftover =
                 if trips % width as f64 == 0.0 { 0.0 } else { (width as f64 / trips).min(1.0) };
-            cycles = cycles.min(vectorised + leftover * cycles + 12.0 / trips);
+            cycles = cycles.min(vectorised + leftover * cycles + 12.0 * sums / run);
         }
         if recipe.has_lanes() {
             cycles += (2.0 * work.held + if recipe.inner.is_empty() { 1.0 } else { 16.0 }) / steps;

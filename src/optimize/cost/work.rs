@@ -32,6 +32,11 @@ impl Work {
         self.loads + self.stores + self.floats + self.others + 2.0
     }
 
+    /// As straight code, in which each load walks along a row of its own and so never jumps.
+    pub fn unrolled_cycles(&self) -> f64 {
+        Work { stalls: 0.0, ..*self }.cycles()
+    }
+
     pub fn cycles(&self) -> f64 {
         let limits = [
             self.loads / 2.0,
@@ -262,6 +267,13 @@ impl Nest<'_> {
                     // On the one chain of a loop, LLVM turns it into a branch, which data makes hard to predict.
                     (Op::Compute(Kind::Choice), _) if !recipe.has_lanes() => inputs + 2.5,
                     (Op::Compute(Kind::Divide | Kind::Serial) | Op::Library(_), _) => inputs + 14.0,
+                    // A change of an integer's width is free, or LLVM removes it.
+                    (Op::Compute(Kind::Simple), _)
+                        if matches!(operation.scalar, Scalar::Integer(_))
+                            && operation.operands.len() == 1 =>
+                    {
+                        inputs
+                    }
                     _ => {
                         inputs
                             + if matches!(operation.scalar, Scalar::Float(_)) { 2.0 } else { 1.0 }
