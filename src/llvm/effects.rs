@@ -227,15 +227,21 @@ pub fn cost(instruction: Value) -> Cost {
 pub fn associative_operator(instruction: Value) -> Option<&'static str> {
     use Opcode::*;
     match instruction.opcode()? {
-        LLVMFAdd | LLVMFMul if !instruction.allows_reassociation() => None,
+        LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFCmp if !instruction.allows_reassociation() => None,
         LLVMAdd | LLVMFAdd => Some("+"),
-        LLVMSub => Some("-"),
+        LLVMSub | LLVMFSub => Some("-"),
         LLVMMul | LLVMFMul => Some("*"),
+        LLVMFCmp => Some("<"),
         LLVMAnd => Some("&"),
         LLVMOr => Some("|"),
         LLVMXor => Some("^"),
         _ => {
-            ["smin", "smax", "umin", "umax"].into_iter().find(|name| instruction.is_intrinsic(name))
+            let named = |name: &&str| instruction.is_intrinsic(name);
+            let on_floats = ["minnum", "maxnum"]
+                .into_iter()
+                .find(named)
+                .filter(|_| instruction.allows_reassociation());
+            ["smin", "smax", "umin", "umax"].into_iter().find(named).or(on_floats)
         }
     }
 }

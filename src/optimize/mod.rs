@@ -133,7 +133,7 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     };
     let worthwhile = match (options.force, gains(&chosen)) {
         (true, _) => vec![],
-        (false, true) => sizes.worthwhile(&chosen, source.cost, target)?,
+        (false, true) => sizes.worthwhile(&chosen, &source, target)?,
         (false, false) => vec![threads_pay.clone()],
     };
     if worthwhile.contains(&AstExpr::Int(0)) {

@@ -36,6 +36,7 @@ pub struct Candidate {
     /// The recipe of each statement.
     pub recipes: Vec<(StatementId, Recipe)>,
     /// The trip counts that some dimensions of statements need, apart from what their recipes do.
+    /// For the source's order: those from which it beats its cost.
     pub least_trips: Vec<(StatementId, usize, i64)>,
 }
 

@@ -23,9 +23,19 @@ impl Search<'_> {
         if problem.is_perfect() {
             let (nest, recipe) =
                 (Nest::new(problem, self.target)?, Recipe::plain(problem.pieces[0].free.clone()));
-            return self
-                .follow(&nest, &recipe, nest.source_cost(&recipe))?
-                .ok_or(crate::isl::Error);
+            let found =
+                self.follow(&nest, &recipe, nest.source_cost(&recipe))?.ok_or(crate::isl::Error)?;
+            // A window is guessed to be short, but a long one of 16-bit products is at its best as it is.
+            let (piece, long) = (&problem.pieces[0], 4 * problem.vector_width(self.target));
+            let window = piece.free.last().filter(|last| {
+                piece.extents[**last] < long as f64
+                    && nest.sums_integers_of(&[2.0])
+                    && nest.carries_only_sums_and_delays(**last)
+            });
+            return Ok(Candidate {
+                least_trips: window.map(|last| (piece.id, *last, long)).into_iter().collect(),
+                ..found
+            });
         }
         if let Some(dim) = problem.common_dims().first() {
             return self.inside_loop(problem, &problem.source_axis(*dim), |inner| {

@@ -1,6 +1,5 @@
 //! For which parameters a plan is made, and from which sizes on it pays.
 
-use super::cost::Cost;
 use super::search::Candidate;
 use super::target::Target;
 use super::view::{Home, View};
@@ -105,19 +104,30 @@ impl Sizes<'_> {
     pub fn worthwhile(
         &self,
         chosen: &Candidate,
-        source: Cost,
+        source: &Candidate,
         target: &Target,
     ) -> Result<Vec<AstExpr>> {
         let (heaviest, mut conditions) = (self.heaviest(), vec![]);
+        for (id, dim, long) in source.least_trips.iter().filter(|(id, ..)| heaviest.contains(id)) {
+            conditions.push(self.extent(*id, *dim)?.at_most((long - 1).into()));
+        }
+        let source = source.cost;
         // A block that promises much still gains with only one lane in so many at work.
         let idle_lanes = (source.compute / chosen.cost.compute / 4.0).clamp(1.0, 4.0);
         let instances: f64 = heaviest.iter().map(|id| self.views[id.0].instances()).sum();
         let (before, after) = (source.compute / instances, chosen.cost.compute / instances);
         for (id, recipe) in chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id)) {
             // Whole blocks must win back what the plain loops at their ends lose.
-            let repaid = recipe.vector.zip(recipe.edge_cycles).map(|(block, cycles)| {
-                let blocks = (COLD * cycles - after) / (before - after).max(f64::MIN_POSITIVE);
-                (block.dim, (blocks.clamp(1.0, 8.0) * block.count as f64) as i64)
+            let repaid = recipe.edge_cycles.into_iter().flat_map(|cycles| {
+                let whole = ((COLD * cycles - after) / (before - after).max(f64::MIN_POSITIVE))
+                    .clamp(1.0, 8.0);
+                // Without a loop inside, missing rows turn a transposition into gathers under masks.
+                let rows = recipe
+                    .unrolled
+                    .filter(|_| recipe.inner.is_empty())
+                    .map(|block| (block, whole.max(4.0)));
+                let blocks = recipe.vector.map(|block| (block, whole)).into_iter().chain(rows);
+                blocks.map(|(block, whole)| (block.dim, (whole * block.count as f64) as i64))
             });
             let moved = recipe
                 .inner

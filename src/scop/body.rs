@@ -81,7 +81,7 @@ pub struct Operation {
     pub value: ValueId,
     pub scalar: Scalar,
     /// Its symbol, if a chain of this operation may be evaluated in any order. A chain of `-` runs
-    /// through the first operand alone.
+    /// through the first operand alone, and one of `<` through the choice that it decides.
     pub associative: Option<&'static str>,
 }
 

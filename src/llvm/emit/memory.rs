@@ -6,7 +6,7 @@ use super::{Emitter, Key, Replacement};
 use crate::ast::{Place, Storage, Walk};
 use crate::llvm::analyses::Analyses;
 use crate::llvm::ir::{Function, Metadata, Opcode, Type, Value};
-use crate::scop::{ArrayId, Base};
+use crate::scop::{ArrayId, Base, Scalar};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -374,6 +374,14 @@ impl Emitter<'_> {
                 });
                 let store = match mask.filter(|_| walk != Walk::Padded) {
                     Some(mask) => b.masked_store(vector, address, alignment, ordered(mask)),
+                    // A choice between a new value and the old one would become a masked store, which
+                    // without AVX-512 takes some processors twenty cycles.
+                    None if vector.is(Opcode::LLVMSelect)
+                        && matches!(b.module.scalar(ty), Scalar::Float(_))
+                        && self.masked_load_bits < i64::MAX =>
+                    {
+                        b.store(b.intrinsic("arithmetic.fence", &[vector]), address, alignment)
+                    }
                     None => b.store(vector, address, alignment),
                 };
                 self.annotate(store, Some(place.storage));

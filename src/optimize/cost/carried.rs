@@ -8,9 +8,9 @@ use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 
 impl Nest<'_> {
-    /// Whether wide sums are made of bytes or 16-bit integers alone. Processors have instructions that
-    /// multiply or compare those and add up neighbours in one step, which only a loop along the sum can use.
-    pub(super) fn sums_narrow_integers(&self) -> bool {
+    /// Whether wide sums are made of integers of these sizes alone. For bytes and 16-bit integers,
+    /// processors multiply or compare and add up neighbours in one step, but only along the sum.
+    pub fn sums_integers_of(&self, bytes: &[f64]) -> bool {
         let mut loads = self.references().filter(|each| !each.writes && each.home == Home::Memory);
         let stored =
             |piece: &Piece| self.problem.scop[piece.id].body.last().map(|store| store.scalar);
@@ -18,12 +18,12 @@ impl Nest<'_> {
             self.references().any(|each| each.writes && each.array == read.array)
         };
         self.problem.pieces.iter().all(|piece| matches!(stored(piece), Some(Scalar::Integer(32..))))
-            && loads.all(|read| read.element <= 2.0 || is_summed(read))
+            && loads.all(|read| bytes.contains(&read.element) || is_summed(read))
     }
     /// Whether a loop over `dim` carries nothing but scalars that it sums up, or only hands on as in
     /// `last = this; this = next`.
-    pub(super) fn carries_only_sums_and_delays(&self, dim: usize) -> bool {
-        let (mut flows, mut carries_scalar) = (DiGraphMap::<_, ()>::new(), false);
+    pub fn carries_only_sums_and_delays(&self, dim: usize) -> bool {
+        let (mut flows, mut sums, mut carries_scalar) = (DiGraphMap::<_, ()>::new(), vec![], false);
         for (piece, own) in self.problem.pieces.iter().enumerate() {
             let body = &self.problem.scop[own.id].body;
             let Some(target) = self.reference(piece, body.len() - 1) else { return false };
@@ -42,21 +42,23 @@ impl Nest<'_> {
                     return false;
                 }
                 carries_scalar |= stays;
-                let is_handed_on = match read.array == target.array {
-                    true => stays && !is_sum(body, index),
-                    false => stays || read.home != Home::Memory,
-                };
-                if is_handed_on {
-                    flows.add_edge(read.array, target.array, ());
+                match read.array == target.array {
+                    true if stays && is_sum(body, index) => sums.push(read.array),
+                    is_own if stays || !is_own && read.home != Home::Memory => {
+                        flows.add_edge(read.array, target.array, ());
+                    }
+                    _ => {}
                 }
             }
         }
-        carries_scalar && !petgraph::algo::is_cyclic_directed(&flows)
+        // Lanes only hold parts of a sum, so nothing else may use it before the loop ends.
+        let is_used = sums.into_iter().any(|sum| flows.neighbors(sum).next().is_some());
+        carries_scalar && !is_used && !petgraph::algo::is_cyclic_directed(&flows)
     }
 }
 
 /// Whether the load at `start` reaches the statement's store through one associative operator alone,
-/// and as a side of choices that do not test it.
+/// and as a side of choices that do not test it or pick the greater.
 fn is_sum(body: &[Operation], start: usize) -> bool {
     let (mut reached, mut operators) = (vec![start], vec![]);
     for (index, operation) in body.iter().enumerate().skip(start + 1) {
@@ -66,7 +68,7 @@ fn is_sum(body: &[Operation], start: usize) -> bool {
         reached.push(index);
         match (&operation.op, operation.associative) {
             (Op::Store(_), _) => {}
-            (Op::Select | Op::Compute(Cost::Choice), None) if at > 0 => {}
+            (Op::Select | Op::Compute(Cost::Choice), None) if at > 0 || operators == ["<"] => {}
             (_, Some("-")) if at == 0 => operators.push("+"),
             (_, Some(operator)) if operator != "-" => operators.push(operator),
             _ => return false,

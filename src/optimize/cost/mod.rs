@@ -193,7 +193,7 @@ impl<'a> Nest<'a> {
                 && self.problem.suits_llvm()
                 && (!is_chain || only_sums)
         }) {
-            let is_paired = is_chain && !recipe.has_lanes() && self.sums_narrow_integers();
+            let is_paired = is_chain && !recipe.has_lanes() && self.sums_integers_of(&[1.0, 2.0]);
             let per_step = if is_paired { 2 * width } else { width };
             let vectorised =
                 self.work(recipe, Some((*last, width, width)), &[]).cycles() / per_step as f64;

@@ -1,0 +1,35 @@
+// The guard keeps the source for windows that the plan does not suit: long ones of 16-bit products,
+// and bands too narrow to transpose.
+// REQUIRES: avx2
+// RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -march=haswell 2>&1 | FileCheck %s
+// CHECK-DAG: kernel_filter{{.*}} fast 1, original 2
+// CHECK-DAG: kernel_band{{.*}} fast 1, original 2
+#include "Inputs/check.h"
+
+NOINLINE void kernel_filter(long n, long taps, short *in, short *weights, short *out) {
+  for (long i = 0; i < n; i++) {
+    unsigned sum = 0;
+    for (long k = 0; k < taps; k++) sum += in[i + k] * weights[k];
+    out[i] = sum >> 15;
+  }
+}
+
+NOINLINE void kernel_band(long n, long width, double *band, double *x, double *y) {
+  for (long i = 0; i < n; i++) {
+    double sum = 0;
+    for (long k = 0; k < width; k++) sum += band[i * width + k] * x[i + k];
+    y[i] = sum;
+  }
+}
+
+int main(void) {
+  long n = opaque(3000);
+  void *a = doubles(64 * n), *b = doubles(2 * n), *c = doubles(n);
+  long taps[] = {9, 64, 200}, widths[] = {5, 11, 64};
+  for (int run = 0; run < 3; run++) {
+    kernel_band(n, opaque(widths[run]), a, b, c);
+    digest(c, 8 * n);
+    kernel_filter(n, opaque(taps[run]), a, b, c);
+    digest(c, 2 * n);
+  }
+}
