@@ -1,7 +1,7 @@
 //! Turns a recipe into the nodes of a plan.
 
 use super::cost::{Nest, Packed, has};
-use super::problem::{Axis, Piece, Problem};
+use super::problem::{Axis, LEAST_SHARES, Piece, Problem};
 use super::recipe::{Block, Recipe};
 use crate::isl::{self, Linear, Set};
 use crate::transform::{Indices, Lane, Lanes, Node, Pack, Part, Strip};
@@ -191,7 +191,7 @@ impl Builder<'_> {
             .enumerate();
         let mut shareable = loops.filter(|(position, (dim, size))| {
             let fixed = || recipe.outer.iter().copied().take(*position);
-            piece.extents[*dim] / *size as f64 >= 4.0
+            piece.extents[*dim] / *size as f64 >= LEAST_SHARES
                 && nest.distances.iter().all(|distance| !distance.is_carried_by(*dim, fixed()))
         });
         shareable.next().map(|(position, _)| position).filter(|_| self.problem.can_use_threads())
@@ -363,7 +363,7 @@ impl Builder<'_> {
             && recipe
                 .blocks()
                 .take(1)
-                .all(|block| first.extents[block.dim] >= 4.0 * block.count as f64)
+                .all(|block| first.extents[block.dim] >= LEAST_SHARES * block.count as f64)
             && first.count() / first.runs >= LEAST_TEAM_WORK;
         let threads = threads && problem.is_parallel(&self.lanes[self.lanes.len() - 1].index)?;
         Ok(Some(

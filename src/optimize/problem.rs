@@ -8,6 +8,9 @@ use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 use std::collections::BTreeMap;
 
+/// The iterations that a loop needs before threads can share it evenly.
+pub const LEAST_SHARES: f64 = 4.0;
+
 /// A loop's index for each statement, in natural dimensions.
 pub type Axis = BTreeMap<StatementId, Linear>;
 

@@ -5,7 +5,7 @@
 
 use super::build::build;
 use super::cost::{Cost, Nest};
-use super::problem::{Axis, Piece, Problem};
+use super::problem::{Axis, LEAST_SHARES, Piece, Problem};
 use super::recipe::{Recipe, recipes};
 use super::target::Target;
 use super::view::{Home, Reference};
@@ -218,7 +218,7 @@ impl<'a> Search<'a> {
     ) -> Result<bool> {
         let (outside, inside) = (problem.hottest(), inner.hottest());
         Ok(problem.can_use_threads()
-            && inside.runs >= 4.0 * outside.runs
+            && inside.runs >= LEAST_SHARES * outside.runs
             && inside.count() / inside.runs >= 1000.0
             && problem.is_parallel(indices)?)
     }
