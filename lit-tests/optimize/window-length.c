@@ -1,9 +1,13 @@
 // The guard keeps the source for windows that the plan does not suit: long ones of 16-bit products,
-// and bands too narrow to transpose.
+// and bands too narrow to transpose. A window down a column, or one that threads share, gains at any length.
 // REQUIRES: avx2
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -march=haswell 2>&1 | FileCheck %s
 // CHECK-DAG: kernel_filter{{.*}} fast 1, original 2
 // CHECK-DAG: kernel_band{{.*}} fast 1, original 2
+// CHECK-DAG: kernel_column{{.*}} fast 3, original 0
+// RUN: SCOPTILE_OPTIONS='parallel;trace;only=kernel_filter' %same %s -march=haswell -fopenmp 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=THREADS
+// THREADS: kernel_filter{{.*}} fast 3, original 0
 #include "Inputs/check.h"
 
 NOINLINE void kernel_filter(long n, long taps, short *in, short *weights, short *out) {
@@ -22,8 +26,17 @@ NOINLINE void kernel_band(long n, long width, double *band, double *x, double *y
   }
 }
 
+NOINLINE void kernel_column(long n, long taps, short in[][n], short *weights, unsigned out[][n]) {
+  for (long y = 0; y < n; y++)
+    for (long x = 0; x < n; x++) {
+      unsigned sum = 0;
+      for (long k = 0; k < taps; k++) sum += in[y + k][x] * weights[k];
+      out[y][x] = sum;
+    }
+}
+
 int main(void) {
-  long n = opaque(3000);
+  long n = opaque(100000);
   void *a = doubles(64 * n), *b = doubles(2 * n), *c = doubles(n);
   long taps[] = {9, 64, 200}, widths[] = {5, 11, 64};
   for (int run = 0; run < 3; run++) {
@@ -31,5 +44,7 @@ int main(void) {
     digest(c, 8 * n);
     kernel_filter(n, opaque(taps[run]), a, b, c);
     digest(c, 2 * n);
+    kernel_column(opaque(200), opaque(taps[run]), a, b, c);
+    digest(c, 4 * 200 * 200);
   }
 }

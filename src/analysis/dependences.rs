@@ -44,7 +44,7 @@ pub fn source_order(scop: &Scop, first: StatementId, second: StatementId) -> Map
     if first < second { earlier.union(&same) } else { earlier }
 }
 
-/// For `x = x op y` with an associative `op`: the access that reads `x`, and the operation.
+/// For `x = x op y` with an associative `op`, or `x = x - y`: the access that reads `x`, and the operation.
 pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     let body = &statement.body;
     let Some((store, Op::Store(write))) = body.last().map(|store| (store, &store.op)) else {

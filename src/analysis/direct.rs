@@ -56,7 +56,7 @@ pub fn reduction_operator(statement: &Statement) -> isl::Result<Option<(usize, &
             return Ok(None);
         }
     }
-    // The printers' format has no symbol for a chain of subtractions.
+    // The printers follow Polly's, to which a chain of subtractions is no reduction.
     Ok(statement.body[step]
         .associative
         .filter(|operator| *operator != "-")

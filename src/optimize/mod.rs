@@ -24,7 +24,7 @@ pub use threshold::LEAST_WORK;
 
 use crate::isl::AstExpr;
 use crate::scop::{Reason, Rejection, Scop, StatementId};
-use crate::transform::{Node, Plan, privatisable};
+use crate::transform::{Plan, privatisable};
 use itertools::Itertools;
 use problem::Problem;
 use scoptile_formats::options::Options;
@@ -84,9 +84,7 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         )
     });
     let analysis = Some(format!("costs relative to the source's order: {}", lines.format("; ")));
-    let uses_threads = |node: &Node| {
-        node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
-    };
+
     let gains = |each: &search::Candidate| {
         let (is_large, cost) = (each.operations(plan.scop()) > LARGE_CODE, each.cost);
         let is_intricate = is_large || plan.scop().statements.len() > MANY_STATEMENTS;
@@ -103,7 +101,7 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     };
     // Among candidates that gain anyway, those on threads gain more.
     let candidates = candidates.into_iter().map(|each| {
-        match uses_threads(&each.node) && !each.steps.is_empty() && gains(&each) {
+        match each.uses_threads() && !each.steps.is_empty() && gains(&each) {
             true => search::Candidate {
                 cost: cost::Cost {
                     compute: each.cost.compute / 1.5,
@@ -114,8 +112,8 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
             false => each,
         }
     });
-    let Some(chosen) = cheapest(candidates)
-        .filter(|each| options.force || gains(each) || uses_threads(&each.node))
+    let Some(chosen) =
+        cheapest(candidates).filter(|each| options.force || gains(each) || each.uses_threads())
     else {
         if search.is_short_of_budget() {
             return Err(Reason::Budget.into());
@@ -126,7 +124,7 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         });
     };
     let sizes = Sizes { scop: plan.scop(), views: &views };
-    let threads_pay = if options.force || !uses_threads(&chosen.node) {
+    let threads_pay = if options.force || !chosen.uses_threads() {
         AstExpr::TRUE
     } else {
         sizes.threads_pay()?
@@ -154,9 +152,10 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
         .collect();
     plan.steps = chosen
         .steps
-        .into_iter()
+        .iter()
         .unique()
-        .chain(uses_threads(&chosen.node).then(|| "shared among threads".to_owned()))
+        .cloned()
+        .chain(chosen.uses_threads().then(|| "shared among threads".to_owned()))
         .collect();
     if plan.steps.is_empty() {
         plan.steps.push("regenerated in the only legal order".to_owned());

@@ -36,8 +36,9 @@ pub struct Candidate {
     /// The recipe of each statement.
     pub recipes: Vec<(StatementId, Recipe)>,
     /// The trip counts that some dimensions of statements need, apart from what their recipes do.
-    /// For the source's order: those from which it beats its cost.
     pub least_trips: Vec<(StatementId, usize, i64)>,
+    /// For the source's order: the trip counts from which no plan on one thread beats it.
+    pub unbeaten_from: Vec<(StatementId, usize, i64)>,
 }
 
 pub struct Search<'a> {
@@ -61,6 +62,7 @@ impl Candidate {
             steps: vec![],
             recipes: vec![],
             least_trips: vec![],
+            unbeaten_from: vec![],
         };
         let mut nodes = vec![];
         for (problem, part) in parts {
@@ -69,8 +71,13 @@ impl Candidate {
             all.steps.extend(part.steps);
             all.recipes.extend(part.recipes);
             all.least_trips.extend(part.least_trips);
+            all.unbeaten_from.extend(part.unbeaten_from);
         }
         Candidate { node: Node::sequence(nodes), ..all }
+    }
+
+    pub fn uses_threads(&self) -> bool {
+        self.node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
     }
 
     /// The size of its code, with each copy that a register block makes of a statement.
@@ -456,6 +463,7 @@ impl<'a> Search<'a> {
             steps: super::explain::steps(nest, recipe),
             recipes,
             least_trips: vec![],
+            unbeaten_from: vec![],
         }))
     }
 }

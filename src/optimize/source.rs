@@ -29,11 +29,12 @@ impl Search<'_> {
             let (piece, long) = (&problem.pieces[0], 4 * problem.vector_width(self.target));
             let window = piece.free.last().filter(|last| {
                 piece.extents[**last] < long as f64
-                    && nest.sums_integers_of(&[2.0])
+                    && !nest.source_overhead().keeps_scalar()
+                    && nest.adds_neighbours(**last, &[2.0])
                     && nest.carries_only_sums_and_delays(**last)
             });
             return Ok(Candidate {
-                least_trips: window.map(|last| (piece.id, *last, long)).into_iter().collect(),
+                unbeaten_from: window.map(|last| (piece.id, *last, long)).into_iter().collect(),
                 ..found
             });
         }

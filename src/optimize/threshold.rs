@@ -108,8 +108,11 @@ impl Sizes<'_> {
         target: &Target,
     ) -> Result<Vec<AstExpr>> {
         let (heaviest, mut conditions) = (self.heaviest(), vec![]);
-        for (id, dim, long) in source.least_trips.iter().filter(|(id, ..)| heaviest.contains(id)) {
-            conditions.push(self.extent(*id, *dim)?.at_most((long - 1).into()));
+        for (id, dim, long) in source.unbeaten_from.iter().filter(|(id, ..)| heaviest.contains(id))
+        {
+            let is_short = self.extent(*id, *dim)?.at_most((long - 1).into());
+            let shared = chosen.uses_threads().then(|| self.threads_pay()).transpose()?;
+            conditions.push(AstExpr::any(std::iter::once(is_short).chain(shared)));
         }
         let source = source.cost;
         // A block that promises much still gains with only one lane in so many at work.

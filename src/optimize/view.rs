@@ -146,7 +146,12 @@ impl View {
     pub fn has_fixed_length(&self, dim: usize) -> bool {
         !self.bounds_are_loose
             && self.own_bounds(dim).count() <= 2
-            && self.constant_extent(dim).is_some()
+            && self.true_extent(dim).is_some()
+    }
+
+    /// A constant extent that is small enough to be a size, and not just the limit of a type.
+    fn true_extent(&self, dim: usize) -> Option<f64> {
+        self.constant_extent(dim).filter(|extent| *extent < 1e6)
     }
 
     /// The bounds in which `dim` is the deepest dimension.
@@ -195,9 +200,8 @@ pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
     }
     let guesses = scop.loop_ids().map(|each| guess_extent(scop, &views, each)).collect_vec();
     for (view, statement) in views.iter_mut().zip(&scop.statements) {
-        let extent = |(dim, each): (usize, &LoopId)| {
-            view.constant_extent(dim).filter(|extent| *extent < 1e6).unwrap_or(guesses[each.0])
-        };
+        let extent =
+            |(dim, each): (usize, &LoopId)| view.true_extent(dim).unwrap_or(guesses[each.0]);
         view.extents = statement.loops.iter().enumerate().map(extent).collect();
         // A side of a triangle is as short as the constant that bounds another side.
         for dim in (0..statement.depth()).filter(|dim| view.is_slanted(*dim)).collect_vec() {

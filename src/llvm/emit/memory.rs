@@ -45,12 +45,15 @@ impl Scopes {
     }
 }
 
-/// Without AVX-512, the x86 back end of LLVM 19 and 22 splits a masked load into registers, and drops
-/// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
-pub(super) fn masked_load_bits(function: Function, analyses: Analyses) -> i64 {
+/// Whether the target may be an x86 without AVX-512, which keeps its masks in ordinary vectors.
+pub(super) fn has_weak_masks(function: Function, analyses: Analyses) -> bool {
     let (_, registers) = analyses.vector_registers(function);
-    if registers < 32 { 256 } else { i64::MAX }
+    registers < 32
 }
+
+/// With weak masks, the x86 back end of LLVM 19 and 22 splits a masked load into registers, and drops
+/// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
+const MAX_WEAKLY_MASKED_BITS: i64 = 256;
 
 /// The type that `model` loads, stores or computes.
 fn value_type(model: Value) -> Type {
@@ -260,7 +263,8 @@ impl Emitter<'_> {
             _ => width,
         };
         let is_too_wide = |width: i64| {
-            mask.is_some() && 8 * b.module.stored_size(ty) * span(width) > self.masked_load_bits
+            let bits = 8 * b.module.stored_size(ty) * span(width);
+            mask.is_some() && self.has_weak_masks && bits > MAX_WEAKLY_MASKED_BITS
         };
         let walk = match place.walk {
             Walk::Still | Walk::Padded => place.walk,
@@ -375,10 +379,10 @@ impl Emitter<'_> {
                 let store = match mask.filter(|_| walk != Walk::Padded) {
                     Some(mask) => b.masked_store(vector, address, alignment, ordered(mask)),
                     // A choice between a new value and the old one would become a masked store, which
-                    // without AVX-512 takes some processors twenty cycles.
+                    // without AVX-512 takes some processors twenty cycles. The fence takes only floats.
                     None if vector.is(Opcode::LLVMSelect)
                         && matches!(b.module.scalar(ty), Scalar::Float(_))
-                        && self.masked_load_bits < i64::MAX =>
+                        && self.has_weak_masks =>
                     {
                         b.store(b.intrinsic("arithmetic.fence", &[vector]), address, alignment)
                     }

@@ -98,8 +98,7 @@ struct Emitter<'a> {
     /// The slot of each register, for each copy of a block's statements.
     registers: RefCell<HashMap<(usize, usize), Value>>,
     scopes: &'a memory::Scopes,
-    /// The bits of the widest load that may have a mask.
-    masked_load_bits: i64,
+    has_weak_masks: bool,
     /// The access group of the independent loop being written.
     group: Cell<Option<Metadata>>,
     /// Memory for the lanes that must not touch their own.
@@ -141,7 +140,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     let inputs = nests.iter().map(outside).collect_vec();
     nests.iter().flat_map(|nest| &nest.region.loops).for_each(|each| each.add_tag(DONE));
     nests.iter().for_each(|nest| align_innermost(nest.region));
-    let masked_load_bits = memory::masked_load_bits(function, analyses);
+    let has_weak_masks = memory::has_weak_masks(function, analyses);
     analyses.forget(function);
     let b = Builder::new(function);
     prolong_lifetimes(&b, nests);
@@ -158,7 +157,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     let (added, mut reports, mut results) = (RefCell::new(vec![]), vec![], vec![]);
     for (((nest, inputs), start), tail) in nests.iter().zip(&inputs).zip(starts).zip(tails) {
         let scopes = memory::Scopes::new(&b, nest);
-        let emitter = Emitter::new(function, nest, &scopes, masked_load_bits, &added);
+        let emitter = Emitter::new(function, nest, &scopes, has_weak_masks, &added);
         let trace = nest.trace.as_ref().map(|name| Trace::new(&emitter, name));
         results.extend(emitter.call_site(inputs, start, tail, trace.as_ref()));
         reports.extend(trace.map(|trace| trace.report));
@@ -206,7 +205,7 @@ impl<'a> Emitter<'a> {
         function: Function,
         nest: &'a Replacement<'a>,
         scopes: &'a memory::Scopes,
-        masked_load_bits: i64,
+        has_weak_masks: bool,
         added: &'a RefCell<Vec<Function>>,
     ) -> Self {
         let (known, registers) = (RefCell::default(), RefCell::default());
@@ -217,7 +216,7 @@ impl<'a> Emitter<'a> {
             overflowed: Cell::new(None),
             registers,
             scopes,
-            masked_load_bits,
+            has_weak_masks,
             group: Cell::new(None),
             sink: OnceCell::new(),
             zeros: OnceCell::new(),
@@ -249,7 +248,7 @@ impl<'a> Emitter<'a> {
             .into_iter()
             .for_each(|attribute| function.add_attribute(attribute));
         self.added.borrow_mut().push(function);
-        Emitter::new(function, self.nest, self.scopes, self.masked_load_bits, self.added)
+        Emitter::new(function, self.nest, self.scopes, self.has_weak_masks, self.added)
     }
 
     fn widest_vector(&self) -> u32 {

@@ -8,18 +8,28 @@ use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 
 impl Nest<'_> {
-    /// Whether wide sums are made of integers of these sizes alone. For bytes and 16-bit integers,
-    /// processors multiply or compare and add up neighbours in one step, but only along the sum.
-    pub fn sums_integers_of(&self, bytes: &[f64]) -> bool {
-        let mut loads = self.references().filter(|each| !each.writes && each.home == Home::Memory);
-        let stored =
-            |piece: &Piece| self.problem.scop[piece.id].body.last().map(|store| store.scalar);
+    /// Whether a loop over `dim` makes wide sums of neighbouring integers of these sizes alone. For bytes
+    /// and 16-bit integers, processors multiply or compare and add up neighbours in one step.
+    pub fn adds_neighbours(&self, dim: usize, bytes: &[f64]) -> bool {
+        let is_wide_sum = |piece: &Piece| {
+            let body = &self.problem.scop[piece.id].body;
+            let mut operators = body.iter().filter_map(|each| each.associative);
+            matches!(body.last().map(|store| store.scalar), Some(Scalar::Integer(32..)))
+                && !operators.any(|name| name.ends_with("min") || name.ends_with("max"))
+        };
         let is_summed = |read: &Reference| {
             self.references().any(|each| each.writes && each.array == read.array)
         };
-        self.problem.pieces.iter().all(|piece| matches!(stored(piece), Some(Scalar::Integer(32..))))
-            && loads.all(|read| bytes.contains(&read.element) || is_summed(read))
+        let terms = self.references().filter(|each| each.home == Home::Memory && !is_summed(each));
+        let is_narrow_run = |term: &Reference| {
+            bytes.contains(&term.element)
+                && (!term.moves_with(dim) || term.streams_along(dim, term.element))
+        };
+        self.problem.pieces.iter().all(is_wide_sum)
+            && terms.clone().any(|term| term.moves_with(dim))
+            && terms.into_iter().all(is_narrow_run)
     }
+
     /// Whether a loop over `dim` carries nothing but scalars that it sums up, or only hands on as in
     /// `last = this; this = next`.
     pub fn carries_only_sums_and_delays(&self, dim: usize) -> bool {
@@ -57,8 +67,8 @@ impl Nest<'_> {
     }
 }
 
-/// Whether the load at `start` reaches the statement's store through one associative operator alone,
-/// and as a side of choices that do not test it or pick the greater.
+/// Whether the load at `start` reaches the statement's store through one associative operator alone.
+/// It may also be one side of a choice, whose condition either ignores it or compares the two sides.
 fn is_sum(body: &[Operation], start: usize) -> bool {
     let (mut reached, mut operators) = (vec![start], vec![]);
     for (index, operation) in body.iter().enumerate().skip(start + 1) {

@@ -130,10 +130,12 @@ impl<'a> Nest<'a> {
 
     /// The cost of the user's own loops, with what a guard would take out of them.
     pub fn source_cost(&self, recipe: &Recipe) -> Cost {
+        self.cost_with(recipe, self.source_overhead()).unwrap_or_default()
+    }
+
+    pub fn source_overhead(&self) -> Overhead {
         let (scop, piece) = (self.problem.scop, &self.problem.pieces[0]);
-        let innermost = scop[piece.id].loops.last();
-        self.cost_with(recipe, innermost.map_or(Overhead::default(), |own| scop[*own].overhead))
-            .unwrap_or_default()
+        scop[piece.id].loops.last().map_or(Overhead::default(), |own| scop[*own].overhead)
     }
 
     /// The cycles of vectors along `dim`, the first free one, with all other loops unrolled.
@@ -193,11 +195,13 @@ impl<'a> Nest<'a> {
                 && self.problem.suits_llvm()
                 && (!is_chain || only_sums)
         }) {
-            let is_paired = is_chain && !recipe.has_lanes() && self.sums_integers_of(&[1.0, 2.0]);
+            let is_paired =
+                is_chain && !recipe.has_lanes() && self.adds_neighbours(*last, &[1.0, 2.0]);
             let per_step = if is_paired { 2 * width } else { width };
             let vectorised =
                 self.work(recipe, Some((*last, width, width)), &[]).cycles() / per_step as f64;
-            // Loops of constant length are unrolled, and then share one start and one final sum.
+            // Short loops of constant length are unrolled, and then share one start and one final sum.
+            // For long ones, those count for little either way.
             let fixed = recipe
                 .inner
                 .iter()
