@@ -8,13 +8,13 @@ use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 
 impl Nest<'_> {
-    /// Whether a loop over `dim` makes wide sums of neighbouring integers of these sizes alone. For bytes
+    /// Whether a loop over `dim` makes 32-bit sums of neighbouring integers of these sizes alone. For bytes
     /// and 16-bit integers, processors multiply or compare and add up neighbours in one step.
     pub fn adds_neighbours(&self, dim: usize, bytes: &[f64]) -> bool {
         let is_wide_sum = |piece: &Piece| {
             let body = &self.problem.scop[piece.id].body;
             let mut operators = body.iter().filter_map(|each| each.associative);
-            matches!(body.last().map(|store| store.scalar), Some(Scalar::Integer(32..)))
+            matches!(body.last().map(|store| store.scalar), Some(Scalar::Integer(32)))
                 && !operators.any(|name| name.ends_with("min") || name.ends_with("max"))
         };
         let is_summed = |read: &Reference| {
