@@ -452,7 +452,7 @@ impl<'a> Search<'a> {
     ) -> Result<Option<Candidate>> {
         let followed = Recipe {
             masks: !nest.has_plain_edges(recipe),
-            edge_cycles: nest.edge_cycles(recipe),
+            edge_cycles: nest.edge_cycles(recipe).map(|all| all / nest.problem.pieces.len() as f64),
             ..recipe.clone()
         };
         let recipes =

@@ -245,7 +245,7 @@ impl<'a> Nest<'a> {
         })
     }
 
-    /// The cycles of an instance outside the whole blocks, if those run one at a time.
+    /// The cycles of an iteration outside the whole blocks, if those run one at a time.
     pub fn edge_cycles(&self, recipe: &Recipe) -> Option<f64> {
         let each_step =
             |access: &&Reference| recipe.inner.last().is_none_or(|last| access.moves_with(*last));
