@@ -1,6 +1,19 @@
 // Nests that register blocks would slow down.
 // RUN: %clang -O3 -march=haswell -fpass-plugin=%plugin -Rpass=scoptile -Rpass-missed=scoptile -c %s -o %t.o 2>&1 | FileCheck %s
 
+// The row that is read is another than the one that is written.
+void from_above(long n, long m, unsigned char a[n + 1][m + 1]) {
+  // CHECK: :[[@LINE+1]]:{{.*}} left as it is
+  for (long i = 0; i < n; i++) {
+    unsigned char last = a[i][0];
+    for (long j = 0; j < m; j++) {
+      unsigned char above = a[i][j + 1];
+      a[i + 1][j + 1] += 9 * last + above;
+      last = above;
+    }
+  }
+}
+
 // LLVM vectorises a loop that only hands values on.
 void sliding(long n, long m, unsigned char in[n][m + 1], unsigned char out[n][m]) {
   // CHECK: :[[@LINE+1]]:{{.*}} left as it is

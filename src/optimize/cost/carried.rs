@@ -39,8 +39,9 @@ impl Nest<'_> {
             let Some(target) = self.reference(piece, body.len() - 1) else { return false };
             for index in 0..body.len() - 1 {
                 let Some(read) = self.reference(piece, index) else { continue };
-                let mut writes =
-                    self.references().filter(|each| each.writes && each.array == read.array);
+                let mut writes = self.references().filter(|each| {
+                    each.writes && each.array == read.array && !in_other_rows(each, read, dim)
+                });
                 if writes.clone().next().is_none() {
                     continue;
                 }
@@ -65,6 +66,17 @@ impl Nest<'_> {
         let is_used = sums.into_iter().any(|sum| flows.neighbors(sum).next().is_some());
         carries_scalar && !is_used && !petgraph::algo::is_cyclic_directed(&flows)
     }
+}
+
+/// Whether two references stay a constant number of rows apart during a loop over `dim`.
+fn in_other_rows(first: &Reference, second: &Reference, dim: usize) -> bool {
+    let mut pairs = first.subscripts.iter().zip(&second.subscripts);
+    first.irregular | second.irregular == 0
+        && pairs.any(|(first, second)| {
+            first.dims[dim] == 0
+                && (&first.dims, &first.parameters) == (&second.dims, &second.parameters)
+                && first.constant != second.constant
+        })
 }
 
 /// Whether the load at `start` reaches the statement's store through one associative operator alone.

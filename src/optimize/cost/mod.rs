@@ -163,8 +163,11 @@ impl<'a> Nest<'a> {
         let lanes: f64 = recipe.blocks().map(|block| block.count as f64).product();
         let mut carried = recipe.carried(&self.distances).peekable();
         let is_chain = carried.peek().is_some() && !recipe.cut;
+        // Skewed lanes feed each other from one step to the next.
+        let is_delayed =
+            |last: &usize| recipe.skew == 0 && self.carries_only_sums_and_delays(*last);
         let only_sums = carried.all(|distance| !distance.ordered)
-            || recipe.inner.last().is_some_and(|last| self.carries_only_sums_and_delays(*last));
+            || recipe.inner.last().is_some_and(is_delayed);
         let mut work = self.work(
             recipe,
             recipe.vector.map(|block| (block.dim, block.count, block.width)),
