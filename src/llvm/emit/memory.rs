@@ -55,6 +55,18 @@ pub(super) fn has_weak_masks(function: Function, analyses: Analyses) -> bool {
 /// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
 const MAX_WEAKLY_MASKED_BITS: i64 = 256;
 
+/// Has LLVM's vectoriser take scattered lanes one by one, as the cost model does. The gathers of x86
+/// save little on some CPUs, and take several times as long on others.
+pub(super) fn avoid_gathers(function: Function) {
+    let triple = function.module().triple();
+    let is_x86 = ["x86_64", "i386", "i586", "i686"].iter().any(|name| triple.starts_with(name));
+    // Where the function has no list, one would hide the features that the whole build has.
+    if let Some(own) = function.setting("target-features").filter(|own| is_x86 && !own.is_empty()) {
+        let features = format!("+prefer-no-gather,+prefer-no-scatter,{own}");
+        function.add_setting("target-features", &features);
+    }
+}
+
 /// The type that `model` loads, stores or computes.
 fn value_type(model: Value) -> Type {
     if model.is(Opcode::LLVMStore) { model.operand(0).ty() } else { model.ty() }

@@ -240,6 +240,7 @@ impl<'a> Emitter<'a> {
         function.add_setting(GENERATED, "");
         // Otherwise the back end splits vectors that are wider than any in the source.
         function.add_setting("min-legal-vector-width", &self.widest_vector().to_string());
+        memory::avoid_gathers(function);
         if self.nest.program.vector_bits == Some(0) {
             // This keeps both of LLVM's vectorisers off.
             function.add_attribute("noimplicitfloat");
