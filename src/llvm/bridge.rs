@@ -99,7 +99,7 @@ unsafe extern "C" {
     pub fn scoptile_unroll_fully(of: Loop, count: u32, manager: Opaque) -> bool;
     pub fn scoptile_tag_loop(of: Loop, tag: *const c_char, number: u32);
     pub fn scoptile_split_before(instruction: Value) -> Block;
-    pub fn scoptile_merge_definitions(old: Value, new: Value, new_block: Block);
+    pub fn scoptile_merge_definitions(old: Value, new: *const Value, count: u32);
     pub fn scoptile_build_like(
         builder: LLVMBuilderRef,
         model: Value,

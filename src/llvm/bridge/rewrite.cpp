@@ -49,12 +49,13 @@ BasicBlock *scoptile_split_before(Instruction *I) {
   return I->getParent()->splitBasicBlock(I, "scoptile.split");
 }
 
-// Gives each use of `Old` either `Old` or `New`, by the path taken.
-void scoptile_merge_definitions(Instruction *Old, Value *New, BasicBlock *NewBlock) {
+// Gives each use of `Old` either `Old` or one of `New`, by the path taken.
+void scoptile_merge_definitions(Instruction *Old, Instruction *const *New, unsigned Count) {
   SSAUpdater Updater;
   Updater.Initialize(Old->getType(), Old->getName());
   Updater.AddAvailableValue(Old->getParent(), Old);
-  Updater.AddAvailableValue(NewBlock, New);
+  for (Instruction *Each : ArrayRef(New, Count))
+    Updater.AddAvailableValue(Each->getParent(), Each);
   for (Use *U : to_vector(make_pointer_range(Old->uses()))) {
     auto *User = cast<Instruction>(U->getUser());
     if (User->getParent() != Old->getParent() || isa<PHINode>(User))

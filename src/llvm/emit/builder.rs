@@ -170,7 +170,7 @@ builds! { this, b, context:
         LLVMSetMetadata(instruction.0, LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32), LLVMMetadataAsValue(context, node.0));
 
     fn split_before(instruction: Value) -> Block = bridge::scoptile_split_before(instruction);
-    fn merge_definitions(old: Value, new: Value, new_block: Block) -> () = bridge::scoptile_merge_definitions(old, new, new_block);
+    fn merge_definitions(old: Value, new: &[Value]) -> () = bridge::scoptile_merge_definitions(old, new.as_ptr(), new.len() as u32);
     fn adopt_locations(source: Function, line: u32) -> () = bridge::scoptile_adopt_locations(this.function, source, line);
     fn run_at_exit(function: Function) -> () = bridge::scoptile_run_at_exit(function);
 }

@@ -23,6 +23,7 @@ use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Base, Reason, Rejection, Scop};
 use builder::Builder;
 use itertools::Itertools;
+use llvm_sys::LLVMTypeKind;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use trace::Trace;
@@ -162,7 +163,11 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         results.extend(emitter.call_site(inputs, start, tail, trace.as_ref()));
         reports.extend(trace.map(|trace| trace.report));
     }
-    results.into_iter().for_each(|(old, new, block)| b.merge_definitions(old, new, block));
+    // Regions on different branches may end in the same phi, which then has several new definitions.
+    for old in results.iter().map(|(old, _)| *old).unique() {
+        let new = results.iter().filter(|(of, _)| *of == old).map(|(_, new)| *new);
+        b.merge_definitions(old, &new.collect_vec());
+    }
     let added = added.into_inner();
     added.iter().for_each(|each| copy.own(*each));
     if let Some(broken) = added.iter().chain([&function]).find(|each| !each.verifies()) {
@@ -174,6 +179,13 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     Reason::limit("instructions in its fast version", largest, MAX_INSTRUCTIONS)?;
     added.iter().for_each(|each| analyses.run(*each, TIDY));
     Ok(Emitted(reports))
+}
+
+/// Which registers carry a vector depends on the widest that a function may use, and the fast version
+/// may use wider ones than its caller.
+fn is_passed_in_memory(input: Value) -> bool {
+    use LLVMTypeKind::{LLVMArrayTypeKind, LLVMStructTypeKind, LLVMVectorTypeKind};
+    matches!(input.ty().kind(), LLVMVectorTypeKind | LLVMStructTypeKind | LLVMArrayTypeKind)
 }
 
 /// The guard moves the original loops, and a short one is slower where it straddles two cache lines.
@@ -290,14 +302,14 @@ impl<'a> Emitter<'a> {
     }
 
     /// Tests the size and calls the fast version, in place of the edge into the region.
-    /// Returns each result of the region with its value after the fast version, and where that is.
+    /// Returns each result of the region with its value after the fast version.
     fn call_site(
         &self,
         inputs: &[(InvariantId, Value)],
         start: Value,
         tail: Block,
         trace: Option<&Trace>,
-    ) -> Vec<(Value, Value, Block)> {
+    ) -> Vec<(Value, Value)> {
         let (b, head) = (&self.b, start.block().expect("a terminator has a block"));
         let original = b.split_before(start);
         b.erase(head.terminator());
@@ -309,8 +321,18 @@ impl<'a> Emitter<'a> {
             .chain(near.flat_map(Block::instructions))
             .map(Value::debug_location);
         b.locate(locations.find(|at| !at.0.is_null()).unwrap_or(start.debug_location()));
-        let arguments =
-            inputs.iter().filter(|(_, value)| !value.is_constant()).map(|(_, value)| *value);
+        let argument = |value: Value| {
+            if !is_passed_in_memory(value) {
+                return value;
+            }
+            let slot = b.slot(b.module.allocated_size(value.ty()), 16);
+            b.store(value, slot, 1);
+            slot
+        };
+        let arguments = inputs
+            .iter()
+            .filter(|(_, value)| !value.is_constant())
+            .map(|(_, value)| argument(*value));
         let results = self.results();
         let slots = results
             .iter()
@@ -336,7 +358,7 @@ impl<'a> Emitter<'a> {
         let loaded = results
             .iter()
             .zip(slots)
-            .map(|((_, old), slot)| (*old, b.load(old.ty(), slot, 1), done))
+            .map(|((_, old), slot)| (*old, b.load(old.ty(), slot, 1)))
             .collect();
         b.jump(tail);
         loaded
@@ -348,7 +370,12 @@ impl<'a> Emitter<'a> {
         // A global is named again here. Passed as an argument, it would escape behind the back of
         // the host's cached alias analysis.
         let inside = |(id, value): &(InvariantId, Value)| {
-            Some((*id, if value.is_constant() { *value } else { parameters.next()? }))
+            let own = match *value {
+                value if value.is_constant() => value,
+                value if is_passed_in_memory(value) => b.load(value.ty(), parameters.next()?, 1),
+                _ => parameters.next()?,
+            };
+            Some((*id, own))
         };
         let inputs = inputs.iter().filter_map(inside).collect();
         self.results()
