@@ -33,6 +33,8 @@ fn main() {
     println!("cargo:rustc-env=SCOPTILE_LLVM_MAJOR={major}");
     // Another LLVM lacks some of our symbols, but must get far enough to be told that it is wrong.
     println!("cargo:rustc-link-arg-cdylib=-Wl,-z,lazy");
+    // LLVM unloads plugins at exit, when a host's thread may still have our destructors to run.
+    println!("cargo:rustc-link-arg-cdylib=-Wl,-z,nodelete");
     // See src/isl/meter.rs.
     println!("cargo:rustc-link-arg=-Wl,--wrap=isl_seq_normalize,--wrap=isl_impz_gcd");
     println!("cargo:rerun-if-env-changed={variable}");
