@@ -34,11 +34,39 @@ impl Emitter<'_> {
             .set(self.overflowed.get().map(|earlier| self.b.binary(LLVMOr, earlier, overflows)));
     }
 
-    /// Checked inside the guard. Outside, lowering has shown that the result fits.
+    /// Notes that the absolute value is at most `magnitude`, if there is one.
+    pub(super) fn bound(&self, value: Value, magnitude: Option<i64>) -> Value {
+        self.magnitudes.borrow_mut().extend(magnitude.map(|magnitude| (value, magnitude)));
+        value
+    }
+
+    fn magnitudes_of(&self, left: Value, right: Value) -> Option<(i64, i64)> {
+        let of = |value: Value| match value.integer() {
+            Some(constant) => constant.abs().try_into().ok(),
+            None => self.magnitudes.borrow().get(&value).copied(),
+        };
+        of(left).zip(of(right))
+    }
+
+    /// Bounds a value that is one of two others.
+    fn one_of(&self, value: Value, first: Value, second: Value) -> Value {
+        self.bound(
+            value,
+            self.magnitudes_of(first, second).map(|(first, second)| first.max(second)),
+        )
+    }
+
+    /// Checked inside the guard, unless its operands are small. Outside, lowering has shown that the result fits.
     pub(super) fn arithmetic(&self, op: Opcode, left: Value, right: Value) -> Value {
         let [left, right] = self.b.alike([left, right]);
         if self.overflowed.get().is_none() {
             return self.b.exact(op, left, right);
+        }
+        let combine = if op == LLVMMul { i64::checked_mul } else { i64::checked_add };
+        let fitting =
+            self.magnitudes_of(left, right).and_then(|(left, right)| combine(left, right));
+        if fitting.is_some() {
+            return self.bound(self.b.exact(op, left, right), fitting);
         }
         let name = match op {
             LLVMAdd => "sadd.with.overflow",
@@ -88,7 +116,7 @@ impl Emitter<'_> {
                     self.integer(&operands[1]),
                     self.integer(&operands[2]),
                 ]);
-                b.select(test, then, otherwise)
+                self.one_of(b.select(test, then, otherwise), then, otherwise)
             }
             _ => {
                 let logical = matches!(op, AstOp::And | AstOp::Or);
@@ -111,8 +139,8 @@ impl Emitter<'_> {
         match op {
             AstOp::And => b.binary(LLVMAnd, left, right),
             AstOp::Or => b.binary(LLVMOr, left, right),
-            AstOp::Max => b.intrinsic("smax", &[left, right]),
-            AstOp::Min => b.intrinsic("smin", &[left, right]),
+            AstOp::Max => self.one_of(b.intrinsic("smax", &[left, right]), left, right),
+            AstOp::Min => self.one_of(b.intrinsic("smin", &[left, right]), left, right),
             AstOp::Add => self.arithmetic(LLVMAdd, left, right),
             AstOp::Sub => self.arithmetic(LLVMSub, left, right),
             AstOp::Mul => self.arithmetic(LLVMMul, left, right),

@@ -65,7 +65,10 @@ impl Emitter<'_> {
                             ),
                         );
                     }
-                    self.name(&parameter.name, b.resize(value, b.word(), true));
+                    let word = b.resize(value, b.word(), true);
+                    let of_type = || 2_i64.checked_pow(value.ty().integer_width()? - 1);
+                    self.bound(word, check.map(|_| PARAMETER_LIMIT).or_else(of_type));
+                    self.name(&parameter.name, word);
                 }
                 Step::Address(name, id) => {
                     self.name(name, b.freeze(self.address_number(self.get(&Key::Invariant(*id)))))

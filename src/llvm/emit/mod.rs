@@ -96,6 +96,8 @@ struct Emitter<'a> {
     known: RefCell<BTreeMap<Key, Value>>,
     /// Inside the guard: whether its arithmetic has overflowed.
     overflowed: Cell<Option<Value>>,
+    /// Inside the guard: bounds on the absolute values of numbers, which spare their sums a check.
+    magnitudes: RefCell<HashMap<Value, i64>>,
     /// The slot of each register, for each copy of a block's statements.
     registers: RefCell<HashMap<(usize, usize), Value>>,
     scopes: &'a memory::Scopes,
@@ -226,6 +228,7 @@ impl<'a> Emitter<'a> {
             nest,
             known,
             overflowed: Cell::new(None),
+            magnitudes: RefCell::default(),
             registers,
             scopes,
             has_weak_masks,
