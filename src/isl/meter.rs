@@ -12,6 +12,8 @@ use std::rc::{Rc, Weak};
 
 /// The limits of 64-bit types, with small factors, stay below this.
 const FREE_BITS: i64 = 96;
+/// Updating and reducing even a short row takes as long as this many usual operations.
+const OPERATIONS_PER_ROW: c_uint = 2;
 /// A pivot updates this many in the time of a usual operation.
 const ENTRIES_PER_OPERATION: c_uint = 16;
 
@@ -52,7 +54,7 @@ unsafe fn charge(ctx: Ptr, operations: i64) {
 unsafe extern "C" fn __wrap_isl_seq_normalize(ctx: Ptr, row: Ptr, length: c_uint) {
     // SAFETY: the arguments are isl's own.
     unsafe {
-        charge(ctx, (length / ENTRIES_PER_OPERATION).into());
+        charge(ctx, (OPERATIONS_PER_ROW + length / ENTRIES_PER_OPERATION).into());
         __real_isl_seq_normalize(ctx, row, length);
     }
 }

@@ -7,20 +7,21 @@ use super::entry::contained;
 use crate::ast::{Program, Tree};
 use crate::isl::Ctx;
 use crate::scop::{Reason, Rejection, Scop};
+use crate::transform::{Node, Plan};
 use scoptile_formats::options::Options;
 use std::cell::Cell;
 
 /// For a function that nobody has singled out, unless the option `budget` says otherwise.
-const AUTOMATIC: u64 = 4_000_000;
+const AUTOMATIC: u64 = 5_000_000;
 /// For what the user has asked for: `force`, a script, an imported schedule or a printer.
-const REQUESTED: u64 = 12_000_000;
+const REQUESTED: u64 = 20_000_000;
 /// For each nest that a flag picks in place of the one before, as in a library's routine.
-const PER_VARIANT: u64 = 2_500_000;
+const PER_VARIANT: u64 = 3_500_000;
 const MAX_VARIANTS: usize = 16;
 /// What LLVM's own passes take for one more innermost loop, which they vectorise and unroll.
-const PER_NEW_LOOP: u64 = 20_000;
+const PER_NEW_LOOP: u64 = 30_000;
 /// And for each copy of an operation in a register block.
-const PER_BLOCK_OPERATION: u64 = 1_500;
+const PER_BLOCK_OPERATION: u64 = 2_200;
 
 pub(super) fn budget(options: &Options) -> u64 {
     options.budget.unwrap_or(REQUESTED)
@@ -85,6 +86,12 @@ impl Account {
         })
     }
 
+    /// Refuses a plan whose register blocks alone cost too much, before it is checked and lowered.
+    pub fn may_afford(&self, plan: &Plan) -> Result<(), Reason> {
+        let price = PER_BLOCK_OPERATION * planned_block_operations(plan.scop(), &plan.root, 0);
+        if price > self.0.get() { Err(Reason::Budget) } else { Ok(()) }
+    }
+
     /// Pays for the time that LLVM will spend on a program.
     pub fn afford(&self, scop: &Scop, program: &Program) -> Result<(), Reason> {
         let price = PER_NEW_LOOP * innermost_loops(&program.tree)
@@ -108,6 +115,18 @@ pub(super) fn weight(scop: &Scop) -> f64 {
 fn innermost_loops(tree: &Tree) -> u64 {
     let below: u64 = tree.children().into_iter().map(innermost_loops).sum();
     below.max(matches!(tree, Tree::For(_)).into())
+}
+
+/// Lowering may write a block more than once, so this is the least that [`block_operations`] gives.
+fn planned_block_operations(scop: &Scop, node: &Node, copies: u64) -> u64 {
+    let copies = match node {
+        Node::Statement(id) => return copies * scop[*id].body.len() as u64,
+        Node::Lanes(block) => (block.lanes.iter())
+            .map(|lane| (lane.strip.size / lane.width.unwrap_or(1)) as u64)
+            .product(),
+        _ => copies,
+    };
+    node.children().into_iter().map(|child| planned_block_operations(scop, child, copies)).sum()
 }
 
 /// `copies` is how many the block around makes of each statement.

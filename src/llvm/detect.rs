@@ -17,6 +17,8 @@ pub const DONE: &str = "scoptile.done";
 
 const MAX_BLOCKS: usize = 400;
 const MAX_DEPTH: usize = 8;
+/// The time that LLVM's strength reduction takes for a fast version grows steeply with the loops around it.
+const MAX_DEPTH_IN_FUNCTION: usize = 12;
 /// Nests are joined into one region only up to this many loops.
 const MAX_JOINED_LOOPS: usize = 16;
 
@@ -234,6 +236,8 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
     fn screen(&self, region: &Region) -> Result<(), Rejection> {
         Reason::limit("blocks", region.blocks.len(), MAX_BLOCKS)?;
         Reason::limit("loops inside each other", region.depth(), MAX_DEPTH)?;
+        let depth = region.parent.map_or(0, |around| around.ancestry().count()) + region.depth();
+        Reason::limit("levels of loops, with those around it", depth, MAX_DEPTH_IN_FUNCTION)?;
         region.instructions().try_for_each(|each| self.supported(each))?;
         // `clang -O1` and `-fno-unroll-loops` disable unrolling on every loop, which is no direction.
         const PRAGMAS: [&str; 8] = [

@@ -112,6 +112,7 @@ pub(super) fn decide(
             |stage| log::debug!("{}: {} operations after {stage}", scop.region.0, scop.ctx.spent());
         note("the search");
         let finish = |plan| {
+            account.may_afford(&plan)?;
             let checked = check(plan)?;
             note("the check");
             lower(&checked).map(|program| (checked, program)).inspect(|_| note("lowering"))
