@@ -2,7 +2,7 @@
 """Stands before a compiler: launcher.py COMPILER ARGUMENTS.
 
 With REAL_LOG set, it compiles with the plugin and appends a line about that to the log. With
-REAL_COMPARE too, it first compiles without, so that both timings see the machine in one state.
+REAL_ROUNDS too, it compiles that often without and with, by turns, and logs the least times.
 """
 
 import json
@@ -49,14 +49,18 @@ def main() -> None:
     output = product(command)
     if output is None or "REAL_LOG" not in os.environ:
         os.execvp(command[0], command)
-    entry: dict[str, object] = {"output": output}
-    if "REAL_COMPARE" in os.environ:
-        entry["plain seconds"], entry["plain bytes"], _ = measured(command, output)
     flag = "-Zllvm-plugins" if "--test" in command else "-fpass-plugin"
     # Unlike a remark flag or a report, the log makes the plugin look at no more than it would.
     os.environ["SCOPTILE_LOG"] = "debug"
-    command.append(f"{flag}={os.environ['REAL_PLUGIN']}")
-    entry["seconds"], entry["bytes"], log = measured(command, output)
+    plain, optimised = [], []
+    for _ in range(int(os.environ.get("REAL_ROUNDS", "1"))):
+        if "REAL_ROUNDS" in os.environ:
+            plain.append(measured(command, output))
+        optimised.append(measured([*command, f"{flag}={os.environ['REAL_PLUGIN']}"], output))
+    entry: dict[str, object] = {"output": output}
+    if plain:
+        entry["plain seconds"], entry["plain bytes"], _ = min(plain)
+    entry["seconds"], entry["bytes"], log = min(optimised)
     entry["verdicts"] = re.findall(r"\] (\S+: loop nest .*)", log)
     with open(os.environ["REAL_LOG"], "a", encoding="utf-8") as file:
         print(json.dumps(entry), file=file)

@@ -17,6 +17,8 @@ from bases import BASES, Base
 HERE = Path(__file__).resolve().parent
 MODES = {"normal": "", "force": "force;trace"}
 MOST_GROWTH_OF_A_CODEC = 0.15
+# On a shared machine, the growth from a single round varies by ten points.
+ROUNDS_OF_A_CODEC = 4
 
 
 def fetch_debian(name: str, folder: Path, state: Path) -> None:
@@ -90,7 +92,8 @@ class Checkout:
         log = self.folder / f"{mode}.jsonl"
         log.write_text("")
         variables = {"REAL_LOG": str(log), "SCOPTILE_OPTIONS": MODES[mode]}
-        variables |= {"REAL_COMPARE": "1"} if mode == "normal" else {}
+        if mode == "normal":
+            variables["REAL_ROUNDS"] = str(ROUNDS_OF_A_CODEC if self.base.is_codec else 1)
         self.shell(f"build-{mode}", self.base.build, **variables)
         return [json.loads(line) for line in log.read_text().splitlines()]
 
