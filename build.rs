@@ -37,6 +37,8 @@ fn main() {
     println!("cargo:rustc-link-arg-cdylib=-Wl,-z,nodelete");
     // See src/isl/meter.rs.
     println!("cargo:rustc-link-arg=-Wl,--wrap=isl_seq_normalize,--wrap=isl_impz_gcd");
+    // See src/isl/alloc.rs.
+    println!("cargo:rustc-link-arg=-Wl,--wrap=isl_calloc_or_die");
     println!("cargo:rerun-if-env-changed={variable}");
     println!("cargo:rerun-if-changed=src/llvm/bridge");
 }

@@ -97,6 +97,8 @@ pub fn dependences(scop: &Scop) -> isl::Result<Vec<Dependence>> {
     }
     let mut found = vec![];
     for (array, uses) in uses {
+        // Two uses share the same elements whichever comes first.
+        let mut mirrored = BTreeMap::<_, Map>::new();
         for (&(source, first), touched) in &uses {
             for (&(sink, second), touching) in &uses {
                 let reduces = source == sink && uses.contains_key(&(source, Role::Accumulate));
@@ -112,9 +114,18 @@ pub fn dependences(scop: &Scop) -> isl::Result<Vec<Dependence>> {
                     (_, Role::Write) => DependenceKind::WriteAfterRead,
                     _ => continue,
                 };
-                let pairs = touched
-                    .apply_range(&touching.reverse())
-                    .intersect(&source_order(scop, source, sink));
+                if sink < source && scop[source].shared_depth(&scop[sink]) == 0 {
+                    continue;
+                }
+                let sharing = match mirrored.remove(&(sink, second, source, first)) {
+                    Some(known) => known.reverse(),
+                    None => touched.apply_range(&touching.reverse()),
+                };
+                mirrored.insert((source, first, sink, second), sharing.clone());
+                if sharing.plain_is_empty()? {
+                    continue;
+                }
+                let pairs = sharing.intersect(&source_order(scop, source, sink));
                 if !pairs.is_empty()? {
                     found.push(Dependence { source, sink, array, kind, pairs: pairs.coalesce() });
                 }

@@ -188,6 +188,7 @@ methods! { Map, give:
 
 methods! { Map, lend:
     pub fn is_empty() -> Result<bool> = isl_map_is_empty;
+    pub fn plain_is_empty() -> Result<bool> = isl_map_plain_is_empty;
     pub fn is_subset(other: &Map) -> Result<bool> = isl_map_is_subset;
     pub fn is_equal(other: &Map) -> Result<bool> = isl_map_is_equal;
     pub fn is_disjoint(other: &Map) -> Result<bool> = isl_map_is_disjoint;

@@ -5,6 +5,7 @@
 //! question about one returns a [`Result`]. Parameters are identified by name.
 
 mod affine;
+mod alloc;
 mod ast;
 mod bindings;
 mod coalesce;

@@ -200,6 +200,10 @@ impl Extractor<'_> {
 
     /// Whether something at `write` may run after the latest run of `since` and before `at`.
     pub(super) fn intervenes(&self, write: Position, since: Position, at: Position) -> bool {
+        // The usual case, and one that is asked for each pair of a value and a write.
+        if since.0 == at.0 {
+            return since < write && write < at;
+        }
         let around = |position: Position| self.loops_around(self.region.blocks[position.0]);
         let (writing, first, last) = (around(write), around(since), around(at));
         if writing.iter().any(|each| last.contains(each) && !first.contains(each)) {
