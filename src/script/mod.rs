@@ -132,7 +132,22 @@ fn plain_name(demangled: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Script;
+    use super::{Script, Surroundings};
+    use crate::scop::{LoopId, Scop};
+
+    #[test]
+    fn a_script_needs_no_names_from_the_source() {
+        let scop = Scop::sample("n", "S: i j: 0 <= i < n and 0 <= j < n: A[i, j] = B[j, i]");
+        let surroundings = Surroundings { names: vec![], declares: &|_| false };
+        let apply = |calls: &str| {
+            let script =
+                Script::parse("script", &format!("procedure('f'); loop(0)\n{calls}")).unwrap();
+            let outcome = script.apply(&script.sections[0], &[LoopId(0)], &scop, &surroundings);
+            outcome.result.map(drop).map_err(|fault| script.describe(&fault))
+        };
+        assert_eq!(apply("known('n > 1'); permute([2, 1])"), Ok(()));
+        assert!(apply("datacopy(0, 2, 'C')").unwrap_err().contains("has no array `C`"));
+    }
 
     #[test]
     fn a_procedure_is_found_by_the_name_in_the_source() {

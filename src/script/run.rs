@@ -6,7 +6,7 @@ use super::{Fault, Script, Section, Spanned, blame, show};
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, Illegal, check, check_order};
 use crate::isl::{PwAff, Set};
-use crate::scev::{Kind, Parameter};
+use crate::scev::{InvariantId, Kind, Parameter};
 use crate::scop::{
     Array, ArrayId, Assumption, AssumptionKind, Claim, LoopId, Reason, Rejection, Scop,
 };
@@ -19,10 +19,16 @@ pub(super) const NEEDS_NAMES: &str = "names come from debug information, so comp
 
 /// What the compiler knows of the source's names.
 pub struct Surroundings<'a> {
-    /// For each of the SCoP's invariants, the likeliest first.
+    /// For each of the SCoP's invariants, the likeliest first. Those past the end have none.
     pub names: Vec<Vec<String>>,
     /// Whether the function has a variable of this name, be it a parameter of the SCoP or not.
     pub declares: &'a dyn Fn(&str) -> bool,
+}
+
+impl Surroundings<'_> {
+    fn names_of(&self, invariant: InvariantId) -> &[String] {
+        self.names.get(invariant.0).map_or(&[], Vec::as_slice)
+    }
 }
 
 pub struct Outcome {
@@ -173,7 +179,7 @@ impl Run<'_> {
 
     fn names_of(&self, parameter: &Parameter) -> &[String] {
         if let Kind::Unknown(leaf) = &*parameter.expr.kind {
-            &self.surroundings.names[leaf.id.0]
+            self.surroundings.names_of(leaf.id)
         } else {
             &[]
         }
@@ -237,7 +243,7 @@ impl Run<'_> {
         let all = self.scop.array_ids().filter(|array| self.scop[*array].is_in_memory());
         let is_called = |array: &Array| {
             let pointers =
-                array.base.pointers().into_iter().flat_map(|id| &self.surroundings.names[id.0]);
+                array.base.pointers().into_iter().flat_map(|id| self.surroundings.names_of(id));
             pointers.chain([&array.source_name, &array.name]).any(|each| each == name)
         };
         let named = all.clone().filter(|array| is_called(&self.scop[*array])).collect_vec();
