@@ -11,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from kernels import Kernel, generate, program
+from c_source import program
+from nests import generate
+from tree import Kernel
 
 HERE = Path(__file__).resolve().parent
 KERNELS_PER_SEED = 40

@@ -2,11 +2,10 @@
 #include "kernel.h"
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum { MARGIN = 512, LEAST_RUNS = 3, NANOSECONDS = 4000000 };
-
-extern const struct kernel kernels[];
 
 static double now(void) {
   struct timespec time;

@@ -1,103 +1,29 @@
 """Random loop nests in C, free of undefined behaviour for any sizes from 0 to a kernel's limit.
 
 Every index lies in 0..limit, and every subscript of a typed row in 0..2*limit+7. Integer data is
-unsigned. A kernel is a tree of lines, so that a failure can be reduced by deleting nodes.
+unsigned.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import ClassVar
+
+from tree import Kernel, Node, block
 
 ELEMENTS = ["double", "double", "float", "uint32_t", "uint32_t", "uint64_t", "uint16_t", "uint8_t"]
 INDICES = ["int", "int", "int", "long", "long", "unsigned", "size_t", "short"]
 SIZES = ["n", "m", "p"]
-
-
-@dataclass(frozen=True)
-class Node:
-    """A line, or the head of a block."""
-
-    text: str
-    body: tuple["Node", ...] | None = None
-
-    def lines(self, indent: str) -> Iterator[str]:
-        if self.body is None:
-            yield indent + self.text
-            return
-        yield f"{indent}{self.text} {{"
-        for node in self.body:
-            yield from node.lines(indent + "  ")
-        yield indent + "}"
-
-
-def block(head: str, *body: Node) -> Node:
-    return Node(head, body)
-
-
-def smaller(nodes: tuple[Node, ...]) -> Iterator[tuple[Node, ...]]:
-    """Each tree that lacks one node, or one condition."""
-    for at, node in enumerate(nodes):
-        before, after = nodes[:at], nodes[at + 1 :]
-        yield before + after
-        if node.body is not None:
-            if node.text.startswith("if"):
-                yield before + node.body + after
-            for body in smaller(node.body):
-                yield (*before, Node(node.text, body), *after)
-
-
-@dataclass(frozen=True)
-class Kernel:
-    seed: int
-    element: str
-    index: str
-    rank: int
-    limit: int
-    restrict: bool
-    inlined: bool
-    body: tuple[Node, ...]
-
-    def source(self) -> str:
-        name, pointer = f"NAME(k{self.seed})", "T *restrict" if self.restrict else "T *"
-        arrays = ", ".join(f"{pointer} {array}" for array in "abc")
-        lines = [
-            f"#define T {self.element}",
-            f"#define I {self.index}",
-            f"#define ROW {2 * self.limit + 8}",
-            "static inline" if self.inlined else "__attribute__((noinline))",
-            f"void {name}(I n, I m, I p, I ld, {arrays}, T *d, T **rows,",
-            "    const struct call *call) {",
-            "  T s = 1, t = 2, u = 3, *results = call->results, kept[ROW] = {0};",
-            *(line for node in self.body for line in node.lines("  ")),
-            "  results[0] = s, results[1] = t, results[2] = u;",
-            "done:;",
-            "}",
-            f"static void NAME(call_k{self.seed})(const struct call *c) {{",
-            f"  {name}(c->n, c->m, c->p, c->ld,",
-            "    c->array[0], c->array[1], c->array[2], c->array[3], c->rows, c);",
-            "}",
-            "#undef T\n#undef I\n#undef ROW\n",
-        ]
-        return "\n".join(lines)
-
-    def entry(self) -> str:
-        real = int(self.element in ("float", "double"))
-        facts = (
-            f"sizeof({self.element}), {real}, {self.rank}, {self.limit}, {int(not self.restrict)}"
-        )
-        return f"  {{NAME(call_k{self.seed}), {facts}}},"
-
-
-def program(kernels: Sequence[Kernel]) -> str:
-    table = ["const struct kernel NAME(kernels)[] = {", *(each.entry() for each in kernels), "};\n"]
-    return "\n".join(['#include "kernel.h"\n', *(each.source() for each in kernels), *table])
-
 
 Indices = Sequence[str]
 
 
 @dataclass
 class Writer:
+    elements: ClassVar[Sequence[str]] = ELEMENTS
+    indices: ClassVar[Sequence[str]] = INDICES
+    oddnesses: ClassVar[Sequence[float]] = (0.03, 0.1, 0.2, 0.35)
+
     random: Random
     element: str
     index: str
@@ -271,8 +197,8 @@ class Writer:
                 Node(f"switch ({v} % 4) {{ case 0: {target} = {value}; case 2: {scalar} += 1; }}"),
                 Node(f"if ({v} == 5 || {v} == 9 || {v} == 12 || {v} == 30 || {v} == 33) break;"),
                 Node(f"{{ I at; if ({self.test(live)}) {joined} AT(c[at]) += {value}; }}"),
-                Node(f"memset(SPAN({row}, m), 0, m * sizeof(T));"),
-                Node(f"memmove(SPAN({row}, m), SPAN({source}, m), m * sizeof(T));"),
+                Node(f"__builtin_memset(SPAN({row}, m), 0, m * sizeof(T));"),
+                Node(f"__builtin_memmove(SPAN({row}, m), SPAN({source}, m), m * sizeof(T));"),
                 Node(f"AT(d[{self.any_element(live)} > (T)0.5 ? {v} : 1]) += {value};"),
             ]
         )
@@ -329,8 +255,10 @@ class Writer:
             return [self.sweep(pair[0], pair[1], [], "ij") for pair in arrays.split()]
         head = self.loop("h", [])
         sweeps = [self.sweep(pair[0], pair[1], "h", space) for pair in arrays.split()]
-        swap = [Node("{ T *other = a; a = c; c = other; }")] * (arrays == "ca")
-        return [block(head, *sweeps, *swap)]
+        return [block(head, *sweeps, *(self.swap() if arrays == "ca" else []))]
+
+    def swap(self) -> list[Node]:
+        return [Node("{ T *other = a; a = c; c = other; }")]
 
     def window(self) -> list[Node]:
         """A filter, whose taps may be so few that LLVM unrolls them."""
@@ -358,6 +286,11 @@ class Writer:
         start = Node(f"{self.pick('I', 'size_t')} at = {self.pick('0', '3', 'n', 'm')};")
         return [self.nest("j", [], lambda: [start, self.nest("i", "j", lambda: body)])]
 
+    def own_row(self, loop: str, fill: str) -> Node:
+        """One node, so that no reduction leaves the row without values."""
+        clear = "__builtin_memset(own, 0, sizeof own);"
+        return Node(f"T own[ROW]; {self.odd(f'{loop} {fill}', clear)}")
+
     def scratch(self) -> list[Node]:
         """Fills a row and uses it, in every iteration of the loops around."""
         outer = self.pick("i", "i", "hi")
@@ -373,9 +306,7 @@ class Writer:
             fill = f"{cell('j')} = {self.any_element(with_j, 'ad')};"
             first = block(self.loop("j", outer), *self.disturbed(with_j, Node(fill)))
             if name == "own":
-                first = Node(
-                    f"T own[ROW]; {self.odd(f'{every} {fill}', 'memset(own, 0, sizeof own);')}"
-                )
+                first = self.own_row(every, fill)
             summed = self.combine(self.at("a", "ik", with_k), self.at("d", "kj", [*with_k, "j"]))
             self.depth = max(self.depth, len(outer) + 2)
             add = block(every, block(self.loop("k", with_j), Node(f"{cell('j')} += {summed};")))
@@ -389,20 +320,38 @@ class Writer:
 
         return [self.nest(outer, [], stages), *[Node("t += kept[1];")] * self.chance(0.5)]
 
+    def shapes(self) -> dict[Callable[[], list[Node]], int]:
+        """The kinds of nest, each with its weight."""
+        common = {self.product: 4, self.free_form: 2, self.stencil: 2, self.scratch: 2}
+        return common | {self.window: 1, self.moving: 1}
 
-def generate(seed: int, large: bool) -> Kernel:
-    """`large` sizes pass the thresholds that `force` drops."""
+    def choose_bounds(self) -> None:
+        self.upper = {v: self.odd(self.pick(*SIZES), *SIZES, "3", "8", "11") for v in "hijk"}
+
+    def nests(self) -> list[Node]:
+        shapes, count = self.shapes(), self.random.choice([1, 1, 1, 1, 2])
+        parts = self.random.choices(list(shapes), weights=list(shapes.values()), k=count)
+        return [node for part in parts for node in part()]
+
+    def kernel(self, seed: int, large: bool, body: list[Node]) -> Kernel:
+        """`large` sizes pass the thresholds that `force` drops."""
+        limit = 11 if self.depth > 3 or self.rank > 2 else 40
+        if large and limit == 40:
+            limit = 200 if self.depth < 3 else 72
+        # Swapping would mix what two `restrict` pointers reach.
+        restrict = self.chance(0.15) and "other" not in str(body)
+        facts = (self.element, self.index, self.rank, limit, restrict, self.chance(0.2))
+        return Kernel(seed, *facts, tuple(body), tuple(self.layouts.items()))
+
+
+def start(kind: type[Writer], seed: int) -> Writer:
     random = Random(seed)
-    element, index = random.choice(ELEMENTS), random.choice(INDICES)
-    writer = Writer(random, element, index, oddness=random.choice([0.03, 0.1, 0.2, 0.35]))
-    writer.upper = {v: writer.odd(random.choice(SIZES), *SIZES, "3", "8", "11") for v in "hijk"}
-    shapes = [writer.product, writer.free_form, writer.stencil, writer.scratch, writer.window]
-    shapes.append(writer.moving)
-    parts = random.choices(shapes, weights=[4, 2, 2, 2, 1, 1], k=random.choice([1, 1, 1, 1, 2]))
-    body = tuple(node for part in parts for node in part())
-    limit = 11 if writer.depth > 3 or writer.rank > 2 else 40
-    if large and limit == 40:
-        limit = 200 if writer.depth < 3 else 72
-    # Swapping would mix what two `restrict` pointers reach.
-    restrict = random.random() < 0.15 and "other" not in str(body)
-    return Kernel(seed, element, index, writer.rank, limit, restrict, random.random() < 0.2, body)
+    element, index = random.choice(kind.elements), random.choice(kind.indices)
+    writer = kind(random, element, index, oddness=random.choice(kind.oddnesses))
+    writer.choose_bounds()
+    return writer
+
+
+def generate(seed: int, large: bool, kind: type[Writer] = Writer) -> Kernel:
+    writer = start(kind, seed)
+    return writer.kernel(seed, large, writer.nests())
