@@ -45,6 +45,9 @@ pub fn probe(a: &mut [[f64; 512]; 512]) {
 }
 ";
 
+/// What lld calls the one module that full LTO makes of all its inputs.
+const LINKED_MODULE: &str = "ld-temp.o";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Examine a build instead: a folder with a compile_commands.json, or that of `report=DIR`
@@ -99,7 +102,13 @@ fn examine_machine(plugin: &Plugin) -> Result<Vec<Finding>> {
     }
     let lld = Language::C.compiler(plugin.llvm);
     let lld = lld.and_then(|_| plugin.llvm.tool("ld.lld"));
+    let links_rust = lld.is_ok() && Language::Rust.compiler(plugin.llvm).is_ok();
     findings.push(try_host(lld, || link_probe(plugin, scratch.path())));
+    if links_rust {
+        let host = Ok("rustc with the flags for cargo".into());
+        findings.push(try_host(host, || cargo_probe(plugin, scratch.path())));
+        findings.extend(flags::fat_lto_note().map(Finding::Note));
+    }
     if usable == 0 {
         let advice = format!("no compiler can load the plugin: install clang-{major}");
         findings.push(Finding::Problem(advice));
@@ -138,6 +147,24 @@ fn link_probe(plugin: &Plugin, folder: &Path) -> Result<Vec<ModuleRecord>> {
             .current_dir(folder),
     )?;
     Ok(read_folder(folder)?.modules)
+}
+
+/// Builds as cargo does for a profile with `lto = true`.
+fn cargo_probe(plugin: &Plugin, folder: &Path) -> Result<Vec<ModuleRecord>> {
+    let records = folder.join("cargo");
+    fs::create_dir(&records)?;
+    let list = format!("force;report={}", escape_path(&records.to_string_lossy()));
+    source::run(
+        Command::new(Language::Rust.compiler(plugin.llvm)?)
+            .args(["--crate-type=cdylib", "-Copt-level=3", "-Clto"])
+            .args(flags::cargo_flags(plugin)?)
+            // rustup picks the toolchain by the current directory, so that must stay.
+            .arg(folder.join("probe.rs"))
+            .arg("--out-dir")
+            .arg(folder)
+            .env(options::VARIABLE, list),
+    )?;
+    Ok(read_folder(&records)?.modules)
 }
 
 fn examine_environment(plugin: &Plugin) -> Vec<Finding> {
@@ -198,6 +225,12 @@ fn examine_records(folder: &Path) -> Result<Vec<Finding>> {
     if let Some(files) = names(&active) {
         let tally: Tally = active.iter().flat_map(|module| &module.nests).collect();
         findings.push(Finding::Fine(format!("the plugin ran on {files}; {tally}")));
+    }
+    if active.iter().any(|module| module.module == LINKED_MODULE) {
+        let advice = "with full LTO the linker gets loops that are vectorised and unrolled \
+                      already, and many are lost: give the compiler the plugin or -flto=thin; for \
+                      cargo, use `scoptile flags --for cargo` or lto = \"thin\"";
+        findings.push(Finding::Note(advice.to_owned()));
     }
     if let (Some(files), Some(why)) = (names(&idle), idle.iter().find_map(|m| m.inactive.as_ref()))
     {

@@ -10,6 +10,7 @@ use scoptile_formats::record::digest;
 
 use crate::setup::replace_file;
 use crate::source::{Language, option_list};
+use crate::style::warn;
 use crate::toolchain::{Plugin, PluginChoice};
 
 /// How the name of a configuration file that holds an option list begins.
@@ -23,7 +24,8 @@ enum Host {
     Flang,
     /// LDFLAGS, for objects compiled with -flto=thin
     Lld,
-    /// RUSTFLAGS on stable Rust, which runs the plugin in the linker
+    /// RUSTFLAGS on stable Rust, which runs the plugin in the linker; ThinLTO there takes the
+    /// place of the profile's `lto`
     Cargo,
     /// RUSTFLAGS on nightly Rust
     Rustc,
@@ -75,7 +77,6 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 fn host_flags(host: Host, plugin: &Plugin, fingerprint: &str) -> Result<Vec<String>> {
     let path = plugin.path.display();
     let in_compiler = format!("-fpass-plugin={path}");
-    let in_linker = lld_flags(plugin);
     let metadata = format!("-Cmetadata=scoptile-{fingerprint}");
     Ok(match host {
         // meson takes a flag that ends in `.so` for a library and puts linker flags around it,
@@ -87,19 +88,55 @@ fn host_flags(host: Host, plugin: &Plugin, fingerprint: &str) -> Result<Vec<Stri
             "--end-no-unused-arguments".to_owned(),
         ],
         Host::Flang => vec![in_compiler],
-        Host::Lld => [&["-flto=thin".to_owned()], &in_linker[..]].concat(),
+        Host::Lld => [&["-flto=thin".to_owned()], &lld_flags(plugin)[..]].concat(),
         Host::Rustc => {
             Language::Rust.compiler(plugin.llvm)?;
             vec![format!("-Zllvm-plugins={path}"), metadata]
         }
         Host::Cargo => {
             Language::Rust.compiler(plugin.llvm)?;
-            let linker = format!("-Clinker={}", Language::C.compiler(plugin.llvm)?.display());
-            let mut flags = vec!["-Clinker-plugin-lto".to_owned(), linker, metadata];
-            flags.extend(in_linker.map(|flag| format!("-Clink-arg={flag}")));
-            flags
+            fat_lto_note().into_iter().for_each(warn);
+            [cargo_flags(plugin)?, vec![metadata]].concat()
         }
     })
+}
+
+/// With `lto = true` rustc would vectorise and unroll the loops before the linker sees them. Cargo
+/// puts these flags after the profile's, so `-Clto=off` wins and leaves all LTO to the linker.
+pub fn cargo_flags(plugin: &Plugin) -> Result<Vec<String>> {
+    let linker = format!("-Clinker={}", Language::C.compiler(plugin.llvm)?.display());
+    let mut flags = vec!["-Clinker-plugin-lto".to_owned(), "-Clto=off".to_owned(), linker];
+    flags.extend(lld_flags(plugin).map(|flag| format!("-Clink-arg={flag}")));
+    Ok(flags)
+}
+
+/// What to tell a user whose cargo would use fat LTO here. It decides nothing, so it is enough to
+/// know the usual ways of writing the setting.
+pub fn fat_lto_note() -> Option<String> {
+    let is_fat = |value: &str| matches!(value.trim().trim_matches(['"', '\'']), "true" | "fat");
+    let sets_fat = |line: &str| {
+        let setting = line.split('#').next().and_then(|code| code.split_once('='));
+        setting.is_some_and(|(key, value)| {
+            key.trim().rsplit('.').next() == Some("lto") && is_fat(value)
+        })
+    };
+    let variable = env::vars_os().find_map(|(name, value)| {
+        let name = name.into_string().ok()?;
+        let is_setting = name.starts_with("CARGO_PROFILE_") && name.ends_with("_LTO");
+        (is_setting && is_fat(value.to_str()?)).then_some(name)
+    });
+    let in_file = || {
+        let here = env::current_dir().ok()?;
+        let names = ["Cargo.toml", ".cargo/config.toml"];
+        let mut files = here.ancestors().flat_map(|folder| names.map(|name| folder.join(name)));
+        let asks = |file: &PathBuf| fs::read_to_string(file).is_ok_and(|t| t.lines().any(sets_fat));
+        files.find(asks).map(|file| file.display().to_string())
+    };
+    let place = variable.or_else(in_file)?;
+    Some(format!(
+        "{place} asks for fat LTO, which hides loops from the plugin, so the flags for cargo \
+         replace it with ThinLTO in the linker, as lto = \"thin\" does"
+    ))
 }
 
 pub fn lld_flags(plugin: &Plugin) -> [String; 2] {

@@ -89,7 +89,10 @@ impl Session {
             seen: HashSet::new(),
             deferred: HashSet::new(),
             nests: vec![],
-            source: module.source_file(),
+            // Full LTO joins many files, and the debug information would name only the first.
+            source: Some(module.source_name())
+                .filter(|name| name == "ld-temp.o")
+                .unwrap_or_else(|| module.source_file()),
             inactive: None,
         });
     }

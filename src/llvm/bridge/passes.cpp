@@ -3,10 +3,12 @@
 #include "llvm-c/Core.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/CGSCCPassManager.h"
+#include "llvm/Analysis/GlobalsModRef.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include <atomic>
 
 #pragma weak LLVMGetVersion
 
@@ -99,6 +101,74 @@ struct OnModule : PassInfoMixin<OnModule> {
   static StringRef name() { return "scoptile"; }
 };
 
+// Marks a function that had its turn when it was compiled. It is a function's attribute because a
+// link may join modules that were compiled with the plugin and without it.
+constexpr StringLiteral HadTurn = "scoptile-had-turn";
+
+struct MarkForLink : PassInfoMixin<MarkForLink> {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+#if LLVM_VERSION_MAJOR < 20
+    // This LLVM does not tell the phase, but clang sets this flag when it compiles for full LTO.
+    if (!M.getModuleFlag("ThinLTO"))
+      return PreservedAnalyses::all();
+#endif
+    for (Function &F : M)
+      if (!F.isDeclaration())
+        F.addFnAttr(HadTurn);
+    return PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-mark"; }
+};
+
+[[maybe_unused]] bool mayPrecedeFullLink() { return true; }
+[[maybe_unused]] bool mayPrecedeFullLink(ThinOrFullLTOPhase Phase) {
+  return Phase == ThinOrFullLTOPhase::FullLTOPreLink;
+}
+
+bool optimisesForSpeed(OptimizationLevel Level) {
+  return Level.getSpeedupLevel() >= 2 && Level.getSizeLevel() == 0;
+}
+
+// Runs first in the pipeline of full LTO, which has none of the other extension points.
+struct OnLinkedModule : PassInfoMixin<OnLinkedModule> {
+  Session State;
+  OptimizationLevel Level;
+  // The rest of that pipeline takes every function to be simplified already.
+  FunctionPassManager Simplify;
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &MAM) {
+    auto waits = [](Function *F) { return !F->isDeclaration() && !F->hasFnAttribute(HadTurn); };
+    auto Waiting = to_vector(make_filter_range(make_pointer_range(M), waits));
+    if (Waiting.empty())
+      return PreservedAnalyses::all();
+    if (!optimisesForSpeed(Level))
+      return StayOff{{}, State, Level}.run(M, MAM);
+    auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    scoptile_session_begin(State.get(), &M, &FAM);
+    auto Last = std::prev(M.end());
+    SmallVector<Function *> Changed;
+    for (Function *F : Waiting)
+      if (scoptile_session_run(State.get(), F, &FAM, Explicit))
+        Changed.push_back(F);
+    scoptile_session_finish(State.get(), &M);
+    if (Changed.empty())
+      return PreservedAnalyses::all();
+
+    // No cached result knows the new functions. GlobalsAA outlives all but an explicit request.
+    PreservedAnalyses Kept = PreservedAnalyses::none();
+    Kept.abandon<GlobalsAA>();
+    MAM.invalidate(M, Kept);
+    for (Function &Added : make_range(std::next(Last), M.end()))
+      if (!Added.isDeclaration())
+        Changed.push_back(&Added);
+    auto &Fresh = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    for (Function *F : Changed)
+      Simplify.run(*F, Fresh);
+    return Kept;
+  }
+  static StringRef name() { return "scoptile"; }
+};
+
 // Enters the functions that `F` refers to and the graph does not know yet.
 void addNewFunctions(LazyCallGraph &CG, Function &F, SmallPtrSetImpl<Function *> &New) {
   for (Instruction &I : instructions(F))
@@ -146,9 +216,9 @@ Session parse(StringRef Name) {
   return Task < 0 ? nullptr : newSession("", Task);
 }
 
-bool optimisesForSpeed(OptimizationLevel Level) {
-  return Level.getSpeedupLevel() >= 2 && Level.getSizeLevel() == 0;
-}
+// Whether this process is a compiler. One that also links, as rustc does with fat LTO, has shown
+// the plugin its crates already, and the standard library is all that the link adds.
+std::atomic<bool> Compiles;
 
 } // namespace
 
@@ -168,7 +238,7 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
     return State != nullptr;
   });
 
-  // The three points of one pipeline share a session. It is made late because hosts may parse the
+  // The points of one pipeline share a session. It is made late because hosts may parse the
   // command line after they load the plugin.
   auto Shared = std::make_shared<Session>();
   auto session = [Shared] { return *Shared ? *Shared : *Shared = newSession("", Optimise); };
@@ -187,6 +257,22 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
     else
       PM.addPass(StayOff{{}, session(), Level});
   });
+
+  PB.registerPipelineStartEPCallback([](ModulePassManager &, OptimizationLevel) { Compiles = true; });
+  PB.registerOptimizerLastEPCallback(
+      [](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
+        if (optimisesForSpeed(Level) && mayPrecedeFullLink(Phase...))
+          PM.addPass(MarkForLink{});
+      });
+  PB.registerFullLinkTimeOptimizationEarlyEPCallback(
+      [=, &PB](ModulePassManager &PM, OptimizationLevel Level) {
+        if (Compiles)
+          return;
+        FunctionPassManager Simplify;
+        if (optimisesForSpeed(Level))
+          Simplify = PB.buildFunctionSimplificationPipeline(Level, ThinOrFullLTOPhase::None);
+        PM.addPass(OnLinkedModule{{}, session(), Level, std::move(Simplify)});
+      });
 }
 
 extern "C" bool scoptile_run_pipeline(Function *F, FunctionAnalysisManager *FAM, const char *Text) {
