@@ -14,6 +14,7 @@ pub struct Options {
     pub force: bool,
     pub trace: bool,
     pub parallel: bool,
+    pub contract: Contract,
     /// Outermost first; empty leaves the choice to the cost model.
     pub tile_sizes: Vec<i64>,
     pub only: Option<Regex>,
@@ -29,6 +30,16 @@ pub struct Options {
     pub l1_cache: Option<u64>,
     pub l2_cache: Option<u64>,
     pub l3_cache: Option<u64>,
+}
+
+/// What to do with a nest whose multiplies and adds the plain build may fuse in more than one way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Contract {
+    /// Leave it, so that the bits stay the same.
+    #[default]
+    Same,
+    /// Transform it all the same.
+    Free,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -79,6 +90,7 @@ pub const TABLE: &[OptionSpec] = table! {
     "force", None, "force", force = switch;
     "trace", None, "trace", trace = switch;
     "parallel", None, "parallel", parallel = switch;
+    "contract", Some("MODE"), "contract=free", contract = contract;
     "tile-sizes", Some("AxBxC"), "tile-sizes=16x64", tile_sizes = tile_sizes;
     "only", Some("REGEX"), "only=^solve", only = pattern;
     "skip", Some("REGEX"), "skip=^main$", skip = pattern;
@@ -185,6 +197,14 @@ fn switch(value: &str) -> Result<bool, String> {
         "" | "on" | "true" | "1" => Ok(true),
         "off" | "false" | "0" => Ok(false),
         _ => Err("expected no value, 'on' or 'off'".to_owned()),
+    }
+}
+
+fn contract(value: &str) -> Result<Contract, String> {
+    match value {
+        "same" => Ok(Contract::Same),
+        "free" => Ok(Contract::Free),
+        _ => Err("expected 'same' or 'free'".to_owned()),
     }
 }
 

@@ -64,16 +64,16 @@ pub(super) fn around(
     }
     guard.overlaps()?;
     guard.steps.extend(definitions);
-    let heap = buffers
+    let scratch = buffers
         .iter()
-        .filter(|buffer| buffer.stack_size().is_none())
+        .filter(|buffer| buffer.slot_bytes.is_none())
         .map(Buffer::bytes)
         .reduce(|all, more| all + more);
     guard.require(
         BUFFERS,
-        heap.clone().map_or(AstExpr::TRUE, |bytes| bytes.at_most(MAX_BUFFER_BYTES.into())),
+        scratch.clone().map_or(AstExpr::TRUE, |bytes| bytes.at_most(MAX_BUFFER_BYTES.into())),
     )?;
-    if heap.is_some() {
+    if scratch.is_some() {
         let check = guard.check(BUFFERS);
         guard.steps.push(Step::Allocate { check });
     }

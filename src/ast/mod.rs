@@ -78,7 +78,7 @@ pub enum Step {
         first: AstExpr,
         last: AstExpr,
     },
-    /// Allocates the buffers on the heap.
+    /// Finds scratch memory for the buffers that have no stack slot.
     Allocate {
         check: usize,
     },
@@ -100,6 +100,8 @@ pub struct Buffer {
     pub element: i64,
     pub extents: Vec<AstExpr>,
     pub per_thread: bool,
+    /// Its size, if it has a stack slot of its own. The others share one block of scratch memory.
+    pub slot_bytes: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -234,18 +236,6 @@ pub struct Held {
 }
 
 impl Buffer {
-    /// Larger buffers go on the heap.
-    const STACK_LIMIT: i128 = 2048;
-
-    /// Its size in bytes, if it is small enough for the stack.
-    pub fn stack_size(&self) -> Option<i128> {
-        if let AstExpr::Int(bytes @ ..=Self::STACK_LIMIT) = self.bytes() {
-            Some(bytes)
-        } else {
-            None
-        }
-    }
-
     /// In bytes, for each subscript.
     pub fn strides(&self) -> Vec<AstExpr> {
         let inner = |position: usize| {
@@ -298,7 +288,7 @@ impl Program {
         self.tree.any(&|tree| matches!(tree, Tree::For(each) if each.style.threads))
     }
 
-    pub fn uses_heap(&self) -> bool {
+    pub fn uses_scratch(&self) -> bool {
         self.guard.iter().any(|step| matches!(step, Step::Allocate { .. } | Step::Apart { .. }))
     }
 }

@@ -191,9 +191,11 @@ impl Checker<'_> {
         instances: &Instances,
     ) -> Result<(), Illegal> {
         let (scop, id) = (self.scop(), pack.statement);
+        let conditional = scop[id].conditional_divisions(scop[id].body.len() - 1);
         let pure = |index: &usize| {
             let operation = &scop[id].body[*index];
             operation.guard.is_none()
+                && !conditional.contains_key(index)
                 && matches!(
                     operation.op,
                     Op::Invariant(_) | Op::Load(_) | Op::Select | Op::Equal | Op::Compute(_)

@@ -101,7 +101,15 @@ getters! { Analyses(raw):
         bridge::scoptile_objects_may_alias(function, raw, first, second);
     fn may_clobber(writer: Value, load: Value) -> bool = bridge::scoptile_may_clobber(writer, load, raw);
     fn is_library_call(call: Value) -> bool = bridge::scoptile_is_library_call(call, raw);
-    fn has_malloc(function: Function) -> bool = bridge::scoptile_has_malloc(function, raw);
+    /// False under `-ffreestanding` and `-fno-builtin`.
+    fn has_hosted_library(function: Function) -> bool = bridge::scoptile_has_hosted_library(function, raw);
+    fn has_fused_multiply_add(function: Function, ty: Type) -> bool = bridge::scoptile_has_fused_multiply_add(function, raw, ty);
+    /// Whether the loop vectoriser takes floating-point sums that must stay in order.
+    fn has_ordered_reductions(function: Function) -> bool = bridge::scoptile_has_ordered_reductions(function, raw);
+    /// True for 32-bit Arm's NEON, which flushes denormals to zero.
+    fn vectors_round_differently(function: Function) -> bool = bridge::scoptile_vectors_round_differently(function, raw);
+    /// Whether `-fveclib` offers a vector form of the callee.
+    fn has_vector_library_form(call: Value) -> bool = bridge::scoptile_has_vector_library_form(call, raw);
     fn unroll_fully(of: Loop, count: u32) -> bool = bridge::scoptile_unroll_fully(of, count, raw);
     /// The width in bits and the number of the vector registers.
     fn vector_registers(function: Function) -> (u32, u32) = {

@@ -11,7 +11,7 @@ use super::ir::{Block, Function};
 use crate::ast::{Program, lower};
 use crate::check::CheckedPlan;
 use crate::optimize::Target;
-use crate::scop::{Reason, Rejection, Scop};
+use crate::scop::{Rejection, Scop};
 use inkwell::module::Module;
 use inkwell::targets::TargetMachine;
 use inkwell::values::{AsValueRef, FunctionValue};
@@ -77,8 +77,8 @@ impl<'a> Analysis<'a> {
         // SAFETY: the machine is null or outlives the analysis. The bridge sets `manager`.
         let managers = Managers(unsafe { bridge::scoptile_managers_new(machine, &mut manager) });
         let copy = PrivateCopy::new(own, Analyses(manager));
-        let found =
-            driver::model(&copy, &own.name(), &Account::new(&Options::default()), 1, |_| Ok(()));
+        let account = Account::new(&Options::default());
+        let found = driver::model(&copy, &own.name(), &account, 1, &|_| Ok(()), |_| Ok(()));
         Some(Analysis { found, copy, managers, function })
     }
 
@@ -123,12 +123,7 @@ impl<'a> Analysis<'a> {
 
     /// Puts each plan's loops in front of its SCoP's, behind a guard. On an error nothing changes.
     pub fn emit(mut self, plans: &[CheckedPlan]) -> Result<(), EmitError> {
-        let function = Function(self.function.as_value_ref());
         let programs = plans.iter().map(lower).collect::<Result<Vec<Program>, _>>()?;
-        let uses_heap = programs.iter().any(Program::uses_heap);
-        if uses_heap && !driver::has_allocator(function, self.copy.analyses) {
-            return Err(Rejection::from(Reason::NoAllocator).into());
-        }
         let mut nests = vec![];
         for found in &self.found {
             let Found::Modelled(region, Some(Model { scop, ties })) = found else { continue };
@@ -149,9 +144,6 @@ impl<'a> Analysis<'a> {
             let emitted = emit(&mut self.copy, &nests)?;
             self.keep();
             emitted.register();
-        }
-        if uses_heap || programs.iter().any(Program::uses_threads) {
-            driver::forget_purity(function);
         }
         Ok(())
     }

@@ -68,13 +68,8 @@ unsafe extern "C" {
     pub fn scoptile_has_vector_form(call: Value) -> bool;
     pub fn scoptile_stays_scalar(call: Value, argument: u32) -> bool;
     pub fn scoptile_is_library_call(call: Value, manager: Opaque) -> bool;
-    pub fn scoptile_has_malloc(function: Function, manager: Opaque) -> bool;
-    pub fn scoptile_vector_registers(
-        function: Function,
-        manager: Opaque,
-        bits: &mut u32,
-        count: &mut u32,
-    );
+    pub fn scoptile_may_derive_from_global(pointer: Value) -> bool;
+    pub fn scoptile_local_bytes(local: Value) -> u64;
     pub fn scoptile_demangle(name: *const c_char) -> *mut c_char;
     pub fn scoptile_operand_text(value: Value) -> *mut c_char;
     pub fn scoptile_declares(function: Function, name: *const c_char) -> bool;
@@ -88,6 +83,7 @@ unsafe extern "C" {
         at: Metadata,
         text: *const c_char,
     );
+    pub fn scoptile_warning(module: Module, text: *const c_char);
     pub fn scoptile_error(module: Module, text: *const c_char);
 
     pub fn scoptile_copy_new(function: Function, copy: &mut Function) -> Opaque;
@@ -129,5 +125,21 @@ unsafe extern "C" {
         names_itself: bool,
     ) -> Metadata;
     pub fn scoptile_adopt_locations(new: Function, source: Function, line: u32);
+    pub fn scoptile_extend_ints(call: Value);
+    pub fn scoptile_join_funclet(call: Value);
     pub fn scoptile_run_at_exit(function: Function);
+
+    pub fn scoptile_vector_registers(
+        function: Function,
+        manager: Opaque,
+        bits: &mut u32,
+        count: &mut u32,
+    );
+    pub fn scoptile_has_feature(function: Function, feature: *const c_char) -> bool;
+    pub fn scoptile_can_assemble(module: Module) -> bool;
+    pub fn scoptile_has_fused_multiply_add(function: Function, manager: Opaque, ty: Type) -> bool;
+    pub fn scoptile_has_ordered_reductions(function: Function, manager: Opaque) -> bool;
+    pub fn scoptile_vectors_round_differently(function: Function, manager: Opaque) -> bool;
+    pub fn scoptile_has_vector_library_form(call: Value, manager: Opaque) -> bool;
+    pub fn scoptile_has_hosted_library(function: Function, manager: Opaque) -> bool;
 }

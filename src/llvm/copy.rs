@@ -19,7 +19,7 @@ const MAX_UNROLLED: usize = 16;
 /// Dropping it leaves the original and its module exactly as they were.
 pub struct PrivateCopy {
     raw: Opaque,
-    original: Function,
+    pub original: Function,
     pub function: Function,
     pub analyses: Analyses,
     /// Functions of the scratch module, whose analyses must not outlive them.

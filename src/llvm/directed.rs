@@ -29,6 +29,8 @@ const ALWAYS_INLINE: &str = "scoptile-always-inline";
 
 /// A section that has been applied.
 struct Directed {
+    /// Where the script names its nests.
+    span: std::ops::Range<usize>,
     region: Region,
     ties: Ties,
     plan: CheckedPlan,
@@ -124,13 +126,20 @@ fn replace(
     records: &mut Vec<NestRecord>,
 ) -> Result<(), Fault> {
     let mut copy = PrivateCopy::with(function, analyses, true);
-    let all = apply(script, sections, function, &copy, options)?;
+    let mut all = apply(script, sections, function, &copy, options)?;
     let mut verdicts = vec![];
+    let may_replace = driver::host_check(&copy, options);
+    all.retain(|Directed { region, span, .. }| {
+        let Err(why) = may_replace(region) else { return true };
+        function.module().warning(&script.describe(&refusal(span, "transformed", &why)));
+        verdicts.extend(driver::verdicts_on(region, &Err(why), options));
+        false
+    });
     for Directed { region, plan, program, .. } in &all {
         let decision = Ok(Decision { fast: Ok((plan.clone(), program.clone())), analysis: None });
         verdicts.extend(driver::verdicts_on(region, &decision, options));
     }
-    let nests = all.iter().map(|Directed { region, ties, plan, program }| Replacement {
+    let nests = all.iter().map(|Directed { region, ties, plan, program, .. }| Replacement {
         region,
         scop: plan.scop(),
         ties,
@@ -141,9 +150,6 @@ fn replace(
         .map_err(|why| refusal(&sections[0].nests.span, "transformed", &why))?;
     copy.keep();
     emitted.register();
-    if options.trace || all.iter().any(|each| each.program.uses_heap()) {
-        driver::forget_purity(function);
-    }
     records.extend(
         verdicts
             .into_iter()
@@ -236,10 +242,7 @@ fn apply(
         scop.ctx.renew(0);
         eprint!("{}", outcome.printed);
         let (plan, program) = outcome.result?;
-        if program.uses_heap() && !driver::has_allocator(function, copy.analyses) {
-            return Err(refusal(span, "transformed", &Reason::NoAllocator.into()));
-        }
-        all.push(Directed { region, ties, plan, program });
+        all.push(Directed { span: span.clone(), region, ties, plan, program });
     }
     Ok(all)
 }

@@ -2,6 +2,7 @@
 
 use super::analyses::{Analyses, Loop};
 use super::budget::{Account, budgeted, weight};
+use super::contraction::Forecast;
 use super::copy::PrivateCopy;
 use super::detect::{DONE, Found, Region, always_calls, detect};
 use super::emit::{Replacement, emit};
@@ -10,15 +11,16 @@ use super::exchange;
 use super::extract::{Ties, extract};
 use super::flow::Flow;
 use super::ir::Function;
+use super::lifetimes::keeps_frame;
+use super::platform::Platform;
 use super::remark::{Verdict, remarks_wanted};
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
 use crate::isl::Ctx;
 use crate::optimize::{self, Choice, Target};
 use crate::scop::{Reason, Rejection, Scop};
-use scoptile_formats::options::Options;
+use scoptile_formats::options::{Contract, Options};
 use scoptile_formats::record::{NestRecord, Outcome};
-use std::collections::HashSet;
 
 /// Apart from the function's, so that asking for a report changes no decision.
 const PICTURE_BUDGET: u64 = 1_000_000;
@@ -46,6 +48,7 @@ pub(super) fn model(
     name: &str,
     account: &Account,
     least_depth: usize,
+    may_replace: &dyn Fn(&Region) -> Result<(), Rejection>,
     is_usable: fn(&Scop) -> Result<(), Rejection>,
 ) -> Vec<Found<Option<Model>>> {
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
@@ -56,6 +59,7 @@ pub(super) fn model(
         if least_depth > 1 && is_tiny(copy, region) {
             return Ok(None);
         }
+        may_replace(region)?;
         let ctx = Ctx::new(0);
         let (scop, ties) = account.spend(&ctx, 1.0, false, || {
             let (scop, ties) = extract(&flow, region, name, &ctx)?;
@@ -90,12 +94,31 @@ pub(super) fn target(function: Function, analyses: Analyses, options: &Options) 
     let is_halved = (bits, registers) == (256, 32)
         && function.setting("prefer-vector-width").is_none()
         && function.module().triple().starts_with("x86_64");
-    let bits = if is_halved { 512 } else { bits };
+    let has_floats = || function.instructions().any(|value| value.ty().holds_floats());
+    let bits = match is_halved {
+        true => 512,
+        false if analyses.vectors_round_differently(function) && has_floats() => 0,
+        false => bits,
+    };
     let cpu = function
         .setting("tune-cpu")
         .filter(|cpu| cpu != "generic")
         .or(function.setting("target-cpu"));
-    Target::new(&cpu.unwrap_or_default(), bits, registers, options)
+    let lends_memory = Platform::of(function, analyses).lends_memory;
+    Target { lends_memory, ..Target::new(&cpu.unwrap_or_default(), bits, registers, options) }
+}
+
+/// Returns a test that refuses a region if a fast version would change the program around it: its
+/// last bits, or the size of its frame.
+pub(super) fn host_check(
+    copy: &PrivateCopy,
+    options: &Options,
+) -> impl Fn(&Region) -> Result<(), Rejection> + use<> {
+    let forecast = (options.contract == Contract::Same).then(|| Forecast::new(copy));
+    move |region| {
+        forecast.iter().try_for_each(|forecast| forecast.check(region))?;
+        Ok(keeps_frame(region)?)
+    }
 }
 
 /// From a SCoP to the program that replaces it.
@@ -127,13 +150,6 @@ pub(super) fn decide(
     Ok(decision)
 }
 
-/// Whether generated code may call `malloc` and `free`, and be sure to reach the C library's.
-pub(super) fn has_allocator(function: Function, analyses: Analyses) -> bool {
-    let defined =
-        |name| function.module().function(name).is_some_and(|found| !found.is_declaration());
-    analyses.has_malloc(function) && !["malloc", "free", "qsort"].into_iter().any(defined)
-}
-
 /// Returns whether the function changed.
 pub(super) fn optimise(
     function: Function,
@@ -141,6 +157,9 @@ pub(super) fn optimise(
     options: &Options,
     records: &mut Vec<NestRecord>,
 ) -> bool {
+    let serial = Options { parallel: false, ..options.clone() };
+    let may_thread = || Platform::of(function, analyses).can_share_float_mode();
+    let options = if options.parallel && !may_thread() { &serial } else { options };
     let explains = options.report.is_some() || remarks_wanted(function);
     let least_depth = if options.force || exchange::is_wanted(options) { 1 } else { 2 };
     let loops = analyses.loops(function);
@@ -178,8 +197,13 @@ fn transform(
     prepare_for_speed(&copy, options);
     log::trace!("{}", copy.function.text());
     let account = Account::new(options);
-    let found = account
-        .lend(|part| model(&copy, &function.name(), part, least_depth, Scop::has_bounded_overlaps));
+    let may_replace = host_check(&copy, options);
+    // Every SCoP has a JSCoP file, whether it may be replaced or not.
+    let early =
+        |region: &Region| if exchange::is_wanted(options) { Ok(()) } else { may_replace(region) };
+    let found = account.lend(|part| {
+        model(&copy, &function.name(), part, least_depth, &early, Scop::has_bounded_overlaps)
+    });
     let target = target(function, analyses, options);
     let last = found.iter().rposition(|each| matches!(each, Found::Modelled(_, Some(_))));
     let (mut chosen, mut variants) = (vec![], Vec::<&Region>::new());
@@ -214,12 +238,9 @@ fn transform(
                 analysis: None,
             }),
         });
-        let lacks_heap = |decision: &Decision| {
-            decision.fast.as_ref().is_ok_and(|(_, program)| program.uses_heap())
-                && !has_allocator(function, analyses)
-        };
-        let decision = decision.and_then(|decision| {
-            if lacks_heap(&decision) { Err(Reason::NoAllocator.into()) } else { Ok(decision) }
+        let decision = decision.and_then(|decision| match decision.fast {
+            Ok(_) if exchange::is_wanted(options) => may_replace(region).map(|()| decision),
+            _ => Ok(decision),
         });
         verdicts.extend(verdicts_on(region, &decision, options));
         if let (Ok(Decision { fast: Ok(fast), .. }), Some(model)) = (decision, model) {
@@ -242,11 +263,6 @@ fn transform(
     let emitted = emit(&mut copy, &nests)?;
     copy.keep();
     emitted.register();
-    if options.trace
-        || nests.iter().any(|nest| nest.program.uses_heap() || nest.program.uses_threads())
-    {
-        forget_purity(function);
-    }
     Ok(true)
 }
 
@@ -318,19 +334,4 @@ fn verdict(
         }
     };
     Verdict { analysis: decision.analysis.clone().filter(|_| is_first), ..verdict }
-}
-
-/// Allocation, threads and counters make these attributes false, in all callers too.
-pub(super) fn forget_purity(function: Function) {
-    let (mut seen, mut waiting) = (HashSet::from([function]), vec![function]);
-    while let Some(next) = waiting.pop() {
-        ["memory", "nofree", "nosync", "nocallback", "speculatable"]
-            .into_iter()
-            .for_each(|attribute| next.remove_attribute(attribute));
-        waiting.extend(
-            next.call_sites()
-                .filter_map(|call| Some(call.block()?.function()))
-                .filter(|caller| seen.insert(*caller)),
-        );
-    }
 }

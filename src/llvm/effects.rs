@@ -2,6 +2,7 @@
 
 use super::analyses::Analyses;
 use super::ir::{Function, Opcode, Value};
+use super::platform::errno_function;
 use crate::scop::{Cost, Reason};
 use llvm_sys::LLVMTypeKind;
 
@@ -24,14 +25,6 @@ pub enum Errno {
     Domain,
     Range,
     Either,
-}
-
-/// The function of the target's C library that returns the address of `errno`.
-pub fn errno_function(triple: &str) -> &'static str {
-    [("android", "__errno"), ("apple", "__error"), ("freebsd", "__error"), ("windows", "_errno")]
-        .into_iter()
-        .find(|(system, _)| triple.contains(system))
-        .map_or("__errno_location", |(_, name)| name)
 }
 
 fn errno_of(name: &str) -> Option<Errno> {
@@ -124,10 +117,12 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
     } else if !call.touches_memory() {
         Ok(Effect::Pure)
     } else {
-        errno_of(&callee.name())
-            .filter(|_| analyses.is_library_call(call))
-            .map(Effect::SetsErrno)
-            .ok_or_else(refused)
+        let errno = errno_of(&callee.name()).filter(|_| analyses.is_library_call(call));
+        match (errno, errno_function(callee.module())) {
+            (Some(errno), Some(_)) => Ok(Effect::SetsErrno(errno)),
+            (Some(_), None) => Err(Reason::UnknownErrno(callee.name())),
+            (None, _) => Err(refused()),
+        }
     }
 }
 
@@ -150,7 +145,9 @@ pub fn complex_call(value: Value) -> Option<Value> {
 }
 
 pub fn is_square_root(call: Value) -> bool {
-    matches!(call.callee_name().as_str(), "sqrt" | "sqrtf") || call.is_intrinsic("sqrt")
+    let is_library = || call.callee().is_some_and(Function::is_declaration);
+    matches!(call.callee_name().as_str(), "sqrt" | "sqrtf") && is_library()
+        || call.is_intrinsic("sqrt")
 }
 
 /// Intrinsics whose vector form gives the bits of the scalar one, without a library.

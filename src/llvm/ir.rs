@@ -13,6 +13,7 @@ use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSize
 use llvm_sys::{
     LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMLinkage, LLVMTypeKind,
 };
+use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
 use std::iter::{once, successors};
 
@@ -123,6 +124,18 @@ getters! { Value(raw):
     fn extracted_index() -> u32 = *LLVMGetIndices(raw);
     fn allows_reassociation() -> bool =
         LLVMCanValueUseFastMathFlags(raw) != 0 && LLVMGetFastMathFlags(raw) & llvm_sys::LLVMFastMathAllowReassoc != 0;
+    fn allows_contraction() -> bool =
+        LLVMCanValueUseFastMathFlags(raw) != 0 && LLVMGetFastMathFlags(raw) & llvm_sys::LLVMFastMathAllowContract != 0;
+    /// The value of a floating-point constant, rounded to a `double`.
+    fn float() -> Option<f64> = value(LLVMIsAConstantFP(raw)).map(|_| LLVMConstRealGetDouble(raw, &mut 0));
+    fn is_global_variable() -> bool = !LLVMIsAGlobalVariable(raw).is_null();
+    fn is_constant_variable() -> bool = Value(raw).is_global_variable() && LLVMIsGlobalConstant(raw) != 0;
+    /// For a global: whether other modules cannot name it.
+    fn is_local() -> bool = matches!(LLVMGetLinkage(raw), LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage);
+    /// For a pointer: whether it may have been computed from a global's address.
+    fn may_derive_from_global() -> bool = bridge::scoptile_may_derive_from_global(Value(raw));
+    /// For an `alloca`: its size, or 0 if that is not a constant.
+    fn local_bytes() -> u64 = bridge::scoptile_local_bytes(Value(raw));
     /// The type that a `getelementptr` steps over.
     fn stepped_type() -> Option<Type> = value(LLVMIsAGetElementPtrInst(raw)).map(|_| Type(LLVMGetGEPSourceElementType(raw)));
     fn debug_location() -> Metadata = Metadata(value(LLVMIsAInstruction(raw)).map_or(std::ptr::null_mut(), |_| LLVMInstructionGetDebugLoc(raw)));
@@ -256,6 +269,18 @@ impl Type {
         self.kind() == LLVMTypeKind::LLVMPointerTypeKind
     }
 
+    /// Whether it is a floating-point type, or a vector of one.
+    pub fn holds_floats(self) -> bool {
+        use LLVMTypeKind::*;
+        match self.kind() {
+            LLVMVectorTypeKind => self.element().holds_floats(),
+            LLVMHalfTypeKind | LLVMBFloatTypeKind | LLVMFloatTypeKind | LLVMDoubleTypeKind => true,
+            kind => {
+                matches!(kind, LLVMX86_FP80TypeKind | LLVMFP128TypeKind | LLVMPPC_FP128TypeKind)
+            }
+        }
+    }
+
     pub fn is_array(self) -> bool {
         self.kind() == LLVMTypeKind::LLVMArrayTypeKind
     }
@@ -274,17 +299,26 @@ getters! { Module(raw):
         successors(value(LLVMGetFirstFunction(raw)), |last| value(LLVMGetNextFunction(last.0))).map(|found| Function(found.0)).collect();
     fn triple() -> String = CStr::from_ptr(LLVMGetTarget(raw)).to_string_lossy().into();
     fn function(name: &str) -> Option<Function> = value(LLVMGetNamedFunction(raw, c_text(name).as_ptr())).map(|found| Function(found.0));
+    fn variable(name: &str) -> Option<Value> = value(LLVMGetNamedGlobal(raw, c_text(name).as_ptr()));
+    fn has_flag(name: &str) -> bool = !LLVMGetModuleFlag(raw, name.as_ptr().cast(), name.len()).is_null();
+    fn can_assemble() -> bool = bridge::scoptile_can_assemble(Module(raw));
     /// The bytes that a load or store of the type touches.
     fn stored_size(ty: Type) -> i64 = LLVMStoreSizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64;
     /// The distance between two elements of an array of the type.
     fn allocated_size(ty: Type) -> i64 = LLVMABISizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64;
     fn integer(width: u32) -> Type = Type(LLVMIntTypeInContext(LLVMGetModuleContext(raw), width));
     fn pointer_bits() -> u32 = 8 * llvm_sys::target::LLVMPointerSize(LLVMGetModuleDataLayout(raw));
+    fn warning(message: &str) -> () = bridge::scoptile_warning(Module(raw), c_text(&format!("scoptile: {message}")).as_ptr());
     /// Reports a compiler error. Some hosts exit here, others at the end of the pipeline.
     fn error(message: &str) -> () = bridge::scoptile_error(Module(raw), c_text(&format!("scoptile: {message}")).as_ptr());
 }
 
 impl Module {
+    /// Whether the linker is going to optimise it again, and may then inline across modules.
+    pub fn is_for_lto(self) -> bool {
+        ["EnableSplitLTOUnit", "ThinLTO", "UnifiedLTO"].into_iter().any(|flag| self.has_flag(flag))
+    }
+
     pub fn scalar(self, ty: Type) -> Scalar {
         match (ty.kind(), ty.integer_width()) {
             (_, Some(bits @ (1 | 8 | 16 | 32 | 64))) => Scalar::Integer(bits),
@@ -327,16 +361,28 @@ getters! { Function(raw):
         (!found.is_null()).then(|| counted_text(|length| LLVMGetStringAttributeValue(found, length)))
     };
     fn add_setting(key: &str, text: &str) -> () = LLVMAddTargetDependentFunctionAttr(raw, c_text(key).as_ptr(), c_text(text).as_ptr());
-    /// Takes over the string attributes of `source`, which describe the target, and those in `kinds`.
-    fn inherit_attributes(source: Function, kinds: &[&str]) -> () = {
-        let mut all = vec![std::ptr::null_mut(); LLVMGetAttributeCountAtIndex(source.0, LLVMAttributeFunctionIndex) as usize];
-        LLVMGetAttributesAtIndex(source.0, LLVMAttributeFunctionIndex, all.as_mut_ptr());
-        for each in all {
-            if LLVMIsStringAttribute(each) != 0 || kinds.iter().any(|kind| attribute_kind(kind) == LLVMGetEnumAttributeKind(each)) {
-                LLVMAddAttributeAtIndex(raw, LLVMAttributeFunctionIndex, each);
-            }
+    /// The keys of its string attributes.
+    fn settings() -> Vec<String> = {
+        let mut all = vec![std::ptr::null_mut(); LLVMGetAttributeCountAtIndex(raw, LLVMAttributeFunctionIndex) as usize];
+        LLVMGetAttributesAtIndex(raw, LLVMAttributeFunctionIndex, all.as_mut_ptr());
+        let strings = all.into_iter().filter(|attribute| LLVMIsStringAttribute(*attribute) != 0);
+        strings.map(|attribute| counted_text(|length| LLVMGetStringAttributeKind(attribute, length))).collect()
+    };
+    /// Takes over the attribute `name` with its value, if `source` has it.
+    fn inherit_attribute(source: Function, name: &str) -> () = {
+        let found = LLVMGetEnumAttributeAtIndex(source.0, LLVMAttributeFunctionIndex, attribute_kind(name));
+        if !found.is_null() {
+            LLVMAddAttributeAtIndex(raw, LLVMAttributeFunctionIndex, found);
         }
     };
+    /// `feature` is written as in `+sse2`.
+    fn has_feature(feature: &str) -> bool = bridge::scoptile_has_feature(Function(raw), c_text(feature).as_ptr());
+    fn calling_convention() -> u32 = LLVMGetFunctionCallConv(raw);
+    fn section() -> Option<String> = {
+        let name = LLVMGetSection(raw);
+        (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned()).filter(|name| !name.is_empty())
+    };
+    fn set_section(name: &str) -> () = LLVMSetSection(raw, c_text(name).as_ptr());
     fn verifies() -> bool = llvm_sys::analysis::LLVMVerifyFunction(raw, llvm_sys::analysis::LLVMVerifierFailureAction::LLVMReturnStatusAction) == 0;
     fn text() -> String = owned_text(LLVMPrintValueToString(raw));
 }
@@ -348,6 +394,21 @@ impl Function {
 
     pub fn name(self) -> String {
         self.as_value().name()
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        self.blocks().into_iter().flat_map(Block::instructions)
+    }
+
+    /// The function itself, and all that call it, directly or not.
+    pub fn with_callers(self) -> Vec<Function> {
+        let (mut found, mut seen, mut done) = (vec![self], HashSet::from([self]), 0);
+        while let Some(callee) = found.get(done).copied() {
+            let callers = callee.call_sites().filter_map(Value::owner);
+            found.extend(callers.filter(|caller| seen.insert(*caller)));
+            done += 1;
+        }
+        found
     }
 
     /// The instructions that use the function.

@@ -38,7 +38,7 @@ pub(super) fn print(
         script.map_or(vec![], |script| directed::describe(script, function, &copy, options));
     let is_usable =
         if task == Task::PrintAst { Scop::has_bounded_overlaps } else { |_: &Scop| Ok(()) };
-    for found in driver::model(&copy, &name, &Account::new(options), 1, is_usable) {
+    for found in driver::model(&copy, &name, &Account::new(options), 1, &|_| Ok(()), is_usable) {
         let (nest, text) = match &found {
             Found::Rejected(nest, why) => (*nest, Err(why.clone())),
             Found::Modelled(_, None) => continue,

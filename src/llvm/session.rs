@@ -1,13 +1,15 @@
 //! One run of a pass over one module: its options, which functions it takes, and its record.
 
 use super::analyses::Analyses;
+use super::contraction::depends_on_inlining;
 use super::detect::DONE;
 use super::emit::GENERATED;
 use super::ir::{Block, Function, Module, Opcode};
+use super::platform::why_no_helper;
 use super::{directed, driver, printers};
 use crate::scop::Reason;
 use crate::script::Script;
-use scoptile_formats::options::{Options, VARIABLE};
+use scoptile_formats::options::{Contract, Options, VARIABLE};
 use scoptile_formats::record::{ModuleRecord, NestRecord};
 use std::collections::HashSet;
 
@@ -154,7 +156,12 @@ impl Session {
             }
             return false;
         }
-        if stage == Stage::WhileInlining && waits_for_callers(function) {
+        let waits = || {
+            waits_for_callers(function)
+                || has_restricted_caller(function)
+                || options.contract == Contract::Same && depends_on_inlining(function, analyses)
+        };
+        if stage == Stage::WhileInlining && waits() {
             deferred.insert(name);
             return false;
         }
@@ -225,7 +232,17 @@ fn why_closed(function: Function) -> Option<Reason> {
         ("presplitcoroutine", Reason::Function("is a coroutine")),
         ("returns_twice", Reason::Function("may return twice")),
     ];
-    closed.into_iter().find(|(attribute, _)| function.has_attribute(attribute)).map(|(_, why)| why)
+    let found = closed.into_iter().find(|(attribute, _)| function.has_attribute(attribute));
+    found.map(|(_, why)| why).or_else(|| why_no_helper(function))
+}
+
+/// Whether the function may be inlined into one that must not call its fast version, such as an
+/// interrupt handler or code in a section of its own.
+fn has_restricted_caller(function: Function) -> bool {
+    let is_restricted = |caller: Function| {
+        caller.section() != function.section() || why_no_helper(caller).is_some()
+    };
+    !function.has_attribute("noinline") && function.with_callers().into_iter().any(is_restricted)
 }
 
 /// Keeps a skipped function's loops as they are, also where they are inlined.

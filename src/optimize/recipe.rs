@@ -391,7 +391,8 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
         rows,
     ];
     let tiled = Recipe { tiles: tiles.into_iter().filter(needed).collect(), ..recipe.clone() };
-    vec![Recipe { packs: true, ..tiled.clone() }, tiled]
+    let packed = target.lends_memory.then(|| Recipe { packs: true, ..tiled.clone() });
+    packed.into_iter().chain([tiled]).collect()
 }
 
 /// The recipes for a perfect nest, legal or not. The first is the source's order.

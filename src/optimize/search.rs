@@ -296,6 +296,7 @@ impl<'a> Search<'a> {
         let streams = in_memory.clone().any(|each| each.streams_along(dim, each.element));
         // Multiples of every block's count.
         let size = match (is_reused, streams) {
+            (true, _) | (_, true) if !self.target.lends_memory => 48,
             (true, false) if problem.may_thread => 96,
             (true, false) => 192,
             (true, true) => 384,

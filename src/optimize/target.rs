@@ -14,6 +14,8 @@ pub struct Target {
     pub caches: [f64; 3],
     /// The cycles from the operands of a floating-point operation to its result.
     pub float_latency: f64,
+    /// Whether buffers may be larger than what a fast version keeps on its stack.
+    pub lends_memory: bool,
 }
 
 /// By the start of LLVM's name for a CPU: its three caches in KiB, and its floating-point latency.
@@ -76,6 +78,7 @@ impl Target {
             caches: [0, 1, 2]
                 .map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
             float_latency,
+            lends_memory: true,
             // AVX-512, AVX, or neither.
             masked_bits: match (vector_bits, vector_registers) {
                 (256.., 32..) => 8,

@@ -3,6 +3,7 @@
 use super::Statement;
 use crate::isl::Set;
 use crate::scev::InvariantId;
+use std::collections::BTreeMap;
 
 /// A value of the IR. Only the layer that knows LLVM can look it up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,6 +91,17 @@ impl Operation {
     pub fn is_library_root(&self) -> bool {
         matches!(self.op, Op::Library(Cost::Divide))
     }
+
+    /// Whether its first operand chooses between the other two.
+    fn is_select(&self) -> bool {
+        matches!(self.op, Op::Select | Op::Compute(Cost::Choice)) && self.operands.len() == 3
+    }
+
+    /// Whether it is a floating-point division or a square root.
+    pub fn is_division(&self) -> bool {
+        matches!(self.op, Op::Compute(Cost::Divide) | Op::Library(Cost::Divide))
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = usize> + Clone {
         self.operands.iter().copied().chain(self.guard)
     }
@@ -102,7 +114,44 @@ impl Operation {
     }
 }
 
+/// An operation that gives a truth value, and the value that it has to give.
+pub type Literal = (usize, bool);
+
 impl Statement {
+    /// For each operation, conditions that hold wherever `root` depends on its value. In
+    /// `y = x != 0 ? 1 / x : 0`, the division has the condition `x != 0`.
+    fn conditions_of_use(&self, root: usize) -> Vec<Vec<Literal>> {
+        let mut found: Vec<Option<Vec<Literal>>> = vec![None; self.body.len()];
+        found[root] = Some(vec![]);
+        for (index, user) in self.body.iter().enumerate().rev() {
+            let Some(unguarded) = found[index].clone() else { continue };
+            let guarded =
+                [&unguarded[..], user.guard.map(|guard| (guard, true)).as_slice()].concat();
+            let uses = user.operands.iter().enumerate().map(|(position, operand)| {
+                let is_arm = user.is_select() && position > 0;
+                let chosen = is_arm.then(|| (user.operands[0], position == 1));
+                (*operand, [&guarded[..], chosen.as_slice()].concat())
+            });
+            for (input, conditions) in uses.chain(user.guard.map(|guard| (guard, unguarded))) {
+                let common = found[input].get_or_insert_with(|| conditions.clone());
+                common.retain(|literal| conditions.contains(literal));
+            }
+            found[index] = Some(guarded);
+        }
+        found.into_iter().map(Option::unwrap_or_default).collect()
+    }
+
+    /// The divisions and square roots that `root` needs only under some conditions. Elsewhere they
+    /// must not see their real operands, which might raise an exception.
+    pub fn conditional_divisions(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
+        if !self.body.iter().any(Operation::is_division) {
+            return BTreeMap::new();
+        }
+        let all = self.conditions_of_use(root).into_iter().enumerate();
+        all.filter(|(index, conditions)| self.body[*index].is_division() && !conditions.is_empty())
+            .collect()
+    }
+
     /// The operations that `root` is computed from, itself included, in order.
     pub fn slice(&self, root: usize) -> Vec<usize> {
         let mut needed = vec![false; root + 1];

@@ -12,8 +12,8 @@ pub mod sample;
 mod source_names;
 
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
-pub use body::{Cost, Op, Operation, Scalar, ValueId};
-pub use rejection::{Reason, Rejection};
+pub use body::{Cost, Literal, Op, Operation, Scalar, ValueId};
+pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
 
 use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};

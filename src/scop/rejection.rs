@@ -13,6 +13,12 @@ pub enum Reason {
     IndirectCall,
     #[error("it calls `{0}`, which may set errno, and uses errno itself")]
     Errno(String),
+    #[error("it calls `{0}`, which may set errno, and where this system keeps errno is not known")]
+    UnknownErrno(String),
+    #[error("its rounding might differ from the plain build's, since {0}")]
+    Rounding(Rounding),
+    #[error("it would need room for local arrays at once that the source uses in turn")]
+    ScopedArrays,
     #[error("it has a volatile access")]
     Volatile,
     #[error("it has an atomic operation")]
@@ -53,8 +59,6 @@ pub enum Reason {
     NoEffect,
     #[error("the run-time check that {0} could never pass")]
     GuardNeverPasses(&'static str),
-    #[error("it needs a buffer, and this build has no malloc")]
-    NoAllocator,
     #[error("the new loop bounds might overflow")]
     Overflow,
     #[error("it has more than {limit} {what}")]
@@ -67,6 +71,29 @@ pub enum Reason {
     Isl,
     #[error("an internal error occurred, which is a bug in scoptile: {0}")]
     Bug(String),
+}
+
+/// Why the bits that the plain build computes cannot be known ahead of LLVM's later passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rounding {
+    #[error("LLVM may fuse either product of a sum of two")]
+    TwoProducts,
+    #[error("LLVM fuses a product with its sum only if it does not hoist it out of a loop")]
+    HoistedProduct,
+    #[error("LLVM fuses a product with its sum only if nothing else uses it")]
+    SharedProduct,
+    #[error("LLVM fuses a product with its sum only if they end up in one block")]
+    DistantProduct,
+    #[error("LLVM does not fuse similar products that it has merged or put in one vector")]
+    SimilarProducts,
+    #[error("LLVM does not fuse a product whose factors both become constants")]
+    ConstantFactors,
+    #[error("LLVM does not fuse the products of a sum that it vectorises in order")]
+    OrderedReduction,
+    #[error("the x87 rounds a value only when its register is spilled")]
+    X87,
+    #[error("a vector library's functions round differently from the C library's")]
+    VectorLibrary,
 }
 
 impl Reason {
@@ -106,7 +133,16 @@ impl Rejection {
                 "allocate before the nest, or write as loops an array assignment that needs a temporary"
             }
             Reason::Allocation => "allocate before the nest, and use the memory again",
-            Reason::Errno(_) => "compile with -fno-math-errno",
+            Reason::Errno(_) | Reason::UnknownErrno(_) => "compile with -fno-math-errno",
+            Reason::Rounding(Rounding::X87) => {
+                "compile with -msse2 -mfpmath=sse, or accept other last bits with the option `contract=free`"
+            }
+            Reason::Rounding(Rounding::VectorLibrary) => {
+                "compile without -fveclib, or accept other last bits with the option `contract=free`"
+            }
+            Reason::Rounding(_) => {
+                "compile with -ffp-contract=off, or accept other last bits with the option `contract=free`"
+            }
             Reason::Volatile => "drop `volatile`, or move the access out of the nest",
             Reason::StackAllocation => "declare the array before the nest",
             Reason::LoopBound(Invalid::Loaded) => {

@@ -13,6 +13,7 @@
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
 // Inline functions of AAResults need one of these tables, and each LLVM lacks the other. That would
@@ -224,20 +225,28 @@ bool scoptile_stays_scalar(CallBase *Call, unsigned Argument) {
   return isVectorIntrinsicWithScalarOpAtArg(Call->getIntrinsicID(), Argument);
 #endif
 }
+// A function that the program defines itself may do anything, whatever its name.
 bool scoptile_is_library_call(CallBase *Call, FAM *AM) {
   LibFunc Which;
   auto &Library = AM->getResult<TargetLibraryAnalysis>(*Call->getFunction());
-  return Library.getLibFunc(*Call, Which) && Library.has(Which);
-}
-bool scoptile_has_malloc(Function *F, FAM *AM) {
-  auto &Library = AM->getResult<TargetLibraryAnalysis>(*F);
-  return Library.has(LibFunc_malloc) && Library.has(LibFunc_free);
+  return Library.getLibFunc(*Call, Which) && Library.has(Which) &&
+         Call->getCalledFunction()->isDeclarationForLinker();
 }
 
-void scoptile_vector_registers(Function *F, FAM *AM, unsigned *Bits, unsigned *Count) {
-  auto &Target = AM->getResult<TargetIRAnalysis>(*F);
-  *Bits = Target.getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector).getFixedValue();
-  *Count = Target.getNumberOfRegisters(Target.getRegisterClassForType(true));
+// Whether the pointer may have been computed from a global's address, without going through memory
+// or a call.
+bool scoptile_may_derive_from_global(Value *Pointer) {
+  SmallVector<const Value *> Objects;
+  getUnderlyingObjects(Pointer, Objects, nullptr, 0);
+  return any_of(Objects, [](const Value *Object) {
+    return isa<IntrinsicInst>(Object) ||
+           !isa<Argument, AllocaInst, LoadInst, CallBase, ConstantPointerNull, UndefValue>(Object);
+  });
+}
+
+uint64_t scoptile_local_bytes(AllocaInst *Local) {
+  auto Size = Local->getAllocationSize(Local->getDataLayout());
+  return Size ? Size->getKnownMinValue() : 0;
 }
 
 char *scoptile_demangle(const char *Name) { return owned(demangle(Name)); }
@@ -298,6 +307,14 @@ void scoptile_remark(Function *F, int Kind, const char *Name, DILocation *At, co
     Emitter.emit(OptimizationRemarkMissed("scoptile", Name, Where, Region) << Text);
   else
     Emitter.emit(OptimizationRemarkAnalysis("scoptile", Name, Where, Region) << Text);
+}
+
+void scoptile_warning(Module *M, const char *Text) {
+#if LLVM_VERSION_MAJOR >= 22
+  M->getContext().diagnose(DiagnosticInfoGeneric(Text, DS_Warning));
+#else
+  M->getContext().diagnose(DiagnosticInfoInlineAsm(Text, DS_Warning));
+#endif
 }
 
 void scoptile_error(Module *M, const char *Text) { M->getContext().emitError(Text); }

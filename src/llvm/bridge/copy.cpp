@@ -1,8 +1,10 @@
 // A private copy of a function, in a module of its own so that dropping it leaves no trace.
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
@@ -10,17 +12,33 @@ using namespace llvm;
 
 namespace {
 
+// Generated code declares the system's symbols under this prefix, so that it finds no stand-in.
+// As `EXTERNAL_PREFIX` in builder.rs.
+constexpr StringLiteral ExternalPrefix = "scoptile.external.";
+
+// Without a comdat, the COFF linker refuses a second definition of a `linkonce` symbol.
+void shareAmongModules(GlobalObject &Object) {
+  if (Object.hasLinkOnceLinkage() && Triple(Object.getParent()->getTargetTriple()).supportsCOMDAT())
+    Object.setComdat(Object.getParent()->getOrInsertComdat(Object.getName()));
+}
+
 struct PrivateCopy final : ValueMaterializer {
   Function &Original;
   Module Scratch;
   Function *Copy;
   ValueToValueMapTy Map;
-  // Each stand-in, with the global it stands for.
-  SmallVector<std::pair<GlobalValue *, GlobalValue *>> StandIns;
+  // Each real global that the function uses, with its stand-in.
+  MapVector<GlobalValue *, GlobalValue *> StandIns;
 
   explicit PrivateCopy(Function &F) : Original(F), Scratch("scoptile", F.getContext()) {
     Scratch.setDataLayout(F.getParent()->getDataLayout());
     Scratch.setTargetTriple(F.getParent()->getTargetTriple());
+    // Flags say, for example, how wide `wchar_t` is and whether another library may replace a function.
+    SmallVector<Module::ModuleFlagEntry> Flags;
+    F.getParent()->getModuleFlagsMetadata(Flags);
+    for (Module::ModuleFlagEntry Flag : Flags)
+      if (isa<MDString>(Flag.Val) || mdconst::hasa<ConstantInt>(Flag.Val))
+        Scratch.addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
     Copy = Function::Create(F.getFunctionType(), GlobalValue::ExternalLinkage, F.getAddressSpace(),
                             F.getName() + ".copy", &Scratch);
     Copy->setAttributes(F.getAttributes());
@@ -57,43 +75,65 @@ struct PrivateCopy final : ValueMaterializer {
 
   Value *materialize(Value *V) override {
     auto *Real = dyn_cast<GlobalValue>(V);
-    if (!Real)
-      return nullptr;
-    auto Linkage = Real->hasExternalWeakLinkage() ? GlobalValue::ExternalWeakLinkage
-                                                  : GlobalValue::ExternalLinkage;
-    GlobalValue *StandIn = standInFor(*Real, Linkage);
-    StandIn->setUnnamedAddr(Real->getUnnamedAddr());
-    StandIn->setThreadLocalMode(Real->getThreadLocalMode());
-    StandIns.emplace_back(StandIn, Real);
+    return Real ? standInFor(*Real) : nullptr;
+  }
+
+  // Passes that run on the copy may conclude no more from a stand-in than from the real global.
+  GlobalValue *standInFor(GlobalValue &Real) {
+    if (GlobalValue *Known = StandIns.lookup(&Real))
+      return Known;
+    GlobalValue *StandIn;
+    if (auto *Variable = dyn_cast<GlobalVariable>(&Real))
+      StandIn = variableLike(*Variable);
+    else if (auto *Callee = dyn_cast<Function>(&Real))
+      StandIn = functionLike(*Callee);
+    else
+      StandIn = unknownLike(Real);
+    StandIn->setUnnamedAddr(Real.getUnnamedAddr());
+    StandIn->setThreadLocalMode(Real.getThreadLocalMode());
+    StandIn->setDSOLocal(Real.isDSOLocal());
+    StandIn->setName(Real.getName());
+    return StandIns[&Real] = StandIn;
+  }
+
+  // Never a strong definition, since a pass may raise the alignment of one.
+  GlobalVariable *variableLike(GlobalVariable &Real) {
+    auto Linkage = GlobalValue::ExternalLinkage;
+    Constant *Initializer = nullptr;
+    if (Real.isConstant() && Real.hasDefinitiveInitializer() && isa<ConstantData>(Real.getInitializer())) {
+      // Tables of plain data still fold.
+      Linkage = GlobalValue::AvailableExternallyLinkage;
+      Initializer = Real.getInitializer();
+    } else if (GlobalValue::isInterposableLinkage(Real.getLinkage())) {
+      Linkage = Real.getLinkage();
+      Initializer = Real.isDeclaration() ? nullptr : Constant::getNullValue(Real.getValueType());
+    }
+    auto *StandIn = new GlobalVariable(Scratch, Real.getValueType(), Real.isConstant(), Linkage, Initializer,
+                                       "", nullptr, Real.getThreadLocalMode(), Real.getAddressSpace());
+    StandIn->setAlignment(Real.getAlign());
+    StandIn->setMetadata(LLVMContext::MD_absolute_symbol, Real.getMetadata(LLVMContext::MD_absolute_symbol));
     return StandIn;
   }
 
-  GlobalValue *standInFor(GlobalValue &Real, GlobalValue::LinkageTypes Linkage) {
-    if (auto *Variable = dyn_cast<GlobalVariable>(&Real)) {
-      // Tables of plain data still fold.
-      bool Folds = Variable->isConstant() && Variable->hasDefinitiveInitializer() &&
-                   isa<ConstantData>(Variable->getInitializer());
-      auto *StandIn = new GlobalVariable(
-          Scratch, Real.getValueType(), Variable->isConstant(),
-          Folds ? GlobalValue::AvailableExternallyLinkage : Linkage,
-          Folds ? Variable->getInitializer() : nullptr, Real.getName(), nullptr,
-          Real.getThreadLocalMode(), Real.getAddressSpace());
-      StandIn->setAlignment(Variable->getAlign());
-      return StandIn;
-    }
-    if (auto *Signature = dyn_cast<FunctionType>(Real.getValueType())) {
-      auto *StandIn = Function::Create(Signature, Linkage, Real.getAddressSpace(), Real.getName(), &Scratch);
-      if (auto *Callee = dyn_cast_or_null<Function>(Real.getAliaseeObject())) {
-        StandIn->setAttributes(Callee->getAttributes());
-        StandIn->setCallingConv(Callee->getCallingConv());
-      }
-      return StandIn;
-    }
-    // An alias of data. As a declaration it would count as an object of its own; an interposable
-    // alias may be anything.
-    auto *Target = new GlobalVariable(Scratch, Real.getValueType(), false, Linkage, nullptr, "", nullptr,
+  // A definition stays one, so that it is not taken for the C library's function of that name.
+  // Passes on one function never read another's body.
+  Function *functionLike(Function &Real) {
+    auto *StandIn = Function::Create(Real.getFunctionType(), Real.getLinkage(), Real.getAddressSpace(),
+                                     Real.getName(), &Scratch);
+    StandIn->setAttributes(Real.getAttributes());
+    StandIn->setCallingConv(Real.getCallingConv());
+    if (!Real.isDeclaration())
+      new UnreachableInst(Real.getContext(), BasicBlock::Create(Real.getContext(), "", StandIn));
+    return StandIn;
+  }
+
+  // For an alias or an ifunc. Nothing is known of a weak alias: it may name any object or any code.
+  GlobalAlias *unknownLike(GlobalValue &Real) {
+    auto *Target = new GlobalVariable(Scratch, Type::getInt8Ty(Real.getContext()), false,
+                                      GlobalValue::ExternalLinkage, nullptr, "", nullptr,
                                       Real.getThreadLocalMode(), Real.getAddressSpace());
-    return GlobalAlias::create(GlobalValue::WeakAnyLinkage, Real.getName(), Target);
+    return GlobalAlias::create(Real.getValueType(), Real.getAddressSpace(), GlobalValue::WeakAnyLinkage, "",
+                               Target, &Scratch);
   }
 
   // Moves the copy's body into the original, and what was added beside it into the real module.
@@ -108,7 +148,7 @@ struct PrivateCopy final : ValueMaterializer {
       From.replaceAllUsesWith(&To);
     Copy->eraseFromParent();
     Map.clear();
-    for (auto [StandIn, Global] : StandIns) {
+    for (auto [Global, StandIn] : StandIns) {
       StandIn->replaceAllUsesWith(Global);
       StandIn->eraseFromParent();
     }
@@ -121,13 +161,21 @@ struct PrivateCopy final : ValueMaterializer {
       if (isNew(Added, Real)) {
         Added.removeFromParent();
         Real.insertGlobalVariable(&Added);
+        shareAmongModules(Added);
       }
   }
 
+  // Binds what generated code has added to the real module's symbol of that name, if it has one.
   static bool isNew(GlobalValue &Added, Module &Real) {
-    if (!Added.isDeclaration())
+    if (Added.hasLocalLinkage())
       return true;
-    if (GlobalValue *Existing = Real.getNamedValue(Added.getName()))
+    if (Added.getName().starts_with(ExternalPrefix))
+      Added.setName(Added.getName().drop_front(ExternalPrefix.size()).str());
+    GlobalValue *Existing = Added.use_empty() ? nullptr : Real.getNamedValue(Added.getName());
+    // The user's `static` symbol is not the one that is meant, and nothing outside knows its name.
+    if (Existing && Existing->hasLocalLinkage())
+      Existing->setName(Existing->getName() + ".static");
+    else if (Existing)
       Added.replaceAllUsesWith(Existing);
     return !Added.use_empty();
   }

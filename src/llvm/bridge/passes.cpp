@@ -14,6 +14,8 @@
 
 using namespace llvm;
 
+extern "C" void scoptile_join_callers_comdat(Function *Helper);
+
 extern "C" {
 void *scoptile_session_new(const char *CommandLine, const char *Parameters, int Task);
 void scoptile_session_free(void *Session);
@@ -119,6 +121,24 @@ struct MarkForLink : PassInfoMixin<MarkForLink> {
   }
   static StringRef name() { return "scoptile-mark"; }
 };
+
+// Once nothing is inlined any more, a fast version can share the comdat of its callers, so that the
+// linker drops them together.
+struct JoinComdats : PassInfoMixin<JoinComdats> {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    for (Function &F : M)
+      if (F.hasFnAttribute("scoptile-generated") && F.hasLocalLinkage())
+        scoptile_join_callers_comdat(&F);
+    return PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-comdats"; }
+};
+
+// LLVM 19 does not tell the phase.
+[[maybe_unused]] bool mayPrecedeLink() { return true; }
+[[maybe_unused]] bool mayPrecedeLink(ThinOrFullLTOPhase Phase) {
+  return Phase == ThinOrFullLTOPhase::FullLTOPreLink || Phase == ThinOrFullLTOPhase::ThinLTOPreLink;
+}
 
 [[maybe_unused]] bool mayPrecedeFullLink() { return true; }
 [[maybe_unused]] bool mayPrecedeFullLink(ThinOrFullLTOPhase Phase) {
@@ -263,6 +283,8 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
       [](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
         if (optimisesForSpeed(Level) && mayPrecedeFullLink(Phase...))
           PM.addPass(MarkForLink{});
+        if (optimisesForSpeed(Level) && !mayPrecedeLink(Phase...))
+          PM.addPass(JoinComdats{});
       });
   PB.registerFullLinkTimeOptimizationEarlyEPCallback(
       [=, &PB](ModulePassManager &PM, OptimizationLevel Level) {

@@ -2,10 +2,12 @@
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
@@ -125,6 +127,46 @@ void scoptile_adopt_locations(Function *New, Function *Source, unsigned Line) {
                       ? DebugLoc::replaceInlinedAtSubprogram(I.getDebugLoc(), *Own, New->getContext(), Cache)
                       : DebugLoc(DILocation::get(New->getContext(), Line, 0, Own)));
   Builder.finalizeSubprogram(Own);
+}
+
+// Where an ABI wants a C `int` extended to a whole register, as on RISC-V and SystemZ, the caller
+// has to say so. Every `int` that generated code passes is the same signed or unsigned.
+void scoptile_extend_ints(CallInst *Call) {
+  Triple Target(Call->getModule()->getTargetTriple());
+  auto Extension = TargetLibraryInfo::getExtAttrForI32Param(Target);
+  for (Use &Argument : Call->args())
+    if (Argument->getType()->isIntegerTy(32) && Extension != Attribute::None)
+      Call->addParamAttr(Call->getArgOperandNo(&Argument), Extension);
+}
+
+// In a Windows `catch` or clean-up, the back end deletes a call that does not name its funclet.
+void scoptile_join_funclet(CallInst *Call) {
+  Function &F = *Call->getFunction();
+  if (!F.hasPersonalityFn() || !isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn())))
+    return;
+  ColorVector Funclets = colorEHFunclets(F).lookup(Call->getParent());
+  Value *Pad = Funclets.empty() ? nullptr : &*Funclets.front()->getFirstNonPHIIt();
+  if (!isa_and_nonnull<FuncletPadInst>(Pad))
+    return;
+  CallBase *Joined = CallBase::addOperandBundle(Call, LLVMContext::OB_funclet, OperandBundleDef("funclet", Pad),
+                                                Call->getIterator());
+  Call->replaceAllUsesWith(Joined);
+  Call->eraseFromParent();
+}
+
+// The linker drops a comdat as a whole, so a helper may join one only if nothing outside calls it.
+void scoptile_join_callers_comdat(Function *Helper) {
+  SmallPtrSet<Comdat *, 2> Groups;
+  SmallVector<User *> Users(Helper->users());
+  while (!Users.empty())
+    if (User *Next = Users.pop_back_val(); auto *I = dyn_cast<Instruction>(Next))
+      Groups.insert(I->getFunction()->getComdat());
+    else if (isa<GlobalValue>(Next))
+      return;
+    else
+      append_range(Users, Next->users());
+  if (Groups.size() == 1)
+    Helper->setComdat(*Groups.begin());
 }
 
 void scoptile_run_at_exit(Function *F) { appendToGlobalDtors(*F->getParent(), F, 65535); }

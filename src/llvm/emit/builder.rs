@@ -14,6 +14,9 @@ use llvm_sys::{
 use std::ffi::c_char;
 
 const UNNAMED: *const c_char = c"".as_ptr();
+/// The system's symbols are declared under this prefix, so that none is taken for a user's symbol of
+/// the same name. `copy.cpp` removes it.
+const EXTERNAL_PREFIX: &str = "scoptile.external.";
 
 pub struct Builder {
     raw: LLVMBuilderRef,
@@ -43,22 +46,34 @@ fn array<T, Raw>(items: &[T]) -> *mut Raw {
 
 builds! { this, b, context:
     fn pointer() -> Type = Type(LLVMPointerTypeInContext(context, 0));
+    fn single() -> Type = Type(LLVMFloatTypeInContext(context));
     fn void() -> Type = Type(LLVMVoidTypeInContext(context));
     fn vector(element: Type, lanes: i64) -> Type = Type(LLVMVectorType(element.0, lanes as u32));
     fn lanes_of(value: Value) -> Option<i64> = (value.ty().kind() == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetVectorSize(value.ty().0).into());
     fn constant_vector(elements: &[Value]) -> Value = Value(LLVMConstVector(array(elements), elements.len() as u32));
     fn wide_constant(ty: Type, value: i128) -> Value = Value(LLVMConstIntOfArbitraryPrecision(ty.0, 2, [value as u64, (value >> 64) as u64].as_ptr()));
+    /// A floating-point constant, in each lane if `ty` is a vector.
     fn float(ty: Type, value: f64) -> Value = Value(LLVMConstReal(ty.0, value));
     fn text(text: &str) -> Value = Value(LLVMBuildGlobalString(b, c_text(text).as_ptr(), c"scoptile.text".as_ptr()));
     /// An internal array of counters, all zero.
     fn counters(count: usize) -> Value = {
-        let ty = LLVMArrayType2(this.word().0, count as u64);
+        let ty = LLVMArrayType2(this.size_type().0, count as u64);
         let global = LLVMAddGlobal(this.module.0, ty, c"scoptile.counts".as_ptr());
         LLVMSetInitializer(global, LLVMConstNull(ty));
         LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
         LLVMSetAlignment(global, 8);
         Value(global)
     };
+    /// An array of zeros, as wide as pointers, of which the linker keeps one for all modules.
+    fn shared_table(name: &str, count: i64) -> Value = this.module.variable(name).unwrap_or_else(|| {
+        let ty = LLVMArrayType2(this.size_type().0, count as u64);
+        let global = LLVMAddGlobal(this.module.0, ty, c_text(name).as_ptr());
+        LLVMSetInitializer(global, LLVMConstNull(ty));
+        LLVMSetLinkage(global, LLVMLinkage::LLVMLinkOnceODRLinkage);
+        LLVMSetVisibility(global, llvm_sys::LLVMVisibility::LLVMHiddenVisibility);
+        LLVMSetAlignment(global, 64);
+        Value(global)
+    });
     fn define(name: &str, result: Type, parameters: &[Type]) -> Function = {
         let added = LLVMAddFunction(this.module.0, c_text(name).as_ptr(), LLVMFunctionType(result.0, array(parameters), parameters.len() as u32, 0));
         LLVMSetLinkage(added, LLVMLinkage::LLVMInternalLinkage);
@@ -67,13 +82,31 @@ builds! { this, b, context:
     };
     fn call(callee: Function, arguments: &[Value]) -> Value =
         Value(LLVMBuildCall2(b, LLVMGlobalGetValueType(callee.0), callee.0, array(arguments), arguments.len() as u32, UNNAMED));
-    /// Calls an external function or intrinsic. If `fixed` is given, further arguments are variadic.
-    fn call_external(name: &str, result: Type, arguments: &[Value], fixed: Option<usize>) -> Value = {
-        let types: Vec<Type> = arguments.iter().take(fixed.unwrap_or(usize::MAX)).map(|argument| argument.ty()).collect();
-        let signature = LLVMFunctionType(result.0, array(&types), types.len() as u32, fixed.is_some().into());
-        let callee = this.module.function(name).map_or_else(|| LLVMAddFunction(this.module.0, c_text(name).as_ptr(), signature), |known| known.0);
-        Value(LLVMBuildCall2(b, signature, callee, array(arguments), arguments.len() as u32, UNNAMED))
+    /// Calls a function of the system's libraries, or an intrinsic of one target.
+    fn call_external(name: &str, result: Type, arguments: &[Value]) -> Value = {
+        let (is_intrinsic, signature) = (name.starts_with("llvm."), this.signature(result, arguments));
+        let name = if is_intrinsic { name.to_owned() } else { format!("{EXTERNAL_PREFIX}{name}") };
+        let callee = this.module.function(&name).map_or_else(|| LLVMAddFunction(this.module.0, c_text(&name).as_ptr(), signature.0), |known| known.0);
+        let call = Value(LLVMBuildCall2(b, signature.0, callee, array(arguments), arguments.len() as u32, UNNAMED));
+        if !is_intrinsic {
+            bridge::scoptile_extend_ints(call);
+        }
+        call
     };
+    /// Inline assembly that has a side effect.
+    fn assembly(text: &str, constraints: &str, result: Type, operands: &[Value]) -> Value = {
+        let (signature, dialect) = (this.signature(result, operands), llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);
+        let code = LLVMGetInlineAsm(signature.0, text.as_ptr().cast(), text.len(), constraints.as_ptr().cast(), constraints.len(), 1, 0, dialect, 0);
+        Value(LLVMBuildCall2(b, signature.0, code, array(operands), operands.len() as u32, UNNAMED))
+    };
+    fn signature(result: Type, arguments: &[Value]) -> Type = {
+        let types: Vec<Type> = arguments.iter().map(|argument| argument.ty()).collect();
+        Type(LLVMFunctionType(result.0, array(&types), types.len() as u32, 0))
+    };
+    /// A function's address as C code expects it under pointer authentication: signed with the
+    /// first instruction key, and no discriminator.
+    fn signed_address(function: Function) -> Value =
+        Value(LLVMConstantPtrAuth(function.0, this.c_int(0).0, this.int(0).0, this.pointer().zero().0));
     /// Calls the intrinsic `llvm.NAME` for the type of its first argument.
     fn intrinsic(name: &str, arguments: &[Value]) -> Value = {
         let name = format!("llvm.{name}");
@@ -129,6 +162,9 @@ builds! { this, b, context:
     fn masked_store(value: Value, address: Value, alignment: u32, mask: Value) -> Value = bridge::scoptile_build_masked_store(b, value, address, alignment, mask);
     fn fetch_add(address: Value, amount: Value) -> Value =
         Value(LLVMBuildAtomicRMW(b, LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, address.0, amount.0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic, 0));
+    /// Stores `value` and returns what was there, in one step that orders the accesses around it.
+    fn exchange(address: Value, value: Value) -> Value =
+        Value(LLVMBuildAtomicRMW(b, LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg, address.0, value.0, LLVMAtomicOrdering::LLVMAtomicOrderingAcquireRelease, 0));
     /// `address` plus `count` values of type `step`.
     fn advance(address: Value, step: Type, count: Value) -> Value = Value(LLVMBuildGEP2(b, step.0, address.0, array(&[count]), 1, UNNAMED));
 
@@ -139,6 +175,7 @@ builds! { this, b, context:
         Opcode::LLVMSub => LLVMBuildNSWSub(b, left.0, right.0, UNNAMED),
         _ => LLVMBuildNSWMul(b, left.0, right.0, UNNAMED),
     });
+    fn negate(float: Value) -> Value = Value(LLVMBuildFNeg(b, float.0, UNNAMED));
     fn not(value: Value) -> Value = Value(LLVMBuildNot(b, value.0, UNNAMED));
     fn compare(predicate: Predicate, left: Value, right: Value) -> Value = Value(LLVMBuildICmp(b, predicate, left.0, right.0, UNNAMED));
     fn is_negative(float: Value) -> Value = Value(LLVMBuildFCmp(b, LLVMRealPredicate::LLVMRealOLT, float.0, float.ty().zero().0, UNNAMED));
@@ -172,6 +209,7 @@ builds! { this, b, context:
     fn split_before(instruction: Value) -> Block = bridge::scoptile_split_before(instruction);
     fn merge_definitions(old: Value, new: &[Value]) -> () = bridge::scoptile_merge_definitions(old, new.as_ptr(), new.len() as u32);
     fn adopt_locations(source: Function, line: u32) -> () = bridge::scoptile_adopt_locations(this.function, source, line);
+    fn join_funclet(call: Value) -> () = bridge::scoptile_join_funclet(call);
     fn run_at_exit(function: Function) -> () = bridge::scoptile_run_at_exit(function);
 }
 
@@ -198,6 +236,33 @@ impl Builder {
 
     pub fn int(&self, value: i64) -> Value {
         self.word().constant(value)
+    }
+
+    /// The integers that are as wide as a pointer.
+    pub fn size_type(&self) -> Type {
+        self.module.integer(self.module.pointer_bits())
+    }
+
+    pub fn size(&self, value: i64) -> Value {
+        self.size_type().constant(value)
+    }
+
+    pub fn c_int(&self, value: i64) -> Value {
+        self.module.integer(32).constant(value)
+    }
+
+    pub fn address_of(&self, pointer: Value) -> Value {
+        self.cast(Opcode::LLVMPtrToInt, pointer, self.size_type())
+    }
+
+    pub fn is_nonzero(&self, value: Value) -> Value {
+        self.compare(Predicate::LLVMIntNE, value, value.ty().zero())
+    }
+
+    pub fn variable(&self, first: Value) -> Variable<'_> {
+        let slot = self.slot(self.module.allocated_size(first.ty()), 8);
+        self.store(first, slot, 1);
+        Variable { b: self, slot, ty: first.ty() }
     }
 
     pub fn truth(&self, value: bool) -> Value {
@@ -261,6 +326,29 @@ impl Builder {
         })
     }
 
+    pub fn only_if(&self, condition: Value, then: impl FnOnce()) {
+        self.when(condition, || {
+            then();
+            None
+        });
+    }
+
+    /// A `while` loop for bookkeeping, which is not worth unrolling.
+    pub fn as_long_as(&self, goes_on: impl FnOnce() -> Value, body: impl FnOnce()) {
+        let step = |unused| {
+            body();
+            unused
+        };
+        self.keep_rolled(self.repeat(self.truth(true), |_| goes_on(), step));
+    }
+
+    /// Keeps LLVM from unrolling or vectorising the loop with this back edge.
+    pub fn keep_rolled(&self, back_edge: Value) {
+        let vectorised = self.hint("llvm.loop.isvectorized", &[self.as_metadata(self.c_int(1))]);
+        let hints = [self.hint("llvm.loop.unroll.disable", &[]), vectorised];
+        self.attach(back_edge, "llvm.loop", self.distinct_node(&hints, true));
+    }
+
     /// Tells LLVM which way the branch that ends `block` nearly always goes.
     pub fn expect(&self, block: Block, taken: bool) {
         let weight = |heavy: bool| {
@@ -294,6 +382,28 @@ impl Builder {
         self.branch(condition, inside, after);
         self.enter(after);
         back
+    }
+}
+
+/// A value that can be assigned. It lies in a stack slot until SROA puts it in SSA form.
+#[derive(Clone, Copy)]
+pub struct Variable<'b> {
+    b: &'b Builder,
+    slot: Value,
+    ty: Type,
+}
+
+impl Variable<'_> {
+    pub fn get(self) -> Value {
+        self.b.load(self.ty, self.slot, 1)
+    }
+
+    pub fn set(self, value: Value) {
+        self.b.store(value, self.slot, 1);
+    }
+
+    pub fn add(self, amount: i64) {
+        self.set(self.b.binary(Opcode::LLVMAdd, self.get(), self.ty.constant(amount)));
     }
 }
 

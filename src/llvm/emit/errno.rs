@@ -11,6 +11,11 @@ use crate::llvm::ir::{Opcode, Value};
 use itertools::Itertools;
 
 impl Emitter<'_> {
+    pub(super) fn errno(&self) -> Value {
+        super::system::errno(&self.b)
+            .expect("calls that set errno are modelled only if it is known")
+    }
+
     /// How many numbers tell a call's place in the order.
     fn place_length(&self) -> i64 {
         self.nest
@@ -40,7 +45,7 @@ impl Emitter<'_> {
 
     pub(super) fn square_root(&self, operand: Value, mask: Option<Value>) -> Value {
         let (b, slot) = (&self.b, self.get(&Key::NegativeRoot));
-        if let Some(lanes) = self.both(mask, Some(b.is_negative(operand))) {
+        if let Some(lanes) = self.both(mask, Some(self.is_below_zero(operand))) {
             let now = b.any(lanes);
             b.store(b.binary(Opcode::LLVMOr, b.load(now.ty(), slot, 1), now), slot, 1);
         }

@@ -4,6 +4,7 @@ use super::builder::Predicate::*;
 use super::{Emitter, Key};
 use crate::isl::{AstExpr, AstOp};
 use crate::llvm::ir::{Opcode, Opcode::*, Value};
+use crate::llvm::platform::Architecture;
 use crate::scev::{Condition, Division, Expr, Extreme, Kind, Leaf, Over};
 
 impl Emitter<'_> {
@@ -135,6 +136,10 @@ impl Emitter<'_> {
             &self.b,
             right.integer().filter(|divisor| divisor.count_ones() == 1).map(i128::trailing_zeros),
         );
+        let is_narrow =
+            b.module.pointer_bits() < 64 && self.host.platform.architecture != Architecture::Wasm;
+        let narrow_divisor =
+            right.integer().filter(|divisor| is_narrow && *divisor > 2 && shift.is_none());
         let [left, right] = b.alike([left, right]);
         match op {
             AstOp::And => b.binary(LLVMAnd, left, right),
@@ -147,6 +152,13 @@ impl Emitter<'_> {
             AstOp::Div | AstOp::FloorDiv if shift.is_some() => {
                 let [left, shift] = b.alike([left, b.int(shift.unwrap_or(0).into())]);
                 b.binary(LLVMAShr, left, shift)
+            }
+            AstOp::Div | AstOp::FloorDiv | AstOp::Rem if let Some(divisor) = narrow_divisor => {
+                let quotient = self.floor_quotient(left, divisor);
+                match op {
+                    AstOp::Rem => b.binary(LLVMSub, left, b.binary(LLVMMul, quotient, right)),
+                    _ => quotient,
+                }
             }
             AstOp::Div => b.binary(LLVMSDiv, left, right),
             AstOp::Rem => b.binary(LLVMSRem, left, right),
@@ -166,6 +178,27 @@ impl Emitter<'_> {
             AstOp::Gt => b.compare(LLVMIntSGT, left, right),
             AstOp::Neg | AstOp::Select => unreachable!("{op:?} is not binary"),
         }
+    }
+
+    /// Divides by multiplying with a reciprocal (Granlund and Montgomery). A 32-bit CPU would
+    /// otherwise call the compiler's run-time library, which the program may be linked without.
+    /// isl's remainders are of numbers that are not negative, or are only compared with zero.
+    fn floor_quotient(&self, dividend: Value, divisor: i128) -> Value {
+        let b = &self.b;
+        let shift = 63 + (divisor as u128).next_power_of_two().trailing_zeros();
+        let reciprocal = (1_u128 << shift).div_ceil(divisor as u128) as i128;
+        let wide = b.module.integer(128);
+        let [dividend, top, reciprocal, shift] = b.alike([
+            dividend,
+            b.int(63),
+            b.wide_constant(wide, reciprocal),
+            wide.constant(shift.into()),
+        ]);
+        // For a negative x, floor(x / d) is ~(~x / d).
+        let sign = b.binary(LLVMAShr, dividend, top);
+        let magnitude = b.resize(b.binary(LLVMXor, dividend, sign), reciprocal.ty(), false);
+        let quotient = b.binary(LLVMLShr, b.binary(LLVMMul, magnitude, reciprocal), shift);
+        b.binary(LLVMXor, b.resize(quotient, dividend.ty(), false), sign)
     }
 
     pub(super) fn leaf(&self, leaf: &Leaf, width: u32) -> Value {

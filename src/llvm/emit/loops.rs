@@ -4,7 +4,7 @@ use super::builder::Predicate::LLVMIntNE;
 use super::statement::Instance;
 use super::{Emitter, Key};
 use crate::ast::{For, Held, LaneBlock, LaneShape, Place, Storage, Tree, Walk};
-use crate::isl::AstExpr;
+use crate::isl::{AstExpr, AstOp};
 use crate::llvm::ir::{Metadata, Opcode, Value};
 use crate::scop::Base;
 use itertools::Itertools;
@@ -23,6 +23,29 @@ pub(super) struct Copy<'a> {
     pub mask: Option<Value>,
     /// Whether any lane of its row is, unless all are.
     pub row_is_active: Option<Value>,
+    /// Which of its lanes are active in some row, if the active lanes of the block form a rectangle.
+    pub column_is_active: Option<Value>,
+}
+
+impl Copy<'_> {
+    /// Whether the unrolled lanes of the block find different elements at the place.
+    pub fn moves_with_rows(&self, place: &Place) -> bool {
+        let directions = self.row.iter().flat_map(|(_, rows)| rows.direction.iter());
+        directions.positions(|step| *step != 0).any(|depth| {
+            let counter = AstExpr::counter(depth).to_string();
+            place.subscripts.iter().any(|subscript| subscript.names().contains(&counter.as_str()))
+        })
+    }
+}
+
+/// Whether `active` is a conjunction of tests that each concern the rows or the columns alone.
+fn is_rectangle(active: &AstExpr) -> bool {
+    match active {
+        AstExpr::Op(AstOp::And, parts) => parts.iter().all(is_rectangle),
+        test => {
+            !(0..2).all(|lane| test.names().contains(&AstExpr::counter(lane).to_string().as_str()))
+        }
+    }
 }
 
 impl Emitter<'_> {
@@ -182,6 +205,7 @@ impl Emitter<'_> {
                 row: Some((numbers[0], &block.lanes[0])),
                 mask: masked.then(|| self.condition(&block.active)),
                 row_is_active: None,
+                column_is_active: None,
             }
         };
         let mut copies = numbers.enumerate().map(copy).collect_vec();
@@ -191,6 +215,19 @@ impl Emitter<'_> {
             let each = row.iter().filter_map(|copy| copy.mask.map(any));
             let is_active = each.reduce(|all, more| b.binary(Opcode::LLVMOr, all, more));
             row.iter_mut().for_each(|copy| copy.row_is_active = is_active);
+        }
+        if let Some(vectors) =
+            vectors.filter(|_| block.lanes.len() == 2 && is_rectangle(&block.active))
+        {
+            for first in 0..vectors as usize {
+                let column = || (first..copies.len()).step_by(vectors as usize);
+                let masks = column().filter_map(|index| copies[index].mask);
+                let is_active = masks.reduce(|all, more| b.binary(Opcode::LLVMOr, all, more));
+                column()
+                    .collect_vec()
+                    .into_iter()
+                    .for_each(|index| copies[index].column_is_active = is_active);
+            }
         }
         // Each version has slots of its own, so that neither keeps the other's values alive.
         self.registers.borrow_mut().clear();

@@ -55,16 +55,11 @@ pub(super) fn has_weak_masks(function: Function, analyses: Analyses) -> bool {
 /// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
 const MAX_WEAKLY_MASKED_BITS: i64 = 256;
 
-/// Has LLVM's vectoriser take scattered lanes one by one, as the cost model does. The gathers of x86
-/// save little on some CPUs, and take several times as long on others.
-pub(super) fn avoid_gathers(function: Function) {
-    let triple = function.module().triple();
-    let is_x86 = ["x86_64", "i386", "i586", "i686"].iter().any(|name| triple.starts_with(name));
-    // Where the function has no list, one would hide the features that the whole build has.
-    if let Some(own) = function.setting("target-features").filter(|own| is_x86 && !own.is_empty()) {
-        let features = format!("+prefer-no-gather,+prefer-no-scatter,{own}");
-        function.add_setting("target-features", &features);
-    }
+/// What a lane reads in place of its own memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Filler {
+    Zero,
+    Nan,
 }
 
 /// The type that `model` loads, stores or computes.
@@ -88,21 +83,22 @@ impl Emitter<'_> {
         self.b.select(active, address, *self.sink.get_or_init(|| self.b.slot(16, 16)))
     }
 
-    /// `address` if the lane is active, and otherwise zeros. What lies on the stack tends to read as a
-    /// denormal, on which some processors spend a hundred cycles.
-    fn or_zeros(&self, address: Value, active: Option<Value>) -> Value {
+    /// `address` if the lane is active, and otherwise memory that holds `filler`. What lies on the
+    /// stack tends to read as a denormal, on which some processors spend a hundred cycles.
+    fn or_filler(&self, address: Value, active: Option<Value>, filler: Filler) -> Value {
         let Some(active) = active else { return address };
-        let zeros = self.zeros.get_or_init(|| {
+        let filled = self.fillers[filler as usize].get_or_init(|| {
             let (slot, entry) = (self.b.slot(16, 16), Builder::new(self.b.function));
             let first = self.b.function.blocks()[0];
             match first.instructions().get(1) {
                 Some(next) => entry.insert_before(*next),
                 None => entry.enter(first),
             }
-            entry.store(entry.module.integer(128).zero(), slot, 16);
+            let bits = if filler == Filler::Nan { -1 } else { 0 };
+            entry.store(entry.wide_constant(entry.module.integer(128), bits), slot, 16);
             slot
         });
-        self.b.select(active, address, *zeros)
+        self.b.select(active, address, *filled)
     }
 
     pub(super) fn row_pointer(&self, array: ArrayId, row: Value, active: Option<Value>) -> Value {
@@ -117,7 +113,7 @@ impl Emitter<'_> {
                         b.int(offset),
                     ),
                 );
-                let load = b.load(b.pointer(), self.or_zeros(entry, active), 1);
+                let load = b.load(b.pointer(), self.or_filler(entry, active, Filler::Zero), 1);
                 // The guard reads the table before it knows that nothing writes there.
                 if self.overflowed.get().is_none() && active.is_none() {
                     self.annotate(load, None)
@@ -261,13 +257,36 @@ impl Emitter<'_> {
         instance: &Instance<'_>,
         mask: Option<Value>,
     ) -> Value {
+        let (copy, b) = (instance.copy, &self.b);
+        let is_register = matches!(place.storage, Storage::Register(_));
+        let Some(edge) = copy.mask.filter(|edge| !is_register && b.lanes_of(*edge).is_some())
+        else {
+            return self.load(place, model, instance, mask, Filler::Zero);
+        };
+        if place.walk == Walk::Still && mask == copy.mask {
+            // The vectors of one row then share a load.
+            let is_float = matches!(b.module.scalar(value_type(model)), Scalar::Float(_));
+            let filler = if is_float { Filler::Nan } else { Filler::Zero };
+            return self.load(place, model, instance, copy.row_is_active, filler);
+        }
+        // Likewise the rows share a vector of a panel.
+        let is_shared = place.walk == Walk::Padded && !copy.moves_with_rows(place);
+        let active = copy.column_is_active.filter(|_| is_shared).unwrap_or(edge);
+        self.nan_where_idle(self.load(place, model, instance, mask, Filler::Zero), active)
+    }
+
+    fn load(
+        &self,
+        place: &Place,
+        model: Value,
+        instance: &Instance<'_>,
+        mask: Option<Value>,
+        filler: Filler,
+    ) -> Value {
         let (b, ty, alignment) = (&self.b, value_type(model), self.alignment(place, model));
         let one = |lane: i64, active: Option<Value>| {
-            let load = b.load(
-                ty,
-                self.or_zeros(self.address(place, instance, lane, active), active),
-                alignment,
-            );
+            let address = self.address(place, instance, lane, active);
+            let load = b.load(ty, self.or_filler(address, active, filler), alignment);
             if active.is_some() { b.freeze(load) } else { self.annotate(load, Some(place.storage)) }
         };
         let span = |width: i64| match place.walk {
@@ -276,7 +295,7 @@ impl Emitter<'_> {
         };
         let is_too_wide = |width: i64| {
             let bits = 8 * b.module.stored_size(ty) * span(width);
-            mask.is_some() && self.has_weak_masks && bits > MAX_WEAKLY_MASKED_BITS
+            mask.is_some() && self.host.has_weak_masks && bits > MAX_WEAKLY_MASKED_BITS
         };
         let walk = match place.walk {
             Walk::Still | Walk::Padded => place.walk,
@@ -287,10 +306,6 @@ impl Emitter<'_> {
             (Storage::Register(number), ..) => {
                 let (slot, ty) = self.register(number, ty, instance);
                 b.load(ty, slot, 1)
-            }
-            // The vectors of one row then share a load.
-            (_, _, Walk::Still) if mask.is_some() && mask == instance.copy.mask => {
-                one(0, instance.copy.row_is_active)
             }
             (_, None, _) | (_, _, Walk::Still) => one(0, mask.map(|mask| b.any(mask))),
             // What lies between two lanes belongs to the same object, so it can be read.
@@ -394,7 +409,7 @@ impl Emitter<'_> {
                     // without AVX-512 takes some processors twenty cycles. The fence takes only floats.
                     None if vector.is(Opcode::LLVMSelect)
                         && matches!(b.module.scalar(ty), Scalar::Float(_))
-                        && self.has_weak_masks =>
+                        && self.host.has_weak_masks =>
                     {
                         b.store(b.intrinsic("arithmetic.fence", &[vector]), address, alignment)
                     }

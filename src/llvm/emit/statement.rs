@@ -4,15 +4,16 @@
 
 use super::Emitter;
 use super::builder::Predicate::{LLVMIntEQ, LLVMIntSLT};
+use super::floats::{Disguise, passes_nan_on};
 use super::loops::Copy;
 use crate::ast::Routine;
 use crate::isl::AstExpr;
 use crate::llvm::effects::complex_call;
 use crate::llvm::ir::{Opcode, Type, Value};
-use crate::scop::{Cost, Op, Operation};
+use crate::scop::{Cost, Literal, Op, Operation};
 use itertools::Itertools;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// The counters of a copy's first lane.
 pub(super) struct Instance<'c> {
@@ -64,6 +65,7 @@ struct Body<'a, 'e> {
     values: RefCell<HashMap<usize, Value>>,
     /// The guard of the statement's effect, which everything is under anyway.
     outermost_guard: Option<usize>,
+    conditional_divisions: BTreeMap<usize, Vec<Literal>>,
 }
 
 impl Emitter<'_> {
@@ -120,9 +122,10 @@ impl Emitter<'_> {
             instance,
             values: RefCell::default(),
             outermost_guard: operations[root].guard.filter(|guard| Some(*guard) != routine.holding),
+            conditional_divisions: self.nest.scop[routine.statement].conditional_divisions(root),
         };
         self.masked(instance.copy.mask, |active| {
-            let guard = body.outermost_guard.map(|guard| body.value(guard, active));
+            let guard = body.outermost_guard.map(|guard| body.guard(guard, active));
             let uniform = guard.filter(|guard| self.b.lanes_of(*guard).is_none());
             // A condition that came from inactive lanes' zeros decides nothing, but may be poison.
             self.masked(
@@ -152,6 +155,40 @@ impl Emitter<'_> {
 }
 
 impl Body<'_, '_> {
+    /// The value of a guard. Behind a branch on the plain condition, LLVM would know that a division's
+    /// operand is the real one, and might later make that division ahead of the branch.
+    fn guard(&self, index: usize, mask: Option<Value>) -> Value {
+        let condition = self.value(index, mask);
+        match self.conditional_divisions.is_empty() || self.emitter.b.lanes_of(condition).is_some()
+        {
+            true => condition,
+            false => self.emitter.disguised(condition, Disguise::ForBranch),
+        }
+    }
+
+    /// Gives a division or root a harmless last operand wherever the source does not make it.
+    fn spare_division(&self, index: usize, operands: &mut [Value], mask: Option<Value>) {
+        let (emitter, conditions) = (self.emitter, self.conditional_divisions.get(&index));
+        let open = conditions
+            .into_iter()
+            .flatten()
+            .filter(|(test, _)| Some(*test) != self.routine.holding);
+        let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
+        let needed = open.fold(None, |all, (test, wanted)| {
+            let test = self.value(*test, mask);
+            emitter.both(all, Some(if *wanted { test } else { emitter.b.not(test) }))
+        });
+        if let Some(needed) = needed {
+            let needed = emitter.both(self.edge(), Some(needed)).unwrap_or(needed);
+            *last = emitter.one_unless(*last, needed);
+        }
+    }
+
+    /// Which lanes of the vector are active, if it lies at the edge of its block.
+    fn edge(&self) -> Option<Value> {
+        self.instance.copy.mask.filter(|mask| self.emitter.b.lanes_of(*mask).is_some())
+    }
+
     fn value(&self, index: usize, mask: Option<Value>) -> Value {
         if let Some(known) = self.values.borrow().get(&index) {
             return *known;
@@ -162,24 +199,59 @@ impl Body<'_, '_> {
         let value = if let Some(place) = self.routine.packed.get(&index) {
             emitter.read(place, model, self.instance, mask)
         } else {
-            let operands =
+            let mut operands =
                 operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
+            self.spare_division(index, &mut operands, mask);
             let guard = operation
                 .guard
                 .filter(|guard| {
                     ![self.outermost_guard, self.routine.holding].contains(&Some(*guard))
                 })
-                .map(|guard| self.value(guard, mask));
+                .map(|guard| self.guard(guard, mask));
             if !model.debug_location().0.is_null() {
                 emitter.b.locate(model.debug_location());
             }
             let guarded = emitter.masked(emitter.both(mask, guard), |mask| {
-                Some(self.operation(index, operation, &operands, mask))
+                Some(self.quiet_operation(index, operation, &operands, mask))
             });
             guarded.unwrap_or(emitter.b.truth(false))
         };
         self.values.borrow_mut().insert(index, value);
         value
+    }
+
+    /// Like [`Self::operation`], with NaNs in the idle lanes of the result and no exception there.
+    fn quiet_operation(
+        &self,
+        index: usize,
+        operation: &Operation,
+        operands: &[Value],
+        mask: Option<Value>,
+    ) -> Value {
+        let (emitter, model) = (self.emitter, self.emitter.nest.ties.value(operation.value));
+        let computes = matches!(operation.op, Op::Compute(_) | Op::Library(_) | Op::Select);
+        let Some(edge) = self.edge().filter(|_| computes) else {
+            return self.operation(index, operation, operands, mask);
+        };
+        let result = match operation.op {
+            Op::Compute(Cost::Float | Cost::Simple | Cost::Divide) if passes_nan_on(model) => {
+                let result = self.operation(index, operation, operands, mask);
+                // A spared division has lost the NaNs of its last operand.
+                if !self.conditional_divisions.contains_key(&index) {
+                    return result;
+                }
+                result
+            }
+            Op::Compute(Cost::Float | Cost::Simple) => {
+                let zeroed = operands.iter().map(|operand| match operand.is_constant() {
+                    true => *operand,
+                    false => emitter.zero_where_idle(*operand, edge),
+                });
+                self.operation(index, operation, &zeroed.collect_vec(), mask)
+            }
+            _ => self.operation(index, operation, operands, mask),
+        };
+        emitter.nan_where_idle(result, edge)
     }
 
     /// `mask` is a vector, if there is one.
@@ -235,13 +307,15 @@ impl Body<'_, '_> {
                 let [left, right] = b.alike([operands[0], operands[1]]);
                 b.compare(LLVMIntEQ, left, right)
             }
-            (Op::Compute(cost) | Op::Library(cost), _) => self.compute(
-                operation,
-                *cost,
-                operands,
-                mask,
-                self.routine.reordered != Some(index),
-            ),
+            (Op::Compute(_), _) if let Some(fused) = emitter.nest.ties.fused.get(&model) => {
+                emitter.fused(fused, operands)
+            }
+            (Op::Compute(cost) | Op::Library(cost), _) => {
+                let keep_promises = self.routine.reordered != Some(index);
+                let result = self.compute(operation, *cost, operands, mask, keep_promises);
+                let is_rounded = emitter.nest.ties.rounded.contains(&model);
+                if is_rounded { emitter.rounded(result) } else { result }
+            }
         }
     }
 
@@ -270,11 +344,7 @@ impl Body<'_, '_> {
                 b.binary(Opcode::LLVMAdd, lane, b.int(1))
             };
             let back = b.repeat(b.int(0), |lane| b.compare(LLVMIntSLT, lane, width), one);
-            b.attach(
-                back,
-                "llvm.loop",
-                b.distinct_node(&[b.hint("llvm.loop.unroll.disable", &[])], true),
-            );
+            b.keep_rolled(back);
             Some(b.load(ty, results, 1))
         });
         b.expect(before, false);
@@ -292,7 +362,13 @@ impl Body<'_, '_> {
         let b = &self.emitter.b;
         let model = self.emitter.nest.ties.value(operation.value);
         let call = complex_call(model);
-        let mask = mask.filter(|_| !call.unwrap_or(model).is_speculatable());
+        // A function of the C library, such as `lround`, may signal on an idle lane's NaN.
+        let may_signal =
+            cost == Cost::Serial && operands.iter().any(|operand| operand.ty().holds_floats());
+        let mask = match call.unwrap_or(model).is_speculatable() {
+            true => self.edge().filter(|_| may_signal),
+            false => mask,
+        };
         if operation.is_library_root() {
             return self.emitter.square_root(operands[0], mask);
         }

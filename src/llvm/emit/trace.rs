@@ -1,63 +1,106 @@
 //! Counts how often each version of a nest runs, and prints that when the program exits.
 
-use super::Emitter;
-use super::builder::{Builder, Predicate};
-use crate::llvm::ir::{Function, Value};
+use super::builder::{Builder, Predicate::*, Variable};
+use super::{Emitter, system};
+use crate::llvm::ir::{Function, Opcode::*, Value};
 
 const FAST: usize = 0;
 const ORIGINAL: usize = 1;
 const OVERFLOW: usize = 2;
 const FIRST_CHECK: usize = 3;
+const OVERFLOW_CHECK: &str = "the guard's arithmetic fits in 64 bits";
 
 pub(super) struct Trace {
     counts: Value,
     pub report: Function,
 }
 
+/// A line of text that is put together from its end, since that is how digits come. A program may
+/// have its own function by the name of any of the C library's formatting functions.
+struct Line<'b> {
+    b: &'b Builder,
+    end: Value,
+    start: Variable<'b>,
+}
+
+impl<'b> Line<'b> {
+    fn new(b: &'b Builder, capacity: i64) -> Self {
+        let end = b.offset(b.slot(capacity, 1), b.int(capacity));
+        Line { b, end, start: b.variable(end) }
+    }
+
+    fn prepend_byte(&self, byte: Value) {
+        self.start.set(self.b.offset(self.start.get(), self.b.int(-1)));
+        self.b.store(byte, self.start.get(), 1);
+    }
+
+    fn prepend_text(&self, text: &str) {
+        let b = self.b;
+        let (bytes, left) = (b.text(text), b.variable(b.int(text.len() as i64)));
+        let copy_one = || {
+            left.add(-1);
+            self.prepend_byte(b.load(b.module.integer(8), b.offset(bytes, left.get()), 1));
+        };
+        b.as_long_as(|| b.is_nonzero(left.get()), copy_one);
+    }
+
+    fn prepend_number(&self, number: Value) {
+        let b = self.b;
+        let (rest, end) = (b.variable(number), self.start.get());
+        let has_digits = || {
+            b.binary(LLVMOr, b.is_nonzero(rest.get()), b.compare(LLVMIntEQ, self.start.get(), end))
+        };
+        b.as_long_as(has_digits, || {
+            let digit =
+                b.binary(LLVMAdd, b.binary(LLVMURem, rest.get(), b.size(10)), b.size(b'0'.into()));
+            self.prepend_byte(b.resize(digit, b.module.integer(8), false));
+            rest.set(b.binary(LLVMUDiv, rest.get(), b.size(10)));
+        });
+    }
+}
+
 impl Trace {
     pub fn new(emitter: &Emitter<'_>, nest: &str) -> Self {
-        let checks = &emitter.nest.program.checks;
+        let checks = [&[OVERFLOW_CHECK], &emitter.nest.program.checks[..]].concat();
         let report = emitter.helper("trace", emitter.b.void(), &[]);
         let b = &report.b;
-        let trace = Trace { counts: b.counters(FIRST_CHECK + checks.len()), report: b.function };
-        let int = b.module.integer(32);
-        let count = |index| b.load(b.word(), trace.counter(b, index), 8);
-        // `dprintf` needs no `stderr`, whose symbol differs between C libraries.
-        let print = |format: &str, arguments: &[Value]| {
-            Some(b.call_external(
-                "dprintf",
-                int,
-                &[&[int.constant(2), b.text(format)], arguments].concat(),
-                Some(2),
-            ))
-        };
-        print(
-            "scoptile: %s: fast %llu, original %llu",
-            &[b.text(nest), count(FAST), count(ORIGINAL)],
-        );
-        for (index, check) in
-            (OVERFLOW..).zip(["the guard's arithmetic fits in 64 bits"].iter().chain(checks))
-        {
-            b.when(b.compare(Predicate::LLVMIntNE, count(index), b.int(0)), || {
-                print("; failed %llu: %s", &[count(index), b.text(check)])
+        let trace = Trace { counts: b.counters(OVERFLOW + checks.len()), report: b.function };
+        let count = |index| b.load(b.size_type(), trace.counter(b, index), 4);
+        // Each part has room for its two numbers and the words around them.
+        let capacity: usize = checks.iter().chain([&nest]).map(|part| part.len() + 80).sum();
+        let line = Line::new(b, capacity as i64);
+        line.prepend_text("\n");
+        for (index, check) in checks.iter().enumerate().rev() {
+            b.only_if(b.is_nonzero(count(OVERFLOW + index)), || {
+                line.prepend_text(&format!(": {check}"));
+                line.prepend_number(count(OVERFLOW + index));
+                line.prepend_text("; failed ");
             });
         }
-        print("\n", &[]);
+        line.prepend_number(count(ORIGINAL));
+        line.prepend_text(", original ");
+        line.prepend_number(count(FAST));
+        line.prepend_text(&format!("scoptile: {nest}: fast "));
+        let length = b.binary(LLVMSub, b.address_of(line.end), b.address_of(line.start.get()));
+        system::print(b, emitter.host.platform, line.start.get(), length);
         b.finish(None);
         trace
     }
 
     fn counter(&self, b: &Builder, index: usize) -> Value {
-        b.advance(self.counts, b.word(), b.int(index as i64))
+        b.advance(self.counts, b.size_type(), b.int(index as i64))
     }
 
     pub fn count_fast(&self, b: &Builder) {
-        b.fetch_add(self.counter(b, FAST), b.int(1));
+        b.fetch_add(self.counter(b, FAST), b.size(1));
     }
 
     /// `None` stands for an overflow that no check has seen.
     pub fn count_failure(&self, b: &Builder, check: Option<usize>) {
-        b.fetch_add(self.counter(b, ORIGINAL), b.int(1));
-        b.fetch_add(self.counter(b, check.map_or(OVERFLOW, |check| FIRST_CHECK + check)), b.int(1));
+        b.fetch_add(self.counter(b, ORIGINAL), b.size(1));
+        b.fetch_add(
+            self.counter(b, check.map_or(OVERFLOW, |check| FIRST_CHECK + check)),
+            b.size(1),
+        );
     }
 }

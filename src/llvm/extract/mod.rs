@@ -16,10 +16,12 @@ mod statements;
 mod variables;
 
 use super::analyses::{Analyses, Evolution, Loop, Scev};
+use super::contraction::Fused;
 use super::detect::Region;
-use super::effects::{Effect, Errno, cost, effect, errno_function};
+use super::effects::{Effect, Errno, cost, effect};
 use super::flow::Flow;
 use super::ir::{Block, Function, Module, Opcode, Value};
+use super::platform::errno_function;
 use crate::isl::{Ctx, Dim, Set};
 use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
 use crate::scop::{self, Cost, LoopId, Reason, Rejection, Scop, SourceIndex, ValueId};
@@ -49,6 +51,10 @@ pub struct Ties {
     pub invariants: Vec<Source>,
     /// The loops outside the region, around it or before it, whose counters it uses.
     pub counted: HashSet<Loop>,
+    /// The sums that the plain build fuses with a product. Their operations have three operands.
+    pub fused: HashMap<Value, Fused>,
+    /// The products that it rounds before it adds them.
+    pub rounded: HashSet<Value>,
 }
 
 impl Ties {
@@ -188,9 +194,9 @@ impl<'a> Extractor<'a> {
         });
         Reason::limit("loads and stores", touching.count(), MAX_MEMORY_ACCESSES)?;
         Reason::limit("statements", self.writers.len(), statements::MAX_STATEMENTS)?;
-        let errno_function = errno_function(&self.module.triple());
+        let errno_function = errno_function(self.module);
         let uses_errno = (self.region.instructions().flat_map(Value::arguments))
-            .any(|operand| operand.callee_name() == errno_function);
+            .any(|operand| Some(operand.callee_name().as_str()) == errno_function);
         let calls = self.region.instructions().filter_map(|call| match self.effect(call) {
             Effect::SetsErrno(errno) => Some((call, errno)),
             _ => None,

@@ -21,11 +21,14 @@ pub fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
         piece.free.iter().filter(|dim| moves(**dim)).map(|dim| 1 << dim).sum::<u32>()
     };
     let mut facts: Vec<Fact> = vec![];
-    for operation in &statement.body {
+    let conditional = statement.conditional_divisions(statement.body.len() - 1);
+    for (index, operation) in statement.body.iter().enumerate() {
         let inputs = operation.inputs().map(|input| facts[input]);
         let mut fact = Fact {
             dims: inputs.clone().fold(0, |all, input| all | input.dims),
-            packable: operation.guard.is_none() && inputs.clone().all(|input| input.packable),
+            packable: operation.guard.is_none()
+                && !conditional.contains_key(&index)
+                && inputs.clone().all(|input| input.packable),
         };
         match &operation.op {
             Op::Load(access) | Op::Store(access) | Op::Address(access) => {

@@ -9,6 +9,7 @@ use super::accesses::Sites;
 use super::variables::{EDGE, Variables};
 use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
+use crate::llvm::contraction::{fused, must_be_rounded};
 use crate::llvm::effects::{Effect, associative_operator, complex_call, cost};
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scop::{
@@ -172,10 +173,12 @@ impl Builder<'_, '_> {
                     self.operand(draft, value)?
                 };
                 let access = self.scalar_access(draft, array, AccessKind::MustWrite, block)?;
-                // Still, a loop that the source skips must cost nothing.
-                let guard = match draft.statement.skipped_from() {
-                    Some(_) => self.guard(draft, block)?,
-                    None => None,
+                // Still, a loop that the source skips must cost nothing, and a division that it
+                // skips must raise no exception.
+                let divides = draft.statement.body.iter().any(Operation::is_division);
+                let guard = match divides || draft.statement.skipped_from().is_some() {
+                    true => self.guard(draft, block)?,
+                    false => None,
                 };
                 self.push(draft, Op::Store(access), vec![stored], guard, value);
             }
@@ -456,8 +459,13 @@ impl Builder<'_, '_> {
                 value,
             ));
         }
-        let operands = doer
-            .arguments()
+        let fused = fused(value, self.extractor.analyses);
+        self.extractor.ties.fused.extend(fused.map(|fused| (value, fused)));
+        if must_be_rounded(value, self.extractor.analyses) {
+            self.extractor.ties.rounded.insert(value);
+        }
+        let operands = fused
+            .map_or_else(|| doer.arguments(), |fused| fused.operands.to_vec())
             .into_iter()
             .map(|operand| self.operand(draft, operand))
             .collect::<Result<_, _>>()?;

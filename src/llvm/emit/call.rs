@@ -1,0 +1,196 @@
+//! Writes the call of a fast version, and the function that receives it.
+
+use super::builder::Builder;
+use super::trace::Trace;
+use super::{Emitter, Key};
+use crate::llvm::ir::{Block, Opcode, Type, Value};
+use crate::llvm::lifetimes::{Liveness, Scoped, is_start};
+use crate::scev::InvariantId;
+use crate::scop::{ArrayId, Base};
+use itertools::Itertools;
+use llvm_sys::LLVMTypeKind::{LLVMArrayTypeKind, LLVMStructTypeKind, LLVMVectorTypeKind};
+
+/// The surroundings of a region in the user's function.
+pub(super) struct Site<'s> {
+    /// The values from outside that the fast version needs.
+    pub inputs: &'s [(InvariantId, Value)],
+    pub locals: &'s [Scoped],
+    /// The branch into the region.
+    pub start: Value,
+    /// Where both versions continue.
+    pub tail: Block,
+}
+
+pub(super) struct Called {
+    pub call: Value,
+    /// Each result of the region, with its value after the fast version.
+    pub results: Vec<(Value, Value)>,
+}
+
+/// How a value gets from one function to another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Transfer {
+    AsItIs,
+    /// The host's cached alias analysis takes no pointer that is passed or loaded to lead to a global
+    /// whose address the source never hands on. It assumes nothing about an integer.
+    AsInteger,
+    /// Which registers carry a vector depends on the widest that a function may use, and the fast
+    /// version may use wider ones than its caller.
+    ByReference,
+}
+
+impl Transfer {
+    fn as_argument(value: Value) -> Self {
+        match value.ty().kind() {
+            LLVMVectorTypeKind | LLVMStructTypeKind | LLVMArrayTypeKind => Transfer::ByReference,
+            _ => Transfer::in_memory(value),
+        }
+    }
+
+    pub fn in_memory(value: Value) -> Self {
+        match value.ty().is_pointer() && value.may_derive_from_global() {
+            true => Transfer::AsInteger,
+            false => Transfer::AsItIs,
+        }
+    }
+
+    /// The type in which `value` travels.
+    pub fn ty(self, b: &Builder, value: Value) -> Type {
+        match self {
+            Transfer::AsItIs => value.ty(),
+            Transfer::AsInteger => b.size_type(),
+            Transfer::ByReference => b.pointer(),
+        }
+    }
+
+    pub fn send(self, b: &Builder, value: Value) -> Value {
+        match self {
+            Transfer::AsItIs => value,
+            Transfer::AsInteger => b.address_of(value),
+            Transfer::ByReference => {
+                let slot = b.slot(b.module.allocated_size(value.ty()), 16);
+                b.store(value, slot, 1);
+                slot
+            }
+        }
+    }
+
+    pub fn receive(self, b: &Builder, sent: Value, ty: Type) -> Value {
+        match self {
+            Transfer::AsItIs => sent,
+            Transfer::AsInteger => b.cast(Opcode::LLVMIntToPtr, sent, ty),
+            Transfer::ByReference => b.load(ty, sent, 1),
+        }
+    }
+}
+
+fn is_unclear(scoped: &Scoped) -> bool {
+    [scoped.at_entry, scoped.at_exit].contains(&Liveness::Either)
+}
+
+/// A local that is live on only some paths into or out of a region lives as long as the function.
+pub(super) fn prolong_unclear_lifetimes<'s>(b: &Builder, locals: impl Iterator<Item = &'s Scoped>) {
+    let unclear =
+        locals.filter(|scoped| is_unclear(scoped)).map(|scoped| scoped.local).collect_vec();
+    let markers =
+        b.function.instructions().filter(|marker| Scoped::is_marker_of(*marker, &unclear));
+    markers.collect_vec().into_iter().for_each(|marker| b.erase(marker));
+}
+
+impl Emitter<'_> {
+    fn results(&self) -> Vec<(ArrayId, Value)> {
+        let result = |array: ArrayId| match self.nest.scop[array].base {
+            Base::Result(id) => Some((array, self.nest.ties.value(id))),
+            _ => None,
+        };
+        self.nest.scop.array_ids().filter_map(result).collect()
+    }
+
+    /// Starts or ends the lifetimes of the locals that are dead at one end of the region.
+    fn mark_lifetimes(&self, locals: &[Scoped], starts: bool, end: fn(&Scoped) -> Liveness) {
+        for scoped in locals.iter().filter(|scoped| end(scoped) == Liveness::Dead) {
+            if let Some(model) = scoped.markers.iter().find(|marker| is_start(**marker) == starts) {
+                let mut operands = model.arguments();
+                operands.pop();
+                operands.push(scoped.local);
+                self.b.like(*model, &operands, 0, true);
+            }
+        }
+    }
+
+    /// Tests the size and calls the fast version, in place of the edge into the region.
+    pub(super) fn call_site(&self, site: &Site<'_>, trace: Option<&Trace>) -> Called {
+        let (b, head) = (&self.b, site.start.block().expect("a terminator has a block"));
+        let original = b.split_before(site.start);
+        b.erase(head.terminator());
+        b.enter(head);
+        // A call needs a location, which a branch that LLVM has made may lack.
+        let near = self.nest.region.blocks[1..].iter().copied().chain(b.function.blocks());
+        let mut locations = [site.start]
+            .into_iter()
+            .chain(near.flat_map(Block::instructions))
+            .map(Value::debug_location);
+        b.locate(locations.find(|at| !at.0.is_null()).unwrap_or(site.start.debug_location()));
+        let passed =
+            site.inputs.iter().map(|(_, value)| *value).filter(|value| !value.is_constant());
+        let results = self.results();
+        let slots = results
+            .iter()
+            .map(|(array, _)| b.slot(self.nest.scop[*array].element, 16))
+            .collect_vec();
+        let types = passed.clone().map(|value| Transfer::as_argument(value).ty(b, value));
+        let types = types.chain(slots.iter().map(|slot| slot.ty())).collect_vec();
+        let fast = self.helper("fast", b.truth(true).ty(), &types);
+        fast.fast_version(site.inputs, trace);
+
+        let inputs = site.inputs.iter().copied().collect();
+        self.guard(&self.nest.program.entry, &inputs, trace, &|| b.jump(original));
+        // Only a small instance can notice where its code lies, and what was saved around the call.
+        if head != b.current() && head.successors().len() == 2 {
+            b.expect(head, false);
+        }
+        let sent = passed.map(|value| Transfer::as_argument(value).send(b, value));
+        let arguments = sent.chain(slots.iter().copied()).collect_vec();
+        self.mark_lifetimes(site.locals, true, |scoped| scoped.at_entry);
+        let (call, done, failed) = (b.call(fast.b.function, &arguments), b.block(), b.block());
+        b.branch(call, done, failed);
+        b.enter(failed);
+        self.mark_lifetimes(site.locals, false, |scoped| scoped.at_entry);
+        b.jump(original);
+        b.enter(done);
+        self.mark_lifetimes(site.locals, false, |scoped| scoped.at_exit);
+        let load = |((_, old), slot): (&(ArrayId, Value), Value)| {
+            let transfer = Transfer::in_memory(*old);
+            (*old, transfer.receive(b, b.load(transfer.ty(b, *old), slot, 1), old.ty()))
+        };
+        let results = results.iter().zip(slots).map(load).collect();
+        b.jump(site.tail);
+        Called { call, results }
+    }
+
+    fn fast_version(&self, inputs: &[(InvariantId, Value)], trace: Option<&Trace>) {
+        let (b, scop, program) = (&self.b, self.nest.scop, self.nest.program);
+        let mut parameters = b.function.parameters().into_iter();
+        let receive = |(id, value): &(InvariantId, Value)| match value.is_constant() {
+            true => Some((*id, *value)),
+            false => Some((
+                *id,
+                Transfer::as_argument(*value).receive(b, parameters.next()?, value.ty()),
+            )),
+        };
+        let inputs = inputs.iter().filter_map(receive).collect();
+        for ((array, _), slot) in self.results().into_iter().zip(parameters) {
+            self.set(Key::Scalar(array), slot);
+        }
+        self.guard(&program.guard, &inputs, trace, &|| b.finish(Some(b.truth(false))));
+        trace.inspect(|trace| trace.count_fast(b));
+        for array in scop.array_ids().filter(|array| scop[*array].base == Base::Scalar) {
+            self.set(Key::Scalar(array), b.slot(scop[array].element, 16));
+        }
+        self.stack_buffers(false);
+        self.with_errno(|| self.tree(&program.tree, None));
+        self.free_buffers();
+        b.finish(Some(b.truth(true)));
+        self.seal();
+    }
+}

@@ -1,0 +1,126 @@
+//! Keeps a fast version's floating-point arithmetic as the source's: the same roundings, and no
+//! exception that the source does not raise.
+//!
+//! The idle lanes at the edge of a register block hold quiet NaNs, which pass through arithmetic
+//! without raising anything. Comparisons and conversions do signal on a NaN, so they see zeros there.
+//! A division or root that the source makes only under a condition otherwise gets the operand 1.
+//!
+//! LLVM assumes that nobody looks at the exception flags, and would undo all this. So the masks go
+//! through `llvm.arithmetic.fence`, which costs nothing and hides a value from every pass.
+
+use super::Emitter;
+use super::builder::Predicate::{LLVMIntEQ, LLVMIntULT};
+use crate::llvm::contraction::Fused;
+use crate::llvm::ir::{Opcode::*, Type, Value};
+use crate::scop::Scalar;
+
+/// Two disguises of one condition. LLVM learns nothing about the one from a branch on the other.
+#[derive(Clone, Copy)]
+pub(super) enum Disguise {
+    ForBranch = 1,
+    ForOperand = 2,
+}
+
+/// Whether a quiet NaN among the operands gives a quiet NaN, and raises no exception.
+pub(super) fn passes_nan_on(operation: Value) -> bool {
+    let is_arithmetic = matches!(
+        operation.opcode(),
+        Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg | LLVMFPExt | LLVMFPTrunc)
+    );
+    is_arithmetic
+        || ["fmuladd", "fma", "sqrt", "fabs"].iter().any(|name| operation.is_intrinsic(name))
+}
+
+impl Emitter<'_> {
+    /// The integers as wide as a `float` or `double`, or a vector of them.
+    fn bits_type(&self, value: Value) -> Option<Type> {
+        let b = &self.b;
+        let element = if b.lanes_of(value).is_some() { value.ty().element() } else { value.ty() };
+        let Scalar::Float(bits) = b.module.scalar(element) else { return None };
+        Some(b.shaped_like(value, b.module.integer(bits)))
+    }
+
+    fn on_bits(&self, value: Value, change: impl FnOnce(Value) -> Value) -> Value {
+        self.bits_type(value).map_or(value, |bits| {
+            self.b.cast(LLVMBitCast, change(self.b.cast(LLVMBitCast, value, bits)), value.ty())
+        })
+    }
+
+    /// A zero that LLVM cannot fold. The loop vectoriser takes no fence, but this one is invariant.
+    fn hidden_zero(&self, disguise: Disguise) -> Value {
+        let b = &self.b;
+        let (int, bits) = (b.module.integer(32), 0x3f80_0000 + disguise as i64);
+        let number = b.cast(LLVMBitCast, int.constant(bits), b.single());
+        let hidden = b.cast(LLVMBitCast, b.intrinsic("arithmetic.fence", &[number]), int);
+        b.binary(LLVMXor, hidden, int.constant(bits))
+    }
+
+    pub(super) fn disguised(&self, condition: Value, disguise: Disguise) -> Value {
+        let b = &self.b;
+        let [condition, no] =
+            b.alike([b.freeze(condition), b.is_nonzero(self.hidden_zero(disguise))]);
+        b.binary(LLVMXor, condition, no)
+    }
+
+    /// All ones in the idle lanes of a value like `model`. A scalar is idle if all lanes are.
+    fn idle_bits(&self, model: Value, bits: Type, active: Value) -> Value {
+        let b = &self.b;
+        let active =
+            b.lanes_of(model).map_or_else(|| b.any(active), |lanes| b.splat(active, lanes));
+        let idle = b.cast(LLVMBitCast, b.resize(b.not(active), bits, true), model.ty());
+        b.cast(LLVMBitCast, b.intrinsic("arithmetic.fence", &[idle]), bits)
+    }
+
+    /// `value` with a quiet NaN in each lane that is not `active`, if it is a floating-point number.
+    pub(super) fn nan_where_idle(&self, value: Value, active: Value) -> Value {
+        let b = &self.b;
+        self.on_bits(value, |bits| {
+            b.binary(LLVMOr, b.freeze(bits), self.idle_bits(value, bits.ty(), active))
+        })
+    }
+
+    pub(super) fn zero_where_idle(&self, value: Value, active: Value) -> Value {
+        let b = &self.b;
+        self.on_bits(value, |bits| {
+            b.binary(LLVMAnd, b.freeze(bits), b.not(self.idle_bits(value, bits.ty(), active)))
+        })
+    }
+
+    /// `operand` where it is `needed`, and otherwise 1.
+    pub(super) fn one_unless(&self, operand: Value, needed: Value) -> Value {
+        let b = &self.b;
+        let needed = if b.lanes_of(operand).is_some() { needed } else { b.any(needed) };
+        let [needed, operand] = b.alike([self.disguised(needed, Disguise::ForOperand), operand]);
+        b.select(needed, operand, b.float(operand.ty(), 1.0))
+    }
+
+    /// Whether a root of `operand` is a domain error. A comparison would signal on a NaN.
+    pub(super) fn is_below_zero(&self, operand: Value) -> Value {
+        let b = &self.b;
+        let Some(ty) = self.bits_type(operand) else { return b.is_negative(operand) };
+        let bits_of = |number: f64| b.cast(LLVMBitCast, b.float(operand.ty(), number), ty);
+        let beyond_zero = b.binary(LLVMSub, b.cast(LLVMBitCast, operand, ty), bits_of(-0.0));
+        let is_number = b.not(b.compare(LLVMIntULT, bits_of(f64::INFINITY), beyond_zero));
+        b.binary(LLVMAnd, is_number, b.not(b.compare(LLVMIntEQ, beyond_zero, ty.zero())))
+    }
+
+    /// A product that the back end cannot fuse with a sum.
+    pub(super) fn rounded(&self, product: Value) -> Value {
+        let b = &self.b;
+        if b.lanes_of(product).is_some() || self.bits_type(product).is_none() {
+            return b.intrinsic("arithmetic.fence", &[product]);
+        }
+        let zero = self.hidden_zero(Disguise::ForOperand);
+        self.on_bits(product, |bits| b.binary(LLVMXor, bits, b.resize(zero, bits.ty(), false)))
+    }
+
+    /// A multiply-add that no pass may split.
+    pub(super) fn fused(&self, fused: &Fused, operands: &[Value]) -> Value {
+        let b = &self.b;
+        let signed = |value: Value, negates: bool| if negates { b.negate(value) } else { value };
+        let [first, second, addend] = b.alike([operands[0], operands[1], operands[2]]);
+        let operands =
+            [signed(first, fused.negates_product), second, signed(addend, fused.negates_addend)];
+        b.intrinsic("fma", &operands)
+    }
+}

@@ -1,0 +1,228 @@
+//! Tests that no written span of memory meets another span, where rows have pointers of their own.
+//!
+//! Most tables pass a test that needs no memory: the rows of each written array follow each other,
+//! and the array as a whole lies apart from the others. Otherwise all spans are sorted by their start,
+//! and one sweep finds any overlap. The sort merges runs, so it is linear for arrays whose rows were
+//! allocated in turn.
+
+use super::Emitter;
+use super::builder::{Predicate::*, Variable};
+use crate::ast::Span;
+use crate::isl::{AstExpr, AstOp};
+use crate::llvm::ir::{Opcode::*, Value};
+use itertools::Itertools;
+
+/// An entry of the table is a span's start, its end, and all ones if it is written.
+const FIELDS: i64 = 3;
+const ENTRY_BYTES: i64 = 8 * FIELDS;
+/// The most rows that the guard sorts.
+const MAX_ROWS: i64 = 1 << 21;
+
+/// The first and the last row. A span without rows counts as one row at address zero.
+fn rows(span: &Span) -> (AstExpr, AstExpr) {
+    span.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last))
+}
+
+/// What one pass over the rows of a span tells.
+struct Hull {
+    start: Value,
+    end: Value,
+    /// Whether no row wraps around the address space and, if it is written, none meets the next.
+    is_orderly: Value,
+    written: bool,
+}
+
+impl Emitter<'_> {
+    pub(super) fn spans_are_apart(&self, spans: &[Span]) -> Value {
+        let b = &self.b;
+        let hulls = spans.iter().map(|span| self.hull(span)).collect_vec();
+        let pairs = hulls.iter().tuple_combinations();
+        let conflicting =
+            pairs.filter(|(first, second): &(&Hull, &Hull)| first.written || second.written);
+        let apart = conflicting.map(|(first, second)| {
+            let before = b.compare(LLVMIntULE, first.end, second.start);
+            b.binary(LLVMOr, before, b.compare(LLVMIntULE, second.end, first.start))
+        });
+        let tests = apart.chain(hulls.iter().map(|hull| hull.is_orderly));
+        let is_plain = tests.fold(b.truth(true), |all, test| b.binary(LLVMAnd, all, test));
+        let sorted = b.when(b.not(is_plain), || Some(self.are_apart_when_sorted(spans)));
+        b.binary(LLVMOr, is_plain, sorted.expect("the sweep has a result"))
+    }
+
+    /// Calls `visit` with the start and the end of the span in each of its rows.
+    fn for_each_row(&self, span: &Span, visit: impl FnOnce(Value, Value)) {
+        let (b, (first, last)) = (&self.b, rows(span));
+        let last = self.integer(&last);
+        let back = b.repeat(
+            self.integer(&first),
+            |row| b.compare(LLVMIntSLE, row, last),
+            |row| {
+                let base = span.rows.as_ref().map_or(b.int(0), |(array, ..)| {
+                    b.freeze(self.address_number(self.row_pointer(*array, row, None)))
+                });
+                let [start, end] =
+                    [&span.start, &span.end].map(|end| b.binary(LLVMAdd, base, self.integer(end)));
+                visit(start, end);
+                b.binary(LLVMAdd, row, b.int(1))
+            },
+        );
+        b.keep_rolled(back);
+    }
+
+    fn hull(&self, span: &Span) -> Hull {
+        let b = &self.b;
+        let [least, most] = [-1, 0].map(|bound| b.variable(b.int(bound)));
+        let is_orderly = b.variable(b.truth(true));
+        self.for_each_row(span, |start, end| {
+            let mut fits = b.compare(LLVMIntULE, start, end);
+            if span.written {
+                let above = b.compare(LLVMIntULE, most.get(), start);
+                let below = b.compare(LLVMIntULE, end, least.get());
+                fits = b.binary(LLVMAnd, fits, b.binary(LLVMOr, above, below));
+            }
+            is_orderly.set(b.binary(LLVMAnd, is_orderly.get(), fits));
+            least.set(b.intrinsic("umin", &[least.get(), start]));
+            most.set(b.intrinsic("umax", &[most.get(), end]));
+        });
+        Hull {
+            start: least.get(),
+            end: most.get(),
+            is_orderly: is_orderly.get(),
+            written: span.written,
+        }
+    }
+
+    fn are_apart_when_sorted(&self, spans: &[Span]) -> Value {
+        let b = &self.b;
+        let count_of = |(first, last): (AstExpr, AstExpr)| {
+            (last - first + 1.into()).with(AstOp::Max, 0.into())
+        };
+        let counts = spans.iter().map(rows).map(count_of);
+        let count = self.integer(&counts.fold(0.into(), |all: AstExpr, more| all + more));
+        let apart = b.when(b.compare(LLVMIntSLE, count, b.int(MAX_ROWS)), || {
+            let table_bytes = b.binary(LLVMMul, count, b.int(ENTRY_BYTES));
+            let scratch = self.borrow_scratch(b.binary(LLVMAdd, table_bytes, table_bytes));
+            b.when(scratch.exists, || {
+                let filled = b.variable(b.int(0));
+                for span in spans {
+                    self.for_each_row(span, |start, end| {
+                        self.append(
+                            scratch.start,
+                            filled,
+                            [start, end, b.int(-i64::from(span.written))],
+                        );
+                    });
+                }
+                let sorted = self.sort(scratch.start, b.offset(scratch.start, table_bytes), count);
+                let apart = self.sweep(sorted, count);
+                self.return_scratch(scratch);
+                Some(apart)
+            })
+        });
+        apart.expect("the sweep has a result")
+    }
+
+    fn entry_field(&self, table: Value, index: Value, field: i64) -> Value {
+        let b = &self.b;
+        b.offset(
+            table,
+            b.binary(LLVMAdd, b.binary(LLVMMul, index, b.int(ENTRY_BYTES)), b.int(8 * field)),
+        )
+    }
+
+    fn entry(&self, table: Value, index: Value) -> [Value; FIELDS as usize] {
+        [0, 1, 2].map(|field| self.b.load(self.b.word(), self.entry_field(table, index, field), 8))
+    }
+
+    fn append(&self, table: Value, filled: Variable<'_>, entry: [Value; FIELDS as usize]) {
+        for (field, value) in (0..).zip(entry) {
+            self.b.store(value, self.entry_field(table, filled.get(), field), 8);
+        }
+        filled.add(1);
+    }
+
+    /// A natural merge sort between two tables. Returns the one that ends up sorted.
+    fn sort(&self, table: Value, spare: Value, count: Value) -> Value {
+        let b = &self.b;
+        let (from, to, merges) = (b.variable(table), b.variable(spare), b.variable(b.int(2)));
+        let pass = || {
+            let (source, filled) = (from.get(), b.variable(b.int(0)));
+            merges.set(b.int(0));
+            b.as_long_as(
+                || b.compare(LLVMIntSLT, filled.get(), count),
+                || {
+                    let middle = self.end_of_run(source, filled.get(), count);
+                    let end = self.end_of_run(source, middle, count);
+                    self.merge(source, to.get(), filled, middle, end);
+                    merges.add(1);
+                },
+            );
+            from.set(to.get());
+            to.set(source);
+        };
+        b.as_long_as(|| b.compare(LLVMIntSGT, merges.get(), b.int(1)), pass);
+        from.get()
+    }
+
+    /// The index at which the ascending entries from `first` on end.
+    fn end_of_run(&self, table: Value, first: Value, count: Value) -> Value {
+        let b = &self.b;
+        let (index, previous) = (b.variable(first), b.variable(b.int(0)));
+        let start = || self.entry(table, index.get())[0];
+        let ascends = || {
+            let is_entry = b.compare(LLVMIntSLT, index.get(), count);
+            let ascends = b.when(is_entry, || Some(b.compare(LLVMIntULE, previous.get(), start())));
+            ascends.expect("a comparison has a value")
+        };
+        b.as_long_as(ascends, || {
+            previous.set(start());
+            index.add(1);
+        });
+        index.get()
+    }
+
+    /// Merges the runs from `filled` to `middle` and from there to `end` into the same part of `to`.
+    fn merge(&self, from: Value, to: Value, filled: Variable<'_>, middle: Value, end: Value) {
+        let b = &self.b;
+        let (left, right) = (b.variable(filled.get()), b.variable(middle));
+        let step = || {
+            let has_left = b.compare(LLVMIntSLT, left.get(), middle);
+            let has_right = b.compare(LLVMIntSLT, right.get(), end);
+            let is_lower = b.when(b.binary(LLVMAnd, has_left, has_right), || {
+                let [first, second] = [left, right].map(|index| self.entry(from, index.get())[0]);
+                Some(b.compare(LLVMIntULE, first, second))
+            });
+            let takes_left =
+                b.binary(LLVMOr, b.not(has_right), is_lower.expect("a comparison has a value"));
+            self.append(
+                to,
+                filled,
+                self.entry(from, b.select(takes_left, left.get(), right.get())),
+            );
+            for (index, advances) in [(left, takes_left), (right, b.not(takes_left))] {
+                index.set(b.binary(LLVMAdd, index.get(), b.resize(advances, b.word(), false)));
+            }
+        };
+        b.as_long_as(|| b.compare(LLVMIntSLT, filled.get(), end), step);
+    }
+
+    fn sweep(&self, table: Value, count: Value) -> Value {
+        let b = &self.b;
+        // How far any span reaches so far, and how far a written one does.
+        let [index, any_reach, written_reach] = [(); 3].map(|()| b.variable(b.int(0)));
+        let have_met = b.variable(b.truth(false));
+        let umax = |first, second| b.intrinsic("umax", &[first, second]);
+        let step = || {
+            let [start, end, written] = self.entry(table, index.get());
+            let taken = umax(written_reach.get(), b.binary(LLVMAnd, any_reach.get(), written));
+            let wraps = b.compare(LLVMIntULT, end, start);
+            let meets = b.binary(LLVMOr, b.compare(LLVMIntULT, start, taken), wraps);
+            have_met.set(b.binary(LLVMOr, have_met.get(), meets));
+            any_reach.set(umax(any_reach.get(), end));
+            written_reach.set(umax(written_reach.get(), b.binary(LLVMAnd, end, written)));
+            index.add(1);
+        };
+        b.as_long_as(|| b.compare(LLVMIntSLT, index.get(), count), step);
+        b.not(have_met.get())
+    }
+}
