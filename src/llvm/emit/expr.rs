@@ -69,6 +69,10 @@ impl Emitter<'_> {
         if fitting.is_some() {
             return self.bound(self.b.exact(op, left, right), fitting);
         }
+        if op == LLVMMul && self.host.platform.architecture == Architecture::Wasm {
+            self.note_overflow(self.product_may_overflow(left, right));
+            return self.b.binary(op, left, right);
+        }
         let name = match op {
             LLVMAdd => "sadd.with.overflow",
             LLVMSub => "ssub.with.overflow",
@@ -77,6 +81,16 @@ impl Emitter<'_> {
         let pair = self.b.intrinsic(name, &[left, right]);
         self.note_overflow(self.b.field(pair, 1));
         self.b.field(pair, 0)
+    }
+
+    /// Whether the factors have more than 62 significant bits together. WebAssembly has no wide
+    /// product, and an exact test would call the compiler's run-time library.
+    fn product_may_overflow(&self, left: Value, right: Value) -> Value {
+        let b = &self.b;
+        let [left, right] = [left, right].map(|factor| {
+            b.intrinsic("ctlz", &[b.intrinsic("abs", &[factor, b.truth(false)]), b.truth(false)])
+        });
+        b.compare(LLVMIntULT, b.binary(LLVMAdd, left, right), b.int(66))
     }
 
     /// A linear subscript, which may wrap on its way to an address that does not.
