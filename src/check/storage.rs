@@ -123,21 +123,22 @@ impl Checker<'_> {
             let (Some(sources), Some(sinks)) =
                 (instances.get(&whole.source), instances.get(&whole.sink))
             else {
-                return require(
+                require(
                     !instances.contains_key(&whole.source) && !instances.contains_key(&whole.sink),
                     "a buffer misses a user",
-                );
+                )?;
+                continue;
             };
             let touching =
                 whole.pairs.intersect_domain(sources).union(&whole.pairs.intersect_range(sinks));
-            let same = |each: &&Dependence| {
-                (each.source, each.sink, each.kind, each.array)
+            // Two statements can have several dependences of one kind, since a reduction's read of
+            // its own element is kept apart from its other reads.
+            let is_alike = |other: &&Dependence| {
+                (other.source, other.sink, other.kind, other.array)
                     == (whole.source, whole.sink, whole.kind, whole.array)
             };
-            let inside = open
-                .iter()
-                .find(same)
-                .map_or(touching.space().empty_map(), |each| each.pairs.clone());
+            let inside = (open.iter().filter(is_alike))
+                .fold(touching.space().empty_map(), |all, alike| all.union(&alike.pairs));
             require(
                 touching.is_subset(&self.same_lane(inside, whole.source, whole.sink))?,
                 "a value outlives its buffer",
