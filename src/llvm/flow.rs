@@ -32,7 +32,7 @@ fn targets(block: Block) -> Vec<Block> {
 pub fn general_version(block: Block) -> Option<Block> {
     /// Where a Fortran descriptor keeps the stride of its first dimension.
     const FIRST_STRIDE: i128 = 40;
-    fn tests_strides(test: Value) -> bool {
+    fn tests_strides(test: Value, seen: &mut HashSet<Value>) -> bool {
         let is_field = |address: Value| {
             address.is(Opcode::LLVMGetElementPtr)
                 && address.operand(1).integer() == Some(FIRST_STRIDE)
@@ -43,7 +43,8 @@ pub fn general_version(block: Block) -> Option<Block> {
                 && is_field(load.operand(0))
         };
         match test.opcode() {
-            Some(Opcode::LLVMAnd) => test.arguments().into_iter().all(tests_strides),
+            Some(Opcode::LLVMAnd) => (test.arguments().into_iter())
+                .all(|part| !seen.insert(part) || tests_strides(part, seen)),
             Some(Opcode::LLVMICmp) => {
                 let is_size = matches!(test.operand(1).integer(), Some(2 | 4 | 8 | 16));
                 test.predicate() == llvm_sys::LLVMIntPredicate::LLVMIntEQ
@@ -54,8 +55,9 @@ pub fn general_version(block: Block) -> Option<Block> {
         }
     }
     let (end, successors) = (block.terminator(), block.successors());
-    let is_choice =
-        end.is(Opcode::LLVMBr) && successors.len() == 2 && tests_strides(end.operand(0));
+    let is_choice = end.is(Opcode::LLVMBr)
+        && successors.len() == 2
+        && tests_strides(end.operand(0), &mut HashSet::new());
     is_choice.then(|| successors[1]).filter(|general| general.as_value().users().len() == 1)
 }
 

@@ -14,24 +14,25 @@ pub enum Class {
     Strided,
 }
 
-fn highest<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> Result<Class, Invalid> {
-    operands.into_iter().try_fold(Class::Integer, |class, operand| Ok(class.max(operand.class()?)))
-}
+/// The place of a recurrence's step among its operands.
+const STEP: usize = 1;
 
 impl Expr {
     pub fn class(&self) -> Result<Class, Invalid> {
-        let operands = highest(self.operands())?;
+        // Asking an operand twice would double the time with each level.
+        let classes =
+            self.operands().into_iter().map(Expr::class).collect::<Result<Vec<_>, _>>()?;
+        let operands = classes.iter().copied().max().unwrap_or(Class::Integer);
         match &*self.kind {
             Kind::Unknown(_) => Ok(Class::Parameter),
-            Kind::Mul { operands: factors, .. } if operands > Class::Parameter => {
-                let classes = factors.iter().map(Expr::class).collect::<Result<Vec<_>, _>>()?;
+            Kind::Mul { .. } if operands > Class::Parameter => {
                 if classes.iter().filter(|class| **class > Class::Parameter).count() > 1 {
                     return Err(Invalid::CounterProduct);
                 }
                 Ok(if classes.contains(&Class::Parameter) { Class::Strided } else { operands })
             }
             Kind::Recurrence { over: Over::Around(_), .. } => Ok(operands.max(Class::Parameter)),
-            Kind::Recurrence { step, .. } => match step.class()? {
+            Kind::Recurrence { .. } => match classes[STEP] {
                 Class::Integer => Ok(operands.max(Class::Affine)),
                 Class::Parameter => Ok(Class::Strided),
                 _ => Err(Invalid::CounterProduct),
@@ -79,6 +80,7 @@ impl Expr {
 
 impl Condition {
     pub fn class(&self) -> Result<Class, Invalid> {
-        highest(self.operands())
+        (self.operands().into_iter())
+            .try_fold(Class::Integer, |class, operand| Ok(class.max(operand.class()?)))
     }
 }

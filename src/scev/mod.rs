@@ -39,6 +39,7 @@ pub struct Leaf {
 pub struct Expr {
     pub width: u32,
     pub kind: Rc<Kind>,
+    size: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -139,7 +140,15 @@ pub fn signed_range(width: u32) -> (i128, i128) {
 
 impl Expr {
     pub fn new(width: u32, kind: Kind) -> Self {
-        Expr { width, kind: Rc::new(kind) }
+        let mut expr = Expr { width, kind: Rc::new(kind), size: 1 };
+        expr.size = expr.operands().into_iter().map(Expr::size).fold(1, u32::saturating_add);
+        expr
+    }
+
+    /// Its nodes, a shared one counted each time that it is used. Walks keep no record of where they
+    /// have been, so this is what they take, and whoever builds on unknown parts must limit it.
+    pub fn size(&self) -> u32 {
+        self.size
     }
 
     pub fn constant(width: u32, value: i128) -> Self {

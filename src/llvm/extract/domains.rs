@@ -11,6 +11,8 @@ use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scev::{Class, Condition, Expr, Invalid, Kind};
 use crate::scop::{AssumptionKind, Reason, Rejection};
 use itertools::Itertools;
+use petgraph::algo::dominators::{self, Dominators};
+use petgraph::graphmap::DiGraphMap;
 use std::collections::HashSet;
 
 /// A branch whose condition has more pieces counts as one on data, which costs isl nothing.
@@ -114,23 +116,29 @@ impl Extractor<'_> {
         (inside, leaves)
     }
 
-    /// Whether a walk from `start` that avoids `avoided` reaches `goal`, or else leaves the body.
-    fn escapes(
-        &self,
-        level: Option<Loop>,
-        start: Block,
-        avoided: Block,
-        goal: Option<Block>,
-    ) -> bool {
-        let (mut seen, mut waiting) = (HashSet::from([start, avoided]), vec![start]);
-        while let Some(node) = waiting.pop().filter(|_| start != avoided) {
-            let (next, leaves) = self.onward(level, node);
-            if goal.map_or(leaves, |goal| goal == node) {
-                return true;
+    /// Whether every way from `start` out of the body leads through `node`.
+    fn always_passes(&self, level: Option<Loop>, start: Block, node: Block) -> bool {
+        let (mut seen, mut waiting) = (HashSet::from([start, node]), vec![start]);
+        while let Some(block) = waiting.pop() {
+            let (next, leaves) = self.onward(level, block);
+            if leaves {
+                return false;
             }
             waiting.extend(next.into_iter().filter(|next| seen.insert(*next)));
         }
-        false
+        true
+    }
+
+    /// The dominators among a body's nodes, by their indices. Unlike LLVM's, they ignore failures.
+    fn dominators(&self, level: Option<Loop>, nodes: &[Block]) -> Dominators<usize> {
+        let mut graph = DiGraphMap::<usize, ()>::new();
+        let entry = graph.add_node(self.block_index[&nodes[0]]);
+        for node in nodes {
+            for next in self.onward(level, *node).0 {
+                graph.add_edge(self.block_index[node], self.block_index[&next], ());
+            }
+        }
+        dominators::simple_fast(&graph, entry)
     }
 
     /// Describes one body. Returns the arrivals at blocks that are not its nodes.
@@ -149,19 +157,23 @@ impl Extractor<'_> {
             .collect_vec();
         let mut arrivals =
             vec![(entry, Arrival { from: entry, when: universe.clone(), exact: true })];
+        let dominators = self.dominators(level, &nodes);
         let mut described: Vec<Block> = vec![];
         for node in nodes {
             let own = arrivals
                 .extract_if(.., |(to, _)| *to == node)
                 .map(|(_, arrival)| arrival)
                 .collect_vec();
-            let dominator = described
-                .iter()
-                .rev()
-                .find(|earlier| !self.escapes(level, entry, **earlier, Some(node)));
+            let dominator = match dominators.strict_dominators(self.block_index[&node]) {
+                Some(above) => above
+                    .map(|index| self.region.blocks[index])
+                    .find(|block| described.contains(block)),
+                // Only a failure leads here, so every block counts as a dominator.
+                None => described.last().copied(),
+            };
             let mut facts =
-                match dominator.filter(|dominator| !self.escapes(level, **dominator, node, None)) {
-                    Some(equivalent) => self.blocks[equivalent].clone(),
+                match dominator.filter(|dominator| self.always_passes(level, *dominator, node)) {
+                    Some(equivalent) => self.blocks[&equivalent].clone(),
                     None => self.join(node, &own, &universe)?,
                 };
             facts.exact = entered && facts.exact_in_loop;

@@ -10,6 +10,7 @@ use crate::llvm::effects::Effect;
 use crate::llvm::ir::{Opcode, Type, Value};
 use crate::scev::{Invalid, InvariantId};
 use crate::scop::{AssumptionKind, Invariant, Op, Reason, Rejection, Risk};
+use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
 
 const MAX_CHAIN: usize = 32;
@@ -254,6 +255,7 @@ impl Extractor<'_> {
             from = from
                 .iter()
                 .flat_map(|operand| self.scop.invariants[operand.0].operands.clone())
+                .unique()
                 .collect();
         }
         let (sites, is_length) = (self.sites_of(id), self.scop.invariants[id.0].length.is_some());

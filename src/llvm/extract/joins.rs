@@ -1,6 +1,6 @@
 //! A phi after branches, as the choice that those branches make.
 
-use super::mirror::Mirror;
+use super::mirror::{Mirror, limited};
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scev::Expr;
 
@@ -38,7 +38,7 @@ impl Mirror<'_, '_> {
             [only] => Some(only.clone()),
             [then, otherwise] if end.is(Opcode::LLVMBr) => {
                 let condition = self.condition(end.operand(0)).ok()?;
-                Some(Expr::chosen(&condition, then.clone(), otherwise.clone()))
+                limited(Expr::chosen(&condition, then.clone(), otherwise.clone())).ok()
             }
             _ => None,
         }

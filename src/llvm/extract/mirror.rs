@@ -14,6 +14,9 @@ use llvm_sys::LLVMIntPredicate::*;
 const MAX_NODES: u32 = 400;
 /// Nodes visited for one expression, the attempts at its phis included.
 const MAX_VISITS: u32 = 1500;
+/// The [size](Expr::size) of the result. It can double with each visit, since a remainder, a choice
+/// and a phi each use a part several times.
+const MAX_SIZE: u32 = 2 * MAX_VISITS;
 
 /// One walk over an expression that is used in the block `at`.
 pub(super) struct Mirror<'e, 'a> {
@@ -31,6 +34,10 @@ pub(super) struct Mirror<'e, 'a> {
 /// Whether it is a division that the model sees through, though ScalarEvolution does not.
 pub(super) fn divides(value: Value) -> bool {
     matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr))
+}
+
+pub(super) fn limited(expr: Expr) -> Result<Expr, Invalid> {
+    if expr.size() > MAX_SIZE { Err(Invalid::TooComplex) } else { Ok(expr) }
 }
 
 impl<'a> Extractor<'a> {
@@ -137,6 +144,10 @@ impl Mirror<'_, '_> {
 
     pub(super) fn scev(&mut self, scev: Scev) -> Result<Expr, Invalid> {
         self.visit()?;
+        self.copy_of(scev).and_then(limited)
+    }
+
+    fn copy_of(&mut self, scev: Scev) -> Result<Expr, Invalid> {
         let parts = self.extractor.evolution.parts(scev);
         let (width, no_signed_wrap) = (parts.width, parts.no_signed_wrap);
         if width > 128 {

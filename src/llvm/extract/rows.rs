@@ -203,12 +203,12 @@ impl Extractor<'_> {
     /// Whether a value depends on the length of a row. In a subscript that is a stride, which tells
     /// of a batch of arrays that may well differ, and are better modelled one by one.
     pub(super) fn has_row_length(&self, value: &Expr) -> bool {
-        let mut waiting = value.invariants();
+        let (mut seen, mut waiting) = (HashSet::new(), value.invariants());
         while let Some(id) = waiting.pop() {
             if self.scop.invariants[id.0].length.is_some() {
                 return true;
             }
-            if matches!(self.source(id), Source::Inside(_)) {
+            if matches!(self.source(id), Source::Inside(_)) && seen.insert(id) {
                 waiting.extend(&self.scop.invariants[id.0].operands);
             }
         }

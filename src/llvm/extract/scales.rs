@@ -6,6 +6,7 @@ use crate::llvm::analyses::Scev;
 use crate::llvm::ir::{Opcode, Value};
 use crate::scev::{Condition, Expr, InvariantId, Kind, Over};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 /// What the steps of the recurrences in `value` are computed from, and what the rest of it is.
 fn split_steps(value: &Expr, steps: &mut Vec<InvariantId>, rest: &mut Vec<InvariantId>) {
@@ -54,14 +55,13 @@ impl Extractor<'_> {
     }
 
     fn occurs_in(&self, expressions: impl Iterator<Item = Scev>, value: Value) -> bool {
-        let mut seen: Vec<Scev> = expressions.unique().collect();
-        let mut next = 0;
-        while let Some(parts) = seen.get(next).map(|scev| self.evolution.parts(*scev)) {
+        let mut waiting = expressions.collect_vec();
+        let mut seen: HashSet<Scev> = waiting.iter().copied().collect();
+        while let Some(parts) = waiting.pop().map(|scev| self.evolution.parts(scev)) {
             if parts.leaf == Some(value) {
                 return true;
             }
-            seen.extend(parts.operands.into_iter().filter(|new| !seen.contains(new)).collect_vec());
-            next += 1;
+            waiting.extend(parts.operands.into_iter().filter(|operand| seen.insert(*operand)));
         }
         false
     }

@@ -7,6 +7,7 @@ use super::{Extractor, Position};
 use crate::llvm::analyses::Loop;
 use crate::llvm::ir::{Block, Opcode, Value};
 use itertools::Itertools;
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 /// Writes on a block's outgoing edges come after all its instructions.
@@ -25,6 +26,9 @@ pub(super) struct Variables {
     /// Each variable's first phi, and its writes.
     pub all: Vec<(Value, Vec<Assignment>)>,
     of_phi: HashMap<Value, usize>,
+    /// The variable that holds each join that has been asked about. A chain of joins has twice the
+    /// paths for each link. Nothing is asked before the other fields are final.
+    of_join: RefCell<HashMap<Value, Option<usize>>>,
 }
 
 impl Extractor<'_> {
@@ -139,8 +143,8 @@ impl Extractor<'_> {
                 && self.blocks[&self.region.blocks[writes[0].at.0]].exact
         };
         (0..variables.all.len()).filter(starts_from_phi).find(|index| {
-            let mut trial =
-                Variables { all: variables.all.clone(), of_phi: variables.of_phi.clone() };
+            let (all, of_phi) = (variables.all.clone(), variables.of_phi.clone());
+            let mut trial = Variables { all, of_phi, ..Variables::default() };
             trial.of_phi.insert(phi, *index);
             trial.all[*index].1[0].redundant = true;
             self.holder(&trial, next.value, next.at) == Some(*index)
@@ -166,6 +170,9 @@ impl Extractor<'_> {
         if let Some(variable) = variables.of_phi.get(&phi) {
             return Some((*variable, since));
         }
+        if let Some(known) = variables.of_join.borrow().get(&phi) {
+            return known.map(|variable| (variable, since));
+        }
         let is_join = self.phi_inputs(phi).is_none();
         let holder = |(from, value): (Block, Value)| {
             let exact = is_join && self.blocks[&from].exact;
@@ -173,8 +180,9 @@ impl Extractor<'_> {
                 .then(|| self.holder(variables, value, (self.block_index[&from], usize::MAX)))
                 .flatten()
         };
-        let variable = self.incoming(phi).into_iter().map(holder).all_equal_value().ok()??;
-        Some((variable, since))
+        let variable = self.incoming(phi).into_iter().map(holder).all_equal_value().ok().flatten();
+        variables.of_join.borrow_mut().insert(phi, variable);
+        Some((variable?, since))
     }
 
     /// A loop that leaves from its latch has written the next value by then.
