@@ -11,10 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-KINDS = ["depth", "statements", "arrays", "parameters", "conditions", "modulo", "nests"]
+ONE_NEST = ["depth", "statements", "arrays", "parameters", "conditions", "modulo"]
+ONE_NEST += ["taps", "arms", "quotients", "remainders", "choices", "invariants"]
+# For these the size is the number of nests.
+MANY_NESTS = ["nests", "sweeps", "cases", "products"]
+KINDS = [*ONE_NEST, *MANY_NESTS]
 # Dense where the limits lie, since a program just below one costs most.
 SIZES = [*range(2, 11), 12, 14, 16, 18, 20, 24, 28, 32, 40, 48, 64, 100]
 MOST_ADDED_SECONDS = 2.0
+FEW_NESTS = 16
+MOST_SECONDS_PER_LATER_NEST = 0.25
+LEAST_SHARE_TRANSFORMED = 0.5
 MOST_MEBIBYTES = 2048
 MOST_FOR_TEN_TIMES = 12.0
 
@@ -23,13 +30,23 @@ MOST_FOR_TEN_TIMES = 12.0
 class Usage:
     seconds: float
     mebibytes: float
+    remarks: str
 
 
 def usage(command: list[str]) -> Usage:
-    _, status, used = os.wait4(os.spawnvp(os.P_NOWAIT, command[0], command), 0)
+    with tempfile.TemporaryFile("w+") as errors:
+        redirect = [(os.POSIX_SPAWN_DUP2, errors.fileno(), sys.stderr.fileno())]
+        compiler = os.posix_spawnp(command[0], command, os.environ, file_actions=redirect)
+        _, status, used = os.wait4(compiler, 0)
+        errors.seek(0)
+        remarks = errors.read()
     if status:
-        sys.exit(f"failed: {shlex.join(command)}")
-    return Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+        sys.exit(f"{remarks}failed: {shlex.join(command)}")
+    return Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, remarks)
+
+
+def fastest(command: list[str], runs: int) -> Usage:
+    return min((usage(command) for _ in range(runs)), key=lambda run: run.seconds)
 
 
 def measure(kind: str, size: int, arguments: argparse.Namespace) -> tuple[Usage, Usage]:
@@ -38,19 +55,46 @@ def measure(kind: str, size: int, arguments: argparse.Namespace) -> tuple[Usage,
         generator = [sys.executable, str(ROOT / "kernels/stress.py"), kind, str(size)]
         subprocess.run(generator, stdout=source, check=True)
         command = [arguments.clang, *shlex.split(arguments.flags), f"-I{ROOT / 'kernels'}"]
-        command += ["-c", source.name, "-o", os.devnull]
-        return usage(command), usage([*command, f"-fpass-plugin={arguments.plugin.resolve()}"])
+        command += ["-c", source.name, "-o", os.devnull, "-Rpass=scoptile", "-Rpass-missed=scoptile"]
+        plugin = f"-fpass-plugin={arguments.plugin.resolve()}"
+        return fastest(command, arguments.runs), fastest([*command, plugin], arguments.runs)
+
+
+def allowed_seconds(kind: str, size: int) -> float:
+    later_nests = max(size - FEW_NESTS, 0) if kind in MANY_NESTS else 0
+    return MOST_ADDED_SECONDS + MOST_SECONDS_PER_LATER_NEST * later_nests
+
+
+def count_transformed(remarks: str, nests: int) -> int:
+    count = remarks.count("remark: loop nest transformed")
+    # A time loop that is taken as a whole has one remark for all the nests inside it.
+    return nests if count == 1 and "not optimised" not in remarks else count
+
+
+def keeps_up(transformed: dict[int, int]) -> bool:
+    """Whether the nests that are transformed grow with the function, and never become fewer."""
+    counts = [transformed[size] for size in sorted(transformed)]
+    large = [size for size in transformed if size >= FEW_NESTS]
+    return counts == sorted(counts) and all(
+        transformed[size] >= LEAST_SHARE_TRANSFORMED * size for size in large
+    )
 
 
 def one_function(kind: str, arguments: argparse.Namespace) -> bool:
-    added, peak = {}, 0.0
+    added, transformed, peak = {}, {}, 0.0
     for size in arguments.sizes:
         plain, plugin = measure(kind, size, arguments)
         added[size], peak = plugin.seconds - plain.seconds, max(peak, plugin.mebibytes)
+        transformed[size] = count_transformed(plugin.remarks, size)
     worst = max(added, key=lambda size: added[size])
     print(f"{kind}: at most {added[worst]:.2f} s added, at size {worst}; {peak:.0f} MiB")
     print("   ", *(f"{size}:{seconds:.1f}" for size, seconds in added.items()), flush=True)
-    return added[worst] <= MOST_ADDED_SECONDS and peak <= MOST_MEBIBYTES
+    if kind in MANY_NESTS:
+        print("    transformed", *(f"{size}:{count}" for size, count in transformed.items()))
+        if not keeps_up(transformed):
+            return False
+    in_time = all(seconds <= allowed_seconds(kind, size) for size, seconds in added.items())
+    return in_time and peak <= MOST_MEBIBYTES
 
 
 def many_functions(arguments: argparse.Namespace) -> bool:
@@ -69,6 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kinds", nargs="+", choices=every_kind, default=every_kind)
     parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
+    parser.add_argument("--runs", type=int, default=1, help="the fastest counts")
     parser.add_argument("--plugin", type=Path, default=ROOT / "target/release/libscoptile.so")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--flags", default="-O3 -march=native")

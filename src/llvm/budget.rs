@@ -1,27 +1,41 @@
-//! Shares a function's budget among its regions, so that its compile time has a bound.
+//! Shares a function's budget among its regions, so that compile time grows in step with its nests.
 //!
 //! The unit is one isl operation on a small problem. Other work is converted to it, by rates that
 //! `tests/compile_time.py` checks.
 
+use super::analyses::Loop;
 use super::entry::contained;
-use crate::ast::{Program, Tree};
-use crate::isl::Ctx;
+use crate::ast::{Program, Tree, Walk};
+use crate::isl::{AstExpr, Ctx};
 use crate::scop::{Reason, Rejection, Scop};
 use crate::transform::{Node, Plan};
+use itertools::Itertools;
 use scoptile_formats::options::Options;
 use std::cell::Cell;
+use std::collections::HashSet;
 
-/// For a function that nobody has singled out, unless the option `budget` says otherwise.
+/// For a function of one nest that nobody has singled out, and the most that any one region gets.
 const AUTOMATIC: u64 = 5_000_000;
-/// For what the user has asked for: `force`, a script, an imported schedule or a printer.
+/// Likewise for what the user has asked for: `force`, a script, an imported schedule or a printer.
 const REQUESTED: u64 = 20_000_000;
-/// For each nest that a flag picks in place of the one before, as in a library's routine.
+/// A function of up to this many nests has a budget that lasts less than two seconds.
+const FEW_NESTS: u64 = 16;
+/// What each of those after the first adds. It pays for the model, so that no other nest has to.
+const PER_EARLY_NEST: u64 = 50_000;
+/// What each further nest adds. A plain product or stencil takes about this much.
+const PER_LATER_NEST: u64 = 600_000;
+/// For each product that a flag picks in place of the one before, as in a library's routine. A call
+/// runs only one of them, so whichever is left out makes some caller several times slower.
 const PER_VARIANT: u64 = 3_500_000;
-const MAX_VARIANTS: usize = 16;
+const MAX_VARIANTS: u64 = 16;
 /// What LLVM's own passes take for one more innermost loop, which they vectorise and unroll.
 const PER_NEW_LOOP: u64 = 30_000;
+/// For each node in the bounds of any loop. Strength reduction is slow on those of skewed tiles.
+const PER_BOUND_NODE: u64 = 1_500;
 /// And for each copy of an operation in a register block.
 const PER_BLOCK_OPERATION: u64 = 2_200;
+/// An access whose lanes lie apart is written as about this many more operations, to gather them.
+const OPERATIONS_TO_GATHER: u64 = 8;
 
 pub(super) fn budget(options: &Options) -> u64 {
     options.budget.unwrap_or(REQUESTED)
@@ -44,28 +58,69 @@ pub(super) fn budgeted<T>(
     result
 }
 
+/// The nests among some loops: those loops that have innermost loops inside them, and no others.
+pub(super) fn inner_nests(loops: &[Loop]) -> Vec<Loop> {
+    let parents: HashSet<Loop> = loops.iter().filter_map(|inner| inner.parent()).collect();
+    let higher: HashSet<Loop> = parents.iter().filter_map(|inner| inner.parent()).collect();
+    loops.iter().copied().filter(|nest| parents.contains(nest) && !higher.contains(nest)).collect()
+}
+
+/// Nests inside a common loop count in pairs, since a time step mostly takes a sweep there and one back.
+fn count_nests(loops: &[Loop]) -> u64 {
+    let by_outermost = inner_nests(loops).into_iter().counts_by(|nest| nest.ancestry().last());
+    by_outermost.into_values().map(|count| count.div_ceil(2) as u64).sum()
+}
+
 /// What is left of one function's budget.
-pub(super) struct Account(Cell<u64>);
+pub(super) struct Account {
+    left: Cell<u64>,
+    /// The most that one region may take for a stage, or for LLVM's work.
+    per_region: u64,
+    /// The most that the next stage may take. It falls each time that a stage runs out.
+    per_stage: Cell<u64>,
+}
 
 impl Account {
+    /// For one region, or for as many as share the budget of one.
     pub fn new(options: &Options) -> Self {
         let default = if options.force { REQUESTED } else { AUTOMATIC };
-        Account(Cell::new(options.budget.unwrap_or(default)))
+        let budget = options.budget.unwrap_or(default);
+        Account::with(budget, budget)
     }
 
-    /// Gives a function's `number`th variant its own allowance, unless the user has set the budget.
-    pub fn allow_variant(&self, number: usize, options: &Options) {
-        if (2..=MAX_VARIANTS).contains(&number) && options.budget.is_none() {
-            self.0.set(self.0.get() + PER_VARIANT);
+    /// For a function with these loops. A budget that the user has set does not grow.
+    pub fn for_loops(loops: &[Loop], options: &Options) -> Self {
+        let account = Account::new(options);
+        if options.budget.is_none() {
+            let nests = count_nests(loops);
+            let more = PER_EARLY_NEST * (nests.clamp(1, FEW_NESTS) - 1)
+                + PER_LATER_NEST * nests.saturating_sub(FEW_NESTS);
+            account.left.set(account.left.get() + more * (account.per_region / AUTOMATIC));
         }
+        account
+    }
+
+    /// Makes room for a function's variants, unless the user has set the budget.
+    pub fn allow_variants(&self, count: u64, options: &Options) {
+        if options.budget.is_none() {
+            self.left.set(self.left() + PER_VARIANT * (count.clamp(1, MAX_VARIANTS) - 1));
+        }
+    }
+
+    fn with(left: u64, per_region: u64) -> Self {
+        Account { left: Cell::new(left), per_region, per_stage: Cell::new(per_region) }
+    }
+
+    pub fn left(&self) -> u64 {
+        self.left.get()
     }
 
     /// Lets `work` have a third, and takes back what it has not spent.
     pub fn lend<T>(&self, work: impl FnOnce(&Account) -> T) -> T {
-        let part = Account(Cell::new(self.0.get() / 3));
-        self.take(part.0.get());
+        let part = Account::with(self.left() / 3, self.per_region / 3);
+        self.take(part.left());
         let result = work(&part);
-        self.0.set(self.0.get() + part.0.get());
+        self.left.set(self.left() + part.left());
         result
     }
 
@@ -78,10 +133,16 @@ impl Account {
         is_last: bool,
         stage: impl FnOnce() -> Result<T, Rejection>,
     ) -> Result<T, Rejection> {
-        let share = self.0.get() - if is_last { 0 } else { self.0.get() / 3 };
+        let share = self.left() - if is_last { 0 } else { self.left() / 3 };
+        let share = share.min(self.per_stage.get());
         budgeted(ctx, (share as f64 / weight) as u64, || {
             let result = stage();
             self.take((ctx.spent() as f64 * weight) as u64);
+            if ctx.failed() && ctx.budget_spent() {
+                // An eighth is about what a nest adds to the budget. So however many hopeless
+                // nests follow, they waste little more than what they have brought.
+                self.per_stage.set((self.per_stage.get() / 3).max(self.per_region / 8));
+            }
             result
         })
     }
@@ -89,19 +150,22 @@ impl Account {
     /// Refuses a plan whose register blocks alone cost too much, before it is checked and lowered.
     pub fn may_afford(&self, plan: &Plan) -> Result<(), Reason> {
         let price = PER_BLOCK_OPERATION * planned_block_operations(plan.scop(), &plan.root, 0);
-        if price > self.0.get() { Err(Reason::Budget) } else { Ok(()) }
+        self.has_room_for(price)
     }
 
     /// Pays for the time that LLVM will spend on a program.
     pub fn afford(&self, scop: &Scop, program: &Program) -> Result<(), Reason> {
-        let price = PER_NEW_LOOP * innermost_loops(&program.tree)
+        let price = price_of_loops(&program.tree)
             + PER_BLOCK_OPERATION * block_operations(scop, &program.tree, 0);
-        self.0.set(self.0.get().checked_sub(price).ok_or(Reason::Budget)?);
-        Ok(())
+        self.has_room_for(price).map(|()| self.take(price))
+    }
+
+    fn has_room_for(&self, price: u64) -> Result<(), Reason> {
+        if price > self.left().min(self.per_region) { Err(Reason::Budget) } else { Ok(()) }
     }
 
     fn take(&self, operations: u64) {
-        self.0.set(self.0.get().saturating_sub(operations));
+        self.left.set(self.left().saturating_sub(operations));
     }
 }
 
@@ -112,9 +176,17 @@ pub(super) fn weight(scop: &Scop) -> f64 {
     ((depth + scop.parameters.len() as f64 / 4.0) / 3.0).max(1.0)
 }
 
-fn innermost_loops(tree: &Tree) -> u64 {
-    let below: u64 = tree.children().into_iter().map(innermost_loops).sum();
-    below.max(matches!(tree, Tree::For(_)).into())
+fn price_of_loops(tree: &Tree) -> u64 {
+    let below = tree.children().into_iter().map(price_of_loops).sum();
+    let Tree::For(header) = tree else { return below };
+    below.max(PER_NEW_LOOP) + PER_BOUND_NODE * (nodes(&header.first) + nodes(&header.test))
+}
+
+fn nodes(expr: &AstExpr) -> u64 {
+    match expr {
+        AstExpr::Op(_, operands) => 1 + operands.iter().map(nodes).sum::<u64>(),
+        _ => 1,
+    }
 }
 
 /// Lowering may write a block more than once, so this is the least that [`block_operations`] gives.
@@ -132,7 +204,12 @@ fn planned_block_operations(scop: &Scop, node: &Node, copies: u64) -> u64 {
 /// `copies` is how many the block around makes of each statement.
 fn block_operations(scop: &Scop, tree: &Tree, copies: u64) -> u64 {
     let copies = match tree {
-        Tree::Run(run) => return copies * scop[run.routine.statement].body.len() as u64,
+        Tree::Run(run) => {
+            let places = run.routine.places.values();
+            let apart = places.filter(|place| matches!(place.walk, Walk::Across | Walk::Scattered));
+            let operations = scop[run.routine.statement].body.len() as u64;
+            return copies * (operations + OPERATIONS_TO_GATHER * apart.count() as u64);
+        }
         Tree::Lanes(block) => {
             block.lanes.iter().map(|lane| (lane.count / lane.width.unwrap_or(1)) as u64).product()
         }

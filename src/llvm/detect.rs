@@ -110,6 +110,23 @@ pub fn detect<T>(flow: &Flow, model: impl FnMut(&Region) -> Result<T, Rejection>
     search.found
 }
 
+/// Like [`detect`], for the single nests inside a region that turned out too costly as a whole.
+pub fn detect_inside<T>(
+    flow: &Flow,
+    whole: &Region,
+    mut model: impl FnMut(&Region) -> Result<T, Rejection>,
+) -> Vec<Found<T>> {
+    let model_part = |region: &Region| match region.nests()[..] {
+        [nest] if whole.loops.contains(&nest) && region.loops.len() < whole.loops.len() => {
+            model(region)
+        }
+        _ => Err(Reason::Budget.into()),
+    };
+    let mut search = Search { flow, model: model_part, found: vec![] };
+    search.level(whole.parent, &whole.blocks[..whole.blocks.len() - 1]);
+    search.found
+}
+
 /// Whether every iteration of the loop, or of one inside it, makes a call that no region can hold.
 /// Canonicalising neither removes nor merges a call that writes, so this can be asked before a
 /// function is copied.

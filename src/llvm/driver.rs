@@ -1,10 +1,11 @@
 //! The stages that one function goes through.
 
+use super::agenda::heaviest_first;
 use super::analyses::{Analyses, Loop};
 use super::budget::{Account, budgeted, weight};
 use super::contraction::Forecast;
 use super::copy::PrivateCopy;
-use super::detect::{DONE, Found, Region, always_calls, detect};
+use super::detect::{DONE, Found, Region, always_calls, detect, detect_inside};
 use super::emit::{Replacement, emit};
 use super::entry::contained;
 use super::exchange;
@@ -14,6 +15,7 @@ use super::ir::Function;
 use super::lifetimes::keeps_frame;
 use super::platform::Platform;
 use super::remark::{Verdict, remarks_wanted};
+use super::variants::count_variants;
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
 use crate::isl::Ctx;
@@ -51,8 +53,21 @@ pub(super) fn model(
     may_replace: &dyn Fn(&Region) -> Result<(), Rejection>,
     is_usable: fn(&Scop) -> Result<(), Rejection>,
 ) -> Vec<Found<Option<Model>>> {
+    model_inside(None, copy, name, account, least_depth, may_replace, is_usable)
+}
+
+/// Like [`model`], for the parts of the region `whole` if there is one.
+fn model_inside(
+    whole: Option<&Region>,
+    copy: &PrivateCopy,
+    name: &str,
+    account: &Account,
+    least_depth: usize,
+    may_replace: &dyn Fn(&Region) -> Result<(), Rejection>,
+    is_usable: fn(&Scop) -> Result<(), Rejection>,
+) -> Vec<Found<Option<Model>>> {
     let flow = Flow::new(copy.function, copy.analyses, copy.origins.clone());
-    detect(&flow, |region: &Region| {
+    let model_region = |region: &Region| {
         if region.depth() < least_depth {
             return region.has_only_loops(&flow).map(|()| None);
         }
@@ -66,7 +81,11 @@ pub(super) fn model(
             is_usable(&scop).map(|()| (scop, ties))
         })?;
         Ok(Some(Model { ties, scop }))
-    })
+    };
+    match whole {
+        Some(whole) => detect_inside(&flow, whole, model_region),
+        None => detect(&flow, model_region),
+    }
 }
 
 /// Whether constant trip counts keep every statement below the size from which any plan pays.
@@ -196,18 +215,28 @@ fn transform(
     let mut copy = PrivateCopy::new(function, analyses);
     prepare_for_speed(&copy, options);
     log::trace!("{}", copy.function.text());
-    let account = Account::new(options);
+    let account = Account::for_loops(&analyses.loops(copy.function), options);
+    let (name, target) = (function.name(), target(function, analyses, options));
     let may_replace = host_check(&copy, options);
     // Every SCoP has a JSCoP file, whether it may be replaced or not.
     let early =
         |region: &Region| if exchange::is_wanted(options) { Ok(()) } else { may_replace(region) };
-    let found = account.lend(|part| {
-        model(&copy, &function.name(), part, least_depth, &early, Scop::has_bounded_overlaps)
-    });
-    let target = target(function, analyses, options);
-    let last = found.iter().rposition(|each| matches!(each, Found::Modelled(_, Some(_))));
-    let (mut chosen, mut variants) = (vec![], Vec::<&Region>::new());
-    for (index, each) in found.iter().enumerate() {
+    let find = |whole: Option<&Region>| {
+        let is_usable = Scop::has_bounded_overlaps;
+        account.lend(|part| model_inside(whole, &copy, &name, part, least_depth, &early, is_usable))
+    };
+    let decide_on = |model: &Model, is_last| {
+        exchange::decide(function.module(), &model.scop, options)
+            .unwrap_or_else(|| decide(&model.scop, &target, options, &account, is_last))
+    };
+    let evolution = analyses.evolution(copy.function);
+    let found = find(None);
+    account.allow_variants(count_variants(&found), options);
+    let decided = heaviest_first(found, evolution, &account, decide_on, |whole| find(Some(whole)));
+    log::debug!("{name}: {} operations are left in the account", account.left());
+    let (found, decisions): (Vec<_>, Vec<_>) = decided.into_iter().unzip();
+    let mut chosen = vec![];
+    for (each, decision) in found.iter().zip(decisions) {
         let (region, model) = match each {
             Found::Rejected(nest, why) => {
                 verdicts.push(Verdict::rejected(nest.debug_location(), why));
@@ -222,21 +251,9 @@ fn transform(
             verdicts.extend(verdicts_on(region, &Ok(left), options));
             continue;
         }
-        if region.depth() > 2 && variants.last().is_none_or(|earlier| !earlier.leads_to(region)) {
-            variants.push(region);
-            account.allow_variant(variants.len(), options);
-        }
-        let imported = model
-            .as_ref()
-            .and_then(|model| exchange::decide(function.module(), &model.scop, options));
-        let decision = imported.unwrap_or_else(|| match model {
-            Some(model) => decide(&model.scop, &target, options, &account, last == Some(index)),
-            None => Ok(Decision {
-                fast: Err(
-                    if region.depth() < 2 { SINGLE_LOOP } else { optimize::TOO_SMALL }.to_owned()
-                ),
-                analysis: None,
-            }),
+        let decision = decision.unwrap_or_else(|| {
+            let why = if region.depth() < 2 { SINGLE_LOOP } else { optimize::TOO_SMALL };
+            Ok(Decision { fast: Err(why.to_owned()), analysis: None })
         });
         let decision = decision.and_then(|decision| match decision.fast {
             Ok(_) if exchange::is_wanted(options) => may_replace(region).map(|()| decision),

@@ -1,5 +1,6 @@
 //! Everything that knows LLVM: the passes, detection, extraction, emission and remarks.
 
+mod agenda;
 mod analyses;
 mod api;
 mod bridge;
@@ -27,6 +28,7 @@ mod printers;
 mod remark;
 mod session;
 mod source;
+mod variants;
 
 pub use api::{Analysis, EmitError};
 pub use inkwell;
