@@ -140,7 +140,7 @@ pub fn compile_flags(language: Language, level: &str, cpu: &str, extra: &[String
     let common = [format!("-O{level}"), format!("{cpu_flag}={cpu}")];
     match language {
         Language::C | Language::Cpp => [&common, extra].concat(),
-        // flang's default lets the back end fuse any multiply and add, so results would vary.
+        // Without fusing, no nest is left for its rounding, and peers give the same bits too.
         Language::Fortran => [&common[..], &["-ffp-contract=off".to_owned()]].concat(),
         Language::Rust => vec![
             format!("-Copt-level={level}"),
