@@ -52,10 +52,18 @@ TOOLS = [
     "meson",
     "pkg-config",
     "qemu-aarch64",
+    "qemu-riscv64",
+    "qemu-s390x",
     "valgrind",
 ]
 config.available_features.update(filter(shutil.which, TOOLS))
-for feature, library in {"x86-32": "/usr/lib32", "aarch64": "/usr/aarch64-linux-gnu/lib"}.items():
+C_LIBRARIES = {
+    "x86-32": "/usr/lib32",
+    "aarch64": "/usr/aarch64-linux-gnu/lib",
+    "riscv64": "/usr/riscv64-linux-gnu/lib",
+    "s390x": "/usr/s390x-linux-gnu/lib",
+}
+for feature, library in C_LIBRARIES.items():
     if Path(library, "libc.a").exists():
         config.available_features.add(feature)
 if "avx2" in Path("/proc/cpuinfo").read_text().split():

@@ -15,7 +15,9 @@ cargo_flags=(--release --locked)
     python3-venv shellcheck valgrind
     ccache cmake libtool-bin meson ninja-build pkgconf dpkg-dev chromium libopenblas-dev clang-19 gdb)
   [[ $(uname -m) != x86_64 ]] || test_packages+=(libc6-dev-i386 lib32gcc-12-dev qemu-user
-    libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)
+    libc6-dev-arm64-cross libgcc-12-dev-arm64-cross libc6-dev-riscv64-cross
+    libgcc-12-dev-riscv64-cross libc6-dev-s390x-cross libgcc-12-dev-s390x-cross
+    binutils-s390x-linux-gnu)
 }
 
 # Installs those of the Debian packages named that are missing. Elsewhere it only names them.

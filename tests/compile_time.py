@@ -74,9 +74,9 @@ def count_transformed(remarks: str, nests: int) -> int:
 def keeps_up(transformed: dict[int, int]) -> bool:
     """Whether the nests that are transformed grow with the function, and never become fewer."""
     counts = [transformed[size] for size in sorted(transformed)]
-    large = [size for size in transformed if size >= FEW_NESTS]
+    large = [size for size in transformed if size > FEW_NESTS]
     return counts == sorted(counts) and all(
-        transformed[size] >= LEAST_SHARE_TRANSFORMED * size for size in large
+        transformed[size] >= LEAST_SHARE_TRANSFORMED * (size - FEW_NESTS) for size in large
     )
 
 

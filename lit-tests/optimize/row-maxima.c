@@ -6,8 +6,7 @@
 // RUN: %clang -O3 -march=haswell -ffast-math -fpass-plugin=%plugin -Rpass-missed=scoptile -c %s -o %t.o 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FAST
 // CHECK: fast 1, original 0
-// IR: [[KEPT:%[0-9]+]] = {{.*}}@llvm.arithmetic.fence.v4f64
-// IR: store <4 x double> [[KEPT]]
+// IR: [[KEPT:%[0-9]+]] = {{.*}}@llvm.arithmetic.fence.v4f64{{.*[[:space:]]+}}store <4 x double> [[KEPT]]
 #include "Inputs/check.h"
 
 NOINLINE void kernel(long n, double a[n][n], double *most) {

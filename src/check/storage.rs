@@ -192,7 +192,7 @@ impl Checker<'_> {
         instances: &Instances,
     ) -> Result<(), Illegal> {
         let (scop, id) = (self.scop(), pack.statement);
-        let conditional = scop[id].conditional_divisions(scop[id].body.len() - 1);
+        let conditional = scop[id].conditional_hazards(scop[id].body.len() - 1);
         let pure = |index: &usize| {
             let operation = &scop[id].body[*index];
             operation.guard.is_none()

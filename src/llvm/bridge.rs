@@ -83,7 +83,7 @@ unsafe extern "C" {
         at: Metadata,
         text: *const c_char,
     );
-    pub fn scoptile_warning(module: Module, text: *const c_char);
+    pub fn scoptile_warning(function: Function, text: *const c_char);
     pub fn scoptile_error(module: Module, text: *const c_char);
 
     pub fn scoptile_copy_new(function: Function, copy: &mut Function) -> Opaque;

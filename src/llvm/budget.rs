@@ -23,17 +23,17 @@ const FEW_NESTS: u64 = 16;
 /// What each of those after the first adds. It pays for the model, so that no other nest has to.
 const PER_EARLY_NEST: u64 = 50_000;
 /// What each further nest adds. A plain product or stencil takes about this much.
-const PER_LATER_NEST: u64 = 600_000;
+const PER_LATER_NEST: u64 = 900_000;
 /// For each product that a flag picks in place of the one before, as in a library's routine. A call
 /// runs only one of them, so whichever is left out makes some caller several times slower.
-const PER_VARIANT: u64 = 3_500_000;
+const PER_VARIANT: u64 = 4_500_000;
 const MAX_VARIANTS: u64 = 16;
 /// What LLVM's own passes take for one more innermost loop, which they vectorise and unroll.
-const PER_NEW_LOOP: u64 = 30_000;
+const PER_NEW_LOOP: u64 = 45_000;
 /// For each node in the bounds of any loop. Strength reduction is slow on those of skewed tiles.
-const PER_BOUND_NODE: u64 = 1_500;
+const PER_BOUND_NODE: u64 = 2_500;
 /// And for each copy of an operation in a register block.
-const PER_BLOCK_OPERATION: u64 = 2_200;
+const PER_BLOCK_OPERATION: u64 = 4_000;
 /// An access whose lanes lie apart is written as about this many more operations, to gather them.
 const OPERATIONS_TO_GATHER: u64 = 8;
 

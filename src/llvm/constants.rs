@@ -48,6 +48,18 @@ impl Constants {
         self.folds(value, 0)
     }
 
+    /// Whether a caller passes, by value or by reference, a number of trips that LLVM would unroll.
+    pub fn receives_small_integer(&self) -> bool {
+        let passed = self.function.parameters().into_iter().flat_map(passed_for);
+        let mut values = passed.flat_map(|value| match value.is(Opcode::LLVMAlloca) {
+            true => self.stored_in(value, value),
+            false => vec![value],
+        });
+        values.any(|value| {
+            value.integer().is_some_and(|number| (2..=MAX_UNROLLED_TRIPS.into()).contains(&number))
+        })
+    }
+
     /// For a pointer, the question is whether what it points to may be known.
     fn folds(&self, value: Value, chain: usize) -> bool {
         if let Some(known) = self.known.borrow().get(&value) {
@@ -65,11 +77,16 @@ impl Constants {
 
     fn decide(&self, value: Value, folds: &dyn Fn(Value) -> bool) -> bool {
         let is_for_lto = *self.is_for_lto.get_or_init(|| self.function.module().is_for_lto());
+        // Constants arrive by too many routes to follow: globals, structs, getters, setters. Waiting for
+        // the inliner costs little, so until then every single number counts.
+        let may_inline = self.callers == Callers::MayInline;
+        if is_tested_for_constant(value) {
+            return true;
+        }
         match value.opcode() {
             None if value.is_argument() => {
-                is_for_lto && !value.ty().is_pointer()
-                    || self.callers == Callers::MayInline
-                        && passed_for(value).into_iter().any(folds)
+                (is_for_lto || may_inline) && !value.ty().is_pointer()
+                    || may_inline && passed_for(value).into_iter().any(folds)
             }
             None if value.ty().is_pointer() => value.underlying_object().is_constant_variable(),
             None => true,
@@ -83,13 +100,16 @@ impl Constants {
                 .flat_map(|step| step.arguments().into_iter().skip(1));
                 // Fortran passes its scalars by reference.
                 let is_passed_later = is_for_lto && (object.is_argument() || object.is_constant());
+                let is_single = may_inline && indices.clone().all(Value::is_constant);
                 indices.all(folds)
                     && (is_passed_later
+                        || is_single && !value.ty().is_pointer()
                         || folds(object)
                         || self.stored_in(object, value).into_iter().any(folds))
             }
             Some(Opcode::LLVMPHI) => {
-                self.may_be_resolved(value) && value.arguments().into_iter().all(folds)
+                (may_inline || self.may_be_resolved(value))
+                    && value.arguments().into_iter().all(folds)
             }
             Some(Opcode::LLVMCall) if value.callee().is_some_and(Function::is_declaration) => {
                 let arguments = value.arguments();
@@ -99,7 +119,7 @@ impl Constants {
                     && (is_mathematical || !value.touches_memory())
                     && arguments.into_iter().all(folds)
             }
-            Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => false,
+            Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => may_inline && !value.ty().is_pointer(),
             Some(_) => value.arguments().into_iter().all(folds),
         }
     }
@@ -135,6 +155,16 @@ impl Constants {
         });
         by_object.get(&object).cloned().unwrap_or_default()
     }
+}
+
+/// Behind `if (x == 0.9)`, GVN replaces `x` by the constant. It never does so for a zero, which has two signs.
+fn is_tested_for_constant(value: Value) -> bool {
+    let is_test = |user: Value| {
+        user.is(Opcode::LLVMFCmp)
+            && user.tests_float_equality()
+            && user.operand(1).float().is_some_and(|number| number != 0.0)
+    };
+    !value.is_constant() && value.ty().holds_floats() && value.users().into_iter().any(is_test)
 }
 
 /// What the calls that may be inlined pass for `argument`.

@@ -20,7 +20,7 @@ use super::ir::{Block, Function, Opcode, Value};
 use super::platform::Architecture;
 use crate::scop::{Reason, Rejection, Rounding};
 use itertools::Itertools;
-use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind};
+use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMVectorTypeKind};
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
@@ -57,8 +57,24 @@ fn as_product(term: Value, analyses: Analyses) -> Option<(Value, bool)> {
     is_product(inner, analyses).then_some((inner, is_negated))
 }
 
-/// The fused operation that the plain build makes of `sum`, if [`Forecast::check`] lets it pass.
-pub fn fused(sum: Value, analyses: Analyses) -> Option<Fused> {
+/// Whether the back end is known to fuse this type wherever it has the instruction. That of 32-bit Arm
+/// does not on CPUs where it is slow, and PowerPC has none for `long double`, whatever its price says.
+fn has_known_policy(operation: Value) -> bool {
+    use Architecture::*;
+    let architecture = operation.owner().and_then(|function| Architecture::of(function.module()));
+    let ty = operation.ty();
+    let element = if ty.kind() == LLVMVectorTypeKind { ty.element() } else { ty };
+    matches!(architecture, Some(X86_64 | X86 | AArch64 | RiscV64 | RiscV32 | SystemZ | PowerPc))
+        && matches!(element.kind(), LLVMFloatTypeKind | LLVMDoubleTypeKind)
+}
+
+/// The fused operation that the plain build makes of `sum`, if [`Forecast::check`] lets it pass. Where
+/// the back end's policy is unknown, `llvm.fmuladd` stays as it is, and gets the same treatment again.
+pub fn certainly_fused(sum: Value, analyses: Analyses) -> Option<Fused> {
+    fused(sum, analyses).filter(|_| has_known_policy(sum))
+}
+
+fn fused(sum: Value, analyses: Analyses) -> Option<Fused> {
     if sum.is_intrinsic("fmuladd") && may_contract(sum, analyses) {
         let operands = [0, 1, 2].map(|index| sum.operand(index));
         return Some(Fused { operands, negates_product: false, negates_addend: false });
@@ -96,18 +112,51 @@ pub fn depends_on_inlining(function: Function, analyses: Analyses) -> bool {
     }
     let [inlined, alone] = [Callers::MayInline, Callers::Settled]
         .map(|callers| Constants::new(function, analyses, callers));
-    function.instructions().filter_map(|sum| fused(sum, analyses)).any(|fused| {
-        has_constant_factors(&fused, &inlined) && !has_constant_factors(&fused, &alone)
+    let mut in_loops = function.instructions().filter(|instruction| {
+        instruction.block().is_some_and(|block| analyses.loop_of(block).is_some())
+    });
+    // Unrolling decides which products meet which sums, so a trip count matters too.
+    let may_unroll = inlined.receives_small_integer();
+    in_loops.any(|operation| {
+        may_unroll && is_sum(operation, analyses) && fused(operation, analyses).is_some()
+            || folding_doubt(operation, &inlined, analyses).is_some()
+                && folding_doubt(operation, &alone, analyses).is_none()
     })
 }
 
-fn has_constant_factors(fused: &Fused, constants: &Constants) -> bool {
-    let factors = &fused.operands[..2];
+/// Why the operation would round differently once some operands are constants, as they may become.
+fn folding_doubt(operation: Value, constants: &Constants, analyses: Analyses) -> Option<Rounding> {
+    if operation.allows_reassociation() {
+        return None;
+    }
+    let folds = |operand: &Value| constants.may_become_constant(*operand);
+    let folds_later = |operand: &Value| !operand.is_constant() && folds(operand);
+    if is_power(operation) {
+        return operation.arguments().iter().any(folds_later).then_some(Rounding::ConstantPower);
+    }
+    let Some(Fused { operands: [first, second, _], .. }) = fused(operation, analyses) else {
+        // Constant folding rounds once, even for a CPU that has no such instruction.
+        let is_folded =
+            operation.is_intrinsic("fmuladd") && operation.arguments().iter().all(folds);
+        return is_folded.then_some(Rounding::ConstantFactors);
+    };
     // A product with a power of two is exact.
     let is_exact =
         |factor: &Value| factor.float().is_some_and(|number| number.to_bits() << 12 == 0);
-    !factors.iter().any(is_exact)
-        && factors.iter().all(|factor| constants.may_become_constant(*factor))
+    let both_fold = [first, second].iter().all(|factor| !is_exact(factor) && folds(factor));
+    // If `alpha` turns out to be 1, `c + a * b * alpha` fuses `a * b` instead.
+    let uncovers_product = is_sum(operation, analyses)
+        && [(first, second), (second, first)]
+            .iter()
+            .any(|(scale, rest)| as_product(*rest, analyses).is_some() && folds_later(scale));
+    (both_fold || uncovers_product).then_some(Rounding::ConstantFactors)
+}
+
+/// LLVM rewrites a power whose base or exponent is a constant, such as `pow(x, 2)` to `x * x`.
+fn is_power(call: Value) -> bool {
+    call.is_intrinsic("pow")
+        || call.is_intrinsic("powi")
+        || call.is(Opcode::LLVMCall) && matches!(&*call.callee_name(), "pow" | "powf" | "powl")
 }
 
 /// Tells whether the plain build's rounding can be known, for the regions of one function.
@@ -158,10 +207,10 @@ impl Forecast {
         {
             return Some(why);
         }
-        let fused = fused?;
-        if has_constant_factors(&fused, &self.constants) {
-            return Some(Rounding::ConstantFactors);
+        if let Some(why) = folding_doubt(instruction, &self.constants, analyses) {
+            return Some(why);
         }
+        let fused = fused?;
         (analyses.has_ordered_reductions(self.function)
             && self.accumulates(instruction, fused.operands[2]))
         .then_some(Rounding::OrderedReduction)
@@ -184,6 +233,9 @@ impl Forecast {
                 Rounding::DistantProduct
             });
         };
+        if !has_known_policy(sum) {
+            return Some(Rounding::UnknownPolicy);
+        }
         let [first, second, addend] = fused.operands;
         if self.nearby_product(addend, block).is_some() {
             return Some(Rounding::TwoProducts);

@@ -131,7 +131,7 @@ fn replace(
     let may_replace = driver::host_check(&copy, options);
     all.retain(|Directed { region, span, .. }| {
         let Err(why) = may_replace(region) else { return true };
-        function.module().warning(&script.describe(&refusal(span, "transformed", &why)));
+        function.warning(&script.describe(&refusal(span, "transformed", &why)));
         verdicts.extend(driver::verdicts_on(region, &Err(why), options));
         false
     });

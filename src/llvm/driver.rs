@@ -169,6 +169,11 @@ pub(super) fn decide(
     Ok(decision)
 }
 
+/// How many loops must lie inside each other for a nest to be looked at.
+pub(super) fn least_depth(options: &Options) -> usize {
+    if options.force || exchange::is_wanted(options) { 1 } else { 2 }
+}
+
 /// Returns whether the function changed.
 pub(super) fn optimise(
     function: Function,
@@ -180,7 +185,7 @@ pub(super) fn optimise(
     let may_thread = || Platform::of(function, analyses).can_share_float_mode();
     let options = if options.parallel && !may_thread() { &serial } else { options };
     let explains = options.report.is_some() || remarks_wanted(function);
-    let least_depth = if options.force || exchange::is_wanted(options) { 1 } else { 2 };
+    let least_depth = least_depth(options);
     let loops = analyses.loops(function);
     let is_deep = |each: &&Loop| {
         let outer = each.ancestry().nth(least_depth - 1);

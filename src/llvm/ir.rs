@@ -91,6 +91,11 @@ fn value(raw: LLVMValueRef) -> Option<Value> {
 }
 
 getters! { Value(raw):
+    /// For an `fcmp`: whether it is `==` or `!=`.
+    fn tests_float_equality() -> bool = {
+        use llvm_sys::LLVMRealPredicate::{LLVMRealOEQ, LLVMRealUNE};
+        matches!(LLVMGetFCmpPredicate(raw), LLVMRealOEQ | LLVMRealUNE)
+    };
     fn name() -> String = counted_text(|length| LLVMGetValueName2(raw, length));
     fn has_name() -> bool = {
         let mut length = 0;
@@ -308,7 +313,6 @@ getters! { Module(raw):
     fn allocated_size(ty: Type) -> i64 = LLVMABISizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64;
     fn integer(width: u32) -> Type = Type(LLVMIntTypeInContext(LLVMGetModuleContext(raw), width));
     fn pointer_bits() -> u32 = 8 * llvm_sys::target::LLVMPointerSize(LLVMGetModuleDataLayout(raw));
-    fn warning(message: &str) -> () = bridge::scoptile_warning(Module(raw), c_text(&format!("scoptile: {message}")).as_ptr());
     /// Reports a compiler error. Some hosts exit here, others at the end of the pipeline.
     fn error(message: &str) -> () = bridge::scoptile_error(Module(raw), c_text(&format!("scoptile: {message}")).as_ptr());
 }
@@ -336,6 +340,7 @@ fn attribute_kind(name: &str) -> u32 {
 }
 
 getters! { Function(raw):
+    fn warning(message: &str) -> () = bridge::scoptile_warning(Function(raw), c_text(&format!("scoptile: {message}")).as_ptr());
     fn module() -> Module = Module(LLVMGetGlobalParent(raw));
     fn is_declaration() -> bool = LLVMIsDeclaration(raw) != 0;
     /// Whether the module may drop the function once every call is inlined.

@@ -13,6 +13,7 @@ pub(super) fn prepare(copy: &PrivateCopy) {
     // The cost model has to see the taps of a small filter as the vectoriser will.
     copy.unroll_tiny_loops(true);
     let (function, analyses) = (copy.function, copy.analyses);
+    hoist_thread_local_addresses(copy);
     let in_nest =
         |block: &Block| analyses.loop_of(*block).is_some_and(|own| own.parent().is_some());
     let blocks = function.blocks().into_iter().filter(in_nest).collect_vec();
@@ -29,6 +30,29 @@ pub(super) fn prepare(copy: &PrivateCopy) {
     if has_twin_stores {
         analyses.run(function, "gvn-hoist,early-cse<memssa>,gvn-hoist,early-cse<memssa>,mldst-motion,simplifycfg,loop-simplify");
     }
+}
+
+/// Takes the address of each thread-local variable ahead of the nest that uses it, as LICM would. A
+/// fast version then gets the calling thread's address, also where it starts other threads.
+fn hoist_thread_local_addresses(copy: &PrivateCopy) {
+    let (function, analyses) = (copy.function, copy.analyses);
+    let preheader_of = |call: Value| {
+        let outermost = analyses.loop_of(call.block()?)?.ancestry().last()?;
+        let sources = outermost.header().as_value().users().into_iter().filter_map(Value::block);
+        sources.filter(|block| !analyses.contains(outermost, *block)).exactly_one().ok()
+    };
+    let calls = function.instructions().filter(|call| call.is_intrinsic("threadlocal.address"));
+    let moves = calls.filter_map(|call| Some((call, preheader_of(call)?))).collect_vec();
+    if moves.is_empty() {
+        return;
+    }
+    let b = Builder::new(function);
+    for (call, preheader) in moves {
+        b.insert_before(preheader.terminator());
+        b.replace(call, b.like(call, &call.arguments(), 0, true));
+    }
+    analyses.forget(function);
+    analyses.run(function, "early-cse<memssa>");
 }
 
 /// Whether both arms of the block's branch end in a store, and then meet. Where that is to one

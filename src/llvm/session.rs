@@ -157,9 +157,14 @@ impl Session {
             return false;
         }
         let waits = || {
+            // Walking all callers of every function would take quadratic time.
+            let depth = driver::least_depth(options);
+            let has_nest =
+                analyses.loops(function).iter().any(|inner| inner.ancestry().count() >= depth);
+            let may_round_anew =
+                || options.contract == Contract::Same && depends_on_inlining(function, analyses);
             waits_for_callers(function)
-                || has_restricted_caller(function)
-                || options.contract == Contract::Same && depends_on_inlining(function, analyses)
+                || has_nest && (has_unlike_caller(function) || may_round_anew())
         };
         if stage == Stage::WhileInlining && waits() {
             deferred.insert(name);
@@ -237,12 +242,16 @@ fn why_closed(function: Function) -> Option<Reason> {
 }
 
 /// Whether the function may be inlined into one that must not call its fast version, such as an
-/// interrupt handler or code in a section of its own.
-fn has_restricted_caller(function: Function) -> bool {
-    let is_restricted = |caller: Function| {
-        caller.section() != function.section() || why_no_helper(caller).is_some()
+/// interrupt handler or code in a section of its own, or into one for another CPU, which may fuse.
+fn has_unlike_caller(function: Function) -> bool {
+    let is_unlike = |caller: Function| {
+        let differs = |key: &str| caller.setting(key) != function.setting(key);
+        caller.section() != function.section()
+            || differs("target-cpu")
+            || differs("target-features")
+            || why_no_helper(caller).is_some()
     };
-    !function.has_attribute("noinline") && function.with_callers().into_iter().any(is_restricted)
+    !function.has_attribute("noinline") && function.with_callers().into_iter().any(is_unlike)
 }
 
 /// Keeps a skipped function's loops as they are, also where they are inlined.

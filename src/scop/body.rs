@@ -141,15 +141,44 @@ impl Statement {
         found.into_iter().map(Option::unwrap_or_default).collect()
     }
 
-    /// The divisions and square roots that `root` needs only under some conditions. Elsewhere they
-    /// must not see their real operands, which might raise an exception.
-    pub fn conditional_divisions(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
-        if !self.body.iter().any(Operation::is_division) {
+    /// Whether the operation converts a floating-point number to a type that may not hold it.
+    fn narrows(&self, operation: &Operation) -> bool {
+        let (Op::Compute(Cost::Float), &[operand]) = (&operation.op, &operation.operands[..])
+        else {
+            return false;
+        };
+        match (self.body[operand].scalar, operation.scalar) {
+            (Scalar::Float(_), Scalar::Integer(_)) => true,
+            (Scalar::Float(from), Scalar::Float(to)) => to < from,
+            _ => false,
+        }
+    }
+
+    /// Whether some operation is of a kind that programs guard, since it may raise an exception.
+    pub fn has_hazard(&self) -> bool {
+        self.body.iter().any(|operation| operation.is_division() || self.narrows(operation))
+    }
+
+    /// The divisions, square roots and narrowing conversions that `root` needs only under some
+    /// conditions. Elsewhere they must not see their real operands, which might raise an exception.
+    pub fn conditional_hazards(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
+        if !self.has_hazard() {
             return BTreeMap::new();
         }
-        let all = self.conditions_of_use(root).into_iter().enumerate();
-        all.filter(|(index, conditions)| self.body[*index].is_division() && !conditions.is_empty())
-            .collect()
+        let is_guard = |(test, _): &Literal| self.body.iter().any(|user| user.guard == Some(*test));
+        let mut hazards = BTreeMap::new();
+        for (index, mut conditions) in self.conditions_of_use(root).into_iter().enumerate() {
+            // The back end may turn a select back into a branch around a division, but a conversion
+            // that feeds a select is always made.
+            let operation = &self.body[index];
+            conditions.retain(|literal| {
+                operation.is_division() || self.narrows(operation) && is_guard(literal)
+            });
+            if !conditions.is_empty() {
+                hazards.insert(index, conditions);
+            }
+        }
+        hazards
     }
 
     /// The operations that `root` is computed from, itself included, in order.

@@ -86,8 +86,12 @@ pub enum Rounding {
     DistantProduct,
     #[error("LLVM does not fuse similar products that it has merged or put in one vector")]
     SimilarProducts,
-    #[error("LLVM does not fuse a product whose factors both become constants")]
+    #[error("LLVM fuses a product differently once its factors become constants")]
     ConstantFactors,
+    #[error("LLVM rewrites a power once its base or exponent becomes a constant")]
+    ConstantPower,
+    #[error("LLVM may or may not fuse products of this type on this target")]
+    UnknownPolicy,
     #[error("LLVM does not fuse the products of a sum that it vectorises in order")]
     OrderedReduction,
     #[error("the x87 rounds a value only when its register is spilled")]

@@ -309,12 +309,9 @@ void scoptile_remark(Function *F, int Kind, const char *Name, DILocation *At, co
     Emitter.emit(OptimizationRemarkAnalysis("scoptile", Name, Where, Region) << Text);
 }
 
-void scoptile_warning(Module *M, const char *Text) {
-#if LLVM_VERSION_MAJOR >= 22
-  M->getContext().diagnose(DiagnosticInfoGeneric(Text, DS_Warning));
-#else
-  M->getContext().diagnose(DiagnosticInfoInlineAsm(Text, DS_Warning));
-#endif
+// LLVM warns in this way of a pragma that it could not obey.
+void scoptile_warning(Function *F, const char *Text) {
+  F->getContext().diagnose(DiagnosticInfoOptimizationFailure(*F, F->getSubprogram(), Text));
 }
 
 void scoptile_error(Module *M, const char *Text) { M->getContext().emitError(Text); }

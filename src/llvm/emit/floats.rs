@@ -3,7 +3,7 @@
 //!
 //! The idle lanes at the edge of a register block hold quiet NaNs, which pass through arithmetic
 //! without raising anything. Comparisons and conversions do signal on a NaN, so they see zeros there.
-//! A division or root that the source makes only under a condition otherwise gets the operand 1.
+//! A division, root or narrowing conversion that the source makes only under a condition otherwise gets the operand 1.
 //!
 //! LLVM assumes that nobody looks at the exception flags, and would undo all this. So the masks go
 //! through `llvm.arithmetic.fence`, which costs nothing and hides a value from every pass.
@@ -90,8 +90,13 @@ impl Emitter<'_> {
     pub(super) fn one_unless(&self, operand: Value, needed: Value) -> Value {
         let b = &self.b;
         let needed = if b.lanes_of(operand).is_some() { needed } else { b.any(needed) };
-        let [needed, operand] = b.alike([self.disguised(needed, Disguise::ForOperand), operand]);
-        b.select(needed, operand, b.float(operand.ty(), 1.0))
+        // Given a plain 1, LLVM would turn `1 / (needed ? x : 1)` into `needed ? 1 / x : 1`.
+        let element =
+            if b.lanes_of(operand).is_some() { operand.ty().element() } else { operand.ty() };
+        let one = self.hidden(b.float(element, 1.0));
+        let [needed, operand, one] =
+            b.alike([self.disguised(needed, Disguise::ForOperand), operand, one]);
+        b.select(needed, operand, one)
     }
 
     /// Whether a root of `operand` is a domain error. A comparison would signal on a NaN.
@@ -104,14 +109,14 @@ impl Emitter<'_> {
         b.binary(LLVMAnd, is_number, b.not(b.compare(LLVMIntEQ, beyond_zero, ty.zero())))
     }
 
-    /// A product that the back end cannot fuse with a sum.
-    pub(super) fn rounded(&self, product: Value) -> Value {
+    /// The same number, of which LLVM knows nothing. So it cannot fuse a product with its sum.
+    pub(super) fn hidden(&self, number: Value) -> Value {
         let b = &self.b;
-        if b.lanes_of(product).is_some() || self.bits_type(product).is_none() {
-            return b.intrinsic("arithmetic.fence", &[product]);
+        if b.lanes_of(number).is_some() || self.bits_type(number).is_none() {
+            return b.intrinsic("arithmetic.fence", &[number]);
         }
         let zero = self.hidden_zero(Disguise::ForOperand);
-        self.on_bits(product, |bits| b.binary(LLVMXor, bits, b.resize(zero, bits.ty(), false)))
+        self.on_bits(number, |bits| b.binary(LLVMXor, bits, b.resize(zero, bits.ty(), false)))
     }
 
     /// A multiply-add that no pass may split.

@@ -14,7 +14,7 @@ use crate::llvm::ir::{Opcode::*, Value};
 /// A cache line. Each buffer starts on one, and a block's first line holds its size.
 const LINE: i64 = 64;
 /// The stack for all buffers together. It leaves 2 KiB of the promised 16 for spills.
-const STACK_BYTES: i64 = 14 << 10;
+const STACK_BYTES: i64 = 12 << 10;
 /// The table of idle blocks. Its name holds a version, since all modules share it.
 const TABLE: &str = "scoptile.blocks.1";
 const TABLE_ENTRIES: i64 = 8;

@@ -65,7 +65,7 @@ struct Body<'a, 'e> {
     values: RefCell<HashMap<usize, Value>>,
     /// The guard of the statement's effect, which everything is under anyway.
     outermost_guard: Option<usize>,
-    conditional_divisions: BTreeMap<usize, Vec<Literal>>,
+    conditional_hazards: BTreeMap<usize, Vec<Literal>>,
 }
 
 impl Emitter<'_> {
@@ -122,7 +122,7 @@ impl Emitter<'_> {
             instance,
             values: RefCell::default(),
             outermost_guard: operations[root].guard.filter(|guard| Some(*guard) != routine.holding),
-            conditional_divisions: self.nest.scop[routine.statement].conditional_divisions(root),
+            conditional_hazards: self.nest.scop[routine.statement].conditional_hazards(root),
         };
         self.masked(instance.copy.mask, |active| {
             let guard = body.outermost_guard.map(|guard| body.guard(guard, active));
@@ -159,16 +159,15 @@ impl Body<'_, '_> {
     /// operand is the real one, and might later make that division ahead of the branch.
     fn guard(&self, index: usize, mask: Option<Value>) -> Value {
         let condition = self.value(index, mask);
-        match self.conditional_divisions.is_empty() || self.emitter.b.lanes_of(condition).is_some()
-        {
+        match self.conditional_hazards.is_empty() || self.emitter.b.lanes_of(condition).is_some() {
             true => condition,
             false => self.emitter.disguised(condition, Disguise::ForBranch),
         }
     }
 
-    /// Gives a division or root a harmless last operand wherever the source does not make it.
-    fn spare_division(&self, index: usize, operands: &mut [Value], mask: Option<Value>) {
-        let (emitter, conditions) = (self.emitter, self.conditional_divisions.get(&index));
+    /// Gives a division, root or conversion a harmless last operand wherever the source does not make it.
+    fn spare_hazard(&self, index: usize, operands: &mut [Value], mask: Option<Value>) {
+        let (emitter, conditions) = (self.emitter, self.conditional_hazards.get(&index));
         let open = conditions
             .into_iter()
             .flatten()
@@ -201,7 +200,7 @@ impl Body<'_, '_> {
         } else {
             let mut operands =
                 operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
-            self.spare_division(index, &mut operands, mask);
+            self.spare_hazard(index, &mut operands, mask);
             let guard = operation
                 .guard
                 .filter(|guard| {
@@ -237,7 +236,7 @@ impl Body<'_, '_> {
             Op::Compute(Cost::Float | Cost::Simple | Cost::Divide) if passes_nan_on(model) => {
                 let result = self.operation(index, operation, operands, mask);
                 // A spared division has lost the NaNs of its last operand.
-                if !self.conditional_divisions.contains_key(&index) {
+                if !self.conditional_hazards.contains_key(&index) {
                     return result;
                 }
                 result
@@ -314,7 +313,7 @@ impl Body<'_, '_> {
                 let keep_promises = self.routine.reordered != Some(index);
                 let result = self.compute(operation, *cost, operands, mask, keep_promises);
                 let is_rounded = emitter.nest.ties.rounded.contains(&model);
-                if is_rounded { emitter.rounded(result) } else { result }
+                if is_rounded { emitter.hidden(result) } else { result }
             }
         }
     }

@@ -21,7 +21,7 @@ pub fn facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<Fact>> {
         piece.free.iter().filter(|dim| moves(**dim)).map(|dim| 1 << dim).sum::<u32>()
     };
     let mut facts: Vec<Fact> = vec![];
-    let conditional = statement.conditional_divisions(statement.body.len() - 1);
+    let conditional = statement.conditional_hazards(statement.body.len() - 1);
     for (index, operation) in statement.body.iter().enumerate() {
         let inputs = operation.inputs().map(|input| facts[input]);
         let mut fact = Fact {

@@ -9,7 +9,7 @@ use super::accesses::Sites;
 use super::variables::{EDGE, Variables};
 use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
-use crate::llvm::contraction::{fused, must_be_rounded};
+use crate::llvm::contraction::{certainly_fused, must_be_rounded};
 use crate::llvm::effects::{Effect, associative_operator, complex_call, cost};
 use crate::llvm::ir::{Block, Opcode, Value};
 use crate::scop::{
@@ -175,8 +175,9 @@ impl Builder<'_, '_> {
                 let access = self.scalar_access(draft, array, AccessKind::MustWrite, block)?;
                 // Still, a loop that the source skips must cost nothing, and a division that it
                 // skips must raise no exception.
-                let divides = draft.statement.body.iter().any(Operation::is_division);
-                let guard = match divides || draft.statement.skipped_from().is_some() {
+                let guard = match draft.statement.has_hazard()
+                    || draft.statement.skipped_from().is_some()
+                {
                     true => self.guard(draft, block)?,
                     false => None,
                 };
@@ -459,7 +460,7 @@ impl Builder<'_, '_> {
                 value,
             ));
         }
-        let fused = fused(value, self.extractor.analyses);
+        let fused = certainly_fused(value, self.extractor.analyses);
         self.extractor.ties.fused.extend(fused.map(|fused| (value, fused)));
         if must_be_rounded(value, self.extractor.analyses) {
             self.extractor.ties.rounded.insert(value);
