@@ -1,5 +1,5 @@
 // With a budget for one fast version, the product gets it, though the transposition comes first.
-// RUN: SCOPTILE_OPTIONS=budget=550000 %clang -O2 -fpass-plugin=%plugin -Rpass=scoptile -Rpass-missed=scoptile -c %s -o %t.o 2>&1 | FileCheck %s
+// RUN: SCOPTILE_OPTIONS=budget=750000 %clang -O2 -fpass-plugin=%plugin -Rpass=scoptile -Rpass-missed=scoptile -c %s -o %t.o 2>&1 | FileCheck %s
 void between(void);
 
 void kernel(long n, double (*a)[256], double (*b)[256], double (*c)[256]) {

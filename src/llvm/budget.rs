@@ -65,10 +65,10 @@ pub(super) fn inner_nests(loops: &[Loop]) -> Vec<Loop> {
     loops.iter().copied().filter(|nest| parents.contains(nest) && !higher.contains(nest)).collect()
 }
 
-/// Nests inside a common loop count in pairs, since a time step mostly takes a sweep there and one back.
+/// Two nests inside a common loop count as one, since a time step mostly takes a sweep there and one back.
 fn count_nests(loops: &[Loop]) -> u64 {
     let by_outermost = inner_nests(loops).into_iter().counts_by(|nest| nest.ancestry().last());
-    by_outermost.into_values().map(|count| count.div_ceil(2) as u64).sum()
+    by_outermost.into_values().map(|count| if count == 2 { 1 } else { count as u64 }).sum()
 }
 
 /// What is left of one function's budget.
