@@ -28,7 +28,7 @@ fn main() {
         .flag("-fno-rtti")
         .flag("-fno-exceptions")
         .define("NDEBUG", None)
-        .files(sources.map(|name| format!("src/llvm/bridge/{name}.cpp")))
+        .files(sources.map(|name| format!("src/llvm/bindings/bridge/{name}.cpp")))
         .compile("scoptile_bridge");
     println!("cargo:rustc-env=SCOPTILE_LLVM_MAJOR={major}");
     // Another LLVM lacks some of our symbols, but must get far enough to be told that it is wrong.
@@ -40,5 +40,5 @@ fn main() {
     // See src/isl/alloc.rs.
     println!("cargo:rustc-link-arg=-Wl,--wrap=isl_calloc_or_die");
     println!("cargo:rerun-if-env-changed={variable}");
-    println!("cargo:rerun-if-changed=src/llvm/bridge");
+    println!("cargo:rerun-if-changed=src/llvm/bindings/bridge");
 }

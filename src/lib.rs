@@ -21,4 +21,5 @@ pub mod optimize;
 pub mod scev;
 pub mod scop;
 pub mod script;
+pub mod target;
 pub mod transform;

@@ -4,7 +4,7 @@
 //! schedules as the direct dependences do, and unlike those they stay true of any subset.
 
 use crate::isl::{self, Dim, Map};
-use crate::scop::{Access, ArrayId, Op, Scop, Statement, StatementId};
+use crate::scop::{Access, ArrayId, Scop, StatementId, reduction};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,34 +42,6 @@ pub fn source_order(scop: &Scop, first: StatementId, second: StatementId) -> Map
         same = same.equate(Dim::In, depth, Dim::Out, depth);
     }
     if first < second { earlier.union(&same) } else { earlier }
-}
-
-/// For `x = x op y` with an associative `op`, or `x = x - y`: the access that reads `x`, and the operation.
-pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
-    let body = &statement.body;
-    let Some((store, Op::Store(write))) = body.last().map(|store| (store, &store.op)) else {
-        return Ok(None);
-    };
-    let (step, write) = (store.operands[0], &statement.accesses[*write]);
-    let used_once = |index: usize| {
-        body.iter().flat_map(|user| user.inputs()).filter(|input| *input == index).count() == 1
-    };
-    if body[step].associative.is_none() || !used_once(step) || write.subscripts.is_none() {
-        return Ok(None);
-    }
-    let chained = if body[step].associative == Some("-") { 1 } else { 2 };
-    for &operand in body[step].operands.iter().take(chained) {
-        if let Op::Load(read) = body[operand].op
-            && statement.accesses[read].array == write.array
-            && used_once(operand)
-            // Elements of other widths might overlap in part.
-            && write.relation.is_single_valued()?
-            && statement.accesses[read].relation.is_equal(&write.relation)?
-        {
-            return Ok(Some((read, step)));
-        }
-    }
-    Ok(None)
 }
 
 /// How a statement uses an array.

@@ -1,9 +1,9 @@
 //! The direct dependences, by dataflow analysis, and which loops carry none.
 
 use super::private::equal_up_to;
-use super::{Dependence, DependenceKind, Privacy, privacy, reduction};
+use super::{Dependence, DependenceKind, Privacy, privacy};
 use crate::isl::{self, Dim, Flow, UnionMap};
-use crate::scop::{Access, AccessKind, ArrayId, LoopId, Scop, Statement, StatementId};
+use crate::scop::{Access, AccessKind, ArrayId, LoopId, Scop, StatementId, reduction_operator};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -41,26 +41,6 @@ pub(super) fn time(scop: &Scop) -> isl::Result<UnionMap> {
         .source_schedules()?
         .iter()
         .fold(scop.context.space().empty_union_map(), |all, map| all.union(&map.to_union())))
-}
-
-/// The accumulating read and the operator, if no other read of the statement meets its sums.
-pub fn reduction_operator(statement: &Statement) -> isl::Result<Option<(usize, &'static str)>> {
-    let Some((own, step)) = reduction(statement)? else { return Ok(None) };
-    let sums = &statement.accesses[own];
-    for (at, read) in statement.accesses.iter().enumerate() {
-        if at != own
-            && read.array == sums.array
-            && !read.writes()
-            && !read.relation.range().is_disjoint(&sums.relation.range())?
-        {
-            return Ok(None);
-        }
-    }
-    // The printers follow Polly's, to which a chain of subtractions is no reduction.
-    Ok(statement.body[step]
-        .associative
-        .filter(|operator| *operator != "-")
-        .map(|operator| (own, operator)))
 }
 
 impl DirectDependences {

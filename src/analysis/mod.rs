@@ -7,8 +7,8 @@ mod sections;
 #[cfg(test)]
 mod tests;
 
-pub use dependences::{Dependence, DependenceKind, dependences, reduction, source_order};
-pub use direct::{DirectDependences, Parallelism, parallelism, reduction_operator};
+pub use dependences::{Dependence, DependenceKind, dependences, source_order};
+pub use direct::{DirectDependences, Parallelism, parallelism};
 pub(crate) use private::carries_values;
 pub use private::{Obstacle, Privacy, PrivateArray, exposed_reads, privacy, private_arrays};
 pub use sections::section_text;

@@ -35,7 +35,7 @@ pub fn section_text(scop: &Scop, section: &Map, running: &Set) -> isl::Result<St
             return Ok(text);
         }
         if whole.intersect_params(&present).is_equal(&elements)? {
-            return Ok(format!("{text} if {}", crate::ast::expr::condition(&present, &context)?));
+            return Ok(format!("{text} if {}", crate::isl::expr::condition(&present, &context)?));
         }
     }
     Ok(elements.gist_params(&context).coalesce().drop_unused_params().to_string())

@@ -1,8 +1,8 @@
 //! Lays out the buffers of private copies and packed values.
 
-use super::expr::bounds;
 use super::lower::{Lowering, Scope};
 use super::{Buffer, Step, Storage, Tree};
+use crate::isl::expr::bounds;
 use crate::isl::{AstExpr, AstOp, Linear, Set};
 use crate::scop::{ArrayId, Reason, Rejection};
 use crate::transform::{Instances, Local, Pack};

@@ -1,9 +1,9 @@
 //! Lowers a cache: its buffer, and the loops that copy elements in and back.
 
 use super::buffers::LocalBuffer;
-use super::expr::projection;
 use super::lower::{Lowering, Scope};
-use super::{Place, Routine, Storage, Tree, Walk};
+use super::{AccessPattern, Place, Routine, Storage, Tree};
+use crate::isl::expr::projection;
 use crate::isl::{AstExpr, Linear};
 use crate::scop::{ArrayId, Op, Operation, Reason, Rejection};
 use crate::transform::{Cache, Instances};
@@ -104,5 +104,5 @@ fn element(array: ArrayId, rank: usize, scope: &Scope<'_>) -> Place {
         ),
         None => (Storage::Array(array), (0..rank).map(AstExpr::counter).collect()),
     };
-    Place { storage, subscripts, walk: Walk::Still }
+    Place { storage, subscripts, pattern: AccessPattern::Still }
 }

@@ -3,8 +3,8 @@
 //! Steps are ordered so that nothing is loaded before the checks that the original would have
 //! passed on its way to that load.
 
-use super::expr::{bounds, plain_condition};
 use super::{Buffer, Program, Step, Tree};
+use crate::isl::expr::{bounds, plain_condition};
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scev::InvariantId;
 use crate::scop::{Claim, Op, PARAMETER_LIMIT, Reason, Rejection, Scop, Stride};

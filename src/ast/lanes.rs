@@ -1,11 +1,11 @@
 //! Lowers a register block: the first lane's loops, which lanes are active, and what stays in registers.
 
-use super::expr::condition;
 use super::lower::{Lowering, Scope};
-use super::{Held, LaneBlock, LaneShape, Tree};
+use super::{LaneBlock, LaneShape, PromotedElement, Tree};
+use crate::isl::expr::condition;
 use crate::isl::{AstExpr, Dim, Set};
-use crate::scop::{AccessKind, Op, Reason, Rejection, Scalar, StatementId};
-use crate::transform::{Instances, Lanes, Node};
+use crate::scop::{AccessKind, Reason, Rejection, StatementId};
+use crate::transform::{Instances, Lanes, Promoted};
 
 impl Lowering<'_> {
     pub(super) fn lanes<'p>(
@@ -41,11 +41,12 @@ impl Lowering<'_> {
             )
         };
         let first: Instances = instances.iter().map(first_lane).collect();
-        let held = if lanes.body.has_loop() && !scope.filling {
-            self.hold(lanes, instances, &first, &mut inner)?
-        } else {
-            vec![]
-        };
+        let mut promoted = vec![];
+        for element in &lanes.promoted {
+            if instances.contains_key(&element.writer) {
+                promoted.push(self.promoted(element, instances, &first, &mut inner)?);
+            }
+        }
         let numbered = all.bind(&ctx.counter_names(&all)?);
         let block = LaneBlock {
             lanes: lanes
@@ -65,90 +66,35 @@ impl Lowering<'_> {
                 &active.bind(&ctx.counter_names(&all)?),
                 &inner.context.intersect(&numbered),
             )?,
-            held,
+            promoted,
             body: self.node(&lanes.body, &first, &inner)?,
         };
         Ok(Tree::Lanes(Box::new(block)).only_if(condition(&entered, &scope.context)?))
     }
 
-    /// Keeps in a register each written element that belongs to one lane for the whole block.
-    fn hold(
+    /// Gives a promoted element its register, and sends its accesses there.
+    fn promoted(
         &mut self,
-        lanes: &Lanes,
+        Promoted { writer, accesses }: &Promoted,
         instances: &Instances,
-        first: &Instances,
+        first_lane: &Instances,
         scope: &mut Scope<'_>,
-    ) -> Result<Vec<Held>, Rejection> {
-        let (scop, mut held) = (self.scop, vec![]);
-        'writers: for (&writer, own) in instances {
-            let Some((store, &Op::Store(index))) =
-                scop[writer].body.last().map(|store| (store, &store.op))
-            else {
-                continue;
-            };
-            let write = &scop[writer].accesses[index];
-            let is_local = lanes
-                .body
-                .any(&|node| matches!(node, Node::Local(local) if local.array == write.array));
-            if is_local || write.subscripts.is_none() || scope.held.contains_key(&(writer, index)) {
-                continue;
-            }
-            let by_lane = |id: StatementId, relation: &crate::isl::Map| {
-                instances[&id]
-                    .intersect_params(&scope.context)
-                    .map_by(&lanes.numbers(&scop.ctx, id))
-                    .reverse()
-                    .apply_range(relation)
-            };
-            let element = by_lane(writer, &write.relation);
-            if !element.is_single_valued()? || !element.is_injective()? {
-                continue;
-            }
-            let (mut members, mut certain, mut conditional) = (vec![], false, true);
-            for id in instances.keys().copied() {
-                for operation in &scop[id].body {
-                    let Some(index) = operation
-                        .access()
-                        .filter(|index| scop[id].accesses[*index].array == write.array)
-                    else {
-                        continue;
-                    };
-                    let access = &scop[id].accesses[index];
-                    let touched = by_lane(id, &access.relation);
-                    let same_type =
-                        operation.scalar == store.scalar && !matches!(operation.op, Op::Address(_));
-                    if same_type && access.subscripts.is_some() && touched.is_equal(&element)? {
-                        members.push((id, index));
-                        certain |= operation.guard.is_none();
-                        conditional &= access.kind != AccessKind::MustWrite;
-                    } else if !touched.range().is_disjoint(&element.range())? {
-                        continue 'writers;
-                    }
-                }
-            }
-            let linear = write
-                .subscripts
-                .iter()
-                .flatten()
-                .map(|each| each.linear_on(own))
-                .collect::<Result<Option<Vec<_>>, _>>()?;
-            // Only numbers can be compared with their first value when the block ends.
-            if !certain
-                || linear.is_none()
-                || conditional && matches!(store.scalar, Scalar::Other(_))
-            {
-                continue;
-            }
-            let sample = first[&writer].as_domain().reverse().lexmin().as_function();
-            let build = scope.context.ast_build();
-            let counters = (0..scop[writer].depth())
-                .map(|depth| build.value(&sample.at(depth).project_domain_on_params()));
-            let counters: Vec<AstExpr> = counters.collect::<Result<_, _>>()?;
-            self.registers += 1;
-            let place = self.access_place(writer, index, store.scalar.bytes(), own, scope)?;
-            held.push(Held { register: self.registers, writer, counters, place, conditional });
-            scope.held.extend(members.into_iter().map(|member| (member, self.registers)));
-        }
-        Ok(held)
+    ) -> Result<PromotedElement, Rejection> {
+        let (scop, writer) = (self.scop, *writer);
+        let (store, access) = scop[writer].store().ok_or(Reason::NoEffect)?;
+        // Any instance of the first lane gives the element's address, so take the least.
+        let sample = first_lane[&writer].as_domain().reverse().lexmin().as_function();
+        let build = scope.context.ast_build();
+        let counters = (0..scop[writer].depth())
+            .map(|depth| build.value(&sample.at(depth).project_domain_on_params()));
+        let counters: Vec<AstExpr> = counters.collect::<Result<_, _>>()?;
+        self.registers += 1;
+        let place =
+            self.access_place(writer, access, store.scalar.bytes(), &instances[&writer], scope)?;
+        let conditional = accesses
+            .iter()
+            .all(|(id, index)| scop[*id].accesses[*index].kind != AccessKind::MustWrite);
+        scope.promoted.extend(accesses.iter().map(|access| (*access, self.registers)));
+        Ok(PromotedElement { register: self.registers, writer, counters, place, conditional })
     }
 }

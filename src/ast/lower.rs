@@ -5,9 +5,9 @@
 //! So isl only ever sees small problems without divisions.
 
 use super::buffers::{LocalBuffer, PackBuffer};
-use super::expr::{bounds, condition, plain_condition};
 use super::{Buffer, For, Header, Program, Routine, Run, Step, Style, Tree, guard};
-use crate::check::CheckedPlan;
+use crate::check::{CheckedPlan, LoopFacts};
+use crate::isl::expr::{bounds, condition, plain_condition};
 use crate::isl::{self, AstExpr, AstNode, AstOp, Ctx, Dim, Linear, PwAff, Schedule, Set};
 use crate::scop::{Reason, Rejection, Scop, StatementId};
 use crate::transform::{Indices, Instances, Lanes, Loop, Node, Numbering, Pack, Part, Strip};
@@ -18,7 +18,7 @@ use std::rc::Rc;
 
 pub fn lower(plan: &CheckedPlan) -> Result<Program, Rejection> {
     let mut lowering =
-        Lowering { scop: plan.scop(), buffers: vec![], definitions: vec![], registers: 0 };
+        Lowering { plan, scop: plan.scop(), buffers: vec![], definitions: vec![], registers: 0 };
     let scope = Scope { context: plan.scop().context.clone(), ..Scope::new(plan.scop()) };
     let tree = lowering.node(&plan.root, &plan.instances(), &scope)?;
     let program = guard::around(plan, tree, lowering.buffers, lowering.definitions)?;
@@ -27,6 +27,8 @@ pub fn lower(plan: &CheckedPlan) -> Result<Program, Rejection> {
 }
 
 pub(super) struct Lowering<'a> {
+    plan: &'a CheckedPlan,
+    /// The plan's, less the conditions that are known to hold.
     pub scop: &'a Scop,
     pub buffers: Vec<Buffer>,
     /// What the guard must compute for the buffers.
@@ -57,7 +59,7 @@ pub(super) struct Scope<'p> {
     /// The lanes around, with the instances of them all.
     pub lanes: Option<(&'p Lanes, Instances)>,
     /// The register that stands for a statement's access.
-    pub held: BTreeMap<(StatementId, usize), usize>,
+    pub promoted: BTreeMap<(StatementId, usize), usize>,
 }
 
 impl Scope<'_> {
@@ -74,7 +76,7 @@ impl Scope<'_> {
             holding: BTreeMap::new(),
             transfer: None,
             lanes: None,
-            held: BTreeMap::new(),
+            promoted: BTreeMap::new(),
         }
     }
 }
@@ -128,11 +130,12 @@ fn aligned_origins(ctx: &Ctx, values: &Set, strip: &Strip, around: &[Strip]) -> 
     Ok(origins)
 }
 
-fn style(of: &Loop) -> Style {
-    Style { threads: of.threads, cold: of.cold, independent: of.independent, revisits: of.revisits }
-}
-
 impl Lowering<'_> {
+    fn style(&self, of: &Loop) -> Style {
+        let LoopFacts { independent, revisits } = self.plan.facts(of);
+        Style { threads: of.threads, cold: of.cold, independent, revisits }
+    }
+
     pub(super) fn node<'p>(
         &mut self,
         node: &'p Node,
@@ -209,7 +212,8 @@ impl Lowering<'_> {
         let (scop, mut holding) = (&self.scop.clone().assuming_condition(id), scope.clone());
         holding.holding.insert(id, test.value);
         let (buffers, definitions) = (take(&mut self.buffers), take(&mut self.definitions));
-        let mut certain = Lowering { scop, buffers, definitions, registers: self.registers };
+        let mut certain =
+            Lowering { plan: self.plan, scop, buffers, definitions, registers: self.registers };
         let body = certain.node(&test.body, instances, &holding)?;
         (self.buffers, self.definitions, self.registers) =
             (certain.buffers, certain.definitions, certain.registers);
@@ -223,11 +227,8 @@ impl Lowering<'_> {
         scope: &Scope<'p>,
     ) -> Result<Tree, Rejection> {
         let ctx = &self.scop.ctx;
-        let variable = each
-            .strip
-            .as_ref()
-            .map_or(format!("o{}", scope.plain_loops.len()), |strip| strip.variable.clone());
-        let strip = each.strip.clone().unwrap_or(Strip { variable: variable.clone(), size: 1 });
+        let strip = each.iteration(scope.plain_loops.len());
+        let variable = strip.variable.clone();
         let values = instances
             .iter()
             .map(|(id, own)| own.values(&each.index[id]))
@@ -266,7 +267,7 @@ impl Lowering<'_> {
             Some(numbering) => header(numbering, &strip, &range, instances, scope)?.map(Box::new),
             None => None,
         };
-        let own = For { variable, first, test, step, style: style(each), shown, body };
+        let own = For { variable, first, test, step, style: self.style(each), shown, body };
         let tree = match &each.body {
             Node::Loop(across) if each.wavefront => {
                 let values = instances.iter().map(|(id, own)| own.values(&across.index[id]));
@@ -315,7 +316,7 @@ impl Lowering<'_> {
             }
             Node::Loop(each) => {
                 let first = leaves.len();
-                around.push(style(each));
+                around.push(self.style(each));
                 let body = self.schedule(&each.body, instances, scope, around, leaves)?;
                 around.pop();
                 let named = |leaf: &Leaf| {

@@ -5,7 +5,6 @@
 
 mod buffers;
 mod cache;
-pub mod expr;
 mod guard;
 mod lanes;
 mod lower;
@@ -69,7 +68,7 @@ pub enum Step {
     /// Fails if a written span meets any other.
     Apart {
         check: usize,
-        spans: Vec<Span>,
+        spans: Vec<ByteRange>,
     },
     /// Fails unless the rows at the offsets from `first` to `last` have this length.
     Equal {
@@ -86,7 +85,7 @@ pub enum Step {
 
 /// The bytes from `start` up to `end`: absolute, or else relative to each of some rows.
 #[derive(Clone, Debug)]
-pub struct Span {
+pub struct ByteRange {
     /// The array, and the first and last of its rows.
     pub rows: Option<(ArrayId, AstExpr, AstExpr)>,
     pub start: AstExpr,
@@ -111,7 +110,7 @@ pub enum Tree {
     If(AstExpr, Box<Tree>, Box<Tree>),
     Run(Run),
     Lanes(Box<LaneBlock>),
-    /// Runs the first tree, whose routines test a condition, and then the second if it always held,
+    /// Runs the first tree, whose routines test a condition, and then the second if it always promoted,
     /// else the third.
     Tested(Box<[Tree; 3]>),
 }
@@ -178,7 +177,7 @@ pub struct Place {
     pub storage: Storage,
     pub subscripts: Vec<AstExpr>,
     /// How the address moves from one lane of a vector to the next.
-    pub walk: Walk,
+    pub pattern: AccessPattern,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -191,7 +190,7 @@ pub enum Storage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Walk {
+pub enum AccessPattern {
     Still,
     Forwards,
     /// Forwards, and lanes that are not active may be touched too.
@@ -213,7 +212,7 @@ pub struct LaneBlock {
     /// Whether the lane with the numbers `i0`, `i1`, … is.
     pub active: AstExpr,
     /// Elements that stay in registers while the body runs.
-    pub held: Vec<Held>,
+    pub promoted: Vec<PromotedElement>,
     pub body: Tree,
 }
 
@@ -225,7 +224,7 @@ pub struct LaneShape {
 }
 
 #[derive(Clone, Debug)]
-pub struct Held {
+pub struct PromotedElement {
     pub register: usize,
     /// A statement that stores the element, and counters for which it does so in the first lane.
     pub writer: StatementId,

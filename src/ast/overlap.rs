@@ -1,8 +1,8 @@
 //! The guard's checks on memory: that arrays are apart, and that an array's subscripts are.
 
-use super::expr::{bounds, projection};
 use super::guard::Guard;
-use super::{Span, Step};
+use super::{ByteRange, Step};
+use crate::isl::expr::{bounds, projection};
 use crate::isl::{AstExpr, AstOp, Dim, Set};
 use crate::scev::InvariantId;
 use crate::scop::{Access, ArrayId, Base, ERRNO_BYTES, Reason, Rejection};
@@ -45,11 +45,11 @@ impl Guard<'_> {
         AstExpr::Name(name)
     }
 
-    fn errno(&mut self) -> Span {
+    fn errno(&mut self) -> ByteRange {
         let name = "address.errno".to_owned();
         self.steps.push(Step::Errno(name.clone()));
         let start = AstExpr::Name(name);
-        Span { rows: None, end: start.clone() + ERRNO_BYTES.into(), start, written: true }
+        ByteRange { rows: None, end: start.clone() + ERRNO_BYTES.into(), start, written: true }
     }
 
     /// The memory that some accesses to an array may touch.
@@ -57,7 +57,7 @@ impl Guard<'_> {
         &mut self,
         id: ArrayId,
         accesses: impl Iterator<Item = &'x Access>,
-    ) -> Result<Vec<Span>, Rejection> {
+    ) -> Result<Vec<ByteRange>, Rejection> {
         let (array, written) = (&self.scop[id], self.scop.is_written(id));
         let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(vec![]) };
         let row = ranges.drain(..array.pointer_subscripts()).next();
@@ -65,14 +65,14 @@ impl Guard<'_> {
         let (start, end) = (self.named(start)?, self.named(last + array.element.into())?);
         let pointers = match (&array.base, row) {
             (Base::Rows { .. }, Some((first, last))) => {
-                return Ok(vec![Span { rows: Some((id, first, last)), start, end, written }]);
+                return Ok(vec![ByteRange { rows: Some((id, first, last)), start, end, written }]);
             }
             (Base::Swapped(both), _) => both.to_vec(),
             (base, _) => base.pointers(),
         };
         let absolute = |pointer| {
             let base = self.address(pointer);
-            Ok(Span {
+            Ok(ByteRange {
                 rows: None,
                 start: self.named(base.clone() + start.clone())?,
                 end: self.named(base + end.clone())?,
@@ -107,7 +107,7 @@ impl Guard<'_> {
                 )?,
             );
         }
-        let apart = |(first, second): (&Span, &Span)| {
+        let apart = |(first, second): (&ByteRange, &ByteRange)| {
             AstExpr::any([
                 first.end.clone().at_most(second.start.clone()),
                 second.end.clone().at_most(first.start.clone()),

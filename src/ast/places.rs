@@ -1,11 +1,11 @@
 //! Where each access of a statement goes, at one leaf of the plan.
 
 use super::buffers::PackBuffer;
-use super::expr::condition;
 use super::lower::{Lowering, Scope};
-use super::{Place, Routine, Storage, Walk};
-use crate::analysis::reduction;
+use super::{AccessPattern, Place, Routine, Storage};
+use crate::isl::expr::condition;
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
+use crate::scop::reduction;
 use crate::scop::{Op, Reason, Rejection, StatementId};
 use crate::transform::{MAX_SHUFFLED_STRIDE, can_transpose};
 use std::collections::BTreeMap;
@@ -45,17 +45,17 @@ impl Scope<'_> {
 /// `unit` is how many elements one value covers.
 fn place(storage: Storage, subscripts: Vec<Subscript>, unit: i64) -> Place {
     let (subscripts, steps): (Vec<_>, Vec<_>) = subscripts.into_iter().unzip();
-    let walk = match steps.split_last() {
-        _ if steps.iter().all(|step| *step == Some(0)) => Walk::Still,
-        Some((_, outer)) if outer.iter().any(|step| *step != Some(0)) => Walk::Scattered,
-        Some((last, _)) if *last == Some(unit) => Walk::Forwards,
-        Some((last, _)) if *last == Some(-unit) => Walk::Backwards,
+    let pattern = match steps.split_last() {
+        _ if steps.iter().all(|step| *step == Some(0)) => AccessPattern::Still,
+        Some((_, outer)) if outer.iter().any(|step| *step != Some(0)) => AccessPattern::Scattered,
+        Some((last, _)) if *last == Some(unit) => AccessPattern::Forwards,
+        Some((last, _)) if *last == Some(-unit) => AccessPattern::Backwards,
         Some((Some(last), _)) if (2..=MAX_SHUFFLED_STRIDE).any(|stride| *last == stride * unit) => {
-            Walk::Strided(last / unit)
+            AccessPattern::Strided(last / unit)
         }
-        _ => Walk::Scattered,
+        _ => AccessPattern::Scattered,
     };
-    Place { storage, subscripts, walk }
+    Place { storage, subscripts, pattern }
 }
 
 impl Lowering<'_> {
@@ -91,14 +91,14 @@ impl Lowering<'_> {
             if let Some(access) =
                 operation.access().filter(|access| statement.accesses[*access].subscripts.is_some())
             {
-                let place = match scope.held.get(&(id, access)) {
+                let place = match scope.promoted.get(&(id, access)) {
                     Some(register) => place(Storage::Register(*register), vec![], 1),
                     None => self.access_place(id, access, operation.scalar.bytes(), &own, scope)?,
                 };
                 // Under a condition, nothing says that the other lanes' elements may be read.
                 let is_unsure = operation.guard.is_some() || statement.condition().is_some();
-                let place = if is_unsure && place.walk == Walk::Across {
-                    Place { walk: Walk::Scattered, ..place }
+                let place = if is_unsure && place.pattern == AccessPattern::Across {
+                    Place { pattern: AccessPattern::Scattered, ..place }
                 } else {
                     place
                 };
@@ -136,9 +136,13 @@ impl Lowering<'_> {
             let unit = if bytes % array.element == 0 { bytes / array.element } else { 0 };
             let found =
                 place(Storage::Array(access.array), subscripts.collect::<Result<_, _>>()?, unit);
-            let is_across =
-                found.walk == Walk::Scattered && scope.unrolls_along_row(functions, own, unit)?;
-            return Ok(if is_across { Place { walk: Walk::Across, ..found } } else { found });
+            let is_across = found.pattern == AccessPattern::Scattered
+                && scope.unrolls_along_row(functions, own, unit)?;
+            return Ok(if is_across {
+                Place { pattern: AccessPattern::Across, ..found }
+            } else {
+                found
+            });
         };
         let folded = |(form, origin): &(crate::isl::Linear, AstExpr)| {
             let rest =
@@ -181,8 +185,8 @@ impl Lowering<'_> {
             subscripts.push((value.with(AstOp::FloorDiv, strips.into()) - origin.clone(), step));
         }
         let place = place(Storage::Buffer(buffer.buffer), subscripts, 1);
-        Ok(if pack.panel.is_some() && place.walk == Walk::Forwards {
-            Place { walk: Walk::Padded, ..place }
+        Ok(if pack.panel.is_some() && place.pattern == AccessPattern::Forwards {
+            Place { pattern: AccessPattern::Padded, ..place }
         } else {
             place
         })

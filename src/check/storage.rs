@@ -1,6 +1,7 @@
 //! The checks of changed accesses: private copies, their buffers, and packed values.
 
-use super::{Checker, Illegal, require};
+use super::Checker;
+use super::illegal::{Defect, Illegal, require};
 use crate::analysis::Dependence;
 use crate::isl::{Dim, Flow, Map, Set, UnionMap};
 use crate::scop::{AccessKind, ArrayId, Op, Scop};
@@ -60,10 +61,7 @@ pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(),
     if !before[*array].is_in_memory() {
         // Its copies are neither filled nor written back.
         let mut users = before.accesses_to(*array).map(|(id, _)| &before[id]);
-        require(
-            users.all(|user| user.loops.contains(within)),
-            "a scalar is used beside its copies",
-        )?;
+        require(users.all(|user| user.loops.contains(within)), Defect::ScalarBesideCopies)?;
         if reads_follow_writes(expansion)? {
             return Ok(());
         }
@@ -81,17 +79,14 @@ pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(),
                 (0..*depth).fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at));
             require(
                 same_run.order_lt(Dim::In, *depth, Dim::Out, *depth).is_empty()?,
-                "a value flows between private copies",
+                Defect::FlowBetweenCopies,
             )?;
         }
     }
     if !before[*array].is_in_memory() {
         return Ok(());
     }
-    require(
-        flow(after, *copy)?.unsourced.is_empty()?,
-        "a private copy is read before it is filled",
-    )?;
+    require(flow(after, *copy)?.unsourced.is_empty()?, Defect::CopyNotFilled)?;
     let written = |scop: &Scop| {
         let writes = scop
             .accesses_to(*array)
@@ -102,7 +97,7 @@ pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(),
     };
     let copied_out =
         written(before).zip(written(after)).map(|(wanted, done)| wanted.is_subset(&done));
-    require(copied_out.transpose()? == Some(true), "a private copy is not written back")
+    require(copied_out.transpose()? == Some(true), Defect::CopyNotWrittenBack)
 }
 
 impl Checker<'_> {
@@ -112,12 +107,9 @@ impl Checker<'_> {
         instances: &Instances,
         open: &[Dependence],
     ) -> Result<(), Illegal> {
-        let scop = self.scop();
-        require(scop[local.array].is_temporary(), "an array in memory is given a buffer")?;
-        require(
-            self.lanes.is_none() || local.subscripts.is_empty(),
-            "a buffer inside lanes holds several values",
-        )?;
+        let scop = self.scop;
+        require(scop[local.array].is_temporary(), Defect::BufferForMemory)?;
+        require(self.lanes.is_none() || local.subscripts.is_empty(), Defect::BufferInsideLanes)?;
         // No value may enter or leave: each dependence on the array must lie within one run.
         for whole in self.plan.dependences().iter().filter(|each| each.array == local.array) {
             let (Some(sources), Some(sinks)) =
@@ -125,7 +117,7 @@ impl Checker<'_> {
             else {
                 require(
                     !instances.contains_key(&whole.source) && !instances.contains_key(&whole.sink),
-                    "a buffer misses a user",
+                    Defect::BufferMissesUser,
                 )?;
                 continue;
             };
@@ -141,7 +133,7 @@ impl Checker<'_> {
                 .fold(touching.space().empty_map(), |all, alike| all.union(&alike.pairs));
             require(
                 touching.is_subset(&self.same_lane(inside, whole.source, whole.sink))?,
-                "a value outlives its buffer",
+                Defect::ValueOutlivesBuffer,
             )?;
         }
         let users = scop
@@ -159,10 +151,7 @@ impl Checker<'_> {
                 let folded = shared.fold(elements, |pairs, subscript| {
                     pairs.intersect(&subscript.eq_map(&subscript))
                 });
-                require(
-                    folded.is_subset(&space.universe().identity())?,
-                    "two live elements share a place in a buffer",
-                )?;
+                require(folded.is_subset(&space.universe().identity())?, Defect::BufferTooSmall)?;
             }
         }
         Ok(())
@@ -181,8 +170,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn fillers(&self, pack: &Pack, own: &Set) -> Set {
-        let plain = self.loops.iter().filter(|(_, strip)| strip.is_none());
-        pack.fillers(own, plain.map(|(index, _)| &index[&pack.statement]))
+        pack.fillers(own, self.plain_loops().map(|around| &around.index[&pack.statement]))
     }
 
     pub(super) fn check_pack(
@@ -191,7 +179,7 @@ impl Checker<'_> {
         own: &Set,
         instances: &Instances,
     ) -> Result<(), Illegal> {
-        let (scop, id) = (self.scop(), pack.statement);
+        let (scop, id) = (self.scop, pack.statement);
         let conditional = scop[id].conditional_hazards(scop[id].body.len() - 1);
         let pure = |index: &usize| {
             let operation = &scop[id].body[*index];
@@ -202,25 +190,19 @@ impl Checker<'_> {
                     Op::Invariant(_) | Op::Load(_) | Op::Select | Op::Equal | Op::Compute(_)
                 )
         };
-        require(
-            scop[id].slice(pack.value).iter().all(pure),
-            "a packed value has an effect, or depends on a counter",
-        )?;
+        require(scop[id].slice(pack.value).iter().all(pure), Defect::PackOfImpureValue)?;
         let fillers = self.fillers(pack, own);
         let supplier =
             pack.axes.iter().fold(self.together((id, own), (id, &fillers)), |pairs, axis| {
                 pairs.intersect(&axis.eq_map(axis))
             });
-        require(own.is_subset(&supplier.domain())?, "a packed value is never computed")?;
+        require(own.is_subset(&supplier.domain())?, Defect::PackNotFilled)?;
         for read in pack.reads(scop) {
-            let subscripts = read
-                .subscripts
-                .as_ref()
-                .ok_or(Illegal::Malformed("a packed value has an unknown subscript"))?;
+            let subscripts = read.subscripts.as_ref().ok_or(Defect::PackOfUnknownElements)?;
             for subscript in subscripts {
                 require(
                     supplier.is_subset(&subscript.eq_map(subscript))?,
-                    "a packed value differs between its users",
+                    Defect::PackDiffersBetweenUsers,
                 )?;
             }
             for (writer, write) in
@@ -230,7 +212,7 @@ impl Checker<'_> {
                     let meets = write.relation.apply_range(&read.relation.reverse());
                     require(
                         meets.is_disjoint(&self.together((writer, writing), (id, own)))?,
-                        "a packed value is changed after it is packed",
+                        Defect::PackGoesStale,
                     )?;
                 }
             }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::isl::Linear;
 use crate::scop::LoopId;
-use crate::transform::{Local, Pack};
+use crate::transform::{Local, Pack, Promoted};
 
 const FIRST: Node = Node::Statement(StatementId(0));
 const SQUARE: &str = "0 <= i < n and 0 <= j < n";
@@ -21,12 +21,12 @@ fn outcome(scop: &Scop, root: Node) -> Result<CheckedPlan, Illegal> {
 }
 
 #[track_caller]
-fn accepts(outcome: Result<CheckedPlan, Illegal>) {
+fn accepts<T>(outcome: Result<T, Illegal>) {
     assert_eq!(outcome.err().map(|why| why.to_string()), None);
 }
 
 #[track_caller]
-fn refuses(outcome: Result<CheckedPlan, Illegal>, cause: &str) {
+fn refuses<T>(outcome: Result<T, Illegal>, cause: &str) {
     let why = outcome.err().map_or("nothing".to_owned(), |why| why.to_string());
     assert!(why.contains(cause), "expected a refusal for `{cause}`, got {why}");
 }
@@ -245,7 +245,7 @@ fn a_buffer_keeps_live_values_apart() {
     let with = |root| {
         let mut plan = plan.clone();
         plan.root = root;
-        check_as_given(plan)
+        check_order(&plan)
     };
     accepts(with(scop.nest(&["i"], buffered(&plan, &[[0, 1]], rows()))));
     refuses(with(scop.nest(&["i"], buffered(&plan, &[], rows()))), "share a place");
@@ -285,4 +285,28 @@ fn a_scalar_with_copies_has_no_other_user() {
     );
     let copied = Plan::with(&scop, &scop.context, |_| Ok(vec![(scop.array_named("t"), LoopId(0))]));
     refuses(check(copied.unwrap()), "used beside its copies");
+}
+
+/// A block of four columns around the loop over `i`, which keeps the listed accesses in a register.
+fn promoting(body: &str, accesses: &[usize]) -> Result<(), Illegal> {
+    let scop = square(&[body]);
+    let mut block = scop.lanes(&[("j", 4, None)], scop.nest(&["i"], FIRST));
+    let Node::Lanes(lanes) = &mut block else { unreachable!() };
+    let accesses = accesses.iter().map(|index| (StatementId(0), *index)).collect();
+    lanes.promoted.push(Promoted { writer: StatementId(0), accesses });
+    let mut plan = Plan::new(&scop).unwrap();
+    plan.root = scop.nest(&["j / 4"], block);
+    check_order(&plan)
+}
+
+#[test]
+fn a_register_stands_for_all_accesses_to_one_lanes_element() {
+    let defect = |outcome| match outcome {
+        Err(Illegal::Malformed(defect)) => Some(defect),
+        other => other.map(|()| None).unwrap(),
+    };
+    assert_eq!(defect(promoting("C[j] += A[i, j]", &[1, 2])), None);
+    assert_eq!(defect(promoting("C[j] += A[i, j]", &[2])), Some(Defect::PromotedElementAliased));
+    assert_eq!(defect(promoting("C[j] += C[i]", &[1, 2])), Some(Defect::PromotedElementAliased));
+    assert_eq!(defect(promoting("C[i, j] = A[i, j]", &[1])), Some(Defect::PromotedElementShared));
 }

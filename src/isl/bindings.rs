@@ -16,7 +16,6 @@ object!(Aff, isl_aff_copy, isl_aff_free, isl_aff_to_str);
 object!(PwAff, isl_pw_aff_copy, isl_pw_aff_free, isl_pw_aff_to_str);
 object!(PwMultiAff, isl_pw_multi_aff_copy, isl_pw_multi_aff_free, isl_pw_multi_aff_to_str);
 object!(UnionPwAff, isl_union_pw_aff_copy, isl_union_pw_aff_free, isl_union_pw_aff_to_str);
-object!(Point, isl_point_copy, isl_point_free, isl_point_to_str);
 object!(BasicSetList, isl_basic_set_list_copy, isl_basic_set_list_free);
 object!(MultiId, isl_multi_id_copy, isl_multi_id_free);
 object!(MapList, isl_map_list_copy, isl_map_list_free);
@@ -48,13 +47,10 @@ methods! { Val, give:
 methods! { Space, give:
     pub fn universe() -> Set = isl_set_universe;
     pub fn empty() -> Set = isl_set_empty;
-    pub fn universe_map() -> Map = isl_map_universe;
     pub fn empty_map() -> Map = isl_map_empty;
     pub fn empty_union_set() -> UnionSet = isl_union_set_empty;
     pub fn empty_union_map() -> UnionMap = isl_union_map_empty;
-    pub fn empty_union_pw_aff() -> UnionPwAff = isl_union_pw_aff_empty;
     pub fn lex_lt() -> Map = isl_map_lex_lt;
-    pub fn lex_le() -> Map = isl_map_lex_le;
     pub fn set_tuple_id(dim: Dim, id: &Id) -> Space = isl_space_set_tuple_id;
     pub fn params() -> Space = isl_space_params;
     fn local() -> LocalSpace = isl_local_space_from_space;
@@ -88,7 +84,6 @@ methods! { Set, give:
     pub fn affine_hull() -> BasicSet = isl_set_affine_hull;
     pub fn complement() -> Set = isl_set_complement;
     pub fn params() -> Set = isl_set_params;
-    pub fn from_params() -> Set = isl_set_from_params;
     pub fn remove_divs() -> Set = isl_set_remove_divs;
     pub fn drop_constraints_not_involving(kind: Dim, first: usize, count: usize) -> Set = isl_set_drop_constraints_not_involving_dims;
     pub fn compute_divs() -> Set = isl_set_compute_divs;
@@ -108,7 +103,6 @@ methods! { Set, give:
     pub fn unwrap() -> Map = isl_set_unwrap;
     pub fn align_params(model: &Space) -> Set = isl_set_align_params;
     pub fn project_out(dim: Dim, first: usize, count: usize) -> Set = isl_set_project_out;
-    pub fn eliminate(dim: Dim, first: usize, count: usize) -> Set = isl_set_eliminate;
     pub fn add_dims(dim: Dim, count: usize) -> Set = isl_set_add_dims;
     pub fn fix(dim: Dim, position: usize, value: i32) -> Set = isl_set_fix_si;
     pub fn lower_bound(dim: Dim, position: usize, value: i32) -> Set = isl_set_lower_bound_si;
@@ -129,7 +123,6 @@ methods! { Set, give:
     pub fn least_point() -> PwMultiAff = isl_set_lexmin_pw_multi_aff;
     pub fn greatest_point() -> PwMultiAff = isl_set_lexmax_pw_multi_aff;
     fn to_no_values() -> PwMultiAff = isl_pw_multi_aff_from_domain;
-    pub fn sample_point() -> Point = isl_set_sample_point;
 }
 
 methods! { Set, lend:
@@ -140,7 +133,6 @@ methods! { Set, lend:
     pub fn plain_is_universe() -> Result<bool> = isl_set_plain_is_universe;
     pub fn plain_is_equal(other: &Set) -> Result<bool> = isl_set_plain_is_equal;
     pub fn is_bounded() -> Result<bool> = isl_set_is_bounded;
-    pub fn dim_has_upper_bound(dim: Dim, position: usize) -> Result<bool> = isl_set_dim_has_upper_bound;
     pub fn involves_dims(dim: Dim, first: usize, count: usize) -> Result<bool> = isl_set_involves_dims;
     pub fn dim(dim: Dim) -> Result<usize> = isl_set_dim;
     pub fn dim_name(dim: Dim, position: usize) -> Result<String> = isl_set_get_dim_name;
@@ -180,7 +172,6 @@ methods! { Map, give:
     pub fn project_out(dim: Dim, first: usize, count: usize) -> Map = isl_map_project_out;
     pub fn equate(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_equate;
     pub fn order_lt(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_order_lt;
-    pub fn order_le(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_order_le;
     pub fn to_union() -> UnionMap = isl_union_map_from_map;
     pub fn gist(other: &Map) -> Map = isl_map_gist;
     pub fn as_function() -> PwMultiAff = isl_pw_multi_aff_from_map;
@@ -227,8 +218,6 @@ methods! { PwAff, give:
     pub fn min(other: &PwAff) -> PwAff = isl_pw_aff_min;
     pub fn max(other: &PwAff) -> PwAff = isl_pw_aff_max;
     pub fn union_add(other: &PwAff) -> PwAff = isl_pw_aff_union_add;
-    pub fn union_min(other: &PwAff) -> PwAff = isl_pw_aff_union_min;
-    pub fn union_max(other: &PwAff) -> PwAff = isl_pw_aff_union_max;
     pub fn neg() -> PwAff = isl_pw_aff_neg;
     pub fn floor() -> PwAff = isl_pw_aff_floor;
     pub fn coalesce() -> PwAff = isl_pw_aff_coalesce;
@@ -280,20 +269,12 @@ methods! { PwMultiAff, give:
     fn append(other: &PwMultiAff) -> PwMultiAff = isl_pw_multi_aff_flat_range_product;
 }
 
-methods! { Point, give:
-    pub fn to_set() -> Set = isl_set_from_point;
-}
-
 methods! { PwMultiAff, lend:
     pub fn at(position: usize) -> PwAff = isl_pw_multi_aff_get_at;
 }
 
 methods! { UnionPwAff, give:
     pub fn union_add(other: &UnionPwAff) -> UnionPwAff = isl_union_pw_aff_union_add;
-}
-
-methods! { Point, lend:
-    pub fn coordinate(dim: Dim, position: usize) -> Val = isl_point_get_coordinate_val;
 }
 
 unsafe extern "C" {

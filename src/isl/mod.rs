@@ -9,6 +9,7 @@ mod alloc;
 mod ast;
 mod bindings;
 mod coalesce;
+pub mod expr;
 mod ffi;
 mod large;
 mod meter;

@@ -1,14 +1,12 @@
 //! scoptile as a library, for programs that hold their IR through inkwell.
 
-use super::analyses::Analyses;
-use super::bridge::{self, Opaque};
+use super::bindings::{Block, Function, Managers};
 use super::budget::Account;
-use super::copy::PrivateCopy;
-use super::detect::{Found, Region};
-use super::driver::{self, Model};
-use super::emit::{Replacement, emit};
-use super::ir::{Block, Function};
-use crate::ast::{Program, lower};
+use super::canonical::PrivateCopy;
+use super::detect::{Detected, Region};
+use super::driver::{Chosen, FastVersion, Model, Modeller, Regions, install};
+use super::host::target_of;
+use crate::ast::lower;
 use crate::check::CheckedPlan;
 use crate::optimize::Target;
 use crate::scop::{Rejection, Scop};
@@ -17,7 +15,6 @@ use inkwell::targets::TargetMachine;
 use inkwell::values::{AsValueRef, FunctionValue};
 use itertools::Itertools;
 use scoptile_formats::options::Options;
-use std::ptr::null_mut;
 
 /// The SCoPs of one function.
 ///
@@ -37,9 +34,9 @@ use std::ptr::null_mut;
 /// ```
 pub struct Analysis<'a> {
     // Each field refers to those below it, and is dropped before them.
-    found: Vec<Found<Option<Model>>>,
+    found: Regions,
     pub(super) copy: PrivateCopy,
-    managers: Managers,
+    managers: Managers<'a>,
     function: FunctionValue<'a>,
 }
 
@@ -49,16 +46,6 @@ pub enum EmitError {
     WrongScop,
     #[error(transparent)]
     Rejected(#[from] Rejection),
-}
-
-/// What a host's pass manager would provide.
-struct Managers(Opaque);
-
-impl Drop for Managers {
-    fn drop(&mut self) {
-        // SAFETY: the managers are ours, and the copy that used them is gone.
-        unsafe { bridge::scoptile_managers_free(self.0) }
-    }
 }
 
 impl<'a> Analysis<'a> {
@@ -72,13 +59,9 @@ impl<'a> Analysis<'a> {
         if own.is_declaration() || own.blocks().into_iter().any(Block::address_is_taken) {
             return None;
         }
-        let (machine, mut manager) =
-            (machine.map_or(null_mut(), |machine| machine.as_mut_ptr().cast()), null_mut());
-        // SAFETY: the machine is null or outlives the analysis. The bridge sets `manager`.
-        let managers = Managers(unsafe { bridge::scoptile_managers_new(machine, &mut manager) });
-        let copy = PrivateCopy::new(own, Analyses(manager));
-        let account = Account::new(&Options::default());
-        let found = driver::model(&copy, &own.name(), &account, 1, &|_| Ok(()), |_| Ok(()));
+        let managers = Managers::new(machine);
+        let copy = PrivateCopy::new(own, managers.analyses);
+        let found = Modeller::of_all(&copy).regions(&Account::new(&Options::default()));
         Some(Analysis { found, copy, managers, function })
     }
 
@@ -98,7 +81,7 @@ impl<'a> Analysis<'a> {
 
     pub(super) fn models(&self) -> impl Iterator<Item = (&Region, &Model)> {
         self.found.iter().filter_map(|found| match found {
-            Found::Modelled(region, Some(model)) => Some((region, model)),
+            Detected::Modelled(region, Some(model)) => Some((region, model)),
             _ => None,
         })
     }
@@ -111,46 +94,33 @@ impl<'a> Analysis<'a> {
     /// The loops that are in no SCoP: the name of each one's header, and the reason.
     pub fn rejections(&self) -> impl Iterator<Item = (String, &Rejection)> {
         self.found.iter().filter_map(|found| match found {
-            Found::Rejected(nest, why) => Some((nest.header().label(), why)),
-            Found::Modelled(..) => None,
+            Detected::Rejected(nest, why) => Some((nest.header().label(), why)),
+            Detected::Modelled(..) => None,
         })
     }
 
     /// The machine, as [`choose`](crate::optimize::choose) wants it.
     pub fn target(&self, options: &Options) -> Target {
-        driver::target(Function(self.function.as_value_ref()), self.copy.analyses, options)
+        target_of(self.copy.original, self.managers.analyses, options)
     }
 
     /// Puts each plan's loops in front of its SCoP's, behind a guard. On an error nothing changes.
-    pub fn emit(mut self, plans: &[CheckedPlan]) -> Result<(), EmitError> {
-        let programs = plans.iter().map(lower).collect::<Result<Vec<Program>, _>>()?;
-        let mut nests = vec![];
+    pub fn emit(self, plans: &[CheckedPlan]) -> Result<(), EmitError> {
+        let mut chosen = vec![];
         for found in &self.found {
-            let Found::Modelled(region, Some(Model { scop, ties })) = found else { continue };
-            let own = plans.iter().zip(&programs).filter(|(plan, _)| plan.scop().ctx.is(&scop.ctx));
-            let own = own.at_most_one().map_err(|_| EmitError::WrongScop)?;
-            nests.extend(own.map(|(plan, program)| Replacement {
-                region,
-                scop: plan.scop(),
-                ties,
-                program,
-                trace: None,
-            }));
+            let Detected::Modelled(region, Some(Model { scop, ir_map })) = found else { continue };
+            let for_scop = plans.iter().filter(|plan| plan.scop().ctx.is(&scop.ctx));
+            if let Some(plan) = for_scop.at_most_one().map_err(|_| EmitError::WrongScop)? {
+                let fast = FastVersion { plan: plan.clone(), program: lower(plan)? };
+                chosen.push(Chosen { region, ir_map, fast });
+            }
         }
-        if nests.len() < plans.len() {
+        if chosen.len() < plans.len() {
             return Err(EmitError::WrongScop);
         }
-        if !nests.is_empty() {
-            let emitted = emit(&mut self.copy, &nests)?;
-            self.keep();
-            emitted.register();
+        if !chosen.is_empty() {
+            install(self.copy, &chosen, false)?;
         }
         Ok(())
-    }
-
-    /// Gives the function the copy's body.
-    pub(super) fn keep(self) {
-        self.copy.keep();
-        drop(self.managers);
     }
 }

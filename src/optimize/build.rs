@@ -4,7 +4,7 @@ use super::cost::{Nest, Packed, has};
 use super::problem::{Axis, LEAST_SHARES, Piece, Problem};
 use super::recipe::{Block, Recipe};
 use crate::isl::{self, Linear, Set};
-use crate::transform::{Indices, Lane, Lanes, Node, Pack, Part, Strip};
+use crate::transform::{Indices, Lane, Node, Pack, Part, Strip};
 use itertools::Itertools;
 
 /// The instances that repay waking the threads once.
@@ -302,19 +302,13 @@ impl Builder<'_> {
         if steady.is_empty()? {
             return Ok(None);
         }
-        let lanes = Node::Lanes(Box::new(Lanes {
-            lanes: self.lanes.clone(),
-            body: self.nest(&recipe.inner, problem.statements()),
-        }));
+        let lanes = self.nest(&recipe.inner, problem.statements()).in_lanes(self.lanes.clone());
         let rest = || {
             // Where only the rows of a block differ, each can still run as vectors.
             if let ([rows, vector], true) =
                 (&self.lanes[..], is_regular && is_ramp && !cuts_vectors)
             {
-                let row = Node::Lanes(Box::new(Lanes {
-                    lanes: vec![vector.clone()],
-                    body: problem.statements(),
-                }));
+                let row = problem.statements().in_lanes(vec![vector.clone()]);
                 return self.nest(&recipe.inner, row.inside(rows.index.clone(), None));
             }
             let unrolled = self
@@ -421,10 +415,7 @@ impl Builder<'_> {
                     order.iter().filter(|dim| **dim != dims[0]).partition(|dim| {
                         order[at..].contains(dim) && !(is_slanted(**dim) && is_slanted(dims[0]))
                     });
-                let lanes = Node::Lanes(Box::new(Lanes {
-                    lanes: vec![lane.clone()],
-                    body: around(&inside, Node::Statement(id)),
-                }));
+                let lanes = around(&inside, Node::Statement(id)).in_lanes(vec![lane.clone()]);
                 around(&outside, lanes.inside(lane.index.clone(), Some(lane.strip.clone())))
             }
         };

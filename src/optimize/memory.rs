@@ -4,9 +4,9 @@
 //! each line that it touches in once, and nothing inside it misses again.
 
 use super::problem::{Piece, Problem};
-use super::target::Target;
 use super::view::{Home, Reference, View};
 use crate::scop::ArrayId;
+use crate::target::Target;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

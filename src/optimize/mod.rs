@@ -14,12 +14,11 @@ mod problem;
 mod recipe;
 mod search;
 mod source;
-mod target;
 mod threshold;
 mod unswitch;
 mod view;
 
-pub use target::Target;
+pub use crate::target::Target;
 pub use threshold::LEAST_WORK;
 
 use crate::isl::AstExpr;

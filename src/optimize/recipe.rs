@@ -1,10 +1,10 @@
 //! The orders that a perfect nest can be given, and which of them its dependences allow.
 
 use super::problem::Problem;
-use super::target::Target;
 use super::view::Home;
 use crate::isl::{self, Dim};
-use crate::scop::{Cost, Op, Scalar};
+use crate::scop::{Op, OpClass, Scalar};
+use crate::target::Target;
 use itertools::Itertools;
 use std::cmp::Ordering;
 
@@ -114,8 +114,10 @@ impl Problem<'_> {
     pub fn suits_llvm(&self) -> bool {
         let mut operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
         operations.all(|operation| {
-            let is_scalar =
-                matches!(operation.op, Op::Library(_) | Op::Compute(Cost::Serial | Cost::Rare));
+            let is_scalar = matches!(
+                operation.op,
+                Op::Library(_) | Op::Compute(OpClass::Serial | OpClass::Rare)
+            );
             (!is_scalar || operation.is_library_root())
                 && !matches!(operation.scalar, Scalar::Other(_))
         })

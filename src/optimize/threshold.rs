@@ -1,11 +1,11 @@
 //! For which parameters a plan is made, and from which sizes on it pays.
 
 use super::search::Candidate;
-use super::target::Target;
 use super::view::{Home, View};
-use crate::ast::expr::bounds;
+use crate::isl::expr::bounds;
 use crate::isl::{AstExpr, AstOp, Result, Set};
 use crate::scop::{Scop, StatementId};
+use crate::target::Target;
 use itertools::Itertools;
 
 /// Instances of the deepest statement from which the guard, and an allocation, no longer show.

@@ -1,6 +1,6 @@
 //! What a statement computes, in enough detail to cost it and to run it on vectors.
 
-use super::Statement;
+use super::{ArrayId, Associative, Statement};
 use crate::isl::Set;
 use crate::scev::InvariantId;
 use std::collections::BTreeMap;
@@ -32,7 +32,7 @@ impl Scalar {
 
 /// The kinds of computation that differ in cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cost {
+pub enum OpClass {
     Simple,
     /// A minimum, a maximum or a select.
     Choice,
@@ -66,9 +66,9 @@ pub enum Op {
     Select,
     Equal,
     /// Does what the instruction [`Operation::value`] does.
-    Compute(Cost),
+    Compute(OpClass),
     /// Like `Compute`, for a call that may set `errno`.
-    Library(Cost),
+    Library(OpClass),
 }
 
 #[derive(Clone, Debug)]
@@ -81,25 +81,24 @@ pub struct Operation {
     /// A value of the result's type, or the stored type, with the source location to keep.
     pub value: ValueId,
     pub scalar: Scalar,
-    /// Its symbol, if a chain of this operation may be evaluated in any order. A chain of `-` runs
-    /// through the first operand alone, and one of `<` through the choice that it decides.
-    pub associative: Option<&'static str>,
+    /// Set if a chain of this operation may be evaluated in any order.
+    pub associative: Option<Associative>,
 }
 
 impl Operation {
     /// Whether it is a `sqrt` that sets `errno`, to the value that all other calls of the SCoP would.
     pub fn is_library_root(&self) -> bool {
-        matches!(self.op, Op::Library(Cost::Divide))
+        matches!(self.op, Op::Library(OpClass::Divide))
     }
 
     /// Whether its first operand chooses between the other two.
     fn is_select(&self) -> bool {
-        matches!(self.op, Op::Select | Op::Compute(Cost::Choice)) && self.operands.len() == 3
+        matches!(self.op, Op::Select | Op::Compute(OpClass::Choice)) && self.operands.len() == 3
     }
 
     /// Whether it is a floating-point division or a square root.
     pub fn is_division(&self) -> bool {
-        matches!(self.op, Op::Compute(Cost::Divide) | Op::Library(Cost::Divide))
+        matches!(self.op, Op::Compute(OpClass::Divide) | Op::Library(OpClass::Divide))
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = usize> + Clone {
@@ -143,7 +142,7 @@ impl Statement {
 
     /// Whether the operation converts a floating-point number to a type that may not hold it.
     fn narrows(&self, operation: &Operation) -> bool {
-        let (Op::Compute(Cost::Float), &[operand]) = (&operation.op, &operation.operands[..])
+        let (Op::Compute(OpClass::Float), &[operand]) = (&operation.op, &operation.operands[..])
         else {
             return false;
         };
@@ -191,6 +190,19 @@ impl Statement {
             }
         }
         (0..=root).filter(|index| needed[*index]).collect()
+    }
+
+    /// The operation that is the statement's effect, and the index of its access, if that is a store.
+    pub fn store(&self) -> Option<(&Operation, usize)> {
+        let last = self.body.last()?;
+        if let Op::Store(access) = last.op { Some((last, access)) } else { None }
+    }
+
+    /// The operations that access `array`, each with the index of its access.
+    pub fn operations_on(&self, array: ArrayId) -> impl Iterator<Item = (&Operation, usize)> {
+        let accessing =
+            self.body.iter().filter_map(|operation| Some((operation, operation.access()?)));
+        accessing.filter(move |(_, access)| self.accesses[*access].array == array)
     }
 
     /// The operation that decides whether the statement has its effect.

@@ -6,13 +6,15 @@ mod assumption;
 mod body;
 mod edit;
 mod print;
+mod reduction;
 mod rejection;
 #[cfg(any(test, fuzzing))]
 pub mod sample;
 mod source_names;
 
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
-pub use body::{Cost, Literal, Op, Operation, Scalar, ValueId};
+pub use body::{Literal, Op, OpClass, Operation, Scalar, ValueId};
+pub use reduction::{Associative, reduction, reduction_operator};
 pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
 

@@ -1,7 +1,7 @@
 //! Prints a SCoP in Polly's layout, so that FileCheck lines carry over.
 
+use super::reduction_operator;
 use super::{Access, AccessKind, Array, ArrayId, Claim, Scop, Stride};
-use crate::analysis::reduction_operator;
 use crate::isl::{self, Dim, Map, Set};
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
@@ -66,7 +66,7 @@ impl Display for Scop {
                 self.print_access(
                     f,
                     access,
-                    own.map_or("NONE", |(_, operator)| operator),
+                    own.map_or("NONE", |(_, operator)| operator.into()),
                     &statement.domain,
                 )?;
             }

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::scev::{Expr, Kind, Leaf};
-use crate::transform::{Indices, Lane, Lanes, Node, Strip};
 use itertools::Itertools;
 
 const PARAMETER_RANGE: (i128, i128) = (0, 1000);
@@ -59,34 +58,6 @@ impl Scop {
         let counters = self[id].loops.iter().map(|each| &self[*each].name).join(", ");
         self.ctx
             .pw_aff(&format!("[{parameters}] -> {{ {}[{counters}] -> [({text})] }}", self[id].name))
-    }
-
-    /// `body` in a loop over each of `indices`, for all statements. `i + j / 4` is a loop over strips
-    /// of 4 values of `i + j`.
-    pub fn nest(&self, indices: &[&str], body: Node) -> Node {
-        indices.iter().rev().fold(body, |body, text| match text.split_once(" / ") {
-            Some((index, size)) => {
-                body.inside(self.indices(index), Some(strip(index, size.parse().unwrap())))
-            }
-            None => body.inside(self.indices(text), None),
-        })
-    }
-
-    /// `body` in lanes, each with its counter, the size of its strip and its width as a vector.
-    pub fn lanes(&self, lanes: &[(&str, i64, Option<i64>)], body: Node) -> Node {
-        let lane = |&(counter, size, width): &(&str, i64, Option<i64>)| {
-            let direction = self.statements[0]
-                .loops
-                .iter()
-                .map(|each| i64::from(self[*each].name == counter))
-                .collect();
-            Lane { strip: strip(counter, size), index: self.indices(counter), direction, width }
-        };
-        Node::Lanes(Box::new(Lanes { lanes: lanes.iter().map(lane).collect(), body }))
-    }
-
-    fn indices(&self, text: &str) -> Indices {
-        self.statement_ids().map(|id| (id, self.index(id, text))).collect()
     }
 
     pub fn array_named(&self, name: &str) -> ArrayId {
@@ -148,8 +119,8 @@ impl Scop {
         };
         let mut body = (0..count).map(|index| operation(Op::Load(index), vec![])).collect_vec();
         body.push(Operation {
-            associative: (operator == "+").then_some("+"),
-            ..operation(Op::Compute(Cost::Float), (0..count).collect())
+            associative: (operator == "+").then_some(Associative::Add),
+            ..operation(Op::Compute(OpClass::Float), (0..count).collect())
         });
         body.push(operation(Op::Store(count), vec![count]));
         (self.statements[id.0].accesses, self.statements[id.0].body) = (accesses, body);
@@ -188,9 +159,4 @@ impl Scop {
             .set_tuple_id(Dim::Out, &self.ctx.id(&self[array].name));
         Access { array, kind, subscripts: Some(subscripts), relation }
     }
-}
-
-/// Strips of different indices or sizes get different variables.
-fn strip(index: &str, size: i64) -> Strip {
-    Strip { variable: format!("t{size}{}", index.bytes().join("")), size }
 }

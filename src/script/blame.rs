@@ -1,11 +1,11 @@
 //! Turns a violated dependence into one pair of iterations, and the call that made them swap.
 
+use super::levels::{Fragment, ScriptedNest};
 use super::run::{NEEDS_NAMES, Run, State};
 use super::{Fault, show};
 use crate::analysis::Dependence;
 use crate::isl::{self, Dim, PwAff, Set};
 use crate::scop::StatementId;
-use crate::transform::levels::{Nest, Piece};
 use itertools::Itertools;
 
 /// One instance of a statement, for one value of each parameter.
@@ -19,8 +19,8 @@ impl Instance {
         function.intersect_domain(&self.point).min_val().integer()
     }
 
-    fn piece<'n>(&self, nest: &'n Nest) -> isl::Result<(usize, &'n Piece)> {
-        let holds = |piece: &Piece| {
+    fn piece<'n>(&self, nest: &'n ScriptedNest) -> isl::Result<(usize, &'n Fragment)> {
+        let holds = |piece: &Fragment| {
             piece.statement == self.statement
                 && piece.datacopy().is_none()
                 && self.point.is_subset(&piece.instances) == Ok(true)
@@ -28,7 +28,7 @@ impl Instance {
         nest.pieces().iter().find_position(|piece| holds(piece)).ok_or(isl::Error)
     }
 
-    fn runs_before(&self, other: &Instance, nest: &Nest) -> isl::Result<bool> {
+    fn runs_before(&self, other: &Instance, nest: &ScriptedNest) -> isl::Result<bool> {
         let ((own_place, own), (other_place, others)) = (self.piece(nest)?, other.piece(nest)?);
         let shared = (1..=own.depth()).take_while(|level| own.shares(others, *level)).count();
         let mut loops = own.values(shared).zip(others.values(shared)).collect_vec();
@@ -52,7 +52,7 @@ impl Instance {
     }
 
     /// Such as ``statement 0 (line 7) at i = 1, j = 2``.
-    fn describe(&self, nest: &Nest) -> isl::Result<String> {
+    fn describe(&self, nest: &ScriptedNest) -> isl::Result<String> {
         let (piece, scop) = (self.piece(nest)?.1, nest.scop());
         let index = |(depth, index): (usize, &PwAff)| {
             let name = scop[scop[self.statement].loops[depth]]

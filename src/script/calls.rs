@@ -1,9 +1,9 @@
 //! From the lines of a script to its sections: what each call means, and which arguments it takes.
 
 use super::condition::Expr;
+use super::levels::{Method, Tiling};
 use super::syntax::{Argument, Line, Spanned, Value};
 use super::{Fault, Section};
-use crate::transform::levels::{Method, Tiling};
 use itertools::Itertools;
 use std::collections::HashMap;
 

@@ -3,6 +3,7 @@
 mod blame;
 mod calls;
 mod condition;
+mod levels;
 mod run;
 mod show;
 mod syntax;

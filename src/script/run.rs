@@ -2,6 +2,7 @@
 
 use super::calls::Step;
 use super::condition::{Expr, Meaning};
+use super::levels::{Refusal, ScriptedNest};
 use super::{Fault, Script, Section, Spanned, blame, show};
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, Illegal, check, check_order};
@@ -11,7 +12,6 @@ use crate::scop::{
     Array, ArrayId, Assumption, AssumptionKind, Claim, LoopId, Reason, Rejection, Scop,
 };
 use crate::transform::Plan;
-use crate::transform::levels::{Nest, Refusal};
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -40,7 +40,7 @@ pub struct Outcome {
 /// The nest after a call.
 pub(super) struct State {
     pub span: Range<usize>,
-    pub nest: Nest,
+    pub nest: ScriptedNest,
 }
 
 pub(super) struct Run<'a> {
@@ -75,7 +75,7 @@ impl Run<'_> {
         let (scop, ignored) = self.with_known(section)?;
         let plan = Plan::new(&scop).map_err(|why| self.failure(opening, why))?;
         let mut nest =
-            Nest::new(plan, nests).map_err(|error| self.failure(opening, error.into()))?;
+            ScriptedNest::new(plan, nests).map_err(|error| self.failure(opening, error.into()))?;
         let mut history = vec![State { span: opening.clone(), nest: nest.clone() }];
         for Spanned { span, item } in &section.steps {
             if *item == Step::Original {
@@ -257,7 +257,12 @@ impl Run<'_> {
     }
 
     /// Returns whether the nest may have changed.
-    fn step(&mut self, nest: &mut Nest, step: &Step, span: &Range<usize>) -> Result<bool, Fault> {
+    fn step(
+        &mut self,
+        nest: &mut ScriptedNest,
+        step: &Step,
+        span: &Range<usize>,
+    ) -> Result<bool, Fault> {
         let refused = |refusal: Refusal| match refusal {
             Refusal::Isl(error) => self.failure(span, error.into()),
             other => Fault::new(span.clone(), other),

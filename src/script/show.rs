@@ -1,13 +1,13 @@
 //! What `print_code`, `print_dep` and `print_space` print. The nest need not be legal.
 
+use super::levels::{Fragment, Role, ScriptedNest, Shape, runs};
 use super::run::Run;
 use crate::analysis::DependenceKind;
 use crate::isl::{self, AstExpr, AstNode, Dim, PwAff, Schedule, Set};
-use crate::transform::levels::{Nest, Piece, Role, Shape, runs};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-pub(super) fn title(piece: &Piece) -> String {
+pub(super) fn title(piece: &Fragment) -> String {
     match (piece.number, piece.role) {
         (None, _) => "a statement outside the selected nests".to_owned(),
         (Some(number), Role::Scalar) => format!("a scalar for statement {number}"),
@@ -24,7 +24,7 @@ pub(super) fn kind(kind: DependenceKind) -> &'static str {
     }
 }
 
-fn label(nest: &Nest, piece: &Piece) -> String {
+fn label(nest: &ScriptedNest, piece: &Fragment) -> String {
     let number = piece.number.unwrap_or_default();
     match nest.scop()[piece.statement].write().filter(|_| piece.role == Role::Scalar) {
         Some(write) => format!("s{number}.{}", nest.scop()[write.array].source_name),
@@ -32,7 +32,7 @@ fn label(nest: &Nest, piece: &Piece) -> String {
     }
 }
 
-fn selected(nest: &Nest) -> impl Iterator<Item = &Piece> + Clone {
+fn selected(nest: &ScriptedNest) -> impl Iterator<Item = &Fragment> + Clone {
     nest.pieces().iter().filter(|piece| piece.number.is_some() && piece.datacopy().is_none())
 }
 
@@ -49,12 +49,12 @@ struct Leaf {
 
 struct Code<'a> {
     run: &'a Run<'a>,
-    nest: &'a Nest,
+    nest: &'a ScriptedNest,
     leaves: Vec<Leaf>,
     lines: Vec<String>,
 }
 
-pub(super) fn code(run: &Run<'_>, nest: &Nest) -> isl::Result<String> {
+pub(super) fn code(run: &Run<'_>, nest: &ScriptedNest) -> isl::Result<String> {
     let mut code = Code { run, nest, leaves: vec![], lines: vec![] };
     if let Some(schedule) = code.schedule(&selected(nest).collect_vec(), 0, 0)? {
         let scop = nest.scop();
@@ -85,7 +85,7 @@ impl Code<'_> {
 
     fn schedule(
         &mut self,
-        pieces: &[&Piece],
+        pieces: &[&Fragment],
         depth: usize,
         copied: usize,
     ) -> isl::Result<Option<Schedule>> {
@@ -118,7 +118,7 @@ impl Code<'_> {
         Ok(parts.into_iter().reduce(|earlier, later| earlier.then(&later)))
     }
 
-    fn statement(&mut self, piece: &Piece) -> isl::Result<Schedule> {
+    fn statement(&mut self, piece: &Fragment) -> isl::Result<Schedule> {
         let line = self.nest.scop()[piece.statement]
             .location
             .as_ref()
@@ -142,7 +142,7 @@ impl Code<'_> {
     fn copying(
         &mut self,
         role: Role,
-        users: &[&Piece],
+        users: &[&Fragment],
         depth: usize,
     ) -> isl::Result<Option<Schedule>> {
         let own = self.nest.pieces().iter().filter(|piece| piece.role == role).collect_vec();
@@ -224,7 +224,7 @@ impl Code<'_> {
 }
 
 /// One line for each pair of statements, array, kind and level that carries it, with the distance at each shared level.
-pub(super) fn dependences(_: &Run<'_>, nest: &Nest) -> isl::Result<String> {
+pub(super) fn dependences(_: &Run<'_>, nest: &ScriptedNest) -> isl::Result<String> {
     let mut lines = BTreeMap::<String, Vec<String>>::new();
     for dependence in nest.start().dependences() {
         let pieces = |statement| selected(nest).filter(move |piece| piece.statement == statement);
@@ -286,8 +286,8 @@ fn distance(distances: &Set, at: usize) -> isl::Result<String> {
 }
 
 /// For each statement, the values that the indices of its levels take.
-pub(super) fn spaces(run: &Run<'_>, nest: &Nest) -> isl::Result<String> {
-    let line = |piece: &Piece| {
+pub(super) fn spaces(run: &Run<'_>, nest: &ScriptedNest) -> isl::Result<String> {
+    let line = |piece: &Fragment| {
         let mut points = piece
             .instances
             .map_by(piece.values(piece.depth()))

@@ -137,7 +137,7 @@ impl Folding<'_> {
             dims: (0..self.rank).map(|at| i64::from(at == position)).collect(),
             ..Linear::default()
         };
-        let mut span = Span::default();
+        let mut span = LinearSpan::default();
         for form in &self.fixed {
             span.extend(form);
         }
@@ -149,9 +149,9 @@ impl Folding<'_> {
 
 /// The linear span of some vectors, in echelon form.
 #[derive(Default)]
-pub struct Span(Vec<Vec<i128>>);
+pub struct LinearSpan(Vec<Vec<i128>>);
 
-impl Span {
+impl LinearSpan {
     /// Adds a vector, and tells whether it lay outside.
     pub fn extend(&mut self, vector: &[i64]) -> bool {
         let mut rest = vector.iter().map(|entry| i128::from(*entry)).collect_vec();

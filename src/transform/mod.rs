@@ -5,15 +5,18 @@
 
 mod contract;
 mod expand;
-pub mod levels;
 mod node;
 mod picture;
+mod promote;
+#[cfg(any(test, fuzzing))]
+mod sample;
 mod schedule;
 
-pub use contract::Span;
+pub use contract::LinearSpan;
 pub use expand::{Expansion, privatisable};
 pub use node::{
-    Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Numbering, Pack, Part, Strip,
+    Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Numbering, Pack, Part, Promoted,
+    Strip,
 };
 pub use schedule::BadSchedule;
 
@@ -128,11 +131,21 @@ impl Plan {
         self.scop().statement_ids().map(|id| (id, self.scop()[id].domain.clone())).collect()
     }
 
-    /// Shrinks each private copy to what is live at once under the present order. Do this last.
-    pub fn contract(&mut self) -> isl::Result<()> {
-        for array in self.basis.scop.array_ids() {
-            contract::contract(&mut self.root, &self.basis.scop, array, &self.fastest)?;
+    /// The instances, for the parameters that the plan is made for.
+    pub fn instances_in_context(&self) -> Instances {
+        let restricted =
+            |(id, all): (StatementId, Set)| (id, all.intersect_params(&self.scop().context));
+        self.instances().into_iter().map(restricted).collect()
+    }
+
+    /// Takes the steps that depend on the final order: shrinks each private copy to what is live at
+    /// once, and promotes elements to registers.
+    pub fn finish(mut self) -> isl::Result<Plan> {
+        let (scop, instances) = (&self.basis.scop, self.instances_in_context());
+        for array in scop.array_ids() {
+            contract::contract(&mut self.root, scop, array, &self.fastest)?;
         }
-        Ok(())
+        promote::promote(&mut self.root, scop, &instances, 0)?;
+        Ok(self)
     }
 }

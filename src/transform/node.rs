@@ -3,7 +3,7 @@
 //! A loop over strips names its strip's origin as an isl parameter. Everything below it is then an
 //! ordinary polyhedron again, with no division, however many levels of tiles are stacked.
 
-use crate::isl::{self, Ctx, Linear, PwAff, Set};
+use crate::isl::{self, Ctx, Linear, Map, PwAff, Set};
 use crate::scop::{Access, ArrayId, Scop, StatementId};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -49,10 +49,6 @@ pub struct Loop {
     pub cold: bool,
     /// Whether its few iterations are written out. It must have no strip, and none inside.
     pub unrolled: bool,
-    /// Whether no iteration depends on another. The checker sets it, for loops with none inside.
-    pub independent: bool,
-    /// Whether one iteration may store an element and then touch it again. The checker sets it.
-    pub revisits: bool,
     pub body: Node,
 }
 
@@ -76,7 +72,18 @@ pub struct Strip {
 pub struct Lanes {
     /// Unrolled lanes run in order, the first varying slowest. Only the last may be a vector.
     pub lanes: Vec<Lane>,
+    /// Filled in by [`Plan::finish`](super::Plan::finish).
+    pub promoted: Vec<Promoted>,
     pub body: Node,
+}
+
+/// An element that each lane keeps in a register while the loops inside its block run.
+#[derive(Clone, Debug)]
+pub struct Promoted {
+    /// A statement that stores the element.
+    pub writer: StatementId,
+    /// The accesses that use the register instead, each as a statement and an index into its accesses.
+    pub accesses: Vec<(StatementId, usize)>,
 }
 
 /// The indices within the strip of a loop around.
@@ -187,6 +194,15 @@ impl Strip {
     }
 }
 
+impl Loop {
+    /// The strip of one iteration. A plain loop has strips of one index, whose variable is named after
+    /// the number of plain loops around it.
+    pub fn iteration(&self, plain_loops_around: usize) -> Strip {
+        let single = || Strip { variable: format!("o{plain_loops_around}"), size: 1 };
+        self.strip.clone().unwrap_or_else(single)
+    }
+}
+
 impl Part {
     /// All instances of `statements`.
     pub fn whole(
@@ -223,6 +239,11 @@ impl Lanes {
     /// For each lane, the number of an instance's lane.
     pub fn numbers(&self, ctx: &Ctx, id: StatementId) -> Vec<PwAff> {
         self.lanes.iter().map(|lane| lane.strip.offset(ctx, &lane.index[&id])).collect()
+    }
+
+    /// From each lane's numbers to the elements that its `instances` touch through `access`.
+    pub fn elements(&self, ctx: &Ctx, id: StatementId, instances: &Set, access: &Access) -> Map {
+        instances.map_by(&self.numbers(ctx, id)).reverse().apply_range(&access.relation)
     }
 
     /// For each counter, its value in the first lane, whether or not that is an instance.
@@ -299,10 +320,14 @@ impl Node {
             wavefront: false,
             cold: false,
             unrolled: false,
-            independent: false,
-            revisits: false,
             body: self,
         }))
+    }
+
+    /// The node as the body of a register block.
+    #[must_use]
+    pub fn in_lanes(self, lanes: Vec<Lane>) -> Node {
+        Node::Lanes(Box::new(Lanes { lanes, promoted: vec![], body: self }))
     }
 
     /// This loop, with its iterations shared among threads if `threads` is set.

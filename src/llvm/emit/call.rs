@@ -1,10 +1,9 @@
 //! Writes the call of a fast version, and the function that receives it.
 
-use super::builder::Builder;
 use super::trace::Trace;
 use super::{Emitter, Key};
-use crate::llvm::ir::{Block, Opcode, Type, Value};
-use crate::llvm::lifetimes::{Liveness, Scoped, is_start};
+use crate::llvm::bindings::{Block, Builder, Opcode, Type, Value};
+use crate::llvm::preserve::lifetimes::{Liveness, Scoped, is_start};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Base};
 use itertools::Itertools;
@@ -100,7 +99,7 @@ pub(super) fn prolong_unclear_lifetimes<'s>(b: &Builder, locals: impl Iterator<I
 impl Emitter<'_> {
     fn results(&self) -> Vec<(ArrayId, Value)> {
         let result = |array: ArrayId| match self.nest.scop[array].base {
-            Base::Result(id) => Some((array, self.nest.ties.value(id))),
+            Base::Result(id) => Some((array, self.nest.ir_map.value(id))),
             _ => None,
         };
         self.nest.scop.array_ids().filter_map(result).collect()

@@ -5,9 +5,12 @@
 //! Where calls set `errno` to different values, it is cleared before the loops and after each call that sets it. The value is kept, with the call's
 //! place in the source's order, unless a later call's has been kept already.
 
-use super::builder::Predicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGT};
 use super::{Emitter, Key};
-use crate::llvm::ir::{Opcode, Value};
+use crate::llvm::bindings::{
+    Opcode,
+    Predicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGT},
+    Value,
+};
 use itertools::Itertools;
 
 impl Emitter<'_> {
@@ -33,7 +36,7 @@ impl Emitter<'_> {
         let Some(root) = operations.find(|each| each.is_library_root()) else {
             return self.with_errno_in_order(loops);
         };
-        let (root, negative) = (self.nest.ties.value(root.value), b.slot(1, 1));
+        let (root, negative) = (self.nest.ir_map.value(root.value), b.slot(1, 1));
         b.store(b.truth(false), negative, 1);
         self.set(Key::NegativeRoot, negative);
         loops();

@@ -1,10 +1,9 @@
 //! Writes the two kinds of integer expression: isl's, and those of parameters.
 
-use super::builder::Predicate::*;
 use super::{Emitter, Key};
 use crate::isl::{AstExpr, AstOp};
-use crate::llvm::ir::{Opcode, Opcode::*, Value};
-use crate::llvm::platform::Architecture;
+use crate::llvm::bindings::{Opcode, Opcode::*, Predicate::*, Value};
+use crate::llvm::host::platform::Architecture;
 use crate::scev::{Condition, Division, Expr, Extreme, Kind, Leaf, Over};
 
 impl Emitter<'_> {

@@ -9,9 +9,12 @@
 //! through `llvm.arithmetic.fence`, which costs nothing and hides a value from every pass.
 
 use super::Emitter;
-use super::builder::Predicate::{LLVMIntEQ, LLVMIntULT};
-use crate::llvm::contraction::Fused;
-use crate::llvm::ir::{Opcode::*, Type, Value};
+use crate::llvm::bindings::{
+    Opcode::*,
+    Predicate::{LLVMIntEQ, LLVMIntULT},
+    Type, Value,
+};
+use crate::llvm::preserve::contraction::Fused;
 use crate::scop::Scalar;
 
 /// Two disguises of one condition. LLVM learns nothing about the one from a branch on the other.

@@ -1,11 +1,14 @@
 //! Writes the steps of a guard.
 
-use super::builder::Predicate::{LLVMIntEQ, LLVMIntSLE, LLVMIntULE};
 use super::trace::Trace;
 use super::{Emitter, Key};
 use crate::ast::{PARAMETER_LIMIT, Step};
-use crate::llvm::extract::Source;
-use crate::llvm::ir::{Opcode, Value};
+use crate::llvm::bindings::{
+    Opcode,
+    Predicate::{LLVMIntEQ, LLVMIntSLE, LLVMIntULE},
+    Value,
+};
+use crate::llvm::extract::InvariantSource;
 use crate::scev::InvariantId;
 use crate::scop::RowLength;
 use itertools::Itertools;
@@ -145,8 +148,8 @@ impl Emitter<'_> {
         if let Some(length) = &self.nest.scop.invariants[id.0].length {
             return self.row_length(id, length, self.invariant_expr(&length.first));
         }
-        let value = match self.nest.ties.invariants[id.0] {
-            Source::Inside(model) => {
+        let value = match self.nest.ir_map.invariants[id.0] {
+            InvariantSource::Inside(model) => {
                 let operands = self.nest.scop.invariants[id.0]
                     .operands
                     .iter()

@@ -1,11 +1,8 @@
 //! Defines the functions that scoptile adds to a module, with the attributes that they need.
 
-use super::builder::Builder;
-use crate::llvm::ir::{Function, Type};
-use crate::llvm::platform::Architecture;
-
-/// Marks the functions that scoptile wrote.
-pub const GENERATED: &str = "scoptile-generated";
+use crate::llvm::bindings::{Builder, Function, Type};
+use crate::llvm::host::marks::GENERATED;
+use crate::llvm::host::platform::Architecture;
 
 /// How the user's function is hardened, sanitised and unwound. What only makes sense for one
 /// function, such as `interrupt`, `patchable-function` or `wasm-export-name`, is in neither list.

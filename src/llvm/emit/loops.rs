@@ -1,11 +1,10 @@
 //! Writes the tree of loops, and the two versions of each register block.
 
-use super::builder::Predicate::LLVMIntNE;
 use super::statement::Instance;
 use super::{Emitter, Key};
-use crate::ast::{For, Held, LaneBlock, LaneShape, Place, Storage, Tree, Walk};
+use crate::ast::{AccessPattern, For, LaneBlock, LaneShape, Place, PromotedElement, Storage, Tree};
 use crate::isl::{AstExpr, AstOp};
-use crate::llvm::ir::{Metadata, Opcode, Value};
+use crate::llvm::bindings::{Metadata, Opcode, Predicate::LLVMIntNE, Value};
 use crate::scop::Base;
 use itertools::Itertools;
 
@@ -76,8 +75,8 @@ impl Emitter<'_> {
                     self.set(Key::Always, always);
                     self.tree(scan, copies);
                 });
-                let held = b.load(b.truth(true).ty(), always, 1);
-                self.either(held, || self.tree(then, copies), || self.tree(otherwise, copies));
+                let promoted = b.load(b.truth(true).ty(), always, 1);
+                self.either(promoted, || self.tree(then, copies), || self.tree(otherwise, copies));
             }
             Tree::Run(run) => {
                 let counters =
@@ -232,39 +231,45 @@ impl Emitter<'_> {
         // Each version has slots of its own, so that neither keeps the other's values alive.
         self.registers.borrow_mut().clear();
         let starts = block
-            .held
+            .promoted
             .iter()
             .cartesian_product(&copies)
-            .map(|(held, copy)| self.fetch(held, copy))
+            .map(|(promoted, copy)| self.fetch(promoted, copy))
             .collect_vec();
         if !masked {
             block
-                .held
+                .promoted
                 .iter()
                 .cartesian_product(&copies)
-                .for_each(|(held, copy)| self.prefetch(block, held, copy));
+                .for_each(|(promoted, copy)| self.prefetch(block, promoted, copy));
         }
         self.tree(&block.body, Some(&copies));
-        for ((held, copy), start) in block.held.iter().cartesian_product(&copies).zip(starts) {
-            self.write_back(held, copy, start);
+        for ((promoted, copy), start) in
+            block.promoted.iter().cartesian_product(&copies).zip(starts)
+        {
+            self.write_back(promoted, copy, start);
         }
     }
 
-    fn held_instance<'c>(&self, held: &Held, copy: &'c Copy<'c>) -> (Instance<'c>, Value, Place) {
-        let counters = held.counters.iter().map(|counter| self.integer(counter)).collect_vec();
-        let store = self.nest.scop[held.writer].body.last().expect("a statement has an effect");
+    fn held_instance<'c>(
+        &self,
+        promoted: &PromotedElement,
+        copy: &'c Copy<'c>,
+    ) -> (Instance<'c>, Value, Place) {
+        let counters = promoted.counters.iter().map(|counter| self.integer(counter)).collect_vec();
+        let store = self.nest.scop[promoted.writer].body.last().expect("a statement has an effect");
         let register = Place {
-            storage: Storage::Register(held.register),
+            storage: Storage::Register(promoted.register),
             subscripts: vec![],
-            walk: Walk::Still,
+            pattern: AccessPattern::Still,
         };
-        (Instance::new(self, &counters, copy), self.nest.ties.value(store.value), register)
+        (Instance::new(self, &counters, copy), self.nest.ir_map.value(store.value), register)
     }
 
-    fn fetch(&self, held: &Held, copy: &Copy<'_>) -> Value {
-        let (instance, model, register) = self.held_instance(held, copy);
+    fn fetch(&self, promoted: &PromotedElement, copy: &Copy<'_>) -> Value {
+        let (instance, model, register) = self.held_instance(promoted, copy);
         let value = self
-            .masked(copy.mask, |mask| Some(self.read(&held.place, model, &instance, mask)))
+            .masked(copy.mask, |mask| Some(self.read(&promoted.place, model, &instance, mask)))
             .expect("a load has a value");
         self.write(&register, model, value, &instance, None);
         value
@@ -272,33 +277,41 @@ impl Emitter<'_> {
 
     /// A block cannot start before its accumulators are loaded, and they lie in rows of their own, where
     /// no prefetcher looks. So each block asks for those of the next.
-    fn prefetch(&self, block: &LaneBlock, held: &Held, copy: &Copy<'_>) {
-        let Storage::Array(array) = held.place.storage else { return };
+    fn prefetch(&self, block: &LaneBlock, promoted: &PromotedElement, copy: &Copy<'_>) {
+        let Storage::Array(array) = promoted.place.storage else { return };
         let ([rows, _], Base::Pointer(_)) = (&block.lanes[..], &self.nest.scop[array].base) else {
             return;
         };
         let offsets =
             copy.offsets.iter().zip(&rows.direction).map(|(own, step)| own + step * rows.count);
         let next = Copy { offsets: offsets.collect(), ..copy.clone() };
-        if ![Walk::Scattered, Walk::Across].contains(&held.place.walk)
-            && held.place.subscripts.iter().all(AstExpr::is_linear)
+        if ![AccessPattern::Scattered, AccessPattern::Across].contains(&promoted.place.pattern)
+            && promoted.place.subscripts.iter().all(AstExpr::is_linear)
         {
-            let (b, (instance, ..)) = (&self.b, self.held_instance(held, &next));
+            let (b, (instance, ..)) = (&self.b, self.held_instance(promoted, &next));
             let [for_writing, second_cache, data] =
                 [1, 2, 1].map(|flag| b.module.integer(32).constant(flag));
             b.intrinsic(
                 "prefetch",
-                &[self.address(&held.place, &instance, 0, None), for_writing, second_cache, data],
+                &[
+                    self.address(&promoted.place, &instance, 0, None),
+                    for_writing,
+                    second_cache,
+                    data,
+                ],
             );
         }
     }
 
-    fn write_back(&self, held: &Held, copy: &Copy<'_>, start: Value) {
-        let (b, (instance, model, register)) = (&self.b, self.held_instance(held, copy));
+    fn write_back(&self, promoted: &PromotedElement, copy: &Copy<'_>, start: Value) {
+        let (b, (instance, model, register)) = (&self.b, self.held_instance(promoted, copy));
         let value = self.read(&register, model, &instance, None);
-        let changed = held.conditional.then(|| {
-            let scalar =
-                self.nest.scop[held.writer].body.last().expect("a statement has an effect").scalar;
+        let changed = promoted.conditional.then(|| {
+            let scalar = self.nest.scop[promoted.writer]
+                .body
+                .last()
+                .expect("a statement has an effect")
+                .scalar;
             let bits = |each: Value| {
                 b.cast(
                     Opcode::LLVMBitCast,
@@ -309,7 +322,7 @@ impl Emitter<'_> {
             b.freeze(b.compare(LLVMIntNE, bits(value), bits(start)))
         });
         self.masked(self.both(copy.mask, changed), |mask| {
-            self.write(&held.place, model, value, &instance, mask);
+            self.write(&promoted.place, model, value, &instance, mask);
             None
         });
     }

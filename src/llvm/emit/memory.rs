@@ -1,11 +1,9 @@
 //! Writes loads and stores, and tells LLVM what the guard has proved about them.
 
-use super::builder::{Builder, Predicate};
 use super::statement::Instance;
 use super::{Emitter, Key, Replacement};
-use crate::ast::{Place, Storage, Walk};
-use crate::llvm::analyses::Analyses;
-use crate::llvm::ir::{Function, Metadata, Opcode, Type, Value};
+use crate::ast::{AccessPattern, Place, Storage};
+use crate::llvm::bindings::{Builder, Metadata, Opcode, Predicate, Type, Value};
 use crate::scop::{ArrayId, Base, Scalar};
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -44,16 +42,6 @@ impl Scopes {
         )
     }
 }
-
-/// Whether the target may be an x86 without AVX-512, which keeps its masks in ordinary vectors.
-pub(super) fn has_weak_masks(function: Function, analyses: Analyses) -> bool {
-    let (_, registers) = analyses.vector_registers(function);
-    registers < 32
-}
-
-/// With weak masks, the x86 back end of LLVM 19 and 22 splits a masked load into registers, and drops
-/// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
-const MAX_WEAKLY_MASKED_BITS: i64 = 256;
 
 /// What a lane reads in place of its own memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -200,7 +188,7 @@ impl Emitter<'_> {
         width: i64,
         mask: Option<Value>,
     ) -> (Value, impl Fn(Value) -> Value) {
-        let backwards = place.walk == Walk::Backwards;
+        let backwards = place.pattern == AccessPattern::Backwards;
         let address = self.address(
             place,
             instance,
@@ -263,14 +251,14 @@ impl Emitter<'_> {
         else {
             return self.load(place, model, instance, mask, Filler::Zero);
         };
-        if place.walk == Walk::Still && mask == copy.mask {
+        if place.pattern == AccessPattern::Still && mask == copy.mask {
             // The vectors of one row then share a load.
             let is_float = matches!(b.module.scalar(value_type(model)), Scalar::Float(_));
             let filler = if is_float { Filler::Nan } else { Filler::Zero };
             return self.load(place, model, instance, copy.row_is_active, filler);
         }
         // Likewise the rows share a vector of a panel.
-        let is_shared = place.walk == Walk::Padded && !copy.moves_with_rows(place);
+        let is_shared = place.pattern == AccessPattern::Padded && !copy.moves_with_rows(place);
         let active = copy.column_is_active.filter(|_| is_shared).unwrap_or(edge);
         self.nan_where_idle(self.load(place, model, instance, mask, Filler::Zero), active)
     }
@@ -289,27 +277,27 @@ impl Emitter<'_> {
             let load = b.load(ty, self.or_filler(address, active, filler), alignment);
             if active.is_some() { b.freeze(load) } else { self.annotate(load, Some(place.storage)) }
         };
-        let span = |width: i64| match place.walk {
-            Walk::Strided(stride) => (width - 1) * stride + 1,
+        let span = |width: i64| match place.pattern {
+            AccessPattern::Strided(stride) => (width - 1) * stride + 1,
             _ => width,
         };
         let is_too_wide = |width: i64| {
             let bits = 8 * b.module.stored_size(ty) * span(width);
-            mask.is_some() && self.host.has_weak_masks && bits > MAX_WEAKLY_MASKED_BITS
+            mask.is_some() && !self.host.machine.can_mask_load(bits)
         };
-        let walk = match place.walk {
-            Walk::Still | Walk::Padded => place.walk,
-            _ if instance.width().is_some_and(is_too_wide) => Walk::Scattered,
-            walk => walk,
+        let pattern = match place.pattern {
+            AccessPattern::Still | AccessPattern::Padded => place.pattern,
+            _ if instance.width().is_some_and(is_too_wide) => AccessPattern::Scattered,
+            pattern => pattern,
         };
-        match (place.storage, instance.width(), walk) {
+        match (place.storage, instance.width(), pattern) {
             (Storage::Register(number), ..) => {
                 let (slot, ty) = self.register(number, ty, instance);
                 b.load(ty, slot, 1)
             }
-            (_, None, _) | (_, _, Walk::Still) => one(0, mask.map(|mask| b.any(mask))),
+            (_, None, _) | (_, _, AccessPattern::Still) => one(0, mask.map(|mask| b.any(mask))),
             // What lies between two lanes belongs to the same object, so it can be read.
-            (_, Some(width), Walk::Strided(stride))
+            (_, Some(width), AccessPattern::Strided(stride))
                 if self.in_memory(ty, width) == b.vector(ty, width) =>
             {
                 let (address, span) =
@@ -329,22 +317,24 @@ impl Emitter<'_> {
                     &(0..width).map(|lane| lane * stride).collect_vec(),
                 )
             }
-            (_, Some(width), Walk::Across)
+            (_, Some(width), AccessPattern::Across)
                 if mask.is_none()
                     && instance.copy.mask.is_none()
                     && self.in_memory(ty, width) == b.vector(ty, width) =>
             {
                 self.column(place, ty, alignment, instance, width)
             }
-            (_, Some(width), Walk::Scattered | Walk::Strided(_) | Walk::Across) => {
-                (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
-                    b.with_lane(vector, lane, one(lane, mask.map(|mask| b.lane(mask, lane))))
-                })
-            }
-            (_, Some(width), walk) => {
+            (
+                _,
+                Some(width),
+                AccessPattern::Scattered | AccessPattern::Strided(_) | AccessPattern::Across,
+            ) => (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
+                b.with_lane(vector, lane, one(lane, mask.map(|mask| b.lane(mask, lane))))
+            }),
+            (_, Some(width), pattern) => {
                 let ((address, ordered), stored) =
                     (self.contiguous(place, instance, width, mask), self.in_memory(ty, width));
-                let load = match mask.filter(|_| walk != Walk::Padded) {
+                let load = match mask.filter(|_| pattern != AccessPattern::Padded) {
                     Some(mask) => b.masked_load(stored, address, alignment, ordered(mask)),
                     None => b.load(stored, address, alignment),
                 };
@@ -378,7 +368,7 @@ impl Emitter<'_> {
                 self.annotate(store, Some(place.storage));
             }
         };
-        match (place.storage, instance.width(), place.walk) {
+        match (place.storage, instance.width(), place.pattern) {
             (Storage::Register(number), ..) => {
                 let (slot, ty) = self.register(number, ty, instance);
                 // An inactive lane is never written back, so only a condition on data needs the old value.
@@ -390,12 +380,19 @@ impl Emitter<'_> {
                 );
             }
             (_, None, _) => one(value, 0, None),
-            (_, Some(width), Walk::Still | Walk::Scattered | Walk::Strided(_) | Walk::Across) => {
+            (
+                _,
+                Some(width),
+                AccessPattern::Still
+                | AccessPattern::Scattered
+                | AccessPattern::Strided(_)
+                | AccessPattern::Across,
+            ) => {
                 (0..width).for_each(|lane| {
                     one(b.lane(value, lane), lane, mask.map(|mask| b.lane(mask, lane)))
                 });
             }
-            (_, Some(width), walk) => {
+            (_, Some(width), pattern) => {
                 let ((address, ordered), stored) =
                     (self.contiguous(place, instance, width, mask), self.in_memory(ty, width));
                 let vector = ordered(if stored == value.ty() {
@@ -403,13 +400,13 @@ impl Emitter<'_> {
                 } else {
                     b.resize(value, stored, false)
                 });
-                let store = match mask.filter(|_| walk != Walk::Padded) {
+                let store = match mask.filter(|_| pattern != AccessPattern::Padded) {
                     Some(mask) => b.masked_store(vector, address, alignment, ordered(mask)),
                     // A choice between a new value and the old one would become a masked store, which
                     // without AVX-512 takes some processors twenty cycles. The fence takes only floats.
                     None if vector.is(Opcode::LLVMSelect)
                         && matches!(b.module.scalar(ty), Scalar::Float(_))
-                        && self.host.has_weak_masks =>
+                        && self.host.machine.has_weak_masks() =>
                     {
                         b.store(b.intrinsic("arithmetic.fence", &[vector]), address, alignment)
                     }

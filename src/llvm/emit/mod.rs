@@ -2,7 +2,6 @@
 //!
 //! The fast version returns false, before it has changed anything, when its guard fails.
 
-pub mod builder;
 mod call;
 mod errno;
 mod expr;
@@ -18,19 +17,17 @@ mod system;
 mod threads;
 mod trace;
 
-pub use helper::GENERATED;
-
-use super::analyses::Loop;
-use super::copy::PrivateCopy;
-use super::detect::{DONE, Region};
-use super::extract::{Source, Ties};
-use super::ir::{Block, Function, Metadata, Opcode, Type, Value};
-use super::lifetimes::scoped_locals;
-use super::platform::Platform;
 use crate::ast::{Program, Step};
+use crate::llvm::bindings::{Block, Builder, Function, Loop, Metadata, Opcode, Type, Value};
+use crate::llvm::canonical::PrivateCopy;
+use crate::llvm::detect::Region;
+use crate::llvm::extract::{InvariantSource, IrMap};
+use crate::llvm::host::platform::Platform;
+use crate::llvm::host::{machine_of, marks::DONE};
+use crate::llvm::preserve::lifetimes::scoped_locals;
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Reason, Rejection, Scop};
-use builder::Builder;
+use crate::target::Machine;
 use call::{Site, Transfer};
 use itertools::Itertools;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -50,7 +47,7 @@ const MAX_INSTRUCTIONS: usize = 30_000;
 pub struct Replacement<'a> {
     pub region: &'a Region,
     pub scop: &'a Scop,
-    pub ties: &'a Ties,
+    pub ir_map: &'a IrMap,
     pub program: &'a Program,
     /// How `trace` names the nest, if it is on.
     pub trace: Option<String>,
@@ -101,7 +98,7 @@ struct Host {
     /// The real function, not its copy.
     user: Function,
     platform: Platform,
-    has_weak_masks: bool,
+    machine: Machine,
     /// The functions that have been added beside the copy.
     added: RefCell<Vec<Function>>,
 }
@@ -138,13 +135,13 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
             steps.filter_map(
                 |step| if let Step::Invariant { id, .. } = step { Some(*id) } else { None },
             );
-        let value = |id: InvariantId| match nest.ties.invariants[id.0] {
-            Source::Outside(value) => Some((id, value)),
-            Source::Expression(scev) => Some((
+        let value = |id: InvariantId| match nest.ir_map.invariants[id.0] {
+            InvariantSource::Outside(value) => Some((id, value)),
+            InvariantSource::Expression(scev) => Some((
                 id,
                 analyses.evolution(function).expand(scev, nest.region.first().terminator()),
             )),
-            Source::Inside(_) => None,
+            InvariantSource::Inside(_) => None,
         };
         used.unique().filter_map(value).collect_vec()
     };
@@ -155,7 +152,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     let host = Host {
         user: copy.original,
         platform: Platform::of(copy.original, analyses),
-        has_weak_masks: memory::has_weak_masks(function, analyses),
+        machine: machine_of(function, analyses),
         added: RefCell::default(),
     };
     let locals = nests.iter().map(|nest| scoped_locals(nest.region)).collect_vec();

@@ -5,11 +5,10 @@
 //! kept for the next call, in a table that the whole program shares. A call owns a block from the
 //! atomic exchange that takes it out of the table to the one that puts it back.
 
-use super::builder::{Builder, Predicate::*};
 use super::system::Services;
 use super::{Emitter, Key};
 use crate::ast::Buffer;
-use crate::llvm::ir::{Opcode::*, Value};
+use crate::llvm::bindings::{Builder, Opcode::*, Predicate::*, Value};
 
 /// A cache line. Each buffer starts on one, and a block's first line holds its size.
 const LINE: i64 = 64;

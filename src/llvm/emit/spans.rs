@@ -6,10 +6,9 @@
 //! allocated in turn.
 
 use super::Emitter;
-use super::builder::{Predicate::*, Variable};
-use crate::ast::Span;
+use crate::ast::ByteRange;
 use crate::isl::{AstExpr, AstOp};
-use crate::llvm::ir::{Opcode::*, Value};
+use crate::llvm::bindings::{Opcode::*, Predicate::*, Value, Variable};
 use itertools::Itertools;
 
 /// An entry of the table is a span's start, its end, and all ones if it is written.
@@ -19,7 +18,7 @@ const ENTRY_BYTES: i64 = 8 * FIELDS;
 const MAX_ROWS: i64 = 1 << 21;
 
 /// The first and the last row. A span without rows counts as one row at address zero.
-fn rows(span: &Span) -> (AstExpr, AstExpr) {
+fn rows(span: &ByteRange) -> (AstExpr, AstExpr) {
     span.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last))
 }
 
@@ -33,7 +32,7 @@ struct Hull {
 }
 
 impl Emitter<'_> {
-    pub(super) fn spans_are_apart(&self, spans: &[Span]) -> Value {
+    pub(super) fn spans_are_apart(&self, spans: &[ByteRange]) -> Value {
         let b = &self.b;
         let hulls = spans.iter().map(|span| self.hull(span)).collect_vec();
         let pairs = hulls.iter().tuple_combinations();
@@ -50,7 +49,7 @@ impl Emitter<'_> {
     }
 
     /// Calls `visit` with the start and the end of the span in each of its rows.
-    fn for_each_row(&self, span: &Span, visit: impl FnOnce(Value, Value)) {
+    fn for_each_row(&self, span: &ByteRange, visit: impl FnOnce(Value, Value)) {
         let (b, (first, last)) = (&self.b, rows(span));
         let last = self.integer(&last);
         let back = b.repeat(
@@ -69,7 +68,7 @@ impl Emitter<'_> {
         b.keep_rolled(back);
     }
 
-    fn hull(&self, span: &Span) -> Hull {
+    fn hull(&self, span: &ByteRange) -> Hull {
         let b = &self.b;
         let [least, most] = [-1, 0].map(|bound| b.variable(b.int(bound)));
         let is_orderly = b.variable(b.truth(true));
@@ -92,7 +91,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn are_apart_when_sorted(&self, spans: &[Span]) -> Value {
+    fn are_apart_when_sorted(&self, spans: &[ByteRange]) -> Value {
         let b = &self.b;
         let count_of = |(first, last): (AstExpr, AstExpr)| {
             (last - first + 1.into()).with(AstOp::Max, 0.into())

@@ -3,14 +3,17 @@
 //! A value that is the same in all lanes stays a scalar. So does a mask, which then is a branch.
 
 use super::Emitter;
-use super::builder::Predicate::{LLVMIntEQ, LLVMIntSLT};
 use super::floats::{Disguise, passes_nan_on};
 use super::loops::Copy;
 use crate::ast::Routine;
 use crate::isl::AstExpr;
-use crate::llvm::effects::complex_call;
-use crate::llvm::ir::{Opcode, Type, Value};
-use crate::scop::{Cost, Literal, Op, Operation};
+use crate::llvm::bindings::{
+    Opcode,
+    Predicate::{LLVMIntEQ, LLVMIntSLT},
+    Type, Value,
+};
+use crate::llvm::detect::effects::complex_call;
+use crate::scop::{Literal, Op, OpClass, Operation};
 use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -141,7 +144,7 @@ impl Emitter<'_> {
                     if let Some((_, place)) = &routine.fills {
                         self.write(
                             place,
-                            self.nest.ties.value(operations[root].value),
+                            self.nest.ir_map.value(operations[root].value),
                             value,
                             instance,
                             mask,
@@ -194,7 +197,7 @@ impl Body<'_, '_> {
         }
         let (emitter, operation) =
             (self.emitter, &self.emitter.nest.scop[self.routine.statement].body[index]);
-        let model = emitter.nest.ties.value(operation.value);
+        let model = emitter.nest.ir_map.value(operation.value);
         let value = if let Some(place) = self.routine.packed.get(&index) {
             emitter.read(place, model, self.instance, mask)
         } else {
@@ -227,13 +230,15 @@ impl Body<'_, '_> {
         operands: &[Value],
         mask: Option<Value>,
     ) -> Value {
-        let (emitter, model) = (self.emitter, self.emitter.nest.ties.value(operation.value));
+        let (emitter, model) = (self.emitter, self.emitter.nest.ir_map.value(operation.value));
         let computes = matches!(operation.op, Op::Compute(_) | Op::Library(_) | Op::Select);
         let Some(edge) = self.edge().filter(|_| computes) else {
             return self.operation(index, operation, operands, mask);
         };
         let result = match operation.op {
-            Op::Compute(Cost::Float | Cost::Simple | Cost::Divide) if passes_nan_on(model) => {
+            Op::Compute(OpClass::Float | OpClass::Simple | OpClass::Divide)
+                if passes_nan_on(model) =>
+            {
                 let result = self.operation(index, operation, operands, mask);
                 // A spared division has lost the NaNs of its last operand.
                 if !self.conditional_hazards.contains_key(&index) {
@@ -241,7 +246,7 @@ impl Body<'_, '_> {
                 }
                 result
             }
-            Op::Compute(Cost::Float | Cost::Simple) => {
+            Op::Compute(OpClass::Float | OpClass::Simple) => {
                 let zeroed = operands.iter().map(|operand| match operand.is_constant() {
                     true => *operand,
                     false => emitter.zero_where_idle(*operand, edge),
@@ -262,7 +267,7 @@ impl Body<'_, '_> {
         mask: Option<Value>,
     ) -> Value {
         let (emitter, b, instance) = (self.emitter, &self.emitter.b, self.instance);
-        let model = emitter.nest.ties.value(operation.value);
+        let model = emitter.nest.ir_map.value(operation.value);
         let place = operation.access().and_then(|access| self.routine.places.get(&access));
         match (&operation.op, place) {
             (Op::Invariant(id), _) => emitter.get(&super::Key::Invariant(*id)),
@@ -306,13 +311,13 @@ impl Body<'_, '_> {
                 let [left, right] = b.alike([operands[0], operands[1]]);
                 b.compare(LLVMIntEQ, left, right)
             }
-            (Op::Compute(_), _) if let Some(fused) = emitter.nest.ties.fused.get(&model) => {
+            (Op::Compute(_), _) if let Some(fused) = emitter.nest.ir_map.fused.get(&model) => {
                 emitter.fused(fused, operands)
             }
             (Op::Compute(cost) | Op::Library(cost), _) => {
                 let keep_promises = self.routine.reordered != Some(index);
                 let result = self.compute(operation, *cost, operands, mask, keep_promises);
-                let is_rounded = emitter.nest.ties.rounded.contains(&model);
+                let is_rounded = emitter.nest.ir_map.rounded.contains(&model);
                 if is_rounded { emitter.hidden(result) } else { result }
             }
         }
@@ -353,17 +358,17 @@ impl Body<'_, '_> {
     fn compute(
         &self,
         operation: &Operation,
-        cost: Cost,
+        cost: OpClass,
         operands: &[Value],
         mask: Option<Value>,
         keep_promises: bool,
     ) -> Value {
         let b = &self.emitter.b;
-        let model = self.emitter.nest.ties.value(operation.value);
+        let model = self.emitter.nest.ir_map.value(operation.value);
         let call = complex_call(model);
         // A function of the C library, such as `lround`, may signal on an idle lane's NaN.
         let may_signal =
-            cost == Cost::Serial && operands.iter().any(|operand| operand.ty().holds_floats());
+            cost == OpClass::Serial && operands.iter().any(|operand| operand.ty().holds_floats());
         let mask = match call.unwrap_or(model).is_speculatable() {
             true => self.edge().filter(|_| may_signal),
             false => mask,
@@ -392,12 +397,12 @@ impl Body<'_, '_> {
         }) else {
             return scalar(operands, mask.map(|mask| b.any(mask)));
         };
-        if cost == Cost::Rare {
+        if cost == OpClass::Rare {
             return self.rarely(mask, b.vector(model.ty(), width), operands, &once);
         }
         let is_call = model.is(Opcode::LLVMCall);
         let fixed = |position: usize| is_call && model.stays_scalar(position);
-        if cost == Cost::Serial
+        if cost == OpClass::Serial
             || (0..operands.len())
                 .any(|position| fixed(position) && b.lanes_of(operands[position]).is_some())
         {

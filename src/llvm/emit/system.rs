@@ -1,8 +1,7 @@
 //! Asks the operating system for memory, and writes to its standard error.
 
-use super::builder::{Builder, Predicate::*};
-use crate::llvm::ir::{Opcode::*, Value};
-use crate::llvm::platform::{Architecture, Platform, System, errno_function};
+use crate::llvm::bindings::{Builder, Opcode::*, Predicate::*, Value};
+use crate::llvm::host::platform::{Architecture, Platform, System, errno_function};
 use itertools::Itertools;
 
 const PROT_READ_WRITE: i64 = 3;

@@ -3,8 +3,8 @@
 use super::system::keeping_errno;
 use super::{Emitter, Key, Transfer};
 use crate::ast::For;
-use crate::llvm::ir::{Opcode::*, Value};
-use crate::llvm::platform::Architecture;
+use crate::llvm::bindings::{Opcode::*, Value};
+use crate::llvm::host::platform::Architecture;
 use itertools::Itertools;
 
 /// Room for one value of any type that the guard may have loaded.

@@ -1,8 +1,7 @@
 //! Counts how often each version of a nest runs, and prints that when the program exits.
 
-use super::builder::{Builder, Predicate::*, Variable};
 use super::{Emitter, system};
-use crate::llvm::ir::{Function, Opcode::*, Value};
+use crate::llvm::bindings::{Builder, Function, Opcode::*, Predicate::*, Value, Variable};
 
 const FAST: usize = 0;
 const ORIGINAL: usize = 1;

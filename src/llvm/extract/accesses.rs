@@ -1,12 +1,10 @@
 //! Groups the region's loads and stores into arrays, and finds their subscripts.
 
-use super::assumptions::Demand;
+use super::Extractor;
 use super::bases::Address;
-use super::{Extractor, Source};
 use crate::isl::{Dim, Map, PwAff, Set};
-use crate::llvm::analyses::Loop;
-use crate::llvm::effects::Effect;
-use crate::llvm::ir::{Block, Opcode, Type, Value};
+use crate::llvm::bindings::{Block, Loop, Opcode, Type, Value};
+use crate::llvm::detect::effects::Effect;
 use crate::scev::{
     Atom, Class, Expr, Invalid, Kind, Polynomial, Products, Requirement, RequirementKind, Shape,
     delinearise,
@@ -24,19 +22,19 @@ const MAX_ARRAYS: usize = 32;
 pub(super) type Sites = HashMap<Value, Vec<Access>>;
 
 /// One use of a pointer.
-struct Touch {
-    instruction: Value,
+pub(super) struct PointerUse {
+    pub instruction: Value,
     block: Block,
     pointer: Value,
     writes: bool,
-    ty: Type,
+    pub ty: Type,
     address: Address,
     offset: Result<Expr, Invalid>,
     /// In bytes.
     length: Result<Expr, Invalid>,
 }
 
-impl Touch {
+impl PointerUse {
     /// Makes a large member an array of its own.
     fn enter_member(&mut self) {
         if let Some((start, back)) = self.address.member.take() {
@@ -68,7 +66,7 @@ impl Extractor<'_> {
             }
         }
         self.join_fixed_rows(&mut touches);
-        touches.iter_mut().for_each(Touch::enter_member);
+        touches.iter_mut().for_each(PointerUse::enter_member);
         let mut sites = Sites::new();
         let bases = touches.iter().fold(vec![], |mut bases: Vec<Base>, touch| {
             bases.extend(Some(touch.address.base.clone()).filter(|base| !bases.contains(base)));
@@ -80,12 +78,12 @@ impl Extractor<'_> {
             let own = touches.iter().filter(|touch| touch.address.base == base).collect_vec();
             accesses.extend(own.iter().map(|touch| touch.instruction).zip(self.build_array(&own)?));
         }
-        self.confirm_exchanges(&accesses)?;
+        self.confirm_guesses(&accesses)?;
         let roots = touches.iter().flat_map(|touch| touch.address.base.pointers());
         let used = self.used_invariants(roots);
         let row_loads =
             touches.iter().filter(|touch| matches!(touch.address.base, Base::Rows { .. }));
-        let lengths = self.length_loads.iter().filter(|each| used.contains(&each.id));
+        let lengths = self.row_lengths.loads.iter().filter(|each| used.contains(&each.id));
         let row_loads = row_loads
             .map(|touch| touch.address.root)
             .chain(lengths.map(|each| each.load))
@@ -110,7 +108,7 @@ impl Extractor<'_> {
         instruction: Value,
         pointer: Value,
         writes: bool,
-    ) -> Result<Touch, Rejection> {
+    ) -> Result<PointerUse, Rejection> {
         let block = self.region.blocks[self.positions[&instruction].0];
         let address = self
             .address(pointer, block)
@@ -122,22 +120,22 @@ impl Extractor<'_> {
         };
         let length = match instruction.is(Opcode::LLVMCall) {
             true => self
-                .mirror_value(instruction.operand(2), block)
+                .read_value(instruction.operand(2), block)
                 .map(|length| Expr::new(128, Kind::ZeroExtend(length))),
             false => Ok(Expr::constant(64, self.module.stored_size(ty).into())),
         };
-        let offset = self.mirror_subscript(address.offset, block).and_then(|own| {
+        let offset = self.read_subscript(address.offset, block).and_then(|own| {
             let offset = address.moved.iter().cloned().fold(own, Expr::plus);
             if self.has_row_length(&offset) { Err(Invalid::Loaded) } else { Ok(offset) }
         });
-        Ok(Touch { instruction, block, pointer, writes, ty, offset, length, address })
+        Ok(PointerUse { instruction, block, pointer, writes, ty, offset, length, address })
     }
 
     /// `table[0][j]` has a base that does not change, but belongs with the `table[i][j]` beside it.
-    fn join_fixed_rows(&mut self, touches: &mut [Touch]) {
+    fn join_fixed_rows(&mut self, touches: &mut [PointerUse]) {
         let tables = touches.iter().map(|touch| touch.address.base.clone()).collect_vec();
         for (index, base) in (0..touches.len()).cartesian_product(&tables) {
-            let Touch { address, block, .. } = &mut touches[index];
+            let PointerUse { address, block, .. } = &mut touches[index];
             if let (Base::Pointer(_), Base::Rows { stride, .. }) = (&address.base, base)
                 && address.root.is(Opcode::LLVMLoad)
                 && let Ok(row) =
@@ -162,7 +160,7 @@ impl Extractor<'_> {
             .unwrap_or_default()
     }
 
-    fn build_array(&mut self, touches: &[&Touch]) -> Result<Vec<Access>, Rejection> {
+    fn build_array(&mut self, touches: &[&PointerUse]) -> Result<Vec<Access>, Rejection> {
         let (first, id) = (touches[0], ArrayId(self.scop.arrays.len()));
         let name = self.array_name(
             first.address.named,
@@ -172,7 +170,7 @@ impl Extractor<'_> {
         let affine = touches.iter().filter(|touch| touch.affine().is_some()).copied().collect_vec();
         let (offsets, lengths) = self.offsets(&affine)?;
         self.limit_parameters()?;
-        let plain = |touch: &&&Touch| !touch.instruction.is(Opcode::LLVMCall);
+        let plain = |touch: &&&PointerUse| !touch.instruction.is(Opcode::LLVMCall);
         let sizes =
             touches.iter().filter(plain).map(|touch| i128::from(self.module.stored_size(touch.ty)));
         let unit = sizes
@@ -195,7 +193,7 @@ impl Extractor<'_> {
             let claim = if written { self.distinct(id, &shape, &affine, &parts)? } else { None };
             let hopeless = match &claim {
                 Some(Claim::Avoid(set)) => {
-                    self.blocks[&first.block].domain.params().is_subset(set)?
+                    self.domains.blocks[&first.block].domain.params().is_subset(set)?
                 }
                 _ => false,
             };
@@ -236,7 +234,7 @@ impl Extractor<'_> {
         let mut accesses = vec![];
         for touch in touches {
             let (domain, depth) =
-                (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
+                (self.domains.blocks[&touch.block].domain.clone(), self.depth(touch.block));
             let row = touch
                 .address
                 .row
@@ -250,7 +248,7 @@ impl Extractor<'_> {
                 }
                 None => (None, domain.to(&self.anywhere(touch, shape.strides.len(), element))),
             };
-            let certain = subscripts.is_some() && self.blocks[&touch.block].exact;
+            let certain = subscripts.is_some() && self.domains.blocks[&touch.block].exact;
             let kind = match touch.writes {
                 true if certain => AccessKind::MustWrite,
                 true => AccessKind::MayWrite,
@@ -266,7 +264,7 @@ impl Extractor<'_> {
     }
 
     /// The elements that a subscript which depends on data may name: all, unless its type is narrow.
-    fn anywhere(&self, touch: &Touch, dimensions: usize, element: i64) -> Set {
+    fn anywhere(&self, touch: &PointerUse, dimensions: usize, element: i64) -> Set {
         let all = self.translator.space(dimensions).universe();
         let narrow = || {
             let (low, high) = self
@@ -287,7 +285,7 @@ impl Extractor<'_> {
     /// The offset and the length of each access, in bytes.
     fn offsets(
         &mut self,
-        touches: &[&Touch],
+        touches: &[&PointerUse],
     ) -> Result<(Vec<Polynomial>, Vec<Polynomial>), Rejection> {
         let exprs = touches.iter().filter_map(|touch| touch.affine()).collect_vec();
         let strided = exprs.iter().any(|(offset, _)| offset.class() == Ok(Class::Strided));
@@ -299,62 +297,10 @@ impl Extractor<'_> {
             self.take_requirements(touch.block, touch.instruction);
         }
         if let Some(first) = touches.first() {
-            self.assume_contiguous(first, &mut offsets)?;
+            self.guess(|guess, extractor| guess.offsets(extractor, first, &mut offsets))
+                .transpose()?;
         }
         Ok((offsets, lengths))
-    }
-
-    /// Where every counter steps by a stride in bytes that a descriptor holds, as for Fortran's
-    /// assumed-shape arrays, assumes that the first of those strides is the size of an element.
-    fn assume_contiguous(
-        &mut self,
-        first: &Touch,
-        offsets: &mut [Polynomial],
-    ) -> Result<(), Rejection> {
-        let size = i128::from(self.module.stored_size(first.ty));
-        let loaded = |stride: Polynomial| {
-            let (&[atom @ Atom::Parameter(index)], 1 | -1) = stride.terms().exactly_one().ok()?
-            else {
-                return None;
-            };
-            let Kind::Unknown(leaf) = &*self.translator.parameters[index].expr.kind else {
-                return None;
-            };
-            let (Source::Inside(load) | Source::Outside(load)) = self.source(leaf.id) else {
-                return None;
-            };
-            let field = self.evolution.pointer_offset(
-                self.evolution
-                    .of(Some(load).filter(|load| load.is(Opcode::LLVMLoad))?.operand(0), None)?,
-            );
-            Some((self.evolution.parts(field).leaf?.integer()?, atom))
-        };
-        let strides = offsets.iter().flat_map(|offset| offset.strides().into_values());
-        let Some((_, unit)) = strides
-            .map(loaded)
-            .collect::<Option<Vec<_>>>()
-            .and_then(|all| all.into_iter().min())
-            .filter(|_| size > 1)
-        else {
-            return Ok(());
-        };
-        for offset in offsets {
-            let (steps, rest) = offset.divide(&Polynomial::atom(unit))?;
-            *offset = rest.add(&steps.scale(size)?)?;
-        }
-        let requirement = Requirement {
-            kind: RequirementKind::Divisible,
-            value: Polynomial::atom(unit),
-            low: size,
-            high: size,
-        };
-        self.assume(
-            AssumptionKind::Stride,
-            self.region.first(),
-            first.instruction,
-            Demand::Meet(requirement),
-        );
-        Ok(())
     }
 
     /// Delinearises offsets in terms of the source's indices. Counted from 0, `a[i][j]` with `j`
@@ -408,7 +354,7 @@ impl Extractor<'_> {
             .find_map(|phi| Some((phi, self.induction_step(phi).filter(|step| step.abs() == 1)?)));
         let start = index.and_then(|(phi, step)| {
             let ((from, start), _) = self.phi_inputs(phi)?;
-            let start = self.mirror_value(start, from).ok()?;
+            let start = self.read_value(start, from).ok()?;
             let start = self.translator.value(&start, Products::Whole).ok()?;
             Some(start.map(|atoms, factor| {
                 if matches!(atoms, [Atom::Counter(_)]) {
@@ -429,7 +375,7 @@ impl Extractor<'_> {
     }
 
     /// Moves one row between neighbouring subscripts, where only that brings the inner one in range.
-    fn carry(&mut self, shape: &mut Shape, touches: &[&Touch]) -> Result<(), Rejection> {
+    fn carry(&mut self, shape: &mut Shape, touches: &[&PointerUse]) -> Result<(), Rejection> {
         for inner in (1..shape.strides.len()).rev() {
             let Some(length) = Self::row_length(shape, inner)? else { continue };
             for (subscripts, touch) in shape.subscripts.iter_mut().zip(touches) {
@@ -441,7 +387,7 @@ impl Extractor<'_> {
                     continue;
                 }
                 let (domain, depth) =
-                    (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
+                    (self.domains.blocks[&touch.block].domain.clone(), self.depth(touch.block));
                 for rows in [0, 1, -1] {
                     let moved = subscripts[inner].add(&length.scale(rows)?)?;
                     let value = self.translator.affine(&moved, depth)?;
@@ -485,13 +431,13 @@ impl Extractor<'_> {
     fn subscripts(
         &mut self,
         shape: &Shape,
-        touches: &[&Touch],
+        touches: &[&PointerUse],
         lengths: &[Polynomial],
     ) -> Result<Vec<(Vec<PwAff>, Map)>, Rejection> {
         let mut all = vec![];
         for ((subscripts, touch), length) in shape.subscripts.iter().zip(touches).zip(lengths) {
             let (domain, depth) =
-                (self.blocks[&touch.block].domain.clone(), self.depth(touch.block));
+                (self.domains.blocks[&touch.block].domain.clone(), self.depth(touch.block));
             let functions = subscripts
                 .iter()
                 .map(|subscript| Ok(self.translator.affine(subscript, depth)?.coalesce()));
@@ -526,7 +472,7 @@ impl Extractor<'_> {
         &mut self,
         id: ArrayId,
         shape: &Shape,
-        touches: &[&Touch],
+        touches: &[&PointerUse],
         parts: &[(Vec<PwAff>, Map)],
     ) -> Result<Option<Claim>, Rejection> {
         let Some(touched) =

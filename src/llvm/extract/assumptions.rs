@@ -2,7 +2,7 @@
 
 use super::Extractor;
 use crate::isl::{PwAff, Set};
-use crate::llvm::ir::{Block, Opcode, Value};
+use crate::llvm::bindings::{Block, Opcode, Value};
 use crate::scev::{Atom, Class, Invalid, InvariantId, Polynomial, Requirement, RequirementKind};
 use crate::scop::{Assumption, AssumptionKind, Claim, Rejection, Stride};
 use itertools::Itertools;
@@ -57,7 +57,7 @@ impl Extractor<'_> {
     /// Applies the translator's requirements to every iteration of `block`.
     pub(super) fn take_requirements(&mut self, block: Block, cause: Value) {
         // What a phi's next value supposes comes before its latch is described.
-        let leader = |of: Block| self.blocks.get(&of).map_or(of, |facts| facts.leader);
+        let leader = |of: Block| self.domains.blocks.get(&of).map_or(of, |facts| facts.leader);
         let alike = self.pending.iter().filter(|earlier| leader(earlier.block) == leader(block));
         let met = alike.filter_map(|earlier| match &earlier.demand {
             Demand::Meet(requirement) => Some(requirement),
@@ -82,7 +82,7 @@ impl Extractor<'_> {
         // Stating a claim may name a product of parameters, which brings a requirement of its own.
         while let Some(pending) = self.pending.get(claims.len()) {
             let (block, cause, domain) =
-                (pending.block, pending.cause, self.blocks[&pending.block].domain.clone());
+                (pending.block, pending.cause, self.domains.blocks[&pending.block].domain.clone());
             claims.push(match &pending.demand {
                 Demand::Avoid(set) => Claim::Avoid(set.intersect(&domain).params()),
                 Demand::Equal(length, bytes) => {
@@ -220,7 +220,7 @@ impl Extractor<'_> {
         for promise in promises.filter(|promise| promise.operand(0).is(Opcode::LLVMICmp)).take(32) {
             let known = self.mark();
             let condition = self
-                .mirror_condition(promise.operand(0), first)
+                .read_condition(promise.operand(0), first)
                 .ok()
                 .filter(|condition| condition.class() == Ok(Class::Parameter));
             let set = condition.and_then(|condition| self.translator.set(&condition, 0).ok());

@@ -1,10 +1,8 @@
 //! Tells which array an address belongs to, and which arrays may overlap.
 
-use super::exchange::Exchange;
-use super::{Extractor, Source};
-use crate::llvm::analyses::Scev;
-use crate::llvm::effects::Effect;
-use crate::llvm::ir::{Block, Opcode, Value};
+use super::{Extractor, InvariantSource};
+use crate::llvm::bindings::{Block, Opcode, Scev, Value};
+use crate::llvm::detect::effects::Effect;
 use crate::scev::{Expr, Invalid, InvariantId};
 use crate::scop::{Array, ArrayId, Base, ERRNO_BYTES};
 use itertools::Itertools;
@@ -30,9 +28,7 @@ impl Extractor<'_> {
         let (root, offset) = self.split_pointer(pointer, at)?;
         let why = match self.invariant(root) {
             Ok(id) => {
-                let member = self
-                    .member(pointer, at)
-                    .and_then(|(start, back)| Some((self.invariant(start).ok()?, back)));
+                let member = self.guess(|guess, extractor| guess.member(extractor, pointer, at));
                 let base = Base::Pointer(id);
                 return Ok(Address {
                     base,
@@ -46,8 +42,10 @@ impl Extractor<'_> {
             }
             Err(why) => why,
         };
-        if let Some(swapped) = self.swapped_address(root, offset, at) {
-            return Ok(swapped);
+        if let Some(guessed) =
+            self.guess(|guess, extractor| guess.varying_pointer(extractor, root, offset, at))
+        {
+            return Ok(guessed);
         }
         match root.opcode() {
             Some(Opcode::LLVMLoad) => self.row_address(root, offset, at, None),
@@ -73,44 +71,10 @@ impl Extractor<'_> {
     /// An address behind a pointer that keeps moving on through several loops.
     fn moving_address(&mut self, phi: Value, offset: Scev, at: Block) -> Option<Address> {
         let ((from, start), _) = self.phi_inputs(phi)?;
-        let progress = self.mirror_at(at).progress(phi)?;
+        let progress = self.reader_at(at).progress(phi)?;
         let mut address = self.address(start, from).ok()?;
-        address.moved.extend([self.mirror(address.offset, from).ok()?, progress]);
+        address.moved.extend([self.read_scev(address.offset, from).ok()?, progress]);
         Some(Address { offset, ..address })
-    }
-
-    /// An address behind one of two pointers that a loop exchanges in every iteration.
-    fn swapped_address(&mut self, root: Value, offset: Scev, at: Block) -> Option<Address> {
-        let Exchange { values, parity } = self.exchange(root, at)?;
-        let named = match self.source(values[0]) {
-            Source::Outside(value) | Source::Inside(value) => value,
-            Source::Expression(_) => root,
-        };
-        Some(Address {
-            base: Base::Swapped(values),
-            named,
-            row: Some(parity),
-            root,
-            offset,
-            moved: vec![],
-            member: None,
-        })
-    }
-
-    /// The start of the member that `pointer` leads into, with its offset, if it lies far into a struct
-    /// or a common block. As one array, large members would seem to run into each other.
-    fn member(&self, pointer: Value, at: Block) -> Option<(Value, Expr)> {
-        const FAR: i128 = 4096;
-        let steps = std::iter::successors(Some(pointer), |last| {
-            last.stepped_type().map(|_| last.operand(0))
-        });
-        let constant = |step: Value| {
-            let parts = self.evolution.parts(self.split_pointer(step, at).ok()?.1);
-            Some((step, parts.leaf?.integer()?, parts.width))
-        };
-        let (start, bytes, width) = steps.skip(1).find_map(constant)?;
-        let rows = self.row_sizes(pointer).into_iter().max().unwrap_or(0);
-        (bytes >= FAR.max(16 * rows)).then(|| (start, Expr::constant(width, -bytes)))
     }
 
     /// What a header's phi receives from outside its loop, and from the latch.
@@ -149,7 +113,7 @@ impl Extractor<'_> {
     pub(super) fn find_dead_arrays(&mut self) {
         let is_dead = |array: &ArrayId| match self.scop[*array].base {
             Base::Pointer(id) => {
-                matches!(self.source(id), Source::Outside(slot) if slot.is(Opcode::LLVMAlloca) && self.has_no_other_reader(slot))
+                matches!(self.source(id), InvariantSource::Outside(slot) if slot.is(Opcode::LLVMAlloca) && self.has_no_other_reader(slot))
             }
             _ => false,
         };
@@ -174,7 +138,7 @@ impl Extractor<'_> {
 
     pub(super) fn find_overlaps(&mut self) {
         let object = |id: InvariantId| {
-            if let Source::Outside(value) = self.source(id) { Some(value) } else { None }
+            if let InvariantSource::Outside(value) = self.source(id) { Some(value) } else { None }
         };
         let pointer = |array: ArrayId| {
             if let Base::Pointer(id) = self.scop[array].base { object(id) } else { None }
@@ -198,7 +162,7 @@ impl Extractor<'_> {
             return;
         }
         let is_named = |id: &InvariantId| match self.source(*id) {
-            Source::Outside(value) => value.underlying_object().is_identified_object(),
+            InvariantSource::Outside(value) => value.underlying_object().is_identified_object(),
             _ => false,
         };
         let may_hold = |array: &Array| {

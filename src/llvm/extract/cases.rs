@@ -1,7 +1,7 @@
 //! Which outcomes of the branches on data lead to a block.
 
 use super::Extractor;
-use crate::llvm::ir::Block;
+use crate::llvm::bindings::Block;
 use crate::scop::{Arm, Rejection};
 use itertools::Itertools;
 
@@ -10,14 +10,15 @@ const MAX_CASES: usize = 16;
 impl Extractor<'_> {
     /// See [`Statement::cases`](crate::scop::Statement::cases).
     pub(super) fn cases(&mut self, block: Block) -> Result<Vec<Vec<Arm>>, Rejection> {
-        let leader = self.blocks[&block].leader;
-        if self.blocks[&block].exact {
+        let leader = self.domains.blocks[&block].leader;
+        if self.domains.blocks[&block].exact {
             return Ok(vec![vec![]]);
         }
-        if let Some(known) = self.cases.get(&leader) {
+        if let Some(known) = self.domains.cases.get(&leader) {
             return Ok(known.clone());
         }
-        let sources = self.edges.keys().filter(|(_, to)| *to == leader).map(|(from, _)| *from);
+        let sources =
+            self.domains.edges.keys().filter(|(_, to)| *to == leader).map(|(from, _)| *from);
         let earlier = sources.filter(|from| self.block_index[from] < self.block_index[&leader]);
         let earlier = earlier.sorted_by_key(|from| self.block_index[from]).collect_vec();
         let mut cases = vec![];
@@ -33,23 +34,23 @@ impl Extractor<'_> {
                 }
             }
         }
-        self.cases.insert(leader, cases.clone());
+        self.domains.cases.insert(leader, cases.clone());
         Ok(cases)
     }
 
     /// The cases in which an edge is taken, unless that also varies within the domain of `to`.
     fn cases_along(&mut self, from: Block, to: Block) -> Result<Option<Vec<Vec<Arm>>>, Rejection> {
-        let (depth, mut open) = (self.depth(from), self.blocks[&from].domain.clone());
+        let (depth, mut open) = (self.depth(from), self.domains.blocks[&from].domain.clone());
         let mut cases = self.cases(from)?;
         if let Some(left) =
             self.analyses.loop_of(from).filter(|own| !self.analyses.contains(*own, to))
         {
             // A loop's exit is taken whenever the loop is entered.
             let only = self.flow.exits(left).len() == 1
-                && self.edges.keys().filter(|(_, other)| *other == to).count() == 1;
+                && self.domains.edges.keys().filter(|(_, other)| *other == to).count() == 1;
             return Ok(only.then_some(cases));
         }
-        match &self.edges[&(from, to)] {
+        match &self.domains.edges[&(from, to)] {
             Some(chosen) => open = open.intersect(chosen),
             None => {
                 let targets = self.flow.normal_successors(from);
@@ -59,6 +60,9 @@ impl Extractor<'_> {
                 cases.iter_mut().for_each(|case| case.push(arm));
             }
         }
-        Ok(self.blocks[&to].domain.is_subset(&Self::lift(&open, self.depth(to))?)?.then_some(cases))
+        Ok(self.domains.blocks[&to]
+            .domain
+            .is_subset(&Self::lift(&open, self.depth(to))?)?
+            .then_some(cases))
     }
 }

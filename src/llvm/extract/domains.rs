@@ -5,21 +5,33 @@
 
 use super::Extractor;
 use super::assumptions::Demand;
+use super::guess::Edge;
 use crate::isl::{Dim, Set};
-use crate::llvm::analyses::Loop;
-use crate::llvm::ir::{Block, Opcode, Value};
+use crate::llvm::bindings::{Block, Loop, Opcode, Value};
 use crate::scev::{Class, Condition, Expr, Invalid, Kind};
-use crate::scop::{AssumptionKind, Reason, Rejection};
+use crate::scop::{Arm, AssumptionKind, Reason, Rejection};
 use itertools::Itertools;
 use petgraph::algo::dominators::{self, Dominators};
 use petgraph::graphmap::DiGraphMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// A branch whose condition has more pieces counts as one on data, which costs isl nothing.
 const MAX_BRANCH_PIECES: usize = 6;
 const MAX_DOMAIN_PIECES: usize = 16;
 /// Parameters in domains. Each makes every isl operation slower, which the budget does not see.
 const MAX_BOUNDING: usize = 10;
+
+/// What is known of the iterations in which blocks and edges run.
+#[derive(Default)]
+pub(super) struct Domains {
+    pub blocks: HashMap<Block, BlockFacts>,
+    /// The iterations in which an edge is chosen, or `None` if data decides.
+    pub edges: HashMap<(Block, Block), Option<Set>>,
+    /// Each loop's iterations, if it is entered.
+    pub iterations: HashMap<Loop, Set>,
+    /// The outcomes of branches on data that lead to a block, once they have been asked for.
+    pub cases: HashMap<Block, Vec<Vec<Arm>>>,
+}
 
 #[derive(Clone)]
 pub(super) struct BlockFacts {
@@ -47,24 +59,24 @@ impl Extractor<'_> {
         let mut bounding = HashSet::new();
         for &block in &self.region.blocks {
             let around = self.loops_around(block);
-            let mut domain = self.blocks[&block].domain.clone();
+            let mut domain = self.domains.blocks[&block].domain.clone();
             if let Some(own) = around.last() {
                 let header = match own.header() == block {
                     true => self.header_domain(*own)?,
-                    false => self.blocks[&own.header()].domain.clone(),
+                    false => self.domains.blocks[&own.header()].domain.clone(),
                 };
                 domain = domain.intersect(&header);
             }
-            let leader = self.blocks[&block].leader;
+            let leader = self.domains.blocks[&block].leader;
             let domain = if leader == block {
                 domain.coalesce()
             } else {
-                self.blocks[&leader].domain.clone()
+                self.domains.blocks[&leader].domain.clone()
             };
             Reason::limit("pieces in a domain", domain.piece_count()?, 4 * MAX_DOMAIN_PIECES)?;
             bounding.extend(domain.parameter_names()?);
             Reason::limit("parameters in bounds and conditions", bounding.len(), MAX_BOUNDING)?;
-            self.blocks.entry(block).and_modify(|facts| facts.domain = domain);
+            self.domains.blocks.entry(block).and_modify(|facts| facts.domain = domain);
         }
         Ok(())
     }
@@ -73,6 +85,7 @@ impl Extractor<'_> {
     fn header_domain(&mut self, of: Loop) -> Result<Set, Rejection> {
         let depth = self.depth(of.header());
         let entries = self
+            .domains
             .edges
             .iter()
             .filter(|((from, to), _)| *to == of.header() && !self.analyses.contains(of, *from));
@@ -80,8 +93,8 @@ impl Extractor<'_> {
             return Err(Reason::Irreducible.at(of.debug_location().location()));
         };
         let preheader = *preheader;
-        let all = Self::lift(&self.blocks[&preheader].domain, depth)?
-            .intersect(&self.iterations[&of])
+        let all = Self::lift(&self.domains.blocks[&preheader].domain, depth)?
+            .intersect(&self.domains.iterations[&of])
             .coalesce();
         let (mut bounded, mut endless) = (all.space().empty(), all.space().empty());
         for piece in all.pieces()? {
@@ -173,14 +186,14 @@ impl Extractor<'_> {
             };
             let mut facts =
                 match dominator.filter(|dominator| self.always_passes(level, *dominator, node)) {
-                    Some(equivalent) => self.blocks[&equivalent].clone(),
+                    Some(equivalent) => self.domains.blocks[&equivalent].clone(),
                     None => self.join(node, &own, &universe)?,
                 };
             facts.exact = entered && facts.exact_in_loop;
             match self.flow.headed_by(node).filter(|_| node != entry) {
                 Some(inner) => arrivals.extend(self.describe_loop(inner, &facts)?),
                 None => {
-                    self.blocks.insert(node, facts.clone());
+                    self.domains.blocks.insert(node, facts.clone());
                     described.push(node);
                     for (to, when) in self.branches(node)? {
                         let exact = facts.exact_in_loop && when.is_some();
@@ -261,7 +274,7 @@ impl Extractor<'_> {
             (to, Arrival { from: arrival.from, when, exact: entry.exact_in_loop })
         };
         let exits = exits.into_iter().map(outward).collect();
-        self.iterations.insert(of, iterations);
+        self.domains.iterations.insert(of, iterations);
         Ok(exits)
     }
 
@@ -306,7 +319,9 @@ impl Extractor<'_> {
                 vec![None; normal.len()]
             }
         };
-        self.edges.extend(normal.iter().map(|target| (block, *target)).zip(sets.iter().cloned()));
+        self.domains
+            .edges
+            .extend(normal.iter().map(|target| (block, *target)).zip(sets.iter().cloned()));
         Ok(normal.into_iter().zip(sets).collect())
     }
 
@@ -320,19 +335,22 @@ impl Extractor<'_> {
         let depth = self.depth(block);
         let tested = self.edge_condition(block, target);
         let affine = tested.clone().and_then(|condition| match condition.class()? {
-            Class::Strided => match self.entry_test(block, &condition) {
-                Some(rest) => Ok(rest),
-                None if exiting.is_none() && self.take_scales_as_one(&condition) => {
-                    self.edge_condition(block, target)
-                }
-                None => Err(Invalid::ScaledCounter),
-            },
+            Class::Strided => {
+                let edge = Edge {
+                    from: block,
+                    to: target,
+                    condition: &condition,
+                    may_exit: exiting.is_some(),
+                };
+                let guessed = self.guess(|guess, extractor| guess.branch(extractor, &edge));
+                guessed.unwrap_or(Err(Invalid::ScaledCounter))
+            }
             _ => Ok(condition),
         });
         let condition = affine.or_else(|why| {
             let own = exiting.filter(|_| block.successors().len() == 2).ok_or(why.clone())?;
             let count = match self.evolution.exit_count(own, block) {
-                Some(count) => self.mirror(count, block)?,
+                Some(count) => self.read_scev(count, block)?,
                 None => {
                     let leaving = tested.map(|test| {
                         if self.analyses.contains(own, target) { test.negated() } else { test }
@@ -344,7 +362,7 @@ impl Extractor<'_> {
                     if !latches.all(|latch| self.analyses.dominates(block, *latch)) {
                         return Err(why);
                     }
-                    self.mirror_at(block).steps_to_meet(&leaving).ok_or(why)?
+                    self.reader_at(block).steps_to_meet(&leaving).ok_or(why)?
                 }
             };
             let count =
@@ -364,56 +382,22 @@ impl Extractor<'_> {
         set
     }
 
-    /// Where a test that is not affine skips a loop over nothing, assumes that it never does.
-    /// Returns what is then left of `condition`.
-    fn entry_test(&mut self, block: Block, condition: &Condition) -> Option<Condition> {
-        let leads_to_loop = |next: &Block| {
-            let inner = next
-                .successors()
-                .into_iter()
-                .exactly_one()
-                .ok()
-                .and_then(|to| self.flow.headed_by(to));
-            inner.is_some_and(|inner| {
-                inner.parent() == self.analyses.loop_of(block)
-                    && self.analyses.loop_of(*next) == inner.parent()
-            })
-        };
-        let entered = block.successors().into_iter().filter(leads_to_loop).exactly_one().ok()?;
-        let own = self.analyses.loop_of(block)?;
-        let stays = block.successors().iter().all(|next| self.analyses.contains(own, *next));
-        let skipping = self.edge_condition(block, entered).ok().filter(|_| stays)?.negated();
-        let Condition::Equal(left, right) = skipping.clone() else { return None };
-        let is_lesser = |side: &Expr, other: &Expr| {
-            side.as_constant() == Some(0)
-                || side.class() == Ok(Class::Strided) && other.as_constant() != Some(0)
-        };
-        let (less, more) = if is_lesser(&left, &right) { (left, right) } else { (right, left) };
-        self.mirror_at(block).suppose(&Condition::UnsignedLess(less, more)).ok()?;
-        Some(if *condition == skipping { never() } else { never().negated() })
-    }
-
-    /// Whether the loops around `block` are bounded by all that `size` is computed from.
-    pub(super) fn bounds_loops(&self, size: &Expr, block: Block) -> bool {
-        let names = self.blocks.get(&block).and_then(|facts| facts.domain.parameter_names().ok());
-        let names = names.unwrap_or_default();
-        let bounding = self.translator.parameters.iter().filter(|each| names.contains(&each.name));
-        let bounding = bounding.flat_map(|each| each.expr.invariants()).collect_vec();
-        size.invariants().iter().all(|id| bounding.contains(id))
-    }
-
     /// When `block` goes on to `target`.
-    fn edge_condition(&mut self, block: Block, target: Block) -> Result<Condition, Invalid> {
+    pub(super) fn edge_condition(
+        &mut self,
+        block: Block,
+        target: Block,
+    ) -> Result<Condition, Invalid> {
         let (end, successors) = (block.terminator(), block.successors());
 
         if successors.iter().all_equal() {
             return Ok(never().negated());
         }
         if end.is(Opcode::LLVMBr) {
-            let condition = self.mirror_condition(end.operand(0), block)?;
+            let condition = self.read_condition(end.operand(0), block)?;
             return Ok(if successors[0] == target { condition } else { condition.negated() });
         }
-        let tested = self.mirror_value(end.operand(0), block)?;
+        let tested = self.read_value(end.operand(0), block)?;
         let is_default = successors[0] == target;
         let mut listed = never();
         for (index, _) in
@@ -447,6 +431,6 @@ fn refusal(reason: fn(Invalid) -> Reason, why: Invalid, at: Value) -> Rejection 
     if matches!(why, Invalid::Isl(_)) { Reason::Isl.into() } else { reason(why).at(at.location()) }
 }
 
-fn never() -> Condition {
+pub(super) fn never() -> Condition {
     Condition::SignedLess(Expr::constant(8, 0), Expr::constant(8, 0))
 }

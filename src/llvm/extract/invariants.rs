@@ -3,11 +3,10 @@
 //! A load counts as invariant when its address does. That the region never writes there is left to
 //! the guard's overlap check.
 
-use super::{Extractor, Source};
+use super::{Extractor, InvariantSource};
 use crate::isl::{Dim, Set};
-use crate::llvm::analyses::Scev;
-use crate::llvm::effects::Effect;
-use crate::llvm::ir::{Opcode, Type, Value};
+use crate::llvm::bindings::{Opcode, Scev, Type, Value};
+use crate::llvm::detect::effects::Effect;
 use crate::scev::{Invalid, InvariantId};
 use crate::scop::{AssumptionKind, Invariant, Op, Reason, Rejection, Risk};
 use itertools::Itertools;
@@ -36,11 +35,17 @@ struct Shape {
 }
 
 impl Extractor<'_> {
-    fn add_invariant(&mut self, source: Source, operands: Vec<InvariantId>) -> InvariantId {
-        self.ties.invariants.push(source);
+    fn add_invariant(
+        &mut self,
+        source: InvariantSource,
+        operands: Vec<InvariantId>,
+    ) -> InvariantId {
+        self.ir_map.invariants.push(source);
         let source_name = match source {
-            Source::Outside(value) | Source::Inside(value) => value.variable_name(),
-            Source::Expression(_) => None,
+            InvariantSource::Outside(value) | InvariantSource::Inside(value) => {
+                value.variable_name()
+            }
+            InvariantSource::Expression(_) => None,
         };
         self.scop.invariants.push(Invariant { source_name, operands, ..Invariant::default() });
         InvariantId(self.scop.invariants.len() - 1)
@@ -50,7 +55,7 @@ impl Extractor<'_> {
         if let Some(known) = self.invariants.by_expression.get(&scev) {
             return *known;
         }
-        let id = self.add_invariant(Source::Expression(scev), vec![]);
+        let id = self.add_invariant(InvariantSource::Expression(scev), vec![]);
         self.invariants.by_expression.insert(scev, id);
         id
     }
@@ -60,7 +65,7 @@ impl Extractor<'_> {
             return known.clone();
         }
         let found = match self.is_inside(value) {
-            false => Ok(self.add_invariant(Source::Outside(value), vec![])),
+            false => Ok(self.add_invariant(InvariantSource::Outside(value), vec![])),
             true if self.invariants.chain == MAX_CHAIN => Err(Invalid::TooComplex),
             true => {
                 self.invariants.chain += 1;
@@ -110,7 +115,7 @@ impl Extractor<'_> {
             operands,
             only: special.then_some(instruction),
         };
-        let is_exact = |block| self.blocks.get(&block).is_some_and(|facts| facts.exact);
+        let is_exact = |block| self.domains.blocks.get(&block).is_some_and(|facts| facts.exact);
         let is_new = !self.invariants.by_shape.contains_key(&shape);
         if is_new && self.may_trap(instruction) && !instruction.block().is_some_and(is_exact) {
             return Err(varying);
@@ -131,8 +136,9 @@ impl Extractor<'_> {
 
     fn invariant_of(&mut self, shape: Shape, site: Value) -> InvariantId {
         let known = self.invariants.by_shape.get(&shape).copied();
-        let id = known
-            .unwrap_or_else(|| self.add_invariant(Source::Inside(site), shape.operands.clone()));
+        let id = known.unwrap_or_else(|| {
+            self.add_invariant(InvariantSource::Inside(site), shape.operands.clone())
+        });
         self.invariants.by_shape.insert(shape, id);
         self.invariants.sites.entry(id).or_default().push(site);
         id
@@ -227,7 +233,7 @@ impl Extractor<'_> {
         });
         let mut loads: Vec<Value> = vec![];
         for id in self.used_invariants(bases.chain(operands)) {
-            let Source::Inside(instruction) = self.source(id) else { continue };
+            let InvariantSource::Inside(instruction) = self.source(id) else { continue };
             let is_length = self.scop.invariants[id.0].length.is_some();
             if is_length || self.may_trap(instruction) {
                 self.scop.invariants[id.0].risk = Some(self.risk(id, instruction, &loads)?);
@@ -249,7 +255,7 @@ impl Extractor<'_> {
         let clobbers =
             |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
         let first_clobber = self.writers.iter().find(clobbers).map(|writer| self.positions[writer]);
-        let is_load = |operand: &InvariantId| matches!(self.source(*operand), Source::Inside(value) if value.is(Opcode::LLVMLoad));
+        let is_load = |operand: &InvariantId| matches!(self.source(*operand), InvariantSource::Inside(value) if value.is(Opcode::LLVMLoad));
         let mut from = self.scop.invariants[id.0].operands.clone();
         while !from.is_empty() && !from.iter().any(is_load) {
             from = from
@@ -262,7 +268,7 @@ impl Extractor<'_> {
         let mut risk =
             Risk { computed: vec![], needed: self.scop.context.space().empty(), after: vec![] };
         for site in sites {
-            let facts = &self.blocks[&self.region.blocks[self.positions[site].0]];
+            let facts = &self.domains.blocks[&self.region.blocks[self.positions[site].0]];
             risk.needed = risk.needed.union(&facts.domain.params()).coalesce();
             // If a store may change what was loaded, only what precedes every such store is certain.
             let overtaken =

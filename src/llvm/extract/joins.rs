@@ -1,10 +1,10 @@
 //! A phi after branches, as the choice that those branches make.
 
-use super::mirror::{Mirror, limited};
-use crate::llvm::ir::{Block, Opcode, Value};
+use super::expressions::{ExprReader, limited};
+use crate::llvm::bindings::{Block, Opcode, Value};
 use crate::scev::Expr;
 
-impl Mirror<'_, '_> {
+impl ExprReader<'_, '_> {
     /// The value of a phi that is in no loop's header, such as a mirrored index at a border.
     pub(super) fn joined_phi(&mut self, phi: Value) -> Option<Expr> {
         let (analyses, join) = (self.extractor.analyses, phi.block()?);

@@ -5,35 +5,37 @@ mod assumptions;
 mod bases;
 mod cases;
 mod domains;
-mod exchange;
+mod expressions;
+mod guess;
 mod invariants;
 mod joins;
-mod mirror;
 mod recurrences;
 mod rows;
-mod scales;
 mod statements;
 mod variables;
 
-use super::analyses::{Analyses, Evolution, Loop, Scev};
-use super::contraction::Fused;
-use super::detect::Region;
-use super::effects::{Effect, Errno, cost, effect};
-use super::flow::Flow;
-use super::ir::{Block, Function, Module, Opcode, Value};
-use super::platform::errno_function;
+pub use guess::Guesses;
+
 use crate::isl::{Ctx, Dim, Set};
+use crate::llvm::bindings::{
+    Analyses, Block, Evolution, Function, Loop, Module, Opcode, Scev, Value,
+};
+use crate::llvm::detect::Region;
+use crate::llvm::detect::control_flow::ControlFlow;
+use crate::llvm::detect::effects::{Effect, Errno, effect, op_class};
+use crate::llvm::host::platform::errno_function;
+use crate::llvm::preserve::contraction::Fused;
 use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
-use crate::scop::{self, Cost, LoopId, Reason, Rejection, Scop, SourceIndex, ValueId};
+use crate::scop::{self, LoopId, OpClass, Reason, Rejection, Scop, SourceIndex, ValueId};
 use itertools::Itertools;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_MEMORY_ACCESSES: usize = 256;
 const MAX_PARAMETERS: usize = 32;
 
 /// Where an invariant value comes from.
 #[derive(Clone, Copy, Debug)]
-pub enum Source {
+pub enum InvariantSource {
     /// A constant, or a value that is ready when the region starts.
     Outside(Value),
     /// An expression over values from outside, such as the iteration count of a loop around.
@@ -44,20 +46,22 @@ pub enum Source {
 
 /// What ties a [`Scop`] to the IR.
 #[derive(Debug, Default)]
-pub struct Ties {
+pub struct IrMap {
     /// Indexed by [`ValueId`].
     pub values: Vec<Value>,
     /// Indexed by [`InvariantId`].
-    pub invariants: Vec<Source>,
+    pub invariants: Vec<InvariantSource>,
     /// The loops outside the region, around it or before it, whose counters it uses.
     pub counted: HashSet<Loop>,
     /// The sums that the plain build fuses with a product. Their operations have three operands.
     pub fused: HashMap<Value, Fused>,
     /// The products that it rounds before it adds them.
     pub rounded: HashSet<Value>,
+    /// The names of the guesses that extraction has made.
+    pub guesses: BTreeSet<&'static str>,
 }
 
-impl Ties {
+impl IrMap {
     pub fn value(&self, id: ValueId) -> Value {
         self.values[id.0]
     }
@@ -68,7 +72,7 @@ impl Ties {
 type Position = (usize, usize);
 
 struct Extractor<'a> {
-    flow: &'a Flow,
+    flow: &'a ControlFlow,
     region: &'a Region,
     analyses: Analyses,
     evolution: Evolution,
@@ -78,36 +82,29 @@ struct Extractor<'a> {
     block_index: HashMap<Block, usize>,
     /// The stores, and the calls that write memory.
     writers: Vec<Value>,
-    ties: Ties,
+    ir_map: IrMap,
     value_ids: HashMap<Value, ValueId>,
     translator: Translator,
     invariants: invariants::Invariants,
-    blocks: HashMap<Block, domains::BlockFacts>,
-    edges: HashMap<(Block, Block), Option<Set>>,
-    iterations: HashMap<Loop, Set>,
-    cases: HashMap<Block, Vec<Vec<scop::Arm>>>,
+    domains: domains::Domains,
     pending: Vec<assumptions::Pending>,
-    length_loads: Vec<rows::LengthLoad>,
-    /// Whether the place of a length in its table is being worked out.
-    is_placing_row: bool,
+    row_lengths: rows::RowLengths,
     /// The loads of bounds, pointers and rows, which the guard shows not to change.
     guard_loads: Vec<Value>,
-    /// The stores that are taken to be the only ones to their places, since they swap two values.
-    swapping_stores: HashSet<Value>,
-    /// Factors of counters that are taken to be 1.
-    unit_scales: HashSet<InvariantId>,
+    guesses: Guesses,
     /// Last, since it holds the isl context.
     scop: Scop,
 }
 
 /// Models `region`, which belongs to a copy of the function called `name`.
 pub fn extract(
-    flow: &Flow,
+    flow: &ControlFlow,
     region: &Region,
     name: &str,
     ctx: &Ctx,
-) -> Result<(Scop, Ties), Rejection> {
-    let mut extractor = Extractor::new(flow, region, name, ctx);
+    guesses: Guesses,
+) -> Result<(Scop, IrMap), Rejection> {
+    let mut extractor = Extractor::new(flow, region, name, ctx, guesses);
     extractor.check_effects()?;
     extractor.build_domains()?;
     let sites = extractor.build_accesses()?;
@@ -120,11 +117,18 @@ pub fn extract(
     extractor.find_dead_arrays();
     extractor.find_ways_to_errno();
     extractor.limit_parameters()?;
-    Ok((extractor.scop, extractor.ties))
+    log::debug!("{}: guessed {:?}", extractor.scop.region.0, extractor.ir_map.guesses);
+    Ok((extractor.scop, extractor.ir_map))
 }
 
 impl<'a> Extractor<'a> {
-    fn new(flow: &'a Flow, region: &'a Region, name: &str, ctx: &Ctx) -> Self {
+    fn new(
+        flow: &'a ControlFlow,
+        region: &'a Region,
+        name: &str,
+        ctx: &Ctx,
+        guesses: Guesses,
+    ) -> Self {
         let function = region.first().function();
         let numbered = region.blocks.iter().enumerate().flat_map(|(index, block)| {
             region
@@ -145,20 +149,15 @@ impl<'a> Extractor<'a> {
             positions: numbered.collect(),
             block_index: region.blocks.iter().copied().zip(0..).collect(),
             writers: region.instructions().filter(writes).collect(),
-            ties: Ties::default(),
+            ir_map: IrMap::default(),
             value_ids: HashMap::new(),
             translator: Translator::new(ctx),
             invariants: invariants::Invariants::default(),
-            blocks: HashMap::new(),
-            edges: HashMap::new(),
-            iterations: HashMap::new(),
-            cases: HashMap::new(),
+            domains: domains::Domains::default(),
             pending: vec![],
-            length_loads: vec![],
-            is_placing_row: false,
+            row_lengths: rows::RowLengths::default(),
             guard_loads: vec![],
-            swapping_stores: HashSet::new(),
-            unit_scales: HashSet::new(),
+            guesses,
             scop: Scop {
                 function: name.to_owned(),
                 region: (region.loops[0].header().label(), region.last().label()),
@@ -245,8 +244,8 @@ impl<'a> Extractor<'a> {
 
     fn value_id(&mut self, value: Value) -> ValueId {
         *self.value_ids.entry(value).or_insert_with(|| {
-            self.ties.values.push(value);
-            ValueId(self.ties.values.len() - 1)
+            self.ir_map.values.push(value);
+            ValueId(self.ir_map.values.len() - 1)
         })
     }
 
@@ -283,7 +282,7 @@ impl<'a> Extractor<'a> {
         let is_root = |call: Value| {
             inside(&&call)
                 && matches!(self.effect(call), Effect::SetsErrno(_))
-                && cost(call) == Cost::Divide
+                && op_class(call) == OpClass::Divide
         };
         scop::Overhead {
             checks: self
@@ -313,7 +312,7 @@ impl<'a> Extractor<'a> {
             counters.filter(|phi| phi.variable_name().is_some() || subscripts(*phi)).min_by_key(
                 |phi| (phi.variable_name().is_none(), !ends_loop(*phi), !subscripts(*phi)),
             )?;
-        let expr = self.mirror_value(phi, header).ok()?;
+        let expr = self.read_value(phi, header).ok()?;
         // The index only labels iterations, so it adds no parameter and no assumption to the model.
         let known = self.mark();
         let value = self.translator.function(&expr, depth);
@@ -373,7 +372,7 @@ impl<'a> Extractor<'a> {
             waiting.extend(parts.operands.into_iter().filter(|operand| seen.insert(*operand)));
             if let Some(leaf) = parts.leaf.filter(|leaf| self.is_inside(*leaf)) {
                 leaves.push(leaf);
-                let dividend = mirror::divides(leaf).then(|| leaf.operand(0));
+                let dividend = expressions::divides(leaf).then(|| leaf.operand(0));
                 waiting.extend(dividend.and_then(expression).filter(|own| seen.insert(*own)));
             }
         }
@@ -388,8 +387,8 @@ impl<'a> Extractor<'a> {
         )
     }
 
-    fn source(&self, id: InvariantId) -> Source {
-        self.ties.invariants[id.0]
+    fn source(&self, id: InvariantId) -> InvariantSource {
+        self.ir_map.invariants[id.0]
     }
 }
 

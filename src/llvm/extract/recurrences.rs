@@ -3,12 +3,9 @@
 //! A phi's next value is mirrored with a placeholder for the phi itself. If that gives the
 //! placeholder plus something fixed, the phi is a recurrence.
 
-use super::mirror::Mirror;
-use crate::llvm::analyses::{Loop, Scev};
-use crate::llvm::ir::Value;
-use crate::scev::{
-    Class, Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
-};
+use super::expressions::ExprReader;
+use crate::llvm::bindings::{Loop, Value};
+use crate::scev::{Class, Condition, Division, Expr, InvariantId, Kind, Leaf, Over, signed_range};
 
 /// Stands for a phi whose closed form is being looked for.
 const PLACEHOLDER: InvariantId = InvariantId(usize::MAX);
@@ -17,7 +14,7 @@ pub(super) fn is_provisional(expr: &Expr) -> bool {
     expr.invariants().contains(&PLACEHOLDER)
 }
 
-impl Mirror<'_, '_> {
+impl ExprReader<'_, '_> {
     /// The value of a header's phi, within its loop or after it.
     pub(super) fn header_phi(&mut self, phi: Value) -> Option<Expr> {
         let start = self.start_of(phi)?;
@@ -145,43 +142,5 @@ impl Mirror<'_, '_> {
         };
         let exact = exact.and(at_least(&size, 1));
         self.suppose(&exact).ok().map(|()| count)
-    }
-}
-
-/// Whether a value is what is left of a length from which a run-time amount is taken again and again.
-fn is_remaining_length(value: &Expr) -> bool {
-    let shrinks =
-        matches!(&*value.kind, Kind::Recurrence { step, .. } if step.strip_factor().0 < 0);
-    shrinks && value.class() == Ok(Class::Strided)
-}
-
-impl Mirror<'_, '_> {
-    /// An unsigned minimum. Where it cuts the last chunk of an array short, it is taken not to.
-    pub(super) fn whole_chunk(
-        &mut self,
-        sources: &[Scev],
-        operands: Vec<Expr>,
-    ) -> Result<Expr, Invalid> {
-        let least = |all: Vec<Expr>| match &all[..] {
-            [only] => only.clone(),
-            _ => Expr::new(all[0].width, Kind::Extreme(Extreme::UnsignedMin, all)),
-        };
-        let (mut left, mut sizes) = (vec![], vec![]);
-        for (source, operand) in sources.iter().zip(operands) {
-            // A closed form that was found without an operand is only true where that is not the least.
-            if is_provisional(&operand) {
-                self.passed_over.push(*source);
-            }
-            let is_left = self.passed_over.contains(source) || is_remaining_length(&operand);
-            if is_left { &mut left } else { &mut sizes }.push(operand);
-        }
-        if sizes.is_empty() {
-            return Ok(least(left));
-        }
-        let size = least(sizes);
-        for rest in left {
-            self.suppose(&Condition::UnsignedLess(rest, size.clone()).negated())?;
-        }
-        Ok(size)
     }
 }

@@ -5,9 +5,8 @@
 
 use super::assumptions::Demand;
 use super::bases::Address;
-use super::{Extractor, Source};
-use crate::llvm::analyses::Scev;
-use crate::llvm::ir::{Block, Opcode, Value};
+use super::{Extractor, InvariantSource};
+use crate::llvm::bindings::{Block, Opcode, Scev, Value};
 use crate::scev::{Division, Expr, Invalid, InvariantId, Kind, Products, Translator};
 use crate::scop::{AssumptionKind, Base, Rejection, RowLength};
 use num_integer::Integer;
@@ -24,6 +23,13 @@ pub(super) struct Field {
     offset: i64,
 }
 
+#[derive(Default)]
+pub(super) struct RowLengths {
+    pub loads: Vec<LengthLoad>,
+    /// Whether the place of a length in its table is being worked out.
+    is_placing: bool,
+}
+
 /// A load for which a length of rows stands.
 pub(super) struct LengthLoad {
     pub id: InvariantId,
@@ -34,21 +40,15 @@ pub(super) struct LengthLoad {
 
 /// The address that `load` reads, as a pointer and a constant number of bytes.
 fn split_constant(load: Value) -> (Value, i128) {
-    let (mut pointer, mut bytes) = (load.operand(0), 0);
-    while let Some(more) = (pointer.stepped_type())
-        .filter(|ty| ty.integer_width() == Some(8) && pointer.operand_count() == 2)
-        .and_then(|_| pointer.operand(1).integer())
-    {
-        (pointer, bytes) = (pointer.operand(0), bytes + more);
-    }
-    (pointer, bytes)
+    load.operand(0)
+        .without_constant_offsets(load.owner().expect("a load is in a function").module())
 }
 
 impl Extractor<'_> {
     /// `stride` serves where the entry is always the same one.
     fn field(&mut self, load: Value, at: Block, stride: Option<i64>) -> Result<Field, Invalid> {
         let (named, entry) = self.split_pointer(load.operand(0), at)?;
-        let (table, bytes) = (self.invariant(named)?, self.mirror(entry, at)?);
+        let (table, bytes) = (self.invariant(named)?, self.read_scev(entry, at)?);
         let known = self.mark();
         let value = self.translator.value(&bytes, Products::Whole);
         self.rewind(known);
@@ -65,7 +65,8 @@ impl Extractor<'_> {
 
     /// Whether the original reads this place in every iteration that the model has for the load.
     fn is_always_read(&self, load: Value) -> bool {
-        let is_exact = |block: &Block| self.blocks.get(block).is_some_and(|facts| facts.exact);
+        let is_exact =
+            |block: &Block| self.domains.blocks.get(block).is_some_and(|facts| facts.exact);
         let place = |each: Value| self.evolution_at(each.operand(0), each.block()?).ok();
         let reads_too = |arm: &Block| {
             let mut all = arm.instructions().into_iter();
@@ -136,16 +137,18 @@ impl Extractor<'_> {
             _ => return None,
         };
         let is_exact = |load: &Value| {
-            load.block().and_then(|block| self.blocks.get(&block)).is_some_and(|facts| facts.exact)
+            load.block()
+                .and_then(|block| self.domains.blocks.get(&block))
+                .is_some_and(|facts| facts.exact)
         };
         // A row that is picked by a length, its own perhaps, has no known place in its table.
         if !loads.iter().all(|load| is_exact(load) && load.block() == loads[0].block())
-            || std::mem::replace(&mut self.is_placing_row, true)
+            || std::mem::replace(&mut self.row_lengths.is_placing, true)
         {
             return None;
         }
         let field = loads[0].block().and_then(|block| self.field(loads[0], block, None).ok());
-        self.is_placing_row = false;
+        self.row_lengths.is_placing = false;
         let Field { table, bytes, stride, offset, .. } =
             field.filter(|field| !self.has_row_length(&field.bytes))?;
         let first = bytes.in_first_iteration();
@@ -155,7 +158,7 @@ impl Extractor<'_> {
             vec![table],
         );
         let depth = Translator::depth_of(&bytes);
-        self.length_loads.extend(loads.into_iter().map(|load| LengthLoad { id, load, depth }));
+        self.row_lengths.loads.extend(loads.into_iter().map(|load| LengthLoad { id, load, depth }));
         let invariant = &mut self.scop.invariants[id.0];
         if invariant.length.is_none() {
             invariant.operands.extend(first.invariants());
@@ -169,7 +172,7 @@ impl Extractor<'_> {
     pub(super) fn may_end_table(&self, block: Block, depth: usize) -> bool {
         let (mut seen, mut waiting) = (HashSet::new(), vec![block.terminator().operand(0)]);
         while let Some(value) = waiting.pop() {
-            if self.length_loads.iter().any(|each| each.load == value && each.depth >= depth) {
+            if self.row_lengths.loads.iter().any(|each| each.load == value && each.depth >= depth) {
                 return true;
             }
             if self.is_inside(value) && !value.is(Opcode::LLVMLoad) && seen.insert(value) {
@@ -208,7 +211,7 @@ impl Extractor<'_> {
             if self.scop.invariants[id.0].length.is_some() {
                 return true;
             }
-            if matches!(self.source(id), Source::Inside(_)) && seen.insert(id) {
+            if matches!(self.source(id), InvariantSource::Inside(_)) && seen.insert(id) {
                 waiting.extend(&self.scop.invariants[id.0].operands);
             }
         }

@@ -4,8 +4,7 @@
 //! accumulator in loops inside each other share a variable, which leaves those loops perfectly nested.
 
 use super::{Extractor, Position};
-use crate::llvm::analyses::Loop;
-use crate::llvm::ir::{Block, Opcode, Value};
+use crate::llvm::bindings::{Block, Loop, Opcode, Value};
 use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -106,20 +105,20 @@ impl Extractor<'_> {
         let changing = incoming.iter().filter(|(_, value)| *value != phi);
         let &(from, value) = changing.exactly_one().ok()?;
         let can_move = joined != own.header()
-            && self.blocks[&joined].leader == self.blocks[&written].leader
+            && self.domains.blocks[&joined].leader == self.domains.blocks[&written].leader
             && is_own(written)
             && is_own(from)
             && self.flow.exits(own).iter().all(|(exit, _)| *exit == own.header())
             && self.flow.normal_successors(from) == [joined];
         let moved = Assignment { at: (self.block_index[&from], write.at.1), value, ..write };
         let innermost = can_move.then(|| self.where_it_changes(phi, moved).unwrap_or(moved))?;
-        self.blocks[&self.region.blocks[innermost.at.0]].exact.then_some(innermost)
+        self.domains.blocks[&self.region.blocks[innermost.at.0]].exact.then_some(innermost)
     }
 
     /// The inputs of a phi along the region's own edges.
     pub(super) fn incoming(&self, phi: Value) -> Vec<(Block, Value)> {
         let modelled = |from: &Block| {
-            phi.block().is_some_and(|block| self.edges.contains_key(&(*from, block)))
+            phi.block().is_some_and(|block| self.domains.edges.contains_key(&(*from, block)))
         };
         phi.incoming().into_iter().unique().filter(|(from, _)| modelled(from)).collect()
     }
@@ -140,7 +139,7 @@ impl Extractor<'_> {
             });
             nested
                 && writes[0].value == phi
-                && self.blocks[&self.region.blocks[writes[0].at.0]].exact
+                && self.domains.blocks[&self.region.blocks[writes[0].at.0]].exact
         };
         (0..variables.all.len()).filter(starts_from_phi).find(|index| {
             let (all, of_phi) = (variables.all.clone(), variables.of_phi.clone());
@@ -175,7 +174,7 @@ impl Extractor<'_> {
         }
         let is_join = self.phi_inputs(phi).is_none();
         let holder = |(from, value): (Block, Value)| {
-            let exact = is_join && self.blocks[&from].exact;
+            let exact = is_join && self.domains.blocks[&from].exact;
             exact
                 .then(|| self.holder(variables, value, (self.block_index[&from], usize::MAX)))
                 .flatten()

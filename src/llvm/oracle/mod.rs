@@ -5,9 +5,9 @@ mod judge;
 mod polly;
 mod probes;
 
-use super::{Analysis, EmitError};
 use crate::check::check;
 use crate::isl::Dim;
+use crate::llvm::{Analysis, EmitError};
 use crate::scop::Statement;
 use crate::transform::Plan;
 use inkwell::context::Context;

@@ -1,11 +1,11 @@
 //! Makes a program log what its SCoPs do, and reads that log.
 
 use crate::llvm::Analysis;
+use crate::llvm::bindings::{Opcode, Value};
 use crate::llvm::detect::Region;
+use crate::llvm::detect::effects::{Effect, effect};
 use crate::llvm::driver::Model;
-use crate::llvm::effects::{Effect, effect};
-use crate::llvm::extract::Source;
-use crate::llvm::ir::{Opcode, Value};
+use crate::llvm::extract::InvariantSource;
 use crate::scev::InvariantId;
 use crate::scop::{Op, Scop, StatementId};
 use inkwell::builder::Builder;
@@ -113,7 +113,7 @@ pub fn instrument<'c>(context: &'c Context, module: &Module<'c>) -> Vec<Probed> 
             let scratch =
                 ManuallyDrop::new(unsafe { Module::new(analysis.copy.function.module().0) });
             probes.iter().for_each(|probe| insert(context, &scratch, probe));
-            analysis.keep();
+            analysis.copy.keep();
         }
     }
     probed
@@ -128,11 +128,11 @@ fn boundaries(
     let (start, evolution) =
         (region.first().terminator(), analysis.copy.analyses.evolution(analysis.copy.function));
     let mut probes = vec![(start, "oracle_enter", number, vec![])];
-    for (index, source) in model.ties.invariants.iter().enumerate() {
+    for (index, source) in model.ir_map.invariants.iter().enumerate() {
         let (before, value) = match *source {
-            Source::Outside(value) => (start, value),
-            Source::Expression(scev) => (start, evolution.expand(scev, start)),
-            Source::Inside(value) => (value.next().unwrap(), value),
+            InvariantSource::Outside(value) => (start, value),
+            InvariantSource::Expression(scev) => (start, evolution.expand(scev, start)),
+            InvariantSource::Inside(value) => (value.next().unwrap(), value),
         };
         if value.ty().is_pointer() && value.as_function().is_none()
             || value.ty().integer_width().is_some()
@@ -196,7 +196,7 @@ fn accesses(
 }
 
 fn modelled_as(
-    Model { scop, ties }: &Model,
+    Model { scop, ir_map }: &Model,
     instruction: Value,
     writes: bool,
 ) -> Vec<(StatementId, usize)> {
@@ -209,7 +209,7 @@ fn modelled_as(
         let load = body.iter().find(|each| matches!(each.op, Op::Load(own) if own == *index));
         scop[access.array].is_in_memory()
             && access.writes() == writes
-            && ties.value(load.or(body.last()).unwrap().value) == instruction
+            && ir_map.value(load.or(body.last()).unwrap().value) == instruction
     };
     all.filter(stands_for_it).collect()
 }

@@ -3,7 +3,7 @@
 use super::Nest;
 use crate::optimize::problem::Piece;
 use crate::optimize::view::{Home, Reference};
-use crate::scop::{Cost, Op, Operation, Scalar};
+use crate::scop::{Associative, Op, OpClass, Operation, Scalar};
 use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 
@@ -15,7 +15,7 @@ impl Nest<'_> {
             let body = &self.problem.scop[piece.id].body;
             let mut operators = body.iter().filter_map(|each| each.associative);
             matches!(body.last().map(|store| store.scalar), Some(Scalar::Integer(32)))
-                && !operators.any(|name| name.ends_with("min") || name.ends_with("max"))
+                && !operators.any(Associative::is_integer_extreme)
         };
         let is_summed = |read: &Reference| {
             self.references().any(|each| each.writes && each.array == read.array)
@@ -90,9 +90,10 @@ fn is_sum(body: &[Operation], start: usize) -> bool {
         reached.push(index);
         match (&operation.op, operation.associative) {
             (Op::Store(_), _) => {}
-            (Op::Select | Op::Compute(Cost::Choice), None) if at > 0 || operators == ["<"] => {}
-            (_, Some("-")) if at == 0 => operators.push("+"),
-            (_, Some(operator)) if operator != "-" => operators.push(operator),
+            (Op::Select | Op::Compute(OpClass::Choice), None)
+                if at > 0 || operators == [Associative::Compare] => {}
+            (_, Some(Associative::Subtract)) if at == 0 => operators.push(Associative::Add),
+            (_, Some(operator)) if operator != Associative::Subtract => operators.push(operator),
             _ => return false,
         }
     }

@@ -4,7 +4,7 @@ use super::{Nest, Packed, has};
 use crate::isl;
 use crate::optimize::recipe::Recipe;
 use crate::optimize::view::{Home, Reference};
-use crate::scop::{ArrayId, Cost as Kind, Op, Scalar};
+use crate::scop::{ArrayId, Op, OpClass as Kind, Scalar};
 use crate::transform::{MAX_SHUFFLED_STRIDE, can_transpose};
 use itertools::Itertools;
 use std::collections::HashMap;

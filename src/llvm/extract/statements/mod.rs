@@ -9,11 +9,11 @@ use super::accesses::Sites;
 use super::variables::{EDGE, Variables};
 use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
-use crate::llvm::contraction::{certainly_fused, must_be_rounded};
-use crate::llvm::effects::{Effect, associative_operator, complex_call, cost};
-use crate::llvm::ir::{Block, Opcode, Value};
+use crate::llvm::bindings::{Block, Opcode, Value};
+use crate::llvm::detect::effects::{Effect, associative_operator, complex_call, op_class};
+use crate::llvm::preserve::contraction::{certainly_fused, must_be_rounded};
 use crate::scop::{
-    Access, AccessKind, Array, ArrayId, Base, Cost, Op, Operation, Reason, Rejection, Statement,
+    Access, AccessKind, Array, ArrayId, Base, Op, OpClass, Operation, Reason, Rejection, Statement,
 };
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -150,7 +150,7 @@ impl Builder<'_, '_> {
                 .into_iter()
                 .filter_map(|each| self.extractor.loop_id(each))
                 .collect(),
-            domain: self.extractor.blocks[&block].domain.clone(),
+            domain: self.extractor.domains.blocks[&block].domain.clone(),
             cases: self.extractor.cases(block)?,
             accesses: vec![],
             body: vec![],
@@ -188,7 +188,7 @@ impl Builder<'_, '_> {
         let running = draft.statement.slice(draft.statement.body.len() - 1);
         self.made.extend(running.iter().filter_map(|index| draft.made.get(index)));
         let place = |operation: &Operation| {
-            self.extractor.positions.get(&self.extractor.ties.value(operation.value)).copied()
+            self.extractor.positions.get(&self.extractor.ir_map.value(operation.value)).copied()
         };
         draft.statement.sort_reads_by(place);
         Ok(draft.statement.clone())
@@ -219,7 +219,7 @@ impl Builder<'_, '_> {
                 None => self.operand(draft, argument)?,
             });
         }
-        self.push(draft, Op::Compute(Cost::Serial), operands, guard, writer);
+        self.push(draft, Op::Compute(OpClass::Serial), operands, guard, writer);
         Ok(())
     }
 
@@ -253,7 +253,7 @@ impl Builder<'_, '_> {
         let around = self.extractor.loops_around(block);
         let is_shared = |each: &&_| self.extractor.analyses.contains(**each, draft.block);
         let shared = around.iter().take_while(is_shared).count();
-        let ran = &self.extractor.blocks[&block].domain;
+        let ran = &self.extractor.domains.blocks[&block].domain;
         let ran = ran.project_out(Dim::Out, shared, around.len() - shared);
         Ok(domain.intersect(&Extractor::lift(&ran, draft.statement.depth())?))
     }
@@ -387,7 +387,8 @@ impl Builder<'_, '_> {
                 }
                 continue;
             }
-            let costly = part == value && matches!(cost(part), Cost::Divide | Cost::Serial);
+            let costly =
+                part == value && matches!(op_class(part), OpClass::Divide | OpClass::Serial);
             if costly && deeper {
                 return Ok(false);
             }
@@ -461,9 +462,9 @@ impl Builder<'_, '_> {
             ));
         }
         let fused = certainly_fused(value, self.extractor.analyses);
-        self.extractor.ties.fused.extend(fused.map(|fused| (value, fused)));
+        self.extractor.ir_map.fused.extend(fused.map(|fused| (value, fused)));
         if must_be_rounded(value, self.extractor.analyses) {
-            self.extractor.ties.rounded.insert(value);
+            self.extractor.ir_map.rounded.insert(value);
         }
         let operands = fused
             .map_or_else(|| doer.arguments(), |fused| fused.operands.to_vec())
@@ -472,12 +473,13 @@ impl Builder<'_, '_> {
             .collect::<Result<_, _>>()?;
         let op = match self.extractor.effect(value) {
             Effect::SetsErrno(_) if !self.extractor.scop.errno_order.is_empty() => {
-                Op::Library(Cost::Serial)
+                Op::Library(OpClass::Serial)
             }
-            Effect::SetsErrno(_) => Op::Library(cost(value)),
-            _ => Op::Compute(cost(value)),
+            Effect::SetsErrno(_) => Op::Library(op_class(value)),
+            _ => Op::Compute(op_class(value)),
         };
-        let (own, user) = (&self.extractor.blocks[&block], &self.extractor.blocks[&draft.block]);
+        let (own, user) =
+            (&self.extractor.domains.blocks[&block], &self.extractor.domains.blocks[&draft.block]);
         let is_beside = matches!(op, Op::Library(_))
             && user.exact
             && self.extractor.loops_around(block) == self.extractor.loops_around(draft.block);

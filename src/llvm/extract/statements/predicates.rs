@@ -2,8 +2,8 @@
 
 use super::{Builder, Draft};
 use crate::isl::Set;
+use crate::llvm::bindings::{Block, Opcode};
 use crate::llvm::extract::Extractor;
-use crate::llvm::ir::{Block, Opcode};
 use crate::scop::{Op, Reason, Rejection};
 use itertools::Itertools;
 
@@ -14,11 +14,11 @@ impl Builder<'_, '_> {
         draft: &mut Draft,
         block: Block,
     ) -> Result<Option<usize>, Rejection> {
-        let leader = self.extractor.blocks[&block].leader;
+        let leader = self.extractor.domains.blocks[&block].leader;
         if let Some(known) = draft.predicates.get(&leader) {
             return Ok(*known);
         }
-        let ran = if self.extractor.blocks[&leader].exact {
+        let ran = if self.extractor.domains.blocks[&leader].exact {
             let reach = self.reach(draft, leader)?;
             self.within(draft, &reach)?
         } else {
@@ -27,6 +27,7 @@ impl Builder<'_, '_> {
             };
             let sources = self
                 .extractor
+                .domains
                 .edges
                 .keys()
                 .filter(|(from, to)| *to == leader && inside(from))
@@ -62,6 +63,7 @@ impl Builder<'_, '_> {
             // The loop was entered, and the domain of `to` tells through which exit it was left.
             let (&(preheader, _), _) = self
                 .extractor
+                .domains
                 .edges
                 .iter()
                 .find(|((before, header), _)| {
@@ -73,7 +75,7 @@ impl Builder<'_, '_> {
             return self.both(draft, entered, arrived);
         }
         let ran = self.guard(draft, from)?;
-        let chosen = match self.extractor.edges[&(from, to)].clone() {
+        let chosen = match self.extractor.domains.edges[&(from, to)].clone() {
             Some(set) => self.within(draft, &Extractor::lift(&set, draft.statement.depth())?)?,
             None => Some(self.branch_predicate(draft, from, to)?),
         };

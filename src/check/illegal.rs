@@ -1,0 +1,126 @@
+//! Why the checker refuses a plan.
+
+use crate::analysis::Dependence;
+use crate::isl;
+use crate::scop::{Reason, Rejection};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Illegal {
+    #[error("it violates a dependence {}", .0.description)]
+    Dependence(Box<Violation>),
+    #[error(transparent)]
+    Malformed(#[from] Defect),
+    #[error(transparent)]
+    Isl(#[from] isl::Error),
+}
+
+/// A dependence that a plan breaks.
+#[derive(Clone, Debug)]
+pub struct Violation {
+    /// Its pairs are those that would swap, or run at once.
+    pub dependence: Dependence,
+    /// Names the array and both statements.
+    pub description: String,
+}
+
+impl From<Illegal> for Rejection {
+    fn from(illegal: Illegal) -> Self {
+        match illegal {
+            Illegal::Isl(error) => error.into(),
+            other => Reason::Bug(format!("the checker refused the plan: {other}")).into(),
+        }
+    }
+}
+
+/// A way in which a plan would be wrong even if it kept every dependence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Defect {
+    #[error("a statement's instances are never run")]
+    InstancesNeverRun,
+    #[error("the loops do not tell a statement's instances apart")]
+    InstancesNotSeparated,
+    #[error("a sequence drops instances")]
+    InstancesDropped,
+    #[error("a sequence repeats instances")]
+    InstancesRepeated,
+    #[error("a statement is split inside lanes")]
+    SplitInsideLanes,
+    #[error("a loop has no index for a statement")]
+    MissingIndex,
+    #[error("a loop has no index for some instances")]
+    PartialIndex,
+    #[error("a loop inside lanes differs between them")]
+    LoopVariesWithLane,
+    #[error("another thread would set its own errno")]
+    ErrnoOnThreads,
+    #[error("a strip is empty, or hides another")]
+    BadStrip,
+    #[error("a wavefront has only one loop")]
+    WavefrontOfOneLoop,
+    #[error("a wavefront is not over tiles")]
+    WavefrontWithoutTiles,
+    #[error("lanes hold lanes or a pack")]
+    NestedInLanes,
+    #[error("lanes do not fit a statement")]
+    LanesDoNotFit,
+    #[error("a lane's direction moves another")]
+    LanesInterfere,
+    #[error("a lane's direction leaves the iteration of a loop around")]
+    LaneLeavesIteration,
+    #[error("lanes have no strip around them")]
+    LanesWithoutStrip,
+    #[error("lanes differ in their iterations")]
+    LanesDifferInIterations,
+    #[error("statements differ in their lanes")]
+    StatementsDifferInLanes,
+    #[error("a test is not of its statement's condition")]
+    TestOfOtherValue,
+    #[error("a cache holds a temporary, or meets lanes or threads")]
+    MisplacedCache,
+    #[error("a subscript of the array is not affine")]
+    CacheOfUnknownElements,
+    #[error("the array is not accessed one element at a time")]
+    CacheOfPartialElements,
+    #[error("a cache's layout misses a dimension")]
+    IncompleteLayout,
+    #[error("the copy would touch elements that the source touches only under a condition")]
+    CacheOfConditionalElements,
+    #[error("a scalar is used beside its copies")]
+    ScalarBesideCopies,
+    #[error("a value flows between private copies")]
+    FlowBetweenCopies,
+    #[error("a private copy is read before it is filled")]
+    CopyNotFilled,
+    #[error("a private copy is not written back")]
+    CopyNotWrittenBack,
+    #[error("an array in memory is given a buffer")]
+    BufferForMemory,
+    #[error("a buffer inside lanes holds several values")]
+    BufferInsideLanes,
+    #[error("a buffer misses a user")]
+    BufferMissesUser,
+    #[error("a value outlives its buffer")]
+    ValueOutlivesBuffer,
+    #[error("two live elements share a place in a buffer")]
+    BufferTooSmall,
+    #[error("a packed value has an effect, or depends on a counter")]
+    PackOfImpureValue,
+    #[error("a packed value is never computed")]
+    PackNotFilled,
+    #[error("a packed value has an unknown subscript")]
+    PackOfUnknownElements,
+    #[error("a packed value differs between its users")]
+    PackDiffersBetweenUsers,
+    #[error("a packed value is changed after it is packed")]
+    PackGoesStale,
+    #[error("a promoted element is not one that a single lane stores")]
+    PromotedElementShared,
+    #[error("a promoted element is also reached through memory")]
+    PromotedElementAliased,
+    #[error("a promoted element may not exist, since the source touches it only under a condition")]
+    PromotedElementConditional,
+}
+
+pub(super) fn require(holds: bool, otherwise: Defect) -> Result<(), Illegal> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}

@@ -1,0 +1,135 @@
+//! The checks of a register block: its shape, and the elements that it keeps in registers.
+
+use super::Checker;
+use super::illegal::{Defect, Illegal, require};
+use crate::isl::{Dim, PwAff, Set};
+use crate::scop::{Op, StatementId};
+use crate::transform::{Instances, Lanes, Loop, Node, Promoted};
+use itertools::Itertools;
+
+impl Checker<'_> {
+    /// Lanes must be copies of each other: in one run, every lane that has any instance has them all.
+    pub(super) fn check_lanes(&self, lanes: &Lanes, instances: &Instances) -> Result<(), Illegal> {
+        require(
+            self.lanes.is_none() && !lanes.body.any(&|node| matches!(node, Node::Pack(_))),
+            Defect::NestedInLanes,
+        )?;
+        let (scop, mut active) = (self.scop, vec![]);
+        for (&id, own) in instances {
+            for (position, lane) in lanes.lanes.iter().enumerate() {
+                let vector_fits = |width: i64| {
+                    position + 1 == lanes.lanes.len()
+                        && lane.strip.size % width == 0
+                        && scop[id].has_vector_form()
+                };
+                require(
+                    lane.width.is_none_or(vector_fits) && lane.direction.len() == scop[id].depth(),
+                    Defect::LanesDoNotFit,
+                )?;
+                let moves = |index: &PwAff, step| {
+                    Ok::<_, Illegal>(
+                        index.linear()?.is_some_and(|index| index.along(&lane.direction) == step),
+                    )
+                };
+                for (other, each) in lanes.lanes.iter().enumerate() {
+                    require(
+                        moves(&each.index[&id], i64::from(other == position))?,
+                        Defect::LanesInterfere,
+                    )?;
+                }
+                for Loop { index, .. } in self.plain_loops() {
+                    require(moves(&index[&id], 0)?, Defect::LaneLeavesIteration)?;
+                }
+                require(
+                    own.is_subset(&lane.strip.holds(&scop.ctx, &lane.index[&id]))?,
+                    Defect::LanesWithoutStrip,
+                )?;
+            }
+            let universe = own.space().universe();
+            let plain = self.plain_loops().map(|around| &around.index[&id]);
+            let run = own.map_by(plain).reverse();
+            let (first, number) = (
+                universe.map_by(&lanes.first_lane(scop, id)),
+                universe.map_by(&lanes.numbers(&scop.ctx, id)),
+            );
+            let product = run.apply_range(&first).flat_range_product(&run.apply_range(&number));
+            require(
+                product.is_subset(&run.apply_range(&first.flat_range_product(&number)))?,
+                Defect::LanesDifferInIterations,
+            )?;
+            active.push(run.apply_range(&number).reset_tuple_id(Dim::In));
+        }
+        for (first, second) in active.iter().tuple_windows() {
+            require(first.is_equal(second)?, Defect::StatementsDifferInLanes)?;
+        }
+        Ok(())
+    }
+
+    /// A register may stand for an element if one lane has the element to itself for a whole run of the
+    /// block, and every access that meets the element uses the register.
+    pub(super) fn check_promotions(
+        &self,
+        block: &Lanes,
+        instances: &Instances,
+    ) -> Result<(), Illegal> {
+        if block.promoted.is_empty() {
+            return Ok(());
+        }
+        let redirected =
+            block.promoted.iter().flat_map(|promoted| promoted.accesses.iter().unique());
+        require(redirected.collect_vec().iter().all_unique(), Defect::PromotedElementAliased)?;
+        let in_one_run = |(id, all): (&StatementId, &Set)| {
+            let iterations = self.plain_loops().enumerate().map(|(depth, around)| {
+                around.iteration(depth).holds(&self.scop.ctx, &around.index[id])
+            });
+            (*id, iterations.fold(all.clone(), |run, iteration| run.intersect(&iteration)))
+        };
+        let run: Instances = instances.iter().map(in_one_run).collect();
+        block.promoted.iter().try_for_each(|promoted| self.check_promoted(promoted, block, &run))
+    }
+
+    fn check_promoted(
+        &self,
+        promoted: &Promoted,
+        block: &Lanes,
+        run: &Instances,
+    ) -> Result<(), Illegal> {
+        let (scop, writer) = (self.scop, promoted.writer);
+        let ((store, index), writing) =
+            scop[writer].store().zip(run.get(&writer)).ok_or(Defect::PromotedElementShared)?;
+        let write = &scop[writer].accesses[index];
+        let element = block.elements(&scop.ctx, writer, writing, write);
+        require(
+            element.is_single_valued()? && element.is_injective()?,
+            Defect::PromotedElementShared,
+        )?;
+        let has_buffer = block
+            .body
+            .any(&|node| matches!(node, Node::Local(local) if local.array == write.array));
+        let is_of_array = |(id, index): &(StatementId, usize)| {
+            run.contains_key(id) && scop[*id].accesses[*index].array == write.array
+        };
+        require(
+            !has_buffer && promoted.accesses.iter().all(is_of_array),
+            Defect::PromotedElementAliased,
+        )?;
+        let mut is_always_touched = false;
+        for (&id, running) in run {
+            for (operation, index) in scop[id].operations_on(write.array) {
+                let access = &scop[id].accesses[index];
+                let touched = block.elements(&scop.ctx, id, running, access);
+                let is_right = if promoted.accesses.contains(&(id, index)) {
+                    is_always_touched |= operation.guard.is_none();
+                    let is_alike =
+                        operation.scalar == store.scalar && !matches!(operation.op, Op::Address(_));
+                    is_alike && access.subscripts.is_some() && touched.is_equal(&element)?
+                } else {
+                    touched.range().is_disjoint(&element.range())?
+                };
+                require(is_right, Defect::PromotedElementAliased)?;
+            }
+        }
+        // The register is loaded when the block starts.
+        require(is_always_touched, Defect::PromotedElementConditional)
+    }
+}

@@ -1,0 +1,88 @@
+//! Canonicalisation: the private copy of a function, which is modelled in its place.
+//!
+//! The model needs loops in a simple form, and a function in which nothing is transformed must come out
+//! of the compiler unchanged. So all rewriting happens on a copy in a scratch module. The copy replaces
+//! the function only once it has a fast version, and its loops then are the fallback.
+
+mod for_speed;
+mod inclusive_ranges;
+mod merged_stores;
+mod names;
+mod tiny_loops;
+
+pub use for_speed::prepare_for_speed;
+
+use crate::llvm::bindings::{Analyses, Function, ScratchModule, Value};
+use std::collections::HashMap;
+
+/// Loops are not rotated, and `indvars` is left out: the copy also becomes the fallback, which must
+/// compile as the original would have.
+const CANONICALISE: &str = "sroa,early-cse<memssa>,jump-threading,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify";
+
+/// Dropping it leaves the original and its module exactly as they were.
+pub struct PrivateCopy {
+    module: ScratchModule,
+    pub original: Function,
+    pub function: Function,
+    pub analyses: Analyses,
+    /// Functions of the scratch module, whose analyses must not outlive them.
+    owned: Vec<Function>,
+    /// For each instruction, the name of the input's block that it came from.
+    pub origins: HashMap<Value, String>,
+    /// Values of the input whose counterparts have their number as a name.
+    numbered: Vec<Value>,
+}
+
+impl PrivateCopy {
+    /// A copy with all the source's loops, apart from tiny ones over local arrays.
+    pub fn new(original: Function, analyses: Analyses) -> Self {
+        Self::with(original, analyses, false)
+    }
+
+    /// With `every_loop`, even tiny loops stay, since a script counts them.
+    pub fn with(original: Function, analyses: Analyses, every_loop: bool) -> Self {
+        let (module, function) = ScratchModule::with_clone_of(original);
+        let mut copy = PrivateCopy {
+            module,
+            original,
+            function,
+            analyses,
+            owned: vec![function],
+            origins: HashMap::new(),
+            numbered: vec![],
+        };
+        analyses.run(function, CANONICALISE);
+        inclusive_ranges::straighten_counters(function, analyses);
+        analyses.forget(function);
+        if !every_loop {
+            copy.unroll_tiny_loops(false);
+        }
+        copy.separate_merged_stores();
+        copy.restore_names();
+        copy
+    }
+
+    /// Notes a function that was added beside the copy.
+    pub fn own(&mut self, added: Function) {
+        self.owned.push(added);
+    }
+
+    /// Gives the original the copy's body. This cannot fail.
+    pub fn keep(mut self) {
+        self.numbered
+            .iter()
+            .filter_map(|original| self.module.counterpart(*original))
+            .for_each(|copied| copied.rename(""));
+        self.owned
+            .drain(..)
+            .chain([self.original])
+            .for_each(|function| self.analyses.forget(function));
+        self.module.move_into_original();
+    }
+}
+
+impl Drop for PrivateCopy {
+    fn drop(&mut self) {
+        self.owned.iter().for_each(|function| self.analyses.forget(*function));
+    }
+}

@@ -1,0 +1,215 @@
+//! A function's control flow as the model sees it: one acyclic graph for each loop's body.
+//!
+//! An edge is either *normal* or a *failure*: a failed check, a throw, or a jump out of several
+//! loops. The model follows normal edges only, and assumes that no other is taken.
+
+use crate::llvm::bindings::{Analyses, Block, Loop, Opcode, Value};
+use crate::llvm::canonical::PrivateCopy;
+use itertools::Itertools;
+use std::collections::{HashMap, HashSet};
+
+pub struct ControlFlow {
+    pub analyses: Analyses,
+    /// The names that statements take, for the instructions whose block in the input is known.
+    pub origins: HashMap<Value, String>,
+    /// Reachable blocks in reverse post-order, each loop's together, ties going to the source's order.
+    pub order: Vec<Block>,
+    position: HashMap<Block, usize>,
+    /// Blocks from which every path ends, without a loop, in something other than a return.
+    dead_ends: HashSet<Block>,
+    /// Where each loop continues when it has run to its end.
+    main_exit: HashMap<Loop, Block>,
+}
+
+/// Successors, without the landing pad of an invoke.
+fn targets(block: Block) -> Vec<Block> {
+    let count = if block.terminator().is(Opcode::LLVMInvoke) { 1 } else { usize::MAX };
+    block.successors().into_iter().take(count).unique().collect()
+}
+
+/// flang versions loops for arrays that are contiguous. If `block` chooses between the two, this is
+/// the version for other strides, which the model assumes is not needed.
+pub fn general_version(block: Block) -> Option<Block> {
+    /// Where a Fortran descriptor keeps the stride of its first dimension.
+    const FIRST_STRIDE: i128 = 40;
+    fn tests_strides(test: Value, seen: &mut HashSet<Value>) -> bool {
+        let is_field = |address: Value| {
+            address.is(Opcode::LLVMGetElementPtr)
+                && address.operand(1).integer() == Some(FIRST_STRIDE)
+        };
+        let is_stride = |load: Value| {
+            load.is(Opcode::LLVMLoad)
+                && load.ty().integer_width() == Some(64)
+                && is_field(load.operand(0))
+        };
+        match test.opcode() {
+            Some(Opcode::LLVMAnd) => (test.arguments().into_iter())
+                .all(|part| !seen.insert(part) || tests_strides(part, seen)),
+            Some(Opcode::LLVMICmp) => {
+                let is_size = matches!(test.operand(1).integer(), Some(2 | 4 | 8 | 16));
+                test.predicate() == llvm_sys::LLVMIntPredicate::LLVMIntEQ
+                    && is_size
+                    && is_stride(test.operand(0))
+            }
+            _ => false,
+        }
+    }
+    let (end, successors) = (block.terminator(), block.successors());
+    let is_choice = end.is(Opcode::LLVMBr)
+        && successors.len() == 2
+        && tests_strides(end.operand(0), &mut HashSet::new());
+    is_choice.then(|| successors[1]).filter(|general| general.as_value().users().len() == 1)
+}
+
+impl ControlFlow {
+    pub fn of(copy: &PrivateCopy) -> Self {
+        let (function, analyses, origins) = (copy.function, copy.analyses, copy.origins.clone());
+        let mut flow = ControlFlow {
+            analyses,
+            origins,
+            order: vec![],
+            position: HashMap::new(),
+            dead_ends: HashSet::new(),
+            main_exit: HashMap::new(),
+        };
+        let blocks = function.blocks();
+        let mut exits = HashMap::<Loop, Vec<Block>>::new();
+        for (block, target) in blocks
+            .iter()
+            .flat_map(|block| block.successors().into_iter().map(|target| (*block, target)))
+        {
+            let around = analyses.loop_of(block).into_iter().flat_map(Loop::ancestry);
+            around
+                .take_while(|each| !analyses.contains(*each, target))
+                .for_each(|left| exits.entry(left).or_default().push(target));
+        }
+        let source: HashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
+        flow.append_level(None, blocks[0], &exits, &source);
+        flow.position = flow.order.iter().copied().zip(0..).collect();
+        for block in flow.order.iter().rev() {
+            if !block.terminator().is(Opcode::LLVMRet)
+                && targets(*block).iter().all(|next| flow.dead_ends.contains(next))
+            {
+                flow.dead_ends.insert(*block);
+            }
+        }
+        flow.main_exit = analyses
+            .loops(function)
+            .into_iter()
+            .filter_map(|each| Some((each, flow.choose_main_exit(each)?)))
+            .collect();
+        flow
+    }
+
+    fn append_level(
+        &mut self,
+        level: Option<Loop>,
+        entry: Block,
+        exits: &HashMap<Loop, Vec<Block>>,
+        source: &HashMap<Block, usize>,
+    ) {
+        let analyses = self.analyses;
+        let child = |block: Block| analyses.loop_of(block).filter(|own| Some(*own) != level);
+        let next = |block: Block| {
+            let all = child(block)
+                .map_or(block.successors(), |inner| exits.get(&inner).cloned().unwrap_or_default());
+            let inside = all
+                .into_iter()
+                .filter(|target| level.is_none_or(|own| analyses.contains(own, *target)));
+            inside.sorted_by_key(|target| source[target]).collect_vec()
+        };
+        let (mut seen, mut stack, mut finished) =
+            (HashSet::from([entry]), vec![(entry, next(entry))], vec![]);
+        while let Some((block, waiting)) = stack.last_mut() {
+            match waiting.pop() {
+                Some(target) if seen.insert(target) => stack.push((target, next(target))),
+                Some(_) => {}
+                None => {
+                    finished.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        for block in finished.into_iter().rev() {
+            match child(block) {
+                Some(inner) => self.append_level(Some(inner), block, exits, source),
+                None => self.order.push(block),
+            }
+        }
+    }
+
+    fn choose_main_exit(&self, of: Loop) -> Option<Block> {
+        let own =
+            self.blocks_of(of).iter().filter(|block| self.analyses.loop_of(**block) == Some(of));
+        let edges =
+            own.flat_map(|block| targets(*block).into_iter().map(|target| (*block, target)));
+        let leaving = edges.filter(|(_, target)| {
+            !self.analyses.contains(of, *target) && self.level_of(*target) == of.parent()
+        });
+        let rank = |(block, target): &(Block, Block)| {
+            let is_latch = targets(*block).contains(&of.header());
+            (self.dead_ends.contains(target), !is_latch, self.position[block])
+        };
+        leaving.min_by_key(rank).map(|(_, target)| target)
+    }
+
+    pub fn position(&self, block: Block) -> Option<usize> {
+        self.position.get(&block).copied()
+    }
+
+    pub fn is_dead_end(&self, block: Block) -> bool {
+        self.dead_ends.contains(&block)
+    }
+
+    pub fn blocks_of(&self, of: Loop) -> &[Block] {
+        let rest = self.position(of.header()).map_or(&[][..], |first| &self.order[first..]);
+        &rest[..rest.partition_point(|block| self.analyses.contains(of, *block))]
+    }
+
+    /// The loop that `block` is the header of.
+    pub fn headed_by(&self, block: Block) -> Option<Loop> {
+        self.analyses.loop_of(block).filter(|own| own.header() == block)
+    }
+
+    /// The loop in whose body the block is a node. A header stands for its loop, one level out.
+    pub fn level_of(&self, block: Block) -> Option<Loop> {
+        self.headed_by(block).map_or(self.analyses.loop_of(block), Loop::parent)
+    }
+
+    pub fn normal_successors(&self, block: Block) -> Vec<Block> {
+        let own = self.analyses.loop_of(block);
+        let all = targets(block);
+        if general_version(block).is_some() {
+            return vec![all[0]];
+        }
+        let has_way_on = all.iter().any(|target| !self.dead_ends.contains(target));
+        let normal = |target: &Block| match own {
+            None => !has_way_on || !self.dead_ends.contains(target),
+            Some(own) if self.analyses.contains(own, *target) => true,
+            // A `break` stays in the loop around; at the top, nothing tells it from a `return`.
+            Some(own) => {
+                self.main_exit.get(&own) == Some(target)
+                    || own.parent().is_some() && self.level_of(*target) == own.parent()
+            }
+        };
+        all.iter().copied().filter(normal).collect()
+    }
+
+    /// The normal edges that leave a loop.
+    pub fn exits(&self, of: Loop) -> Vec<(Block, Block)> {
+        let edges = self.blocks_of(of).iter().flat_map(|block| {
+            self.normal_successors(*block).into_iter().map(|target| (*block, target))
+        });
+        edges.filter(|(_, target)| !self.analyses.contains(of, *target)).collect()
+    }
+
+    /// The successors of a node of `level`'s body, an inner loop counting as one node.
+    pub fn successors_at(&self, level: Option<Loop>, node: Block) -> Vec<Block> {
+        match self.analyses.loop_of(node).filter(|own| Some(*own) != level) {
+            Some(inner) => {
+                self.exits(inner).into_iter().map(|(_, target)| target).unique().collect()
+            }
+            None => self.normal_successors(node),
+        }
+    }
+}

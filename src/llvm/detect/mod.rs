@@ -1,0 +1,278 @@
+//! Finds the largest regions that can be modelled.
+//!
+//! A region is a run of *segments* in one loop's body, or in the function's. A segment leads from
+//! one block to the next block that every normal path passes. When a run cannot be modelled, its
+//! segments are tried alone, and then the loops inside them.
+
+pub mod control_flow;
+pub mod effects;
+mod region;
+
+pub use region::Region;
+
+use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
+use crate::llvm::host::marks::DONE;
+use crate::scop::{Reason, Rejection};
+use control_flow::{ControlFlow, general_version};
+use effects::effect;
+use itertools::Itertools;
+use std::collections::{BTreeSet, HashSet};
+
+const MAX_BLOCKS: usize = 400;
+const MAX_DEPTH: usize = 8;
+/// The time that LLVM's strength reduction takes for a fast version grows steeply with the loops around it.
+const MAX_DEPTH_IN_FUNCTION: usize = 12;
+/// Nests are joined into one region only up to this many loops.
+const MAX_JOINED_LOOPS: usize = 16;
+
+/// What became of a region, or of a nest that is in none.
+pub enum Detected<T> {
+    Modelled(Region, T),
+    Rejected(Loop, Rejection),
+}
+
+/// Offers regions to `model`, the largest first, and returns the outcomes in source order.
+pub fn detect<T>(
+    flow: &ControlFlow,
+    model: impl FnMut(&Region) -> Result<T, Rejection>,
+) -> Vec<Detected<T>> {
+    let mut search = Search { flow, model, found: vec![] };
+    search.level(None, &flow.order);
+    search.found
+}
+
+/// Like [`detect`], for the single nests inside a region that turned out too costly as a whole.
+pub fn detect_inside<T>(
+    flow: &ControlFlow,
+    whole: &Region,
+    mut model: impl FnMut(&Region) -> Result<T, Rejection>,
+) -> Vec<Detected<T>> {
+    let model_part = |region: &Region| match region.nests()[..] {
+        [nest] if whole.loops.contains(&nest) && region.loops.len() < whole.loops.len() => {
+            model(region)
+        }
+        _ => Err(Reason::Budget.into()),
+    };
+    let mut search = Search { flow, model: model_part, found: vec![] };
+    search.level(whole.parent, &whole.blocks[..whole.blocks.len() - 1]);
+    search.found
+}
+
+/// Whether every iteration of the loop, or of one inside it, makes a call that no region can hold.
+/// Canonicalising neither removes nor merges a call that writes, so this can be asked before a
+/// function is copied.
+pub fn always_calls(function: Function, analyses: Analyses, outer: Loop) -> bool {
+    let blocks = function.blocks().into_iter().filter(|block| analyses.contains(outer, *block));
+    let blocks = blocks.collect_vec();
+    let is_opaque = |call: Value| {
+        call.may_write()
+            && matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall))
+            && !analyses.is_library_call(call)
+    };
+    let is_certain = |block: Block| {
+        let header = analyses.loop_of(block).map(Loop::header);
+        let mut latches = blocks.iter().filter(|each| {
+            header.is_some_and(|header| {
+                analyses.dominates(header, **each) && each.successors().contains(&header)
+            })
+        });
+        latches.all(|latch| analyses.dominates(block, *latch))
+    };
+    blocks.iter().any(|block| {
+        let calls = block.instructions().into_iter().filter(|each| each.is(Opcode::LLVMCall));
+        calls.into_iter().any(is_opaque) && is_certain(*block)
+    })
+}
+
+/// The regions that hold these outermost loops and as few others as can be, the widest first.
+pub fn regions_of(flow: &ControlFlow, nests: &[Loop]) -> Vec<Result<Region, Rejection>> {
+    let search = Search { flow, model: |_: &Region| Ok(()), found: vec![] };
+    let from = |start: &Block| {
+        let first = search
+            .segment(None, *start)
+            .filter(|first| nests.iter().any(|nest| first.loops.contains(nest)))?;
+        let mut run = vec![first];
+        while !nests.iter().all(|nest| run.iter().any(|part| part.loops.contains(nest))) {
+            run.push(search.segment(None, run[run.len() - 1].last())?);
+        }
+        Some(Region::joined(&run))
+    };
+    let starts = flow.order.iter().filter(|block| flow.analyses.loop_of(**block).is_none());
+    let regions = starts.filter_map(from).min_set_by_key(|region| region.loops.len());
+    match nests {
+        [only] if regions.is_empty() => vec![Err(search.shapeless(*only))],
+        _ => regions.into_iter().map(|region| search.screen(&region).map(|()| region)).collect(),
+    }
+}
+
+struct Search<'a, T, F> {
+    flow: &'a ControlFlow,
+    model: F,
+    found: Vec<Detected<T>>,
+}
+
+impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
+    fn level(&mut self, level: Option<Loop>, blocks: &[Block]) {
+        let mut covered = HashSet::new();
+        // Segments before this position failed as part of a longer run.
+        let mut alone_until = 0;
+        let mut refusal = None;
+        for &block in blocks {
+            if let Some(general) = general_version(block) {
+                covered.extend(
+                    blocks.iter().filter(|each| self.flow.analyses.dominates(general, **each)),
+                );
+            }
+            if covered.contains(&block) {
+                continue;
+            }
+            if self.flow.analyses.loop_of(block) != level {
+                if let Some(inner) =
+                    self.flow.headed_by(block).filter(|inner| inner.parent() == level)
+                {
+                    if !inner.has_tag(DONE) {
+                        let why =
+                            refusal.take().filter(|(nest, _)| *nest == inner).map(|(_, why)| why);
+                        self.found.push(Detected::Rejected(
+                            inner,
+                            why.unwrap_or_else(|| self.shapeless(inner)),
+                        ));
+                    }
+                    self.level(Some(inner), self.flow.blocks_of(inner));
+                }
+                continue;
+            }
+            let mut run =
+                self.run_from(level, block, self.flow.position(block) < Some(alone_until));
+            while !run.is_empty() {
+                let region = Region::joined(&run);
+                match self.screen(&region).and_then(|()| (self.model)(&region)) {
+                    Ok(modelled) => {
+                        covered.extend(
+                            region.blocks.iter().copied().filter(|each| *each != region.last()),
+                        );
+                        self.found.push(Detected::Modelled(region, modelled));
+                        break;
+                    }
+                    Err(why) => {
+                        alone_until =
+                            alone_until.max(self.flow.position(region.last()).unwrap_or(0));
+                        refusal = Some((region.loops[0], why));
+                        run.truncate(usize::from(run.len() > 1));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Why no segment holds the loop.
+    fn shapeless(&self, of: Loop) -> Rejection {
+        let mut body = self.flow.blocks_of(of).iter().flat_map(|block| block.instructions());
+        let shape =
+            if self.flow.exits(of).is_empty() { Reason::Endless } else { Reason::Irreducible };
+        body.find_map(|each| self.supported(each).err())
+            .unwrap_or(shape.at(of.debug_location().location()))
+    }
+
+    fn supported(&self, instruction: Value) -> Result<(), Rejection> {
+        effect(instruction, self.flow.analyses)
+            .map(drop)
+            .map_err(|reason| reason.at(instruction.location()))
+    }
+
+    /// The tests that need no isl.
+    fn screen(&self, region: &Region) -> Result<(), Rejection> {
+        Reason::limit("blocks", region.blocks.len(), MAX_BLOCKS)?;
+        Reason::limit("loops inside each other", region.depth(), MAX_DEPTH)?;
+        let depth = region.parent.map_or(0, |around| around.ancestry().count()) + region.depth();
+        Reason::limit("levels of loops, with those around it", depth, MAX_DEPTH_IN_FUNCTION)?;
+        region.instructions().try_for_each(|each| self.supported(each))?;
+        // `clang -O1` and `-fno-unroll-loops` disable unrolling on every loop, which is no direction.
+        const PRAGMAS: [&str; 8] = [
+            "llvm.loop.vectorize.enable",
+            "llvm.loop.vectorize.width",
+            "llvm.loop.interleave.count",
+            "llvm.loop.unroll.count",
+            "llvm.loop.unroll_and_jam.enable",
+            "llvm.loop.unroll_and_jam.count",
+            "llvm.loop.distribute.enable",
+            DONE,
+        ];
+        match region.loops.iter().find(|each| PRAGMAS.iter().any(|tag| each.has_tag(tag))) {
+            Some(directed) => Err(Reason::Pragma.at(directed.debug_location().location())),
+            None => Ok(()),
+        }
+    }
+
+    /// Segments that start with one that has a loop, and end with one.
+    fn run_from(&self, level: Option<Loop>, start: Block, alone: bool) -> Vec<Region> {
+        let Some(first) = self.segment(level, start).filter(|first| !first.loops.is_empty()) else {
+            return vec![];
+        };
+        let mut run = vec![first];
+        let mut kept = 1;
+        while let Some(next) = self
+            .segment(level, run[run.len() - 1].last())
+            .filter(|_| !alone && run.len() < 4 * MAX_JOINED_LOOPS)
+        {
+            run.push(next);
+            let joined = Region::joined(&run);
+            if joined.loops.len() > MAX_JOINED_LOOPS || self.screen(&joined).is_err() {
+                break;
+            }
+            if !run[run.len() - 1].loops.is_empty() {
+                kept = run.len();
+            }
+        }
+        run.truncate(kept);
+        run
+    }
+
+    fn segment(&self, level: Option<Loop>, start: Block) -> Option<Region> {
+        let flow = self.flow;
+        let (mut blocks, mut open, mut node) = (vec![start], BTreeSet::new(), start);
+        // Nests on different branches are alternatives, each a region of its own.
+        let (mut after_nest, mut nests) = (HashSet::new(), 0);
+        loop {
+            let next = flow.successors_at(level, node);
+            let forward = |target: &Block| {
+                flow.level_of(*target) == level && flow.position(*target) > flow.position(node)
+            };
+            if next.is_empty() || !next.iter().all(forward) || blocks.len() > 4 * MAX_BLOCKS {
+                return None;
+            }
+            if after_nest.contains(&node) {
+                after_nest.extend(&next);
+            }
+            open.extend(next.iter().filter_map(|target| flow.position(*target)));
+            node = flow.order[open.pop_first()?];
+            match flow.headed_by(node) {
+                Some(_) if nests > 0 && !after_nest.contains(&node) => return None,
+                Some(inner) => {
+                    blocks.extend(flow.blocks_of(inner));
+                    (after_nest, nests) = (HashSet::from([node]), nests + 1);
+                }
+                None => {
+                    blocks.push(node);
+                    if open.is_empty() {
+                        break;
+                    }
+                }
+            }
+        }
+        let loops = blocks[1..].iter().filter_map(|block| flow.headed_by(*block)).collect_vec();
+        // Only the test that guards a rotated loop is worth having inside the region.
+        let end = start.terminator();
+        let guards =
+            end.is(Opcode::LLVMBr) && (end.operand_count() == 1 || is_ordering(end.operand(0)));
+        (guards || loops.is_empty()).then_some(Region { blocks, parent: level, loops })
+    }
+}
+
+/// Whether a condition compares integers, as the entry test of a loop does.
+fn is_ordering(condition: Value) -> bool {
+    match condition.opcode() {
+        Some(Opcode::LLVMAnd | Opcode::LLVMOr) => condition.operand(0).is(Opcode::LLVMICmp),
+        other => other == Some(Opcode::LLVMICmp),
+    }
+}

@@ -1,0 +1,92 @@
+//! The order in which a function's regions get their turn at its budget.
+
+use super::decide::Decision;
+use super::model::{Model, Regions};
+use crate::llvm::bindings::{Evolution, Loop};
+use crate::llvm::budget::{Account, inner_nests};
+use crate::llvm::detect::{Detected, Region};
+use crate::scop::{Reason, Rejection};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+/// Stands for a trip count that is not a constant.
+const USUAL_TRIPS: u32 = 1000;
+
+/// A region or a refused nest, with what the optimiser made of it if it has a model.
+pub(super) type Decided = (Detected<Option<Model>>, Option<Result<Decision, Rejection>>);
+
+/// Decides on each modelled region, the heaviest first, and returns all in source order. `decide` is
+/// told whether nothing will need the budget afterwards.
+///
+/// A region of several nests that is too costly as a whole gives way to the parts that `split` finds
+/// in it. Otherwise one more nest could cost all its neighbours their fast versions. Where the nests so
+/// far have cost too much for the account to cover a whole run of neighbours, that is not even tried.
+pub(super) fn heaviest_first(
+    found: Regions,
+    evolution: Evolution,
+    account: &Account,
+    decide: impl Fn(&Model, bool) -> Result<Decision, Rejection>,
+    split: impl Fn(&Region) -> Regions,
+) -> Vec<Decided> {
+    let mut agenda = Agenda { evolution, entries: BTreeMap::new(), waiting: BinaryHeap::new() };
+    agenda.add(&[], found);
+    let (mut spent, mut nests_decided) = (0, 0);
+    while let Some((_, Reverse(place))) = agenda.waiting.pop() {
+        let Some((Detected::Modelled(region, Some(model)), outcome)) =
+            agenda.entries.get_mut(&place)
+        else {
+            continue;
+        };
+        let (nests, before) = (inner_nests(&region.loops).len() as u64, account.left());
+        let has_parts = nests > 1;
+        let is_hopeless = region.nests().len() > 1 && spent * nests > before * nests_decided;
+        let decision = match has_parts && is_hopeless {
+            true => Err(Reason::Budget.into()),
+            false => decide(model, agenda.waiting.is_empty() && !has_parts),
+        };
+        if decision.is_ok() {
+            (spent, nests_decided) = (spent + before - account.left(), nests_decided + nests);
+        }
+        match decision {
+            Err(Rejection { reason: Reason::Budget, .. }) if has_parts => {
+                let parts = split(region);
+                agenda.entries.remove(&place);
+                agenda.add(&place, parts);
+            }
+            decision => *outcome = Some(decision),
+        }
+    }
+    agenda.entries.into_values().collect()
+}
+
+/// An entry's number in source order, after those of the regions that it was split from.
+type Place = Vec<usize>;
+
+struct Agenda {
+    evolution: Evolution,
+    entries: BTreeMap<Place, Decided>,
+    /// The modelled regions that have not had their turn, by their work. Ties go in source order.
+    waiting: BinaryHeap<(u128, Reverse<Place>)>,
+}
+
+impl Agenda {
+    fn add(&mut self, whole: &[usize], found: Regions) {
+        for (number, entry) in found.into_iter().enumerate() {
+            let place = [whole, &[number]].concat();
+            if let Detected::Modelled(region, Some(_)) = &entry {
+                self.waiting.push((self.work(region), Reverse(place.clone())));
+            }
+            self.entries.insert(place, (entry, None));
+        }
+    }
+
+    /// A guess at how often the region's busiest loop goes round in one call of the function.
+    fn work(&self, region: &Region) -> u128 {
+        let trips = |around: Loop| match self.evolution.constant_trip_count(around) {
+            0 => u128::from(USUAL_TRIPS),
+            count => u128::from(count),
+        };
+        let iterations = |inner: &Loop| inner.ancestry().map(trips).fold(1, u128::saturating_mul);
+        region.loops.iter().map(iterations).max().unwrap_or(0)
+    }
+}

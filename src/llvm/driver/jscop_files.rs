@@ -1,0 +1,85 @@
+//! The options `export` and `import`.
+
+use super::decide::{Decision, FastVersion};
+use crate::ast::lower;
+use crate::check::CheckedPlan;
+use crate::jscop::{self, ImportError, MAX_FILE_BYTES};
+use crate::llvm::bindings::Module;
+use crate::llvm::budget::{budget, budgeted};
+use crate::scop::{Rejection, Scop};
+use scoptile_formats::options::Options;
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+pub(super) fn is_wanted(options: &Options) -> bool {
+    options.export.is_some() || options.import.is_some()
+}
+
+/// Reads and writes the SCoP's file. Without one to read, the decision is left to the optimiser.
+pub(super) fn decide(
+    module: Module,
+    scop: &Scop,
+    options: &Options,
+) -> Option<Result<Decision, Rejection>> {
+    let name = jscop::file_name(scop);
+    let imported = options.import.as_ref().and_then(|folder| {
+        import(folder, &name, scop, options).transpose().map(|plan| (folder, plan))
+    });
+    // With one folder for both, an edited file must not be lost.
+    let unread = |folder: &&Path| {
+        imported
+            .as_ref()
+            .is_none_or(|(source, _)| source.canonicalize().ok() != folder.canonicalize().ok())
+    };
+    if let Some(folder) = options.export.as_deref().filter(unread)
+        && let Err(cause) = export(folder, &name, scop)
+    {
+        module.error(&format!("cannot export {}: {cause}", folder.join(&name).display()));
+    }
+    let (folder, plan) = imported?;
+    let fast = match plan.map_err(|cause| cause.downcast::<ImportError>().map(|known| *known)) {
+        Ok(plan) => budgeted(&scop.ctx, budget(options), || lower(&plan))
+            .map(|program| Ok(FastVersion { plan, program })),
+        Err(Ok(ImportError::Rejected(why))) => Err(why),
+        Err(other) => {
+            let cause = other.map_or_else(|cause| cause.to_string(), |cause| cause.to_string());
+            module.error(&format!("cannot import {}: {cause}", folder.join(&name).display()));
+            Ok(Err("its JSCoP file is refused".to_owned()))
+        }
+    };
+    Some(fast.map(|fast| Decision { fast, analysis: None }))
+}
+
+fn export(folder: &Path, name: &str, scop: &Scop) -> Result<(), Box<dyn Error>> {
+    fs::create_dir_all(folder)?;
+    Ok(fs::write(folder.join(name), jscop::export(scop)?)?)
+}
+
+fn import(
+    folder: &Path,
+    name: &str,
+    scop: &Scop,
+    options: &Options,
+) -> Result<Option<CheckedPlan>, Box<dyn Error>> {
+    let file = match File::open(folder.join(name)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && folder.is_dir() => {
+            return Ok(None);
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err("the folder does not exist".into());
+        }
+        other => other?,
+    };
+    let mut bytes = vec![];
+    if file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES {
+        return Err(ImportError::TooLarge.into());
+    }
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    scop.ctx.renew(budget(options));
+    let plan = jscop::import(scop, &text);
+    let failed = scop.ctx.failed();
+    scop.ctx.renew(0);
+    Ok(Some(plan.and_then(|plan| if failed { Err(crate::isl::Error.into()) } else { Ok(plan) })?))
+}

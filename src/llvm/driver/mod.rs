@@ -1,0 +1,122 @@
+//! The stages that one function goes through. [`run_stages`] is the list.
+//!
+//! `scripted` and `printers` put the same stages together for scripts and for the printing passes.
+
+mod agenda;
+mod decide;
+mod install;
+mod jscop_files;
+mod model;
+pub mod printers;
+pub mod scripted;
+mod select;
+mod variants;
+mod verdicts;
+
+pub use decide::FastVersion;
+pub use install::{Chosen, install};
+pub use model::{Model, Modeller, Regions};
+pub use verdicts::refuse_function;
+
+use crate::llvm::bindings::{Analyses, Function, Loop};
+use crate::llvm::budget::{Account, contained};
+use crate::llvm::canonical::{PrivateCopy, prepare_for_speed};
+use crate::llvm::detect::{Region, always_calls};
+use crate::llvm::host::{marks::DONE, platform::Platform, target_of};
+use crate::llvm::preserve::Preservation;
+use crate::llvm::remarks::Verdict;
+use crate::scop::{Rejection, Scop};
+use scoptile_formats::options::Options;
+use scoptile_formats::record::{NestRecord, Outcome};
+
+/// Returns whether the function changed. On an error it has not.
+fn run_stages(
+    function: Function,
+    analyses: Analyses,
+    options: &Options,
+    verdicts: &mut Vec<Verdict>,
+) -> Result<bool, Rejection> {
+    // 1. Canonicalise a private copy. JSCoP files keep all of the source's loops and statements.
+    let uses_jscop = jscop_files::is_wanted(options);
+    let copy = PrivateCopy::new(function, analyses);
+    if !uses_jscop {
+        prepare_for_speed(&copy);
+    }
+    log::trace!("{}", copy.function.text());
+    let account = Account::for_loops(&analyses.loops(copy.function), options);
+    let target = target_of(function, analyses, options);
+    let preservation = Preservation::new(&copy, options);
+
+    // 2. Detect regions, and extract a SCoP from each.
+    let modeller = Modeller {
+        copy: &copy,
+        least_depth: least_depth(options),
+        accepts_region: &|region| if uses_jscop { Ok(()) } else { preservation.allows(region) },
+        accepts_scop: Scop::has_bounded_overlaps,
+    };
+    let regions = account.lend(|share| modeller.regions(share));
+    account.allow_variants(variants::count_variants(&regions), options);
+
+    // 3. Optimise, check and lower each SCoP, the heaviest first.
+    let decide = |model: &Model, is_last| {
+        jscop_files::decide(function.module(), &model.scop, options)
+            .unwrap_or_else(|| decide::decide(&model.scop, &target, options, &account, is_last))
+    };
+    let split = |whole: &Region| account.lend(|share| modeller.parts_of(whole, share));
+    let evolution = analyses.evolution(copy.function);
+    let decided = agenda::heaviest_first(regions, evolution, &account, decide, split);
+    log::debug!("{}: {} operations are left in the account", function.name(), account.left());
+
+    // 4. Emit the fast versions.
+    let chosen = select::select(&decided, &preservation, options, verdicts);
+    if chosen.is_empty() {
+        return Ok(false);
+    }
+    install(copy, &chosen, options.trace)?;
+    Ok(true)
+}
+
+/// Runs the stages on a function that has a nest for them, and reports on its nests. Returns whether
+/// the function changed.
+pub fn optimise(
+    function: Function,
+    analyses: Analyses,
+    options: &Options,
+    records: &mut Vec<NestRecord>,
+) -> bool {
+    let serial = Options { parallel: false, ..options.clone() };
+    let may_thread = || Platform::of(function, analyses).can_share_float_mode();
+    let options = if options.parallel && !may_thread() { &serial } else { options };
+    let loops = analyses.loops(function);
+    if !has_candidate(function, analyses, &loops, options) {
+        return false;
+    }
+    let (start, mut verdicts) = (loops[0].debug_location(), vec![]);
+    let outcome = contained(|| run_stages(function, analyses, options, &mut verdicts));
+    if let Err(why) = &outcome {
+        verdicts.retain(|verdict| !matches!(verdict.outcome, Outcome::Transformed { .. }));
+        verdicts.push(Verdict::rejected(start, why));
+    }
+    verdicts::announce(verdicts, function, options, records);
+    outcome.unwrap_or(false)
+}
+
+/// How many loops must lie inside each other for a nest to be looked at.
+pub fn least_depth(options: &Options) -> usize {
+    if options.force || jscop_files::is_wanted(options) { 1 } else { 2 }
+}
+
+/// A quick test that spares most functions the copy. Where verdicts are wanted, any loop counts.
+fn has_candidate(
+    function: Function,
+    analyses: Analyses,
+    loops: &[Loop],
+    options: &Options,
+) -> bool {
+    let explains = verdicts::are_wanted(function, options);
+    let may_gain = |inner: &Loop| {
+        let outer = inner.ancestry().nth(least_depth(options) - 1);
+        outer.is_some_and(|outer| !always_calls(function, analyses, outer))
+    };
+    loops.iter().any(|inner| (explains || may_gain(inner)) && !inner.has_tag(DONE))
+}

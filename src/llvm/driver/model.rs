@@ -1,0 +1,83 @@
+//! The first two stages: detection finds the regions, and extraction builds a SCoP of each.
+
+use crate::isl::Ctx;
+use crate::llvm::budget::Account;
+use crate::llvm::canonical::PrivateCopy;
+use crate::llvm::detect::control_flow::ControlFlow;
+use crate::llvm::detect::{Detected, Region, detect, detect_inside};
+use crate::llvm::extract::{Guesses, IrMap, extract};
+use crate::optimize::LEAST_WORK;
+use crate::scop::{Rejection, Scop};
+
+/// A SCoP, with the IR that it stands for.
+pub struct Model {
+    pub ir_map: IrMap,
+    pub scop: Scop,
+}
+
+/// A region has no model if it is too shallow or too small to be worth one.
+pub type Regions = Vec<Detected<Option<Model>>>;
+
+/// Models the regions of one function.
+///
+/// A region that one of the two tests refuses is split, so that the loops inside it still get their turn.
+pub struct Modeller<'a> {
+    pub copy: &'a PrivateCopy,
+    /// How many loops must lie inside each other for a region to be modelled.
+    pub least_depth: usize,
+    pub accepts_region: &'a dyn Fn(&Region) -> Result<(), Rejection>,
+    pub accepts_scop: fn(&Scop) -> Result<(), Rejection>,
+}
+
+impl<'a> Modeller<'a> {
+    /// Takes every region that can be modelled, single loops too.
+    pub fn of_all(copy: &'a PrivateCopy) -> Self {
+        Modeller { copy, least_depth: 1, accepts_region: &|_| Ok(()), accepts_scop: |_| Ok(()) }
+    }
+
+    /// The largest regions, in source order.
+    pub fn regions(&self, account: &Account) -> Regions {
+        let flow = ControlFlow::of(self.copy);
+        detect(&flow, |region| self.model(&flow, region, account))
+    }
+
+    /// The single nests inside a region that was too costly as a whole.
+    pub fn parts_of(&self, whole: &Region, account: &Account) -> Regions {
+        let flow = ControlFlow::of(self.copy);
+        detect_inside(&flow, whole, |region| self.model(&flow, region, account))
+    }
+
+    fn model(
+        &self,
+        flow: &ControlFlow,
+        region: &Region,
+        account: &Account,
+    ) -> Result<Option<Model>, Rejection> {
+        if region.depth() < self.least_depth {
+            return region.has_only_loops(flow).map(|()| None);
+        }
+        if self.least_depth > 1 && self.is_tiny(region) {
+            return Ok(None);
+        }
+        (self.accepts_region)(region)?;
+        let ctx = Ctx::new(0);
+        let (scop, ir_map) = account.spend(&ctx, 1.0, false, || {
+            let (scop, ir_map) =
+                extract(flow, region, &self.copy.original.name(), &ctx, Guesses::all())?;
+            (self.accepts_scop)(&scop).map(|()| (scop, ir_map))
+        })?;
+        Ok(Some(Model { ir_map, scop }))
+    }
+
+    /// Whether constant trip counts keep every statement below the size from which any plan pays.
+    fn is_tiny(&self, region: &Region) -> bool {
+        let evolution = self.copy.analyses.evolution(self.copy.function);
+        region.loops.iter().all(|inner| {
+            let around = inner.ancestry().take(region.depth_of(*inner));
+            let work: f64 =
+                around.map(|outer| f64::from(evolution.constant_trip_count(outer))).product();
+            // An unknown count is 0.
+            (1.0..LEAST_WORK as f64).contains(&work)
+        })
+    }
+}

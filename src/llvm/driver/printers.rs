@@ -1,0 +1,121 @@
+//! The passes that print the model, and change nothing.
+
+use super::decide::{Decision, FastVersion, decide};
+use super::model::Modeller;
+use super::{jscop_files, scripted};
+use crate::analysis::{DirectDependences, dependences, parallelism, private_arrays};
+use crate::ast::lower;
+use crate::check::check;
+use crate::llvm::bindings::{Analyses, Function};
+use crate::llvm::budget::{Account, budget, budgeted};
+use crate::llvm::canonical::{PrivateCopy, prepare_for_speed};
+use crate::llvm::detect::Detected;
+use crate::llvm::host::target_of;
+use crate::scop::{Rejection, Scop};
+use crate::script::Script;
+use crate::target::Target;
+use crate::transform::Plan;
+use scoptile_formats::options::Options;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Printer {
+    Scops,
+    /// The guard and the loops that would be generated.
+    Ast,
+    Dependences,
+    PrivateArrays,
+}
+
+pub fn print(
+    printer: Printer,
+    function: Function,
+    analyses: Analyses,
+    script: Option<&Script>,
+    options: &Options,
+) {
+    let script = script.filter(|script| {
+        printer == Printer::Ast && !scripted::sections(script, function).is_empty()
+    });
+    let (copy, name) = (PrivateCopy::with(function, analyses, script.is_some()), function.name());
+    if printer == Printer::Ast && script.is_none() && !jscop_files::is_wanted(options) {
+        prepare_for_speed(&copy);
+    }
+    let target = target_of(function, analyses, options);
+
+    let mut texts =
+        script.map_or(vec![], |script| scripted::describe(script, function, &copy, options));
+    let accepts_scop =
+        if printer == Printer::Ast { Scop::has_bounded_overlaps } else { |_: &Scop| Ok(()) };
+    for found in
+        (Modeller { accepts_scop, ..Modeller::of_all(&copy) }).regions(&Account::new(options))
+    {
+        let (nest, text) = match &found {
+            Detected::Rejected(nest, why) => (*nest, Err(why.clone())),
+            Detected::Modelled(_, None) => continue,
+            Detected::Modelled(region, Some(model)) => {
+                let imported = jscop_files::decide(function.module(), &model.scop, options);
+                (region.loops[0], describe(printer, &model.scop, imported, &target, options))
+            }
+        };
+        let text = text.unwrap_or_else(|Rejection { reason, location }| {
+            let line = location.map(|at| format!(" (line {})", at.line)).unwrap_or_default();
+            format!(
+                "Rejected loop %{} in {name}: {reason}{line} [{}]\n",
+                nest.header().label(),
+                reason.name()
+            )
+        });
+        texts.push((nest.header(), text));
+    }
+    if script.is_some() {
+        let layout = copy.function.blocks();
+        texts.sort_by_key(|(header, _)| layout.iter().position(|block| block == header));
+    }
+    texts.iter().for_each(|(_, text)| eprint!("{text}"));
+}
+
+fn describe(
+    printer: Printer,
+    scop: &Scop,
+    imported: Option<Result<Decision, Rejection>>,
+    target: &Target,
+    options: &Options,
+) -> Result<String, Rejection> {
+    let body = match printer {
+        Printer::Scops => return Ok(scop.to_string()),
+        Printer::Ast => loops(
+            scop,
+            imported
+                .unwrap_or_else(|| decide(scop, target, options, &Account::new(options), true))?,
+        )?,
+        Printer::Dependences => {
+            budgeted(&scop.ctx, budget(options), || dependence_text(&scop.under_assumptions()?))?
+        }
+        Printer::PrivateArrays => {
+            budgeted(&scop.ctx, budget(options), || private_text(&scop.under_assumptions()?))?
+        }
+    };
+    Ok(format!("Function: {}\n{body}", scop.function))
+}
+
+fn dependence_text(scop: &Scop) -> Result<String, Rejection> {
+    let (mut text, all) = (DirectDependences::of(scop)?.text(), dependences(scop)?);
+    for each in scop.loop_ids() {
+        text +=
+            &format!("Loop %{} {}\n", scop[each].name, parallelism(scop, &all, each)?.text(scop));
+    }
+    Ok(text)
+}
+
+fn private_text(scop: &Scop) -> Result<String, Rejection> {
+    private_arrays(scop)?.iter().map(|each| Ok(each.text(scop)?)).collect()
+}
+
+/// A nest that would be left alone is shown in its source order, behind a guard that never passes.
+fn loops(scop: &Scop, decision: Decision) -> Result<String, Rejection> {
+    if let Ok(FastVersion { plan, program }) = decision.fast {
+        return Ok(format!("Guard: {}\n{}", program.guard_text(), program.loops_text(plan.scop())));
+    }
+    let plan = check(Plan::new(scop)?)?;
+    Ok(format!("Guard: 0\n{}", lower(&plan)?.loops_text(plan.scop())))
+}

@@ -1,0 +1,95 @@
+//! Which functions the pass takes, and when.
+
+use crate::llvm::bindings::{Analyses, Block, Function, Opcode};
+use crate::llvm::driver::least_depth;
+use crate::llvm::host::marks::DONE;
+use crate::llvm::host::platform::why_no_helper;
+use crate::llvm::preserve::contraction::depends_on_inlining;
+use crate::scop::Reason;
+use scoptile_formats::options::{Contract, Options};
+use std::collections::HashSet;
+
+/// A test for loops that needs no analysis: every cycle has an edge that leads back in the layout.
+pub fn has_cycle(function: Function) -> bool {
+    let mut before = HashSet::new();
+    function.blocks().into_iter().any(|block| {
+        before.insert(block) && block.successors().iter().any(|next| before.contains(next))
+    })
+}
+
+/// What keeps even the printers from a function.
+pub fn why_not_copied(function: Function) -> Option<Reason> {
+    if function.has_attribute("optnone") {
+        return Some(Reason::Function("has optimisation turned off"));
+    }
+    let has_labels = function.blocks().into_iter().any(Block::address_is_taken);
+    has_labels.then_some(Reason::Function("takes the address of a label"))
+}
+
+/// What forbids changing a function.
+pub fn why_closed(function: Function) -> Option<Reason> {
+    let closed = [
+        ("optsize", Reason::OptimisedForSize),
+        ("minsize", Reason::OptimisedForSize),
+        ("strictfp", Reason::StrictFloatingPoint),
+        ("naked", Reason::Function("is naked")),
+        ("noimplicitfloat", Reason::Function("may not use vector registers")),
+        ("presplitcoroutine", Reason::Function("is a coroutine")),
+        ("returns_twice", Reason::Function("may return twice")),
+    ];
+    let found = closed.into_iter().find(|(attribute, _)| function.has_attribute(attribute));
+    found.map(|(_, why)| why).or_else(|| why_no_helper(function))
+}
+
+/// Whether the function should be taken only once the inliner is done.
+pub fn waits_for_inliner(function: Function, analyses: Analyses, options: &Options) -> bool {
+    // Walking all callers of every function would take quadratic time.
+    let depth = least_depth(options);
+    let has_nest =
+        || analyses.loops(function).iter().any(|inner| inner.ancestry().count() >= depth);
+    let may_round_anew =
+        || options.contract == Contract::Same && depends_on_inlining(function, analyses);
+    is_called_in_loop(function) || has_nest() && (has_unlike_caller(function) || may_round_anew())
+}
+
+/// Whether the function may be inlined into one that must not call its fast version, such as an
+/// interrupt handler or code in a section of its own, or into one for another CPU, which may fuse.
+fn has_unlike_caller(function: Function) -> bool {
+    let is_unlike = |caller: Function| {
+        let differs = |key: &str| caller.setting(key) != function.setting(key);
+        caller.section() != function.section()
+            || differs("target-cpu")
+            || differs("target-features")
+            || why_no_helper(caller).is_some()
+    };
+    !function.has_attribute("noinline") && function.with_callers().into_iter().any(is_unlike)
+}
+
+/// Keeps a skipped function's loops as they are, also where they are inlined.
+pub fn shield(function: Function, analyses: Analyses) -> bool {
+    let loops = analyses.loops(function);
+    let inlined = !function.has_attribute("noinline") && function.call_sites().next().is_some();
+    loops.iter().filter(|_| inlined).for_each(|each| each.add_tag(DONE));
+    analyses.forget(function);
+    inlined && !loops.is_empty()
+}
+
+/// Whether the function is a helper that is called from a loop. Its fast version would keep the
+/// caller's larger nest from being modelled.
+fn is_called_in_loop(function: Function) -> bool {
+    let in_cycle = |block: Block| {
+        let (mut seen, mut waiting) = (HashSet::new(), block.successors());
+        while let Some(next) = waiting.pop().filter(|_| seen.len() < 256) {
+            if seen.insert(next) {
+                waiting.extend(next.successors());
+            }
+        }
+        seen.contains(&block)
+    };
+    let calls = function
+        .call_sites()
+        .filter(|user| user.is(Opcode::LLVMCall) || user.is(Opcode::LLVMInvoke));
+    function.is_discardable()
+        && !function.has_attribute("noinline")
+        && calls.take(16).filter_map(|call| call.block()).any(in_cycle)
+}

@@ -1,0 +1,209 @@
+//! One run of a pass over one module: its options, which functions it takes, and its record.
+
+use super::eligibility::{has_cycle, shield, waits_for_inliner, why_closed, why_not_copied};
+use crate::llvm::bindings::{Analyses, Function, Module};
+use crate::llvm::driver::printers::{self, Printer};
+use crate::llvm::driver::{self, scripted};
+use crate::llvm::host::marks::GENERATED;
+use crate::script::Script;
+use scoptile_formats::options::{Options, VARIABLE};
+use scoptile_formats::record::{ModuleRecord, NestRecord};
+use std::collections::HashSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[repr(i32)]
+pub enum Task {
+    #[strum(disabled)]
+    Optimise,
+    #[strum(serialize = "print<scops>")]
+    PrintScops,
+    #[strum(serialize = "print<scop-ast>")]
+    PrintAst,
+    #[strum(serialize = "print<scop-dependences>")]
+    PrintDependences,
+    #[strum(serialize = "print<scop-private-arrays>")]
+    PrintPrivateArrays,
+}
+
+impl Task {
+    fn printer(self) -> Option<Printer> {
+        match self {
+            Task::Optimise => None,
+            Task::PrintScops => Some(Printer::Scops),
+            Task::PrintAst => Some(Printer::Ast),
+            Task::PrintDependences => Some(Printer::Dependences),
+            Task::PrintPrivateArrays => Some(Printer::PrivateArrays),
+        }
+    }
+}
+
+/// Where in a pipeline the pass runs. The bridge makes these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(i32)]
+pub enum Stage {
+    /// The user named the pass.
+    Explicit,
+    /// Callees are inlined into the function, and its own loops are not yet simplified.
+    WhileInlining,
+    /// The inliner is done.
+    AfterInlining,
+}
+
+pub struct Session {
+    task: Task,
+    /// From the command line, and from the pass's parameters.
+    lists: [String; 2],
+    module: Option<ModuleState>,
+}
+
+/// What the session knows of the module it is working on.
+pub(super) struct ModuleState {
+    module: Module,
+    /// `None` after an error, which has been reported.
+    options: Option<Options>,
+    script: Option<Script>,
+    /// By name, the functions that have had their turn and those that wait for the inliner.
+    seen: HashSet<String>,
+    deferred: HashSet<String>,
+    nests: Vec<NestRecord>,
+    source: String,
+    inactive: Option<String>,
+}
+
+impl Session {
+    pub fn new(lists: [String; 2], task: Task) -> Self {
+        Session { task, lists, module: None }
+    }
+
+    /// Without `analyses` nothing is going to be transformed.
+    pub fn begin(&mut self, module: Module, analyses: Option<Analyses>) {
+        if self.module.as_ref().is_some_and(|state| state.module == module) {
+            return;
+        }
+        let variable =
+            std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let mut options = Options::default();
+        let parsed =
+            [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
+        let options =
+            parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
+        let script =
+            options.as_ref().and_then(|options| options.script.as_deref()).map(Script::read);
+        let script = script.and_then(|read| read.inspect_err(|error| module.error(error)).ok());
+        if let (Task::Optimise, Some(script), Some(analyses)) = (self.task, &script, analyses) {
+            scripted::begin(script, module, analyses);
+        }
+        self.module = Some(ModuleState {
+            module,
+            options,
+            script,
+            seen: HashSet::new(),
+            deferred: HashSet::new(),
+            nests: vec![],
+            // Full LTO joins many files, and the debug information would name only the first.
+            source: Some(module.source_name())
+                .filter(|name| name == "ld-temp.o")
+                .unwrap_or_else(|| module.source_file()),
+            inactive: None,
+        });
+    }
+
+    /// Returns whether the function changed.
+    pub fn run(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
+        self.begin(function.module(), Some(analyses));
+        let scripted =
+            match &mut self.module {
+                Some(ModuleState {
+                    options: Some(options), script: Some(script), nests, ..
+                }) if self.task == Task::Optimise => scripted::transform(
+                    script,
+                    function,
+                    analyses,
+                    why_closed(function).is_none(),
+                    options,
+                    nests,
+                ),
+                _ => Some(false),
+            };
+        scripted.is_some_and(|changed| self.run_automatically(function, analyses, stage) || changed)
+    }
+
+    fn run_automatically(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
+        let Some(ModuleState { options: Some(options), script, seen, deferred, nests, .. }) =
+            &mut self.module
+        else {
+            return false;
+        };
+        let name = function.name();
+        if function.is_declaration()
+            || stage == Stage::AfterInlining && !deferred.remove(&name)
+            || !has_cycle(function)
+        {
+            return false;
+        }
+        if !options.selects(&name, &function.demangled_name()) {
+            let skipped = Options { only: None, ..options.clone() };
+            return stage == Stage::WhileInlining
+                && !skipped.selects(&name, &function.demangled_name())
+                && shield(function, analyses);
+        }
+        if function.setting(GENERATED).is_some() {
+            return false;
+        }
+        if let Some(printer) = self.task.printer() {
+            if why_not_copied(function).is_none() {
+                printers::print(printer, function, analyses, script.as_ref(), options);
+            }
+            return false;
+        }
+        if function.is_available_externally() {
+            return false;
+        }
+        if let Some(reason) = why_not_copied(function).or_else(|| why_closed(function)) {
+            if seen.insert(name) {
+                driver::refuse_function(function, analyses, reason, options, nests);
+            }
+            return false;
+        }
+        if stage == Stage::WhileInlining && waits_for_inliner(function, analyses, options) {
+            deferred.insert(name);
+            return false;
+        }
+        // The inliner may come back to a function, which then needs no second set of remarks.
+        (seen.insert(name) || stage == Stage::Explicit)
+            && driver::optimise(function, analyses, options, nests)
+    }
+
+    /// Records why no function of the module is looked at.
+    pub fn stay_off(&mut self, module: Module, reason: String) {
+        self.begin(module, None);
+        if let Some(state) = &mut self.module {
+            state.inactive = Some(reason);
+        }
+        self.finish(module);
+    }
+
+    pub fn finish(&mut self, module: Module) {
+        if let Some(Err(error)) = self.module.take().map(ModuleState::write_record) {
+            module.error(&error);
+        }
+    }
+}
+
+impl Drop for Session {
+    /// A pass on functions is never told that the module is done, and cannot reach it any more.
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.module.take().map(ModuleState::write_record) {
+            eprintln!("error: scoptile: {error}");
+        }
+    }
+}
+
+impl ModuleState {
+    fn write_record(self) -> Result<(), String> {
+        let Some(folder) = self.options.and_then(|options| options.report) else { return Ok(()) };
+        let record =
+            ModuleRecord { inactive: self.inactive, ..ModuleRecord::new(&self.source, self.nests) };
+        record.write(&folder).map(drop).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,419 @@
+//! Predicts which multiplies and adds the plain build fuses, so that a fast version rounds alike.
+//!
+//! A fused multiply-add rounds once where the two operations round twice. The IR only permits
+//! fusing, and LLVM decides late, from what its loop passes have left:
+//!
+//! - `llvm.fmuladd`, which clang writes for `a * b + c`, is fused unless both factors have become
+//!   constants, or the vectoriser has split it for a sum that must stay in order.
+//! - An `fadd` and an `fmul` with the flag `contract`, as flang writes them, are fused if they end up
+//!   in one block and nothing else uses the product.
+//!
+//! A fast version has other loops, so it cannot leave that decision to LLVM. Where the plain build's
+//! choice is certain, extraction and emission fix the same one. Where it is not, [`Forecast::check`]
+//! refuses the region. Code with `reassoc` has given up its bits, and is not looked at.
+
+use super::constants::{Callers, Constants, may_be_unrolled};
+use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
+use crate::llvm::canonical::PrivateCopy;
+use crate::llvm::detect::Region;
+use crate::llvm::host::platform::Architecture;
+use crate::scop::{Reason, Rejection, Rounding};
+use itertools::Itertools;
+use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMVectorTypeKind};
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+/// `first * second + addend`, with one rounding.
+#[derive(Clone, Copy, Debug)]
+pub struct Fused {
+    /// The two factors and the addend.
+    pub operands: [Value; 3],
+    pub negates_product: bool,
+    pub negates_addend: bool,
+}
+
+/// Whether the operation may be fused, and its bits matter.
+fn may_contract(operation: Value, analyses: Analyses) -> bool {
+    let has_instruction =
+        |function: Function| analyses.has_fused_multiply_add(function, operation.ty());
+    (operation.allows_contraction() || operation.is_intrinsic("fmuladd"))
+        && !operation.allows_reassociation()
+        && operation.owner().is_some_and(has_instruction)
+}
+
+fn is_sum(value: Value, analyses: Analyses) -> bool {
+    (value.is(Opcode::LLVMFAdd) || value.is(Opcode::LLVMFSub)) && may_contract(value, analyses)
+}
+
+fn is_product(value: Value, analyses: Analyses) -> bool {
+    value.is(Opcode::LLVMFMul) && may_contract(value, analyses)
+}
+
+/// The product that `term` is, and whether it is negated.
+fn as_product(term: Value, analyses: Analyses) -> Option<(Value, bool)> {
+    let is_negated = term.is(Opcode::LLVMFNeg);
+    let inner = if is_negated { term.operand(0) } else { term };
+    is_product(inner, analyses).then_some((inner, is_negated))
+}
+
+/// Whether the back end is known to fuse this type wherever it has the instruction. That of 32-bit Arm
+/// does not on CPUs where it is slow, and PowerPC has none for `long double`, whatever its price says.
+fn has_known_policy(operation: Value) -> bool {
+    use Architecture::*;
+    let architecture = operation.owner().and_then(|function| Architecture::of(function.module()));
+    let ty = operation.ty();
+    let element = if ty.kind() == LLVMVectorTypeKind { ty.element() } else { ty };
+    matches!(architecture, Some(X86_64 | X86 | AArch64 | RiscV64 | RiscV32 | SystemZ | PowerPc))
+        && matches!(element.kind(), LLVMFloatTypeKind | LLVMDoubleTypeKind)
+}
+
+/// The fused operation that the plain build makes of `sum`, if [`Forecast::check`] lets it pass. Where
+/// the back end's policy is unknown, `llvm.fmuladd` stays as it is, and gets the same treatment again.
+pub fn certainly_fused(sum: Value, analyses: Analyses) -> Option<Fused> {
+    fused(sum, analyses).filter(|_| has_known_policy(sum))
+}
+
+fn fused(sum: Value, analyses: Analyses) -> Option<Fused> {
+    if sum.is_intrinsic("fmuladd") && may_contract(sum, analyses) {
+        let operands = [0, 1, 2].map(|index| sum.operand(index));
+        return Some(Fused { operands, negates_product: false, negates_addend: false });
+    }
+    let terms = is_sum(sum, analyses).then(|| [sum.operand(0), sum.operand(1)])?;
+    (0..2).find_map(|position| {
+        let (product, is_negated) = as_product(terms[position], analyses)?;
+        let is_private = product.users().len() == 1 && terms[position].users().len() == 1;
+        let subtracts = sum.is(Opcode::LLVMFSub);
+        (is_private && product.block() == sum.block()).then(|| Fused {
+            operands: [product.operand(0), product.operand(1), terms[1 - position]],
+            negates_product: is_negated != (subtracts && position == 1),
+            negates_addend: subtracts && position == 0,
+        })
+    })
+}
+
+/// Whether `value` is a product that the plain build rounds, and that a fast version's back end
+/// might fuse with a sum: directly, or after it has forwarded a store to a load.
+pub fn must_be_rounded(value: Value, analyses: Analyses) -> bool {
+    let only_scales = |user: &Value| {
+        user.is(Opcode::LLVMFMul) || user.is(Opcode::LLVMFDiv) || user.is(Opcode::LLVMFCmp)
+    };
+    let is_factor =
+        |user: &Value| fused(*user, analyses).is_some_and(|sum| sum.operands[2] != value);
+    is_product(value, analyses)
+        && !value.users().iter().all(|user| only_scales(user) || is_factor(user))
+}
+
+/// Whether inlining the function may change how it rounds. A fast version makes a function larger,
+/// so it has to wait until the inliner has taken the decisions of the plain build.
+pub fn depends_on_inlining(function: Function, analyses: Analyses) -> bool {
+    if function.has_attribute("noinline") || function.call_sites().next().is_none() {
+        return false;
+    }
+    let [inlined, alone] = [Callers::MayInline, Callers::Settled]
+        .map(|callers| Constants::new(function, analyses, callers));
+    let mut in_loops = function.instructions().filter(|instruction| {
+        instruction.block().is_some_and(|block| analyses.loop_of(block).is_some())
+    });
+    // Unrolling decides which products meet which sums, so a trip count matters too.
+    let may_unroll = inlined.receives_small_integer();
+    in_loops.any(|operation| {
+        may_unroll && is_sum(operation, analyses) && fused(operation, analyses).is_some()
+            || folding_doubt(operation, &inlined, analyses).is_some()
+                && folding_doubt(operation, &alone, analyses).is_none()
+    })
+}
+
+/// Why the operation would round differently once some operands are constants, as they may become.
+fn folding_doubt(operation: Value, constants: &Constants, analyses: Analyses) -> Option<Rounding> {
+    if operation.allows_reassociation() {
+        return None;
+    }
+    let folds = |operand: &Value| constants.may_become_constant(*operand);
+    let folds_later = |operand: &Value| !operand.is_constant() && folds(operand);
+    if is_power(operation) {
+        return operation.arguments().iter().any(folds_later).then_some(Rounding::ConstantPower);
+    }
+    let Some(Fused { operands: [first, second, _], .. }) = fused(operation, analyses) else {
+        // Constant folding rounds once, even for a CPU that has no such instruction.
+        let is_folded =
+            operation.is_intrinsic("fmuladd") && operation.arguments().iter().all(folds);
+        return is_folded.then_some(Rounding::ConstantFactors);
+    };
+    // A product with a power of two is exact.
+    let is_exact =
+        |factor: &Value| factor.float().is_some_and(|number| number.to_bits() << 12 == 0);
+    let both_fold = [first, second].iter().all(|factor| !is_exact(factor) && folds(factor));
+    // If `alpha` turns out to be 1, `c + a * b * alpha` fuses `a * b` instead.
+    let uncovers_product = is_sum(operation, analyses)
+        && [(first, second), (second, first)]
+            .iter()
+            .any(|(scale, rest)| as_product(*rest, analyses).is_some() && folds_later(scale));
+    (both_fold || uncovers_product).then_some(Rounding::ConstantFactors)
+}
+
+/// LLVM rewrites a power whose base or exponent is a constant, such as `pow(x, 2)` to `x * x`.
+fn is_power(call: Value) -> bool {
+    call.is_intrinsic("pow")
+        || call.is_intrinsic("powi")
+        || call.is(Opcode::LLVMCall) && matches!(&*call.callee_name(), "pow" | "powf" | "powl")
+}
+
+/// Tells whether the plain build's rounding can be known, for the regions of one function.
+pub struct Forecast {
+    function: Function,
+    analyses: Analyses,
+    constants: Constants,
+    /// For each object, the stores of products into it.
+    stored_products: OnceCell<HashMap<Value, Vec<Value>>>,
+    uses_x87: OnceCell<bool>,
+}
+
+impl Forecast {
+    pub fn new(copy: &PrivateCopy) -> Self {
+        let (function, analyses) = (copy.function, copy.analyses);
+        Forecast {
+            function,
+            analyses,
+            constants: Constants::new(function, analyses, Callers::Settled),
+            stored_products: OnceCell::new(),
+            uses_x87: OnceCell::new(),
+        }
+    }
+
+    pub fn check(&self, region: &Region) -> Result<(), Rejection> {
+        // A guard and a call change the spills of the whole function.
+        if *self.uses_x87.get_or_init(|| uses_x87(self.function)) {
+            return Err(Reason::Rounding(Rounding::X87).into());
+        }
+        let mut shapes = Shapes::default();
+        region.instructions().try_for_each(|instruction| {
+            self.doubt(instruction, &mut shapes)
+                .map_or(Ok(()), |why| Err(Reason::Rounding(why).at(instruction.location())))
+        })
+    }
+
+    fn doubt(&self, instruction: Value, shapes: &mut Shapes) -> Option<Rounding> {
+        let analyses = self.analyses;
+        if instruction.is(Opcode::LLVMCall)
+            && !instruction.allows_reassociation()
+            && analyses.has_vector_library_form(instruction)
+        {
+            return Some(Rounding::VectorLibrary);
+        }
+        let fused = fused(instruction, analyses);
+        if is_sum(instruction, analyses)
+            && let Some(why) = self.doubt_about_sum(instruction, fused.as_ref(), shapes)
+        {
+            return Some(why);
+        }
+        if let Some(why) = folding_doubt(instruction, &self.constants, analyses) {
+            return Some(why);
+        }
+        let fused = fused?;
+        (analyses.has_ordered_reductions(self.function)
+            && self.accumulates(instruction, fused.operands[2]))
+        .then_some(Rounding::OrderedReduction)
+    }
+
+    fn doubt_about_sum(
+        &self,
+        sum: Value,
+        fused: Option<&Fused>,
+        shapes: &mut Shapes,
+    ) -> Option<Rounding> {
+        let block = sum.block()?;
+        let Some(fused) = fused else {
+            let products =
+                sum.arguments().into_iter().find_map(|term| self.nearby_product(term, block))?;
+            let is_beside = products.block() == Some(block) && products.users().len() > 1;
+            return Some(if is_beside {
+                Rounding::SharedProduct
+            } else {
+                Rounding::DistantProduct
+            });
+        };
+        if !has_known_policy(sum) {
+            return Some(Rounding::UnknownPolicy);
+        }
+        let [first, second, addend] = fused.operands;
+        if self.nearby_product(addend, block).is_some() {
+            return Some(Rounding::TwoProducts);
+        }
+        let varies = |around: Loop| self.varies(first, around) || self.varies(second, around);
+        if !self.merging_loops(block).into_iter().all(varies) {
+            return Some(Rounding::HoistedProduct);
+        }
+        let product = sum.arguments().into_iter().find(|term| *term != addend)?;
+        let (product, _) = as_product(product, self.analyses)?;
+        self.has_twin(product, block, shapes).then_some(Rounding::SimilarProducts)
+    }
+
+    /// The loops around `block` from the inside out, up to the first that is sure to stay a loop.
+    /// Unrolling may put copies of `block` from all their iterations side by side.
+    fn merging_loops(&self, block: Block) -> Vec<Loop> {
+        let around = self.analyses.loop_of(block).into_iter().flat_map(Loop::ancestry);
+        around.take_while_inclusive(|inner| may_be_unrolled(*inner, self.analyses)).collect()
+    }
+
+    /// The innermost loop around `block` that is sure to stay a loop.
+    fn lasting_loop(&self, block: Block) -> Option<Loop> {
+        self.merging_loops(block).pop().filter(|last| !may_be_unrolled(*last, self.analyses))
+    }
+
+    /// A product that may end up as the very operand `term` of a sum in `block`, once phis, choices
+    /// and loads have been resolved. One that a lasting loop separates from the sum never does.
+    fn nearby_product(&self, term: Value, block: Block) -> Option<Value> {
+        let lasting = self.lasting_loop(block);
+        let is_near =
+            |value: &Value| value.block().is_some_and(|own| self.lasting_loop(own) == lasting);
+        let (mut seen, mut waiting) = (HashSet::new(), vec![term]);
+        while let Some(value) = waiting.pop() {
+            if !is_near(&value) || !seen.insert(value) {
+                continue;
+            }
+            match value.opcode()? {
+                Opcode::LLVMFMul if is_product(value, self.analyses) => return Some(value),
+                Opcode::LLVMFNeg | Opcode::LLVMPHI | Opcode::LLVMSelect => {
+                    waiting.extend(
+                        value.arguments().into_iter().filter(|input| input.ty() == term.ty()),
+                    );
+                }
+                Opcode::LLVMLoad => {
+                    let stores = self.stored_products().get(&value.operand(0).underlying_object());
+                    let near = stores.into_iter().flatten().filter(|store| is_near(store));
+                    waiting.extend(near.map(|store| store.operand(0)));
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn stored_products(&self) -> &HashMap<Value, Vec<Value>> {
+        self.stored_products.get_or_init(|| {
+            let stores_product = |store: &Value| {
+                store.is(Opcode::LLVMStore) && as_product(store.operand(0), self.analyses).is_some()
+            };
+            let stores = self.function.instructions().filter(stores_product);
+            stores.into_group_map_by(|store| store.operand(1).underlying_object())
+        })
+    }
+
+    /// Whether `value` is computed from a phi in the header of `around`, so that no pass can hoist it.
+    fn varies(&self, value: Value, around: Loop) -> bool {
+        let (mut seen, mut waiting) = (HashSet::new(), vec![value]);
+        while let Some(next) = waiting.pop() {
+            let Some(block) = next.block().filter(|block| self.analyses.contains(around, *block))
+            else {
+                continue;
+            };
+            if next.is(Opcode::LLVMPHI) && block == around.header() {
+                return true;
+            }
+            waiting.extend(next.arguments().into_iter().filter(|input| seen.insert(*input)));
+        }
+        false
+    }
+
+    /// Whether another product near this one differs from it only in the elements that it loads.
+    /// `w * a[i + 1]` is the next iteration's `w * a[i]`, and the two also fit one vector.
+    fn has_twin(&self, product: Value, block: Block, shapes: &mut Shapes) -> bool {
+        let loops = self.merging_loops(block);
+        // The copies that unrolling makes are twins too.
+        if loops.iter().any(|inner| may_be_unrolled(*inner, self.analyses)) {
+            return true;
+        }
+        let shape = shapes.of(product);
+        let near = loops.last().map_or_else(|| vec![block], |lasting| lasting.blocks());
+        let mut others = near.into_iter().flat_map(Block::instructions);
+        others.any(|other| {
+            other != product && other.is(Opcode::LLVMFMul) && shapes.of(other) == shape
+        })
+    }
+
+    /// Whether `sum` may be the one step of a reduction in a loop that the vectoriser sees.
+    fn accumulates(&self, sum: Value, addend: Value) -> bool {
+        let loops = sum.block().map(|block| self.merging_loops(block)).unwrap_or_default();
+        let is_carried = |around: &Loop| match addend.opcode() {
+            Some(Opcode::LLVMPHI) => addend.block() == Some(around.header()),
+            // LICM keeps such an element in a register.
+            Some(Opcode::LLVMLoad) => {
+                let writes_back = |user: &Value| {
+                    user.is(Opcode::LLVMStore)
+                        && user.operand(1).underlying_object()
+                            == addend.operand(0).underlying_object()
+                };
+                !self.varies(addend.operand(0), *around) && sum.users().iter().any(writes_back)
+            }
+            _ => false,
+        };
+        loops.iter().any(is_carried)
+    }
+}
+
+/// Numbers expressions so that two get one number if they differ only in the subscripts of loads.
+#[derive(Default)]
+struct Shapes {
+    by_value: HashMap<Value, usize>,
+    numbers: HashMap<Shape, usize>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Shape {
+    Leaf(Value),
+    LoadFrom(Value),
+    Operation(u32, Vec<usize>),
+}
+
+impl Shapes {
+    fn of(&mut self, root: Value) -> usize {
+        use Opcode::*;
+        let mut waiting = vec![root];
+        while let Some(&value) = waiting.last() {
+            let shape = match value.opcode() {
+                Some(LLVMLoad) => Shape::LoadFrom(value.operand(0).underlying_object()),
+                Some(
+                    opcode @ (LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg | LLVMFPExt
+                    | LLVMFPTrunc),
+                ) => {
+                    let operands = value.arguments();
+                    if let Some(missing) =
+                        operands.iter().find(|operand| !self.by_value.contains_key(operand))
+                    {
+                        waiting.push(*missing);
+                        continue;
+                    }
+                    let numbers = operands.iter().map(|operand| self.by_value[operand]);
+                    Shape::Operation(opcode as u32, numbers.sorted().collect())
+                }
+                _ => Shape::Leaf(value),
+            };
+            let next = self.numbers.len();
+            self.by_value.insert(value, *self.numbers.entry(shape).or_insert(next));
+            waiting.pop();
+        }
+        self.by_value[&root]
+    }
+}
+
+/// Whether the function computes with `float` or `double` in the x87's wider registers.
+fn uses_x87(function: Function) -> bool {
+    use Opcode::*;
+    if !Architecture::of(function.module()).is_some_and(Architecture::is_x86) {
+        return false;
+    }
+    let rounds = |operation: Value| {
+        let is_arithmetic = operation.is_intrinsic("fmuladd")
+            || operation.is_intrinsic("sqrt")
+            || matches!(
+                operation.opcode(),
+                Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMSIToFP | LLVMUIToFP)
+            );
+        is_arithmetic
+            && matches!(operation.ty().kind(), LLVMFloatTypeKind | LLVMDoubleTypeKind)
+            && !operation.allows_reassociation()
+    };
+    function.instructions().any(rounds)
+        && !function.has_feature("+sse2")
+        && function.has_feature("+x87")
+}

@@ -1,0 +1,29 @@
+//! What a fast version must not disturb in the program around it, though no dependence says so: the
+//! last bits of floating-point results, and the size of the stack frame.
+
+mod constants;
+pub mod contraction;
+pub mod lifetimes;
+
+use crate::llvm::canonical::PrivateCopy;
+use crate::llvm::detect::Region;
+use crate::scop::Rejection;
+use contraction::Forecast;
+use scoptile_formats::options::{Contract, Options};
+
+/// Refuses the regions of one function whose fast version would disturb either.
+pub struct Preservation {
+    /// `None` where the user has given up the last bits.
+    rounding: Option<Forecast>,
+}
+
+impl Preservation {
+    pub fn new(copy: &PrivateCopy, options: &Options) -> Self {
+        Preservation { rounding: (options.contract == Contract::Same).then(|| Forecast::new(copy)) }
+    }
+
+    pub fn allows(&self, region: &Region) -> Result<(), Rejection> {
+        self.rounding.iter().try_for_each(|forecast| forecast.check(region))?;
+        Ok(lifetimes::keeps_frame(region)?)
+    }
+}

@@ -1,0 +1,142 @@
+//! All that scoptile knows about CPUs.
+//!
+//! A [`Machine`] is what LLVM says of a function's CPU. A [`Target`] is what the optimiser plans for:
+//! the machine, completed from a table of caches and overridden by the user's options.
+
+use scoptile_formats::options::Options;
+
+const KIB: f64 = 1024.0;
+
+/// What LLVM says of the CPU that a function is built for.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    /// LLVM's name for the CPU to tune for, such as `znver3`.
+    pub cpu: String,
+    pub is_x86_64: bool,
+    /// The width that LLVM's own vectoriser uses.
+    pub vector_bits: u32,
+    pub vector_registers: u32,
+    /// Whether that width comes from `-mprefer-vector-width`.
+    pub user_chose_width: bool,
+    /// Whether vectors would round the function's numbers differently, as 32-bit Arm's NEON does.
+    pub vectors_change_results: bool,
+    /// Whether a fast version may take memory from the system.
+    pub lends_memory: bool,
+}
+
+impl Machine {
+    /// Whether it may be an x86 without AVX-512, which keeps its masks in ordinary vectors.
+    pub fn has_weak_masks(&self) -> bool {
+        self.vector_registers < 32
+    }
+
+    /// Whether a masked load of so many bits touches only its active lanes.
+    ///
+    /// With weak masks, the x86 back end of LLVM 19 and 22 splits a wider load into registers, and drops
+    /// the mask of a part that it then finds to be all false. That part may lie on an unreadable page.
+    pub fn can_mask_load(&self, bits: i64) -> bool {
+        !self.has_weak_masks() || bits <= 256
+    }
+
+    /// The width of a fast version's vectors.
+    fn planned_vector_bits(&self) -> u32 {
+        // On Intel's AVX-512, LLVM keeps to half a register unless told otherwise. That suits loops of
+        // unknown length, while a fast version only runs on large instances.
+        let is_halved = self.is_x86_64
+            && (self.vector_bits, self.vector_registers) == (256, 32)
+            && !self.user_chose_width;
+        match is_halved {
+            true => 512,
+            false if self.vectors_change_results => 0,
+            false => self.vector_bits,
+        }
+    }
+}
+
+/// The machine that plans are made for.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub vector_bits: u32,
+    pub vector_registers: u32,
+    /// The narrowest elements that one instruction loads or stores under a mask.
+    pub masked_bits: u32,
+    /// The bytes of each level of data cache that one thread can count on.
+    pub caches: [f64; 3],
+    /// The cycles from the operands of a floating-point operation to its result.
+    pub float_latency: f64,
+    /// Whether buffers may be larger than what a fast version keeps on its stack.
+    pub lends_memory: bool,
+}
+
+/// By the start of LLVM's name for a CPU: its three caches in KiB, and its floating-point latency.
+/// LLVM's own target information gives one pair of cache sizes for all of x86.
+const CPUS: [(&[&str], [f64; 3], f64); 9] = [
+    (&["znver5"], [48.0, 1024.0, 8192.0], 4.0),
+    (&["znver4"], [32.0, 1024.0, 8192.0], 4.0),
+    (&["znver"], [32.0, 512.0, 8192.0], 4.0),
+    (
+        &[
+            "sapphirerapids",
+            "emeraldrapids",
+            "graniterapids",
+            "diamondrapids",
+            "raptorlake",
+            "meteorlake",
+            "arrowlake",
+        ],
+        [48.0, 2048.0, 4096.0],
+        4.0,
+    ),
+    (&["icelake-server", "tigerlake", "alderlake"], [48.0, 1280.0, 4096.0], 4.0),
+    (&["icelake", "rocketlake"], [48.0, 512.0, 4096.0], 4.0),
+    (
+        &["skylake-avx512", "skx", "cascadelake", "cooperlake", "x86-64-v4"],
+        [32.0, 1024.0, 4096.0],
+        4.0,
+    ),
+    (
+        &["haswell", "broadwell", "skylake", "sandybridge", "ivybridge", "nehalem"],
+        [32.0, 256.0, 4096.0],
+        5.0,
+    ),
+    (&["neoverse", "apple", "grace", "cortex-x"], [64.0, 1024.0, 4096.0], 4.0),
+];
+const ANY_CPU: ([f64; 3], f64) = ([32.0, 512.0, 4096.0], 4.0);
+
+impl Target {
+    /// The side of a tile of which two fit the first cache, for values of `bits` bits.
+    pub fn square_tile(&self, bits: u32) -> i64 {
+        1 << ((self.caches[0] * 8.0 / f64::from(bits) / 4.0).log2() / 2.0).clamp(2.0, 7.0) as u32
+    }
+
+    /// The length of a piece of a row of which a few fit the first cache.
+    pub fn row_tile(&self, bits: u32) -> i64 {
+        (self.caches[0] * 8.0 / f64::from(bits) / 4.0).max(16.0) as i64
+    }
+
+    /// The options override everything.
+    pub fn new(machine: &Machine, options: &Options) -> Self {
+        let (cpu, vector_registers) = (&machine.cpu, machine.vector_registers);
+        let vector_bits = machine.planned_vector_bits();
+        let listed = CPUS.iter().find(|(names, ..)| names.iter().any(|name| cpu.starts_with(name)));
+        let (caches, float_latency) =
+            listed.map_or(ANY_CPU, |(_, caches, latency)| (*caches, *latency));
+        let given = [options.l1_cache, options.l2_cache, options.l3_cache];
+        Target {
+            vector_bits: options.vector_bits.map_or(vector_bits, |bits| bits as u32),
+            vector_registers: options
+                .vector_registers
+                .map_or(vector_registers, |count| count as u32),
+            caches: [0, 1, 2]
+                .map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
+            float_latency,
+            lends_memory: machine.lends_memory,
+            // AVX-512, AVX, or neither.
+            masked_bits: match (vector_bits, vector_registers) {
+                (256.., 32..) => 8,
+                (256.., _) => 32,
+                _ => u32::MAX,
+            },
+        }
+    }
+}
