@@ -1,4 +1,7 @@
 //! Lays out the buffers of private copies and packed values.
+//!
+//! A buffer is allocated once, ahead of all loops, so each of its axes is as long as any iteration
+//! needs.
 
 use super::lower::{Lowering, Scope};
 use super::{Buffer, Step, Storage, Tree};
@@ -10,19 +13,23 @@ use itertools::Itertools;
 
 /// A buffer up to this size gets a stack slot of its own, where LLVM can keep it in registers.
 const MAX_SLOT_BYTES: i64 = 2048;
-/// All such slots together leave room on the stack for small instances of the other buffers.
+/// The most that all such slots take together. It leaves room on the stack for the other buffers,
+/// where the problem is small.
 const MAX_BYTES_IN_SLOTS: i64 = 8192;
 
+/// A least and a greatest value.
 type Range = (AstExpr, AstExpr);
 
+/// Where the elements of an array are kept, below a `Local` or a `Cache`.
 #[derive(Clone)]
 pub(super) struct LocalBuffer {
     pub array: ArrayId,
     pub storage: Storage,
-    /// Each subscript, with its least value.
+    /// Each subscript as a function of the array's, with its least value.
     pub subscripts: Vec<(Linear, AstExpr)>,
 }
 
+/// Where a packed value is kept.
 #[derive(Clone)]
 pub(super) struct PackBuffer<'p> {
     pub pack: &'p Pack,
@@ -32,7 +39,8 @@ pub(super) struct PackBuffer<'p> {
 }
 
 impl Lowering<'_> {
-    /// `values` in all iterations of the loops around.
+    /// The union of `values` over all iterations of the loops around, whose variables are projected
+    /// out.
     fn in_any_iteration(&self, values: &Set) -> Result<Set, Rejection> {
         let mut global = values.clone();
         for name in values.parameter_names()? {
@@ -43,8 +51,9 @@ impl Lowering<'_> {
         Ok(global)
     }
 
-    /// The range of each axis of a buffer. A small instance does not fill a whole tile, so the first
-    /// `fitted` axes of a large buffer end where the instance does.
+    /// The range of each axis of a buffer, given its values. A small problem does not fill a whole
+    /// tile. So if the buffer is too large for a slot, those of the first `fitted` axes that have a
+    /// constant end get one that depends on the parameters instead.
     fn ranges(
         &mut self,
         axes: &[Set],
@@ -54,21 +63,24 @@ impl Lowering<'_> {
         let mut ranges =
             axes.iter().map(|axis| self.extent(axis)).collect::<Result<Vec<_>, _>>()?;
         let length = |(low, high): &Range| high.clone() - low.clone() + 1.into();
-        let bytes = ranges.iter().map(length).fold(element.into(), |all: AstExpr, more| all * more);
+        let bytes =
+            ranges.iter().map(length).fold(element.into(), |bytes: AstExpr, length| bytes * length);
         if matches!(bytes, AstExpr::Int(bytes) if bytes <= MAX_SLOT_BYTES.into()) {
             return Ok(ranges);
         }
         for ((_, high), axis) in ranges.iter_mut().zip(axes).take(fitted) {
             if matches!(high, AstExpr::Int(_))
-                && let Some((_, own)) = bounds(&self.in_any_iteration(axis)?, &self.scop.context)?
+                && let Some((_, fitted_high)) =
+                    bounds(&self.in_any_iteration(axis)?, &self.scop.context)?
             {
-                *high = self.define(own);
+                *high = self.define(fitted_high);
             }
         }
         Ok(ranges)
     }
 
-    /// The least and the greatest of `values`, in any iteration of the loops around.
+    /// Bounds of `values` over all iterations of the loops around. They are constants if those are
+    /// less than 2^16 apart, and otherwise depend on the parameters.
     pub(super) fn extent(&mut self, values: &Set) -> Result<Range, Rejection> {
         let global = self.in_any_iteration(values)?;
         let constant = global.project_out_all_params();
@@ -92,6 +104,8 @@ impl Lowering<'_> {
         AstExpr::Name(name)
     }
 
+    /// Adds a buffer with these ranges of subscripts and elements of `element` bytes, and returns
+    /// its index.
     pub(super) fn add_buffer(
         &mut self,
         element: i64,
@@ -102,7 +116,8 @@ impl Lowering<'_> {
             (high.clone() - low.clone() + 1.into()).with(AstOp::Max, 1.into())
         };
         let mut extents = ranges.iter().map(|range| self.define(length(range))).collect_vec();
-        // Rows of such a length would all start in the same few sets of the cache.
+        // Rows whose length is a multiple of 512 bytes would all start in the same few sets of the
+        // cache, so they are padded by a cache line.
         if let [.., _, AstExpr::Int(row)] = &mut extents[..]
             && *row * i128::from(element) % 512 == 0
         {
@@ -119,6 +134,8 @@ impl Lowering<'_> {
         self.buffers.len() - 1
     }
 
+    /// Gives a temporary its buffer, or inside lanes its register, and returns the scope for the
+    /// body.
     pub(super) fn with_local<'p>(
         &mut self,
         local: &Local,
@@ -126,12 +143,16 @@ impl Lowering<'_> {
         scope: &Scope<'p>,
     ) -> Result<Scope<'p>, Rejection> {
         let scop = self.scop;
-        // A scalar's load is not guarded, so it needs room even where its value is not used.
+        // The load of a scalar is not guarded, and so runs even where its value is not used. The
+        // buffer needs room for that too, so this goes by the subscripts and not by the access's
+        // relation.
         let users = scop.accesses_to(local.array).filter_map(|(id, access)| {
             Some(instances.get(&id)?.map_by(access.subscripts.as_ref()?).range())
         });
-        let elements =
-            users.reduce(|all, more| all.union(&more)).ok_or(Reason::NoEffect)?.coalesce();
+        let elements = users
+            .reduce(|union, elements| union.union(&elements))
+            .ok_or(Reason::NoEffect)?
+            .coalesce();
         let axes = (local.subscripts.iter())
             .map(|subscript| elements.values(&subscript.to_pw_aff(&scop.ctx, &elements.space())))
             .collect_vec();
@@ -151,18 +172,20 @@ impl Lowering<'_> {
         Ok(inner)
     }
 
+    /// Lowers a pack: its buffer, the loops that fill it, and then the body.
     pub(super) fn pack<'p>(
         &mut self,
         pack: &'p Pack,
         instances: &Instances,
         scope: &Scope<'p>,
     ) -> Result<Tree, Rejection> {
-        let Some(own) = instances.get(&pack.statement) else {
+        let Some(users) = instances.get(&pack.statement) else {
             return self.node(&pack.body, instances, scope);
         };
         let element = self.scop[pack.statement].body[pack.value].scalar.bytes();
-        let axes = pack.axes.iter().map(|axis| own.values(axis)).collect_vec();
-        // The rows of a panel are its lanes, which come below.
+        let axes = pack.axes.iter().map(|axis| users.values(axis)).collect_vec();
+        // The last axis keeps a constant length. In a panel that is the lanes' axis, which is added
+        // below.
         let fitted = axes.len().saturating_sub(pack.panel.is_none().into());
         let mut ranges = self.ranges(&axes, fitted, element)?;
         if let Some(panel) = &pack.panel {
@@ -180,7 +203,7 @@ impl Lowering<'_> {
             origins: ranges.into_iter().map(|(low, _)| low).collect(),
         });
         let fillers =
-            pack.fillers(own, scope.plain_loops.iter().map(|index| &index[&pack.statement]));
+            pack.fillers(users, scope.plain_loops.iter().map(|index| &index[&pack.statement]));
         let fill = self.node(
             &pack.fill,
             &Instances::from([(pack.statement, fillers)]),

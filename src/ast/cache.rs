@@ -18,8 +18,11 @@ impl Lowering<'_> {
         scope: &Scope<'p>,
     ) -> Result<Tree, Rejection> {
         let footprints = Cache::footprints(self.scop, cache.array, instances);
-        let touched =
-            footprints.iter().flatten().cloned().reduce(|all, more| all.union(&more).coalesce());
+        let touched = footprints
+            .iter()
+            .flatten()
+            .cloned()
+            .reduce(|union, elements| union.union(&elements).coalesce());
         let Some(touched) = touched
             .filter(|touched| touched.intersect_params(&scope.context).is_empty() != Ok(true))
         else {
@@ -44,7 +47,8 @@ impl Lowering<'_> {
             Storage::Buffer(self.add_buffer(self.scop[cache.array].element, &ranges, scope));
         let mut inner = scope.clone();
         inner.locals.push(LocalBuffer { array: cache.array, storage, subscripts });
-        let (far, near) = (element(cache.array, rank, scope), element(cache.array, rank, &inner));
+        let (outside, in_buffer) =
+            (element(cache.array, rank, scope), element(cache.array, rank, &inner));
         let [fill, drain] = footprints.map(|elements| {
             elements.map(|elements| (Cache::ELEMENTS, elements)).into_iter().collect::<Instances>()
         });
@@ -54,7 +58,8 @@ impl Lowering<'_> {
                 ..scope.clone()
             })
         };
-        let (inwards, outwards) = (copying(far.clone(), near.clone())?, copying(near, far)?);
+        let (inwards, outwards) =
+            (copying(outside.clone(), in_buffer.clone())?, copying(in_buffer, outside)?);
         Ok(Tree::Block(vec![
             self.node(&cache.fill, &fill, &inwards)?,
             self.node(&cache.body, instances, &inner)?,
@@ -62,21 +67,24 @@ impl Lowering<'_> {
         ]))
     }
 
-    /// Moves one element. An unconditional access of the source lends its type and alignment.
+    /// A routine that copies one element. It poses as an unconditional access of the source to the
+    /// array, which gives it a type and an alignment: the access's value is taken as packed in
+    /// `from`, and fills `to`.
     fn transfer(&self, array: ArrayId, from: Place, to: Place) -> Result<Routine, Rejection> {
-        let model = self.scop.statement_ids().find_map(|id| {
+        let template = self.scop.statement_ids().find_map(|id| {
             let statement = &self.scop[id];
             let on_array = |access: usize| statement.accesses[access].array == array;
-            let plain =
-                |each: &Operation| each.guard.is_none() && !matches!(each.op, Op::Address(_));
-            let fits = |each: &Operation| {
-                plain(each)
-                    && each.access().is_some_and(on_array)
-                    && each.scalar.bytes() == self.scop[array].element
+            let is_plain = |operation: &Operation| {
+                operation.guard.is_none() && !matches!(operation.op, Op::Address(_))
+            };
+            let fits = |operation: &Operation| {
+                is_plain(operation)
+                    && operation.access().is_some_and(on_array)
+                    && operation.scalar.bytes() == self.scop[array].element
             };
             Some((id, statement.body.iter().position(fits)?))
         });
-        let (statement, operation) = model.ok_or(Reason::TooComplex)?;
+        let (statement, operation) = template.ok_or(Reason::TooComplex)?;
         let packed = BTreeMap::from([(operation, from)]);
         Ok(Routine {
             statement,

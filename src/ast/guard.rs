@@ -1,24 +1,27 @@
-//! The run-time test of everything that the model assumed.
+//! Builds the guard: the run-time test of everything that the model assumed.
 //!
-//! Steps are ordered so that nothing is loaded before the checks that the original would have
-//! passed on its way to that load.
+//! The guard is a list of [`Step`]s. Asking for a value or a test first adds the steps that it
+//! needs. Steps are ordered so that nothing is loaded before the checks that the original would
+//! have passed on its way to that load.
 
 use super::{Buffer, Program, Step, Tree};
 use crate::isl::expr::{bounds, plain_condition};
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scev::InvariantId;
-use crate::scop::{Claim, Op, PARAMETER_LIMIT, Reason, Rejection, Scop, Stride};
+use crate::scop::{Claim, Invariant, Op, PARAMETER_LIMIT, Reason, Rejection, Risk, Scop, Stride};
 use crate::transform::Plan;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The most that all buffers of one thread may take together.
 const MAX_BUFFER_BYTES: i64 = 60 << 20;
 
-const LARGE: &str = "the nest is large enough to gain";
-const SMALL: &str = "sizes and bounds are below 2^48";
-const LOADS: &str = "bounds and pointers can be loaded ahead of the loops";
-const BUFFERS: &str = "buffers can be allocated";
+// What the checks ensure, in the words of remarks.
+const WORTHWHILE: &str = "the nest is large enough to gain";
+const WITHIN_LIMIT: &str = "sizes and bounds are below 2^48";
+const LOADS_ARE_SAFE: &str = "bounds and pointers can be loaded ahead of the loops";
+const BUFFERS_FIT: &str = "buffers can be allocated";
 
+/// A guard under construction.
 pub(super) struct Guard<'a> {
     /// The SCoP as it was extracted, whose sets hold for any parameters.
     pub scop: &'a Scop,
@@ -26,16 +29,22 @@ pub(super) struct Guard<'a> {
     pub known: Set,
     pub steps: Vec<Step>,
     checks: Vec<&'static str>,
+    /// The parameters that have their step already.
     parameters: HashSet<usize>,
+    /// The invariants that have their step already.
     invariants: HashSet<InvariantId>,
-    /// Invariants whose steps are being worked out.
+    /// The invariants whose prerequisites are being added. To need one of them again is a cycle.
     waiting: Vec<InvariantId>,
+    /// The assumptions that are tested already.
     assumed: HashSet<usize>,
-    /// The parameters that the test of an assumption reads.
+    /// For an assumption, the parameters that its test reads. It is kept, since isl has to work it
+    /// out.
     needs: HashMap<usize, Vec<usize>>,
 }
 
-pub(super) fn around(
+/// Completes a program by putting the guard in front of its `tree`. `definitions` are the values
+/// that the buffers need.
+pub(super) fn guarded_program(
     plan: &Plan,
     tree: Tree,
     buffers: Vec<Buffer>,
@@ -43,13 +52,14 @@ pub(super) fn around(
 ) -> Result<Program, Rejection> {
     let mut entry = Guard::new(plan.source(), vec![]);
     for worthwhile in &plan.worthwhile {
-        entry.require(LARGE, worthwhile.clone())?;
+        entry.require(WORTHWHILE, worthwhile.clone())?;
     }
     let mut guard = Guard::new(plan.source(), entry.checks);
-    // Whatever the context took from an assumption is tested under that assumption's name.
+    // The assumptions come first, so that a failure is reported under their names. What the plan's
+    // context asks for beyond them is only there to make the plan pay.
     (0..guard.scop.assumptions.len()).try_for_each(|index| guard.assumption(index))?;
     let valid = guard.scop.valid_context()?.intersect(&guard.known);
-    guard.require(LARGE, plain_condition(&plan.scop().context, &valid)?)?;
+    guard.require(WORTHWHILE, plain_condition(&plan.scop().context, &valid)?)?;
     guard.known = guard.known.intersect(&plan.scop().context);
     (0..guard.scop.parameters.len()).try_for_each(|index| guard.parameter(index))?;
     for operation in plan.scop().statements.iter().flat_map(|statement| &statement.body) {
@@ -59,22 +69,22 @@ pub(super) fn around(
     }
     let mut strides = BTreeMap::new();
     for array in plan.source().array_ids() {
-        let own = plan.source()[array].strides.iter().map(|stride| guard.stride(stride));
-        strides.insert(array, own.collect::<Result<_, _>>()?);
+        let values = plan.source()[array].strides.iter().map(|stride| guard.stride(stride));
+        strides.insert(array, values.collect::<Result<_, _>>()?);
     }
     guard.overlaps()?;
     guard.steps.extend(definitions);
-    let scratch = buffers
+    let scratch_bytes = buffers
         .iter()
         .filter(|buffer| buffer.slot_bytes.is_none())
         .map(Buffer::bytes)
-        .reduce(|all, more| all + more);
+        .reduce(|total, bytes| total + bytes);
     guard.require(
-        BUFFERS,
-        scratch.clone().map_or(AstExpr::TRUE, |bytes| bytes.at_most(MAX_BUFFER_BYTES.into())),
+        BUFFERS_FIT,
+        scratch_bytes.clone().map_or(AstExpr::TRUE, |bytes| bytes.at_most(MAX_BUFFER_BYTES.into())),
     )?;
-    if scratch.is_some() {
-        let check = guard.check(BUFFERS);
+    if scratch_bytes.is_some() {
+        let check = guard.check(BUFFERS_FIT);
         guard.steps.push(Step::Allocate { check });
     }
     Ok(Program {
@@ -104,6 +114,7 @@ impl<'a> Guard<'a> {
         }
     }
 
+    /// The number of the check that ensures this. Steps that ensure the same share one.
     pub(super) fn check(&mut self, ensures: &'static str) -> usize {
         self.checks.iter().position(|known| *known == ensures).unwrap_or_else(|| {
             self.checks.push(ensures);
@@ -111,6 +122,8 @@ impl<'a> Guard<'a> {
         })
     }
 
+    /// Adds a test. One that is always true is left out, and one that is always false rejects the
+    /// plan.
     pub(super) fn require(
         &mut self,
         ensures: &'static str,
@@ -120,7 +133,7 @@ impl<'a> Guard<'a> {
             AstExpr::Int(0) => Err(Reason::GuardNeverPasses(ensures).into()),
             AstExpr::Int(_) => Ok(()),
             _ => {
-                self.prepare(&holds)?;
+                self.compute_parameters(&holds)?;
                 let check = self.check(ensures);
                 self.steps.push(Step::Require { check, holds });
                 Ok(())
@@ -135,7 +148,8 @@ impl<'a> Guard<'a> {
             .collect()
     }
 
-    fn prepare(&mut self, expr: &AstExpr) -> Result<(), Rejection> {
+    /// Adds the steps for the parameters that `expr` names.
+    fn compute_parameters(&mut self, expr: &AstExpr) -> Result<(), Rejection> {
         self.parameters_of(expr).into_iter().try_for_each(|index| self.parameter(index))
     }
 
@@ -145,17 +159,17 @@ impl<'a> Guard<'a> {
         if self.parameters.insert(index) {
             let limit = i128::from(PARAMETER_LIMIT);
             let check = (parameter.range.0 < -limit || parameter.range.1 > limit)
-                .then(|| self.check(SMALL));
+                .then(|| self.check(WITHIN_LIMIT));
             self.steps.push(Step::Parameter { index, check });
         }
         Ok(())
     }
 
-    /// The invariants that `expr` and `more` are computed from.
-    fn sources(&self, expr: &AstExpr, more: &[InvariantId]) -> HashSet<InvariantId> {
+    /// The invariants that `expr` is computed from, and those of `roots` with all their operands.
+    fn sources(&self, expr: &AstExpr, roots: &[InvariantId]) -> HashSet<InvariantId> {
         let parameters = self.parameters_of(expr).into_iter();
-        let own = parameters.flat_map(|index| self.scop.parameters[index].expr.invariants());
-        let mut needed: Vec<InvariantId> = own.chain(more.iter().copied()).collect();
+        let named = parameters.flat_map(|index| self.scop.parameters[index].expr.invariants());
+        let mut needed: Vec<InvariantId> = named.chain(roots.iter().copied()).collect();
         let mut found = HashSet::new();
         while let Some(id) = needed.pop() {
             if found.insert(id) {
@@ -171,6 +185,7 @@ impl<'a> Guard<'a> {
         !self.waiting.iter().any(|id| sources.contains(id))
     }
 
+    /// Adds the step for an invariant, after all that it needs.
     pub(super) fn invariant(&mut self, id: InvariantId) -> Result<(), Rejection> {
         if self.invariants.contains(&id) {
             return Ok(());
@@ -181,48 +196,64 @@ impl<'a> Guard<'a> {
         let invariant = &self.scop.invariants[id.0];
         self.waiting.push(id);
         invariant.operands.iter().try_for_each(|operand| self.invariant(*operand))?;
-        let (mut when, mut loaded) = (None, self.known.space().empty());
+        // A load or a division that may trap runs only where the original would certainly run it.
+        let (mut when, mut safe) = (None, self.known.space().empty());
         if let Some(risk) = &invariant.risk {
             risk.after.iter().try_for_each(|index| self.assumption(*index))?;
-            for set in &risk.computed {
-                if self.is_computable(&plain_condition(set, &self.known)?) {
-                    loaded = loaded.union(set).coalesce();
-                }
-            }
-            let test = plain_condition(&loaded, &self.known)?;
-            self.prepare(&test)?;
-            // The sets say when the original gets here only as far as the model is true.
-            let sources = self.sources(&test, &invariant.operands);
-            for index in 0..self.scop.assumptions.len() {
-                let over = match &self.scop.assumptions[index].claim {
-                    _ if self.assumed.contains(&index) => continue,
-                    Claim::Avoid(avoided) => avoided.clone(),
-                    Claim::Equal { length, entries } if sources.contains(length) => {
-                        entries.params()
-                    }
-                    _ => continue,
-                };
-                if !self.needs.contains_key(&index) {
-                    self.needs
-                        .insert(index, self.parameters_of(&plain_condition(&over, &self.known)?));
-                }
-                if self.needs[&index].iter().all(|each| self.parameters.contains(each)) {
-                    self.assumption(index)?;
-                }
-            }
+            safe = self.where_safe(risk, safe)?;
+            let test = plain_condition(&safe, &self.known)?;
+            self.compute_parameters(&test)?;
+            self.test_assumptions_before(invariant, &test)?;
             when = Some(test).filter(|test| *test != AstExpr::TRUE);
         }
         self.waiting.pop();
         self.invariants.insert(id);
         self.steps.push(Step::Invariant { id, when });
-        invariant.risk.as_ref().map_or(Ok(()), |risk| {
-            self.require(
-                LOADS,
-                plain_condition(&risk.needed.subtract(&loaded), &self.known)?.negated(),
-            )
-        })
+        let Some(risk) = &invariant.risk else { return Ok(()) };
+        // If the value was not computed and may be needed, the original has to run.
+        let is_missing = plain_condition(&risk.needed.subtract(&safe), &self.known)?;
+        self.require(LOADS_ARE_SAFE, is_missing.negated())
     }
 
+    /// Adds to `safe` the parameters for which the original certainly computes an invariant, as far
+    /// as they can be tested without the invariants that are waiting.
+    fn where_safe(&self, risk: &Risk, mut safe: Set) -> Result<Set, Rejection> {
+        for computed in &risk.computed {
+            if self.is_computable(&plain_condition(computed, &self.known)?) {
+                safe = safe.union(computed).coalesce();
+            }
+        }
+        Ok(safe)
+    }
+
+    /// `test` says that the original computes `invariant` only as far as the model is true. So this
+    /// first tests those assumptions on parameters, and on the row lengths that the invariant or the
+    /// test uses, whose parameters are at hand by now.
+    fn test_assumptions_before(
+        &mut self,
+        invariant: &Invariant,
+        test: &AstExpr,
+    ) -> Result<(), Rejection> {
+        let sources = self.sources(test, &invariant.operands);
+        for index in 0..self.scop.assumptions.len() {
+            let tested = match &self.scop.assumptions[index].claim {
+                _ if self.assumed.contains(&index) => continue,
+                Claim::Avoid(avoided) => avoided.clone(),
+                Claim::Equal { length, entries } if sources.contains(length) => entries.params(),
+                _ => continue,
+            };
+            if !self.needs.contains_key(&index) {
+                let needed = self.parameters_of(&plain_condition(&tested, &self.known)?);
+                self.needs.insert(index, needed);
+            }
+            if self.needs[&index].iter().all(|parameter| self.parameters.contains(parameter)) {
+                self.assumption(index)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the test of an assumption, unless it is there already.
     fn assumption(&mut self, index: usize) -> Result<(), Rejection> {
         if self.assumed.contains(&index) {
             return Ok(());
@@ -236,29 +267,10 @@ impl<'a> Guard<'a> {
             }
             Claim::Distinct(array) => self.strides_nest(*array)?,
             Claim::Within { terms, domain, low, high } => {
-                let ranges = terms.iter().map(|(stride, function)| {
-                    Ok(bounds(&domain.values(function), &self.known)?.map(|range| (stride, range)))
-                });
-                match ranges.collect::<Result<Option<Vec<_>>, Rejection>>()? {
-                    None if domain.intersect_params(&self.known).is_empty()? => AstExpr::TRUE,
-                    None => return Err(Reason::TooComplex.into()),
-                    Some(ranges) => {
-                        let (least, most) = self.sum_range(ranges)?;
-                        // The guard's own arithmetic fails where it would pass 64 bits.
-                        let clamp = |limit: &i128| {
-                            AstExpr::Int((*limit).clamp(i64::MIN.into(), i64::MAX.into()))
-                        };
-                        let inside =
-                            AstExpr::all([clamp(low).at_most(least), most.at_most(clamp(high))]);
-                        AstExpr::any([
-                            plain_condition(&domain.params(), &self.known)?.negated(),
-                            inside,
-                        ])
-                    }
-                }
+                self.sum_is_within(terms, domain, *low, *high)?
             }
         };
-        self.prepare(&holds)?;
+        self.compute_parameters(&holds)?;
         if self.assumed.insert(index) {
             self.require(assumption.kind.reason(), holds)
                 .map_err(|why| why.reason.at(assumption.location.clone()))?;
@@ -266,6 +278,33 @@ impl<'a> Guard<'a> {
         Ok(())
     }
 
+    /// The condition that a sum of strides times functions lies from `low` to `high` on all of `domain`.
+    fn sum_is_within(
+        &mut self,
+        terms: &[(Stride, PwAff)],
+        domain: &Set,
+        low: i128,
+        high: i128,
+    ) -> Result<AstExpr, Rejection> {
+        let mut ranges = vec![];
+        for (stride, function) in terms {
+            match bounds(&domain.values(function), &self.known)? {
+                Some(range) => ranges.push((stride, range)),
+                None if domain.intersect_params(&self.known).is_empty()? => {
+                    return Ok(AstExpr::TRUE);
+                }
+                None => return Err(Reason::TooComplex.into()),
+            }
+        }
+        let (least, most) = self.sum_range(ranges)?;
+        // The guard fails anyway where its arithmetic passes 64 bits, so wider limits can be cut.
+        let clamp = |limit: i128| AstExpr::Int(limit.clamp(i64::MIN.into(), i64::MAX.into()));
+        let is_within = AstExpr::all([clamp(low).at_most(least), most.at_most(clamp(high))]);
+        let is_empty = plain_condition(&domain.params(), &self.known)?.negated();
+        Ok(AstExpr::any([is_empty, is_within]))
+    }
+
+    /// Adds the test that the rows at `entries` of their table all have one `length`.
     fn equal_rows(
         &mut self,
         length: InvariantId,
@@ -276,10 +315,11 @@ impl<'a> Guard<'a> {
             return Ok(());
         }
         let (first, last) = bounds(entries, &self.known)?.ok_or(Reason::TooComplex)?;
-        // Where no row is read the bounds mean nothing, and the nest has little to gain.
-        self.require(LARGE, plain_condition(&entries.params(), &self.known)?)?;
+        // If no row is read, the bounds mean nothing. The nest then has little to gain, so the
+        // guard may fail.
+        self.require(WORTHWHILE, plain_condition(&entries.params(), &self.known)?)?;
         let (first, last) = (self.named(first)?, self.named(last)?);
-        [&first, &last].into_iter().try_for_each(|end| self.prepare(end))?;
+        [&first, &last].into_iter().try_for_each(|end| self.compute_parameters(end))?;
         self.invariant(length)?;
         let check = self.check(ensures);
         self.steps.push(Step::Equal { check, length, first, last });
@@ -291,7 +331,7 @@ impl<'a> Guard<'a> {
         if !matches!(value, AstExpr::Op(..)) {
             return Ok(value);
         }
-        self.prepare(&value)?;
+        self.compute_parameters(&value)?;
         let name = format!("guard.{}", self.steps.len());
         self.steps.push(Step::Let(name.clone(), value));
         Ok(AstExpr::Name(name))
@@ -302,7 +342,8 @@ impl<'a> Guard<'a> {
         self.named(value)
     }
 
-    /// The least and the greatest sum of strides times values in their ranges.
+    /// The least and the greatest value of a sum of terms, each a stride times a value in a range.
+    /// A stride that is not constant may be negative.
     pub(super) fn sum_range(
         &mut self,
         terms: Vec<(&Stride, (AstExpr, AstExpr))>,
@@ -321,96 +362,12 @@ impl<'a> Guard<'a> {
 }
 
 impl Stride {
+    /// The stride as an expression, for parameters in `context`.
     pub fn value(&self, context: &Set) -> crate::isl::Result<AstExpr> {
         self.terms.iter().try_fold(0.into(), |sum: AstExpr, (coefficient, factors)| {
             let times =
                 |product: AstExpr, factor: &PwAff| Ok(product * context.ast_build().value(factor)?);
             Ok(sum + factors.iter().try_fold(AstExpr::Int(*coefficient), times)?)
         })
-    }
-}
-
-/// Bounds every expression of the tree by the parameters' limits, and refuses one that might not fit.
-pub(super) fn rule_out_overflow(scop: &Scop, program: &Program) -> Result<(), Rejection> {
-    let limit = |range: (i128, i128)| {
-        (range.0.unsigned_abs().max(range.1.unsigned_abs()) as f64).min(PARAMETER_LIMIT as f64)
-    };
-    let mut sizes = Magnitudes(
-        scop.parameters
-            .iter()
-            .map(|parameter| (parameter.name.clone(), limit(parameter.range)))
-            .collect(),
-    );
-    for step in &program.guard {
-        if let Step::Let(name, value) = step {
-            sizes.0.insert(name.clone(), sizes.of(value).unwrap_or(f64::INFINITY));
-        }
-    }
-    sizes.tree(&program.tree).ok_or(Reason::Overflow.into())
-}
-
-struct Magnitudes(HashMap<String, f64>);
-
-impl Magnitudes {
-    fn of(&self, expr: &AstExpr) -> Option<f64> {
-        let size = match expr {
-            AstExpr::Int(value) => value.unsigned_abs() as f64,
-            AstExpr::Name(name) => self.0.get(name).copied().unwrap_or(0.0),
-            AstExpr::Op(op, operands) => {
-                let sizes = operands
-                    .iter()
-                    .map(|operand| self.of(operand))
-                    .collect::<Option<Vec<f64>>>()?;
-                match op {
-                    AstOp::Add | AstOp::Sub => sizes.iter().sum(),
-                    AstOp::Mul => sizes.iter().product(),
-                    AstOp::Div | AstOp::FloorDiv => sizes[0] / sizes[1] + 1.0,
-                    AstOp::Rem => sizes[1],
-                    _ => sizes.into_iter().fold(0.0, f64::max),
-                }
-            }
-        };
-        (size < (1u64 << 62) as f64).then_some(size)
-    }
-
-    fn tree(&mut self, tree: &Tree) -> Option<()> {
-        match tree {
-            Tree::For(each) => {
-                self.0.remove(&each.variable);
-                self.0.insert(
-                    each.variable.clone(),
-                    self.of(&each.first)?.max(self.of(&each.test)?) + self.of(&each.step)?,
-                );
-            }
-            Tree::If(test, ..) => self.of(test).map(drop)?,
-            Tree::Lanes(block) => self.of(&block.full).and(self.of(&block.active)).map(drop)?,
-            Tree::Run(run) => {
-                let counters = run
-                    .counters
-                    .iter()
-                    .map(|counter| self.of(counter))
-                    .collect::<Option<Vec<_>>>()?;
-                let mut own = Magnitudes(self.0.clone());
-                own.0.extend(
-                    counters
-                        .into_iter()
-                        .enumerate()
-                        .map(|(depth, size)| (format!("i{depth}"), size)),
-                );
-                let piecewise = run
-                    .routine
-                    .places
-                    .values()
-                    .flat_map(|place| &place.subscripts)
-                    .filter(|subscript| !subscript.is_linear());
-                run.routine
-                    .tests
-                    .values()
-                    .chain(piecewise)
-                    .try_for_each(|expr| own.of(expr).map(drop))?;
-            }
-            Tree::Block(_) | Tree::Tested(_) => {}
-        }
-        tree.children().into_iter().try_for_each(|child| self.tree(child))
     }
 }

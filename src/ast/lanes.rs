@@ -1,4 +1,8 @@
-//! Lowers a register block: the first lane's loops, which lanes are active, and what stays in registers.
+//! Lowers a register block.
+//!
+//! The loops inside are generated for the first lane alone, and emission repeats each statement for
+//! the others. At the edge of the domain some lanes have no instances, so the block also gets
+//! conditions that say which lanes are active.
 
 use super::lower::{Lowering, Scope};
 use super::{LaneBlock, LaneShape, PromotedElement, Tree};
@@ -15,39 +19,43 @@ impl Lowering<'_> {
         scope: &Scope<'p>,
     ) -> Result<Tree, Rejection> {
         let (scop, ctx) = (self.scop, &self.scop.ctx);
-        let (any, own) = instances.first_key_value().ok_or(Reason::NoEffect)?;
-        let active = own.map_by(&lanes.numbers(ctx, *any)).range().coalesce();
-        let all =
-            lanes.lanes.iter().enumerate().fold(active.space().universe(), |all, (at, lane)| {
-                all.lower_bound(Dim::Out, at, 0).upper_bound(
+        // The checker has shown that all statements have the same lanes active, so any one will do.
+        let (id, running) = instances.first_key_value().ok_or(Reason::NoEffect)?;
+        let active = running.map_by(&lanes.numbers(ctx, *id)).range().coalesce();
+        let every_lane = lanes.lanes.iter().enumerate().fold(
+            active.space().universe(),
+            |bounded, (at, lane)| {
+                bounded.lower_bound(Dim::Out, at, 0).upper_bound(
                     Dim::Out,
                     at,
                     lane.strip.size as i32 - 1,
                 )
-            });
+            },
+        );
         let entered = active.params().coalesce();
         let mut inner = Scope { lanes: Some((lanes, instances.clone())), ..scope.clone() };
         inner.context = scope.context.intersect(&entered.remove_divs().simple_hull().to_set());
         if inner.context.is_empty()? {
             return Ok(Tree::nothing());
         }
-        let first_lane = |(id, own): (&StatementId, &Set)| {
+        let in_first_lane = |(id, running): (&StatementId, &Set)| {
             (
                 *id,
-                own.map_by(&lanes.first_lane(scop, *id))
+                running
+                    .map_by(&lanes.first_lane(scop, *id))
                     .range()
                     .set_tuple_id(&ctx.id(&scop[*id].name))
                     .coalesce(),
             )
         };
-        let first: Instances = instances.iter().map(first_lane).collect();
+        let first: Instances = instances.iter().map(in_first_lane).collect();
         let mut promoted = vec![];
         for element in &lanes.promoted {
             if instances.contains_key(&element.writer) {
                 promoted.push(self.promoted(element, instances, &first, &mut inner)?);
             }
         }
-        let numbered = all.bind(&ctx.counter_names(&all)?);
+        let lane_numbers = every_lane.bind(&ctx.counter_names(&every_lane)?);
         let block = LaneBlock {
             lanes: lanes
                 .lanes
@@ -59,12 +67,12 @@ impl Lowering<'_> {
                 })
                 .collect(),
             full: condition(
-                &inner.context.subtract(&all.subtract(&active).params()),
+                &inner.context.subtract(&every_lane.subtract(&active).params()),
                 &inner.context,
             )?,
             active: condition(
-                &active.bind(&ctx.counter_names(&all)?),
-                &inner.context.intersect(&numbered),
+                &active.bind(&ctx.counter_names(&every_lane)?),
+                &inner.context.intersect(&lane_numbers),
             )?,
             promoted,
             body: self.node(&lanes.body, &first, &inner)?,

@@ -1,4 +1,8 @@
-//! From a checked plan to an owned program: a guard, buffers and a tree of loops.
+//! Lowers a checked plan to a [`Program`]: a guard, buffers and a tree of loops.
+//!
+//! A plan says only in which order instances run. Lowering finds the loop bounds, the address of
+//! every access, and the size of every buffer, so that emission has nothing left to decide about
+//! them. Start reading at [`lower()`].
 //!
 //! A [`Program`] holds no isl object. Its expressions name parameters, loop variables, the guard's
 //! own variables, and `i0`, `i1`, … for the counters of the instance being run.
@@ -8,9 +12,12 @@ mod cache;
 mod guard;
 mod lanes;
 mod lower;
+mod outer_loop;
+mod overflow;
 mod overlap;
 mod parallel;
 mod places;
+mod plain_loops;
 mod print;
 #[cfg(test)]
 mod tests;
@@ -25,18 +32,22 @@ use crate::scop::{ArrayId, StatementId};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+/// The fast version of a SCoP, ready to be emitted.
 #[derive(Clone, Debug)]
 pub struct Program {
-    /// The size test, which runs in the user's function.
+    /// The part of the guard that runs in the user's function: whether the nest is large enough to
+    /// gain.
     pub entry: Vec<Step>,
-    /// The rest of the guard. It defines all that the tree uses.
+    /// The rest of the guard. It also defines every value that the tree uses.
     pub guard: Vec<Step>,
-    /// What each check ensures, in the user's terms.
+    /// What each check ensures, in the user's terms. The `check` of a [`Step`] is an index into
+    /// this.
     pub checks: Vec<&'static str>,
     pub buffers: Vec<Buffer>,
     /// The strides in bytes of each array in memory.
     pub strides: BTreeMap<ArrayId, Vec<AstExpr>>,
-    /// The width of vectors that it was planned for, if any was. With 0, LLVM is to make none.
+    /// The width of the vectors that the plan was made for, if any. `Some(0)` tells LLVM not to
+    /// vectorise.
     pub vector_bits: Option<u32>,
     /// Where this does not hold, a loop for threads runs on the calling thread alone.
     pub threads_pay: AstExpr,
@@ -47,46 +58,32 @@ pub struct Program {
 #[derive(Clone, Debug)]
 pub enum Step {
     /// Computes an invariant, or takes zero where `when` does not hold.
-    Invariant {
-        id: InvariantId,
-        when: Option<AstExpr>,
-    },
-    /// Computes a parameter. The check fails if it is beyond [`PARAMETER_LIMIT`].
-    Parameter {
-        index: usize,
-        check: Option<usize>,
-    },
+    Invariant { id: InvariantId, when: Option<AstExpr> },
+    /// Computes a parameter, and fails if it is beyond [`PARAMETER_LIMIT`]. There is no check where
+    /// its range is within that limit anyway.
+    Parameter { index: usize, check: Option<usize> },
     /// Names the address that an invariant holds.
     Address(String, InvariantId),
     /// Names the address of `errno`.
     Errno(String),
+    /// Names the value of an expression.
     Let(String, AstExpr),
-    Require {
-        check: usize,
-        holds: AstExpr,
-    },
-    /// Fails if a written span meets any other.
-    Apart {
-        check: usize,
-        spans: Vec<ByteRange>,
-    },
-    /// Fails unless the rows at the offsets from `first` to `last` have this length.
-    Equal {
-        check: usize,
-        length: InvariantId,
-        first: AstExpr,
-        last: AstExpr,
-    },
+    /// Fails unless the condition holds.
+    Require { check: usize, holds: AstExpr },
+    /// Fails if a range that is written overlaps any other.
+    Apart { check: usize, spans: Vec<ByteRange> },
+    /// Fails unless all rows have this length whose entries lie from byte `first` to byte `last` of
+    /// their table.
+    Equal { check: usize, length: InvariantId, first: AstExpr, last: AstExpr },
     /// Finds scratch memory for the buffers that have no stack slot.
-    Allocate {
-        check: usize,
-    },
+    Allocate { check: usize },
 }
 
-/// The bytes from `start` up to `end`: absolute, or else relative to each of some rows.
+/// The bytes from `start` up to `end`. These are addresses, or with `rows` offsets into each of
+/// some rows.
 #[derive(Clone, Debug)]
 pub struct ByteRange {
-    /// The array, and the first and last of its rows.
+    /// An array that is a table of row pointers, and the first and last of its rows.
     pub rows: Option<(ArrayId, AstExpr, AstExpr)>,
     pub start: AstExpr,
     pub end: AstExpr,
@@ -96,13 +93,17 @@ pub struct ByteRange {
 /// A dense array of the generated code's own.
 #[derive(Clone, Debug)]
 pub struct Buffer {
+    /// The size of an element in bytes.
     pub element: i64,
+    /// The length of each dimension, from the outermost in.
     pub extents: Vec<AstExpr>,
+    /// Whether each thread needs a buffer of its own.
     pub per_thread: bool,
     /// Its size, if it has a stack slot of its own. The others share one block of scratch memory.
     pub slot_bytes: Option<i64>,
 }
 
+/// The loops of a program, and what they run.
 #[derive(Clone, Debug)]
 pub enum Tree {
     Block(Vec<Tree>),
@@ -110,11 +111,12 @@ pub enum Tree {
     If(AstExpr, Box<Tree>, Box<Tree>),
     Run(Run),
     Lanes(Box<LaneBlock>),
-    /// Runs the first tree, whose routines test a condition, and then the second if it always promoted,
-    /// else the third.
+    /// Runs the first tree, whose routines test a condition. If it held every time, the second tree
+    /// runs next, and otherwise the third.
     Tested(Box<[Tree; 3]>),
 }
 
+/// `for (variable = first; test; variable += step) body`
 #[derive(Clone, Debug)]
 pub struct For {
     pub variable: String,
@@ -127,7 +129,8 @@ pub struct For {
     pub body: Tree,
 }
 
-/// A loop's iterations under another index, which takes the name of the loop's variable.
+/// The header of a loop as a script numbers its iterations. It is only printed. In `real`, the name
+/// of the loop's variable stands for the script's index.
 #[derive(Clone, Debug)]
 pub struct Header {
     pub first: AstExpr,
@@ -137,41 +140,50 @@ pub struct Header {
     pub real: AstExpr,
 }
 
+/// What the plan asks for a loop, and what the checker has proved of it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
+    /// Whether iterations go to different threads.
     pub threads: bool,
+    /// Whether the loop runs too little to be worth vectorising or unrolling.
     pub cold: bool,
+    /// Whether it is proved that no iteration depends on another.
     pub independent: bool,
+    /// Whether one iteration may store an element and then touch it again.
     pub revisits: bool,
 }
 
-/// One instance of a statement, or within a [`LaneBlock`] the first lane's.
+/// Runs one instance of a statement. Within a [`LaneBlock`] it runs one for each lane, and the
+/// counters are those of the first lane.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub counters: Vec<AstExpr>,
     pub routine: Rc<Routine>,
 }
 
-/// How a statement is run at one leaf of the plan.
+/// How a statement is run at one leaf of the plan. Operations and accesses are named by their
+/// indices in the statement.
 #[derive(Debug)]
 pub struct Routine {
     pub statement: StatementId,
-    /// For each access that has subscripts.
+    /// Where each access that has subscripts goes.
     pub places: BTreeMap<usize, Place>,
     /// The test of each [`Op::Within`](crate::scop::Op::Within), by operation.
     pub tests: BTreeMap<usize, AstExpr>,
     /// Operations whose value is taken from a buffer.
     pub packed: BTreeMap<usize, Place>,
-    /// If set, the routine only stores this operation's value there.
+    /// If set, the routine only computes this operation, and stores its value in this place.
     pub fills: Option<(usize, Place)>,
     /// If set, the routine only finds out whether this operation's value is true.
     pub tested: Option<usize>,
-    /// A guard that is known to hold.
+    /// An operation that is known to be true here, so that what it guards needs no test.
     pub holding: Option<usize>,
-    /// The operation whose chain may have been reordered, and so promises nothing about wrapping.
+    /// The step of a reduction. Its instances may run in a new order, so the source's promises that
+    /// it does not wrap are void.
     pub reordered: Option<usize>,
 }
 
+/// An element that an access or a packed value refers to.
 #[derive(Clone, Debug)]
 pub struct Place {
     pub storage: Storage,
@@ -184,22 +196,29 @@ pub struct Place {
 pub enum Storage {
     /// An array in memory, or a scalar of which there is only one.
     Array(ArrayId),
+    /// An index into [`Program::buffers`].
     Buffer(usize),
     /// A value for each lane, by a number that is unique in the program.
     Register(usize),
 }
 
+/// How an address moves from one lane of a vector to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AccessPattern {
+    /// All lanes touch the same element, or there is no vector.
     Still,
+    /// Each lane touches the value after that of the lane before, as in `A[j]`.
     Forwards,
-    /// Forwards, and lanes that are not active may be touched too.
+    /// Like `Forwards`, in a buffer that has room for inactive lanes too, so that it needs no mask.
     Padded,
+    /// Each lane touches the value before that of the lane before, as in `A[n - j]`.
     Backwards,
-    /// Forwards, over a few values at a time.
+    /// Forwards by this small number of values, as in `A[2 * j]`.
     Strided(i64),
-    /// Scattered, while it goes forwards from one unrolled lane to the next.
+    /// The vector runs across rows while the unrolled lanes run along them, as in `A[j][i]` with
+    /// `j` as the vector and `i` unrolled. Pieces of rows can be loaded and transposed.
     Across,
+    /// Any other way. Each lane needs a load or store of its own.
     Scattered,
 }
 
@@ -209,13 +228,14 @@ pub struct LaneBlock {
     pub lanes: Vec<LaneShape>,
     /// Whether all lanes are active.
     pub full: AstExpr,
-    /// Whether the lane with the numbers `i0`, `i1`, … is.
+    /// Whether the lane with the numbers `i0`, `i1`, … is active, that is, has instances to run.
     pub active: AstExpr,
     /// Elements that stay in registers while the body runs.
     pub promoted: Vec<PromotedElement>,
     pub body: Tree,
 }
 
+/// One dimension of a register block, with `count` lanes. See [`Lane`](crate::transform::Lane).
 #[derive(Clone, Debug)]
 pub struct LaneShape {
     pub count: i64,
@@ -223,6 +243,7 @@ pub struct LaneShape {
     pub width: Option<i64>,
 }
 
+/// An element of which each lane keeps its own in a register. `place` is its home in memory.
 #[derive(Clone, Debug)]
 pub struct PromotedElement {
     pub register: usize,
@@ -235,7 +256,7 @@ pub struct PromotedElement {
 }
 
 impl Buffer {
-    /// In bytes, for each subscript.
+    /// The stride of each dimension, in bytes.
     pub fn strides(&self) -> Vec<AstExpr> {
         let inner = |position: usize| {
             Buffer { extents: self.extents[position + 1..].to_vec(), ..*self }.bytes()
@@ -267,8 +288,8 @@ impl Tree {
 
     pub fn children(&self) -> Vec<&Tree> {
         match self {
-            Tree::Block(all) => all.iter().collect(),
-            Tree::For(each) => vec![&each.body],
+            Tree::Block(trees) => trees.iter().collect(),
+            Tree::For(for_loop) => vec![&for_loop.body],
             Tree::If(_, then, otherwise) => vec![then, otherwise],
             Tree::Run(_) => vec![],
             Tree::Tested(parts) => parts.iter().collect(),
@@ -284,9 +305,10 @@ impl Tree {
 
 impl Program {
     pub fn uses_threads(&self) -> bool {
-        self.tree.any(&|tree| matches!(tree, Tree::For(each) if each.style.threads))
+        self.tree.any(&|tree| matches!(tree, Tree::For(for_loop) if for_loop.style.threads))
     }
 
+    /// Whether it needs scratch memory, for buffers or to sort the ranges of rows.
     pub fn uses_scratch(&self) -> bool {
         self.guard.iter().any(|step| matches!(step, Step::Allocate { .. } | Step::Apart { .. }))
     }

@@ -1,4 +1,7 @@
-//! The guard's checks on memory: that arrays are apart, and that an array's subscripts are.
+//! The guard's checks on memory: that different arrays do not overlap, and that different
+//! subscripts of one array name different bytes.
+//!
+//! An array is approximated by the range from the first to the last byte that the SCoP may touch.
 
 use super::guard::Guard;
 use super::{ByteRange, Step};
@@ -16,7 +19,7 @@ const UNCHANGED: &str = "the nest does not write its own bounds or pointers";
 type Range = (AstExpr, AstExpr);
 
 impl Guard<'_> {
-    /// The range of each subscript, or `None` if nothing is touched.
+    /// The range of each subscript over `accesses`, or `None` if they touch nothing.
     fn ranges<'x>(
         &mut self,
         array: ArrayId,
@@ -24,7 +27,7 @@ impl Guard<'_> {
     ) -> Result<Option<Vec<Range>>, Rejection> {
         let touched = accesses
             .map(|access| access.relation.range())
-            .reduce(|all: Set, more| all.union(&more));
+            .reduce(|union: Set, elements| union.union(&elements));
         let Some(touched) = touched else { return Ok(None) };
         if touched.intersect_params(&self.known).is_empty()? {
             return Ok(None);
@@ -53,7 +56,7 @@ impl Guard<'_> {
     }
 
     /// The memory that some accesses to an array may touch.
-    fn spans<'x>(
+    fn byte_ranges<'x>(
         &mut self,
         id: ArrayId,
         accesses: impl Iterator<Item = &'x Access>,
@@ -82,12 +85,14 @@ impl Guard<'_> {
         pointers.into_iter().map(absolute).collect()
     }
 
+    /// Adds all checks that arrays are apart from each other, from what the guard loads, and from
+    /// `errno`.
     pub(super) fn overlaps(&mut self) -> Result<(), Rejection> {
         let scop = self.scop;
-        scop.arrays
-            .iter()
-            .flat_map(|array| array.base.pointers())
-            .try_for_each(|pointer| self.invariant(pointer))?;
+        for pointer in scop.arrays.iter().flat_map(|array| array.base.pointers()) {
+            self.invariant(pointer)?;
+        }
+        // An array behind several pointers can overlap itself.
         let self_overlapping = scop
             .array_ids()
             .filter(|id| scop[*id].pointer_subscripts() > 0 && scop.is_written(*id));
@@ -97,63 +102,60 @@ impl Guard<'_> {
             .flat_map(|(first, second)| [*first, *second])
             .chain(self_overlapping)
             .chain(scop.may_hold_errno.iter().copied());
-        let mut all = BTreeMap::new();
+        let mut touched = BTreeMap::new();
         for id in involved.sorted().dedup() {
-            all.insert(
-                id,
-                self.spans(
-                    id,
-                    scop.accesses_to(id).map(|(_, access)| access).chain(&scop[id].hoisted),
-                )?,
-            );
+            let accesses = scop.accesses_to(id).map(|(_, access)| access).chain(&scop[id].hoisted);
+            touched.insert(id, self.byte_ranges(id, accesses)?);
         }
-        let apart = |(first, second): (&ByteRange, &ByteRange)| {
-            AstExpr::any([
-                first.end.clone().at_most(second.start.clone()),
-                second.end.clone().at_most(first.start.clone()),
-            ])
-        };
-        for id in
-            scop.array_ids().filter(|id| scop.is_written(*id) && !scop[*id].hoisted.is_empty())
-        {
-            let writes = self.spans(
-                id,
-                scop.accesses_to(id).map(|(_, access)| access).filter(|access| access.writes()),
-            )?;
-            for load in &scop[id].hoisted {
-                let loaded = self.spans(id, std::iter::once(load))?;
-                if loaded.iter().any(|span| span.rows.is_some()) {
-                    return Err(Reason::UnsafeHoist.into());
-                }
-                self.require(
-                    UNCHANGED,
-                    AstExpr::all(loaded.iter().cartesian_product(&writes).map(apart)),
-                )?;
+        for id in scop.array_ids() {
+            if scop.is_written(id) && !scop[id].hoisted.is_empty() {
+                self.hoisted_loads_are_unchanged(id)?;
             }
         }
         let absolute =
-            |id: &ArrayId| all[id].iter().filter(|span| span.rows.is_none()).collect_vec();
+            |id: &ArrayId| touched[id].iter().filter(|range| range.rows.is_none()).collect_vec();
         let between = scop.may_overlap.iter().flat_map(|(first, second)| {
             absolute(first).into_iter().cartesian_product(absolute(second))
         });
-        let within = all
+        let within = touched
             .keys()
             .filter(|id| scop.is_written(**id))
             .flat_map(|id| absolute(id).into_iter().tuple_combinations());
-        self.require(APART, AstExpr::all(between.chain(within).map(apart)))?;
+        self.require(APART, AstExpr::all(between.chain(within).map(are_apart)))?;
         let errno = (!scop.may_hold_errno.is_empty()).then(|| self.errno());
         let suspects = scop.may_hold_errno.iter().flat_map(absolute);
-        self.require(NOT_ERRNO, AstExpr::all(suspects.cartesian_product(&errno).map(apart)))?;
-        // Rows are too many to compare in pairs, so they are sorted.
-        if all.values().flatten().any(|span| span.rows.is_some()) {
+        self.require(NOT_ERRNO, AstExpr::all(suspects.cartesian_product(&errno).map(are_apart)))?;
+        // Rows are too many to compare in pairs, so they get a step of their own, which sorts them.
+        if touched.values().flatten().any(|range| range.rows.is_some()) {
             let check = self.check(APART);
-            let spans = all.into_values().flatten().chain(errno).collect();
+            let spans = touched.into_values().flatten().chain(errno).collect();
             self.steps.push(Step::Apart { check, spans });
         }
         Ok(())
     }
 
-    /// Whether each stride exceeds all that the smaller ones can add up to, in whichever order they are.
+    /// The guard loads some elements of the array once, ahead of the loops. This adds the check that
+    /// the loops do not write them.
+    fn hoisted_loads_are_unchanged(&mut self, id: ArrayId) -> Result<(), Rejection> {
+        let scop = self.scop;
+        let writes =
+            scop.accesses_to(id).map(|(_, access)| access).filter(|access| access.writes());
+        let written = self.byte_ranges(id, writes)?;
+        for load in &scop[id].hoisted {
+            let loaded = self.byte_ranges(id, std::iter::once(load))?;
+            if loaded.iter().any(|range| range.rows.is_some()) {
+                return Err(Reason::UnsafeHoist.into());
+            }
+            let pairs = loaded.iter().cartesian_product(&written);
+            self.require(UNCHANGED, AstExpr::all(pairs.map(are_apart)))?;
+        }
+        Ok(())
+    }
+
+    /// The condition under which different subscripts name different bytes: each stride exceeds all
+    /// that the smaller ones can add up to. For `A[i * n + j]`, the range of `j` must be shorter
+    /// than `n`. The order of the strides is known only at run time, so the condition compares them
+    /// too.
     pub(super) fn strides_nest(&mut self, id: ArrayId) -> Result<AstExpr, Rejection> {
         let scop = self.scop;
         let known = scop
@@ -170,13 +172,26 @@ impl Guard<'_> {
             let width = self.named((high - low).with(AstOp::Max, 0.into()))?;
             dimensions.push((step.clone(), width.clone(), self.named(step * width)?));
         }
-        Ok(AstExpr::all(dimensions.iter().enumerate().map(|(position, (step, width, _))| {
-            let others = dimensions.iter().enumerate().filter(|(other, _)| *other != position);
-            let below =
-                others.fold(AstExpr::from(scop[id].element), |sum, (_, (smaller, _, reach))| {
-                    sum + smaller.clone().at_most(step.clone()) * reach.clone()
-                });
-            AstExpr::any([width.clone().at_most(0.into()), below.at_most(step.clone())])
-        })))
+        let mut conditions = vec![];
+        for (position, (step, width, _)) in dimensions.iter().enumerate() {
+            let mut covered = AstExpr::from(scop[id].element);
+            for (other, (other_step, _, reach)) in dimensions.iter().enumerate() {
+                if other != position {
+                    // The comparison is 0 or 1, so only strides that are no larger count.
+                    covered = covered + other_step.clone().at_most(step.clone()) * reach.clone();
+                }
+            }
+            let has_one_value = width.clone().at_most(0.into());
+            conditions.push(AstExpr::any([has_one_value, covered.at_most(step.clone())]));
+        }
+        Ok(AstExpr::all(conditions))
     }
+}
+
+/// The condition that one of two ranges ends before the other starts.
+fn are_apart((first, second): (&ByteRange, &ByteRange)) -> AstExpr {
+    AstExpr::any([
+        first.end.clone().at_most(second.start.clone()),
+        second.end.clone().at_most(first.start.clone()),
+    ])
 }

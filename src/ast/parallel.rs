@@ -1,7 +1,16 @@
-//! When LLVM may be told that a loop is parallel.
+//! Decides when LLVM may be told that a loop is parallel, by `llvm.loop.parallel_accesses`.
 //!
-//! Its vectoriser then looks for no dependence at all, not even within one iteration, and moves loads
-//! past stores as it groups those with a stride. Accesses without gaps are never grouped.
+//! Its vectoriser then looks for no dependence at all, not even within one iteration. As it groups
+//! accesses that have a stride, it may move a load past a store of the same element:
+//!
+//! ```text
+//! for i:
+//!   A[2 * i] = ...;
+//!   ... = A[2 * i] + A[2 * i + 1];
+//! ```
+//!
+//! Accesses without gaps are never grouped. So a loop whose iterations touch an element again after
+//! storing it is called parallel only if the arrays that it writes are accessed without gaps.
 
 use super::{For, Place, Program, Run, Storage, Tree};
 use crate::isl::{AstExpr, AstOp};
@@ -9,13 +18,14 @@ use crate::scop::{Op, Scop};
 use itertools::Itertools;
 
 impl Program {
-    pub fn may_call_parallel(&self, each: &For, scop: &Scop) -> bool {
-        each.style.independent && (!each.style.revisits || self.writes_without_gaps(each, scop))
+    pub fn may_call_parallel(&self, for_loop: &For, scop: &Scop) -> bool {
+        for_loop.style.independent
+            && (!for_loop.style.revisits || self.writes_without_gaps(for_loop, scop))
     }
 
     /// Whether every access to an array that the loop writes stays in place or moves to the next value.
-    fn writes_without_gaps(&self, each: &For, scop: &Scop) -> bool {
-        let accesses = runs(&each.body).into_iter().flat_map(|run| {
+    fn writes_without_gaps(&self, for_loop: &For, scop: &Scop) -> bool {
+        let accesses = runs(&for_loop.body).into_iter().flat_map(|run| {
             scop[run.routine.statement].body.iter().filter_map(move |operation| {
                 Some((run, operation, run.routine.places.get(&operation.access()?)?))
             })
@@ -26,16 +36,16 @@ impl Program {
         let written = stores.map(|(.., place)| place.storage).collect_vec();
         accesses.iter().filter(|(.., place)| written.contains(&place.storage)).all(
             |(run, operation, place)| {
-                let moved = self.bytes_moved(each, run, place).map(i128::abs);
+                let moved = self.bytes_moved(for_loop, run, place).map(i128::abs);
                 moved.is_some_and(|moved| moved == 0 || moved == operation.scalar.bytes().into())
             },
         )
     }
 
     /// How far an address moves in one iteration, if that is constant and only its last subscript changes.
-    fn bytes_moved(&self, each: &For, run: &Run, place: &Place) -> Option<i128> {
-        let AstExpr::Int(step) = each.step else { return None };
-        let of_variable = |name: &str| Some(if name == each.variable { step } else { 0 });
+    fn bytes_moved(&self, for_loop: &For, run: &Run, place: &Place) -> Option<i128> {
+        let AstExpr::Int(step) = for_loop.step else { return None };
+        let of_variable = |name: &str| Some(if name == for_loop.variable { step } else { 0 });
         let of_counter = |name: &str| {
             let counter =
                 (0..run.counters.len()).find(|at| AstExpr::counter(*at).to_string() == name);
@@ -62,7 +72,8 @@ fn runs(tree: &Tree) -> Vec<&Run> {
     }
 }
 
-/// The constant by which `expr` grows, given that of each name.
+/// The constant by which `expr` grows in one iteration, given that of each name. `None` if it is
+/// not constant.
 fn slope(expr: &AstExpr, of_name: &dyn Fn(&str) -> Option<i128>) -> Option<i128> {
     let (op, operands) = match expr {
         AstExpr::Int(_) => return Some(0),
@@ -76,7 +87,7 @@ fn slope(expr: &AstExpr, of_name: &dyn Fn(&str) -> Option<i128>) -> Option<i128>
         (AstOp::Add, _, [left, right]) => left.checked_add(*right),
         (AstOp::Sub, _, [left, right]) => left.checked_sub(*right),
         (AstOp::Neg, _, [only]) => only.checked_neg(),
-        (AstOp::Mul, [AstExpr::Int(factor), _], [_, own]) => factor.checked_mul(*own),
+        (AstOp::Mul, [AstExpr::Int(factor), _], [_, slope]) => factor.checked_mul(*slope),
         _ => None,
     }
 }

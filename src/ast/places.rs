@@ -1,12 +1,12 @@
-//! Where each access of a statement goes, at one leaf of the plan.
+//! Works out where each access of a statement goes at one leaf of the plan: to memory, a buffer or
+//! a register, at which subscripts, and in which pattern across the lanes of a vector.
 
 use super::buffers::PackBuffer;
 use super::lower::{Lowering, Scope};
 use super::{AccessPattern, Place, Routine, Storage};
 use crate::isl::expr::condition;
-use crate::isl::{AstExpr, AstOp, PwAff, Set};
-use crate::scop::reduction;
-use crate::scop::{Op, Reason, Rejection, StatementId};
+use crate::isl::{AstExpr, AstOp, Dim, Linear, PwAff, Set};
+use crate::scop::{Base, Op, Reason, Rejection, StatementId, reduction};
 use crate::transform::{MAX_SHUFFLED_STRIDE, can_transpose};
 use std::collections::BTreeMap;
 
@@ -14,44 +14,49 @@ use std::collections::BTreeMap;
 type Subscript = (AstExpr, Option<i64>);
 
 impl Scope<'_> {
+    /// The step in the counters from one lane of the vector to the next, if the node is in a
+    /// vector.
     fn vector_direction(&self) -> Option<&[i64]> {
         let last = self.lanes.as_ref()?.0.lanes.last()?;
         last.width.map(|_| last.direction.as_slice())
     }
 
-    /// Whether the unrolled lanes of a block, which can be transposed, touch one element after another.
+    /// Whether the block around has a shape that can be transposed, and its unrolled lanes touch
+    /// one value after another along a row. See [`AccessPattern::Across`].
     fn unrolls_along_row(
         &self,
         subscripts: &[PwAff],
-        own: &Set,
-        unit: i64,
+        running: &Set,
+        elements_per_value: i64,
     ) -> Result<bool, Rejection> {
         let Some([rows, vector]) = self.lanes.as_ref().map(|(lanes, _)| &lanes.lanes[..]) else {
             return Ok(false);
         };
-        let mut follows =
-            unit != 0 && vector.width.is_some_and(|width| can_transpose(rows.strip.size, width));
+        let mut follows = elements_per_value != 0
+            && vector.width.is_some_and(|width| can_transpose(rows.strip.size, width));
         for (position, subscript) in subscripts.iter().rev().enumerate() {
-            let step = if position == 0 { unit } else { 0 };
+            let step = if position == 0 { elements_per_value } else { 0 };
             follows = follows
                 && subscript
-                    .linear_on(own)?
+                    .linear_on(running)?
                     .is_some_and(|linear| linear.along(&rows.direction) == step);
         }
         Ok(follows)
     }
 }
 
-/// `unit` is how many elements one value covers.
-fn place(storage: Storage, subscripts: Vec<Subscript>, unit: i64) -> Place {
+/// A place, with the pattern that the steps of its subscripts make.
+fn place(storage: Storage, subscripts: Vec<Subscript>, elements_per_value: i64) -> Place {
     let (subscripts, steps): (Vec<_>, Vec<_>) = subscripts.into_iter().unzip();
     let pattern = match steps.split_last() {
         _ if steps.iter().all(|step| *step == Some(0)) => AccessPattern::Still,
         Some((_, outer)) if outer.iter().any(|step| *step != Some(0)) => AccessPattern::Scattered,
-        Some((last, _)) if *last == Some(unit) => AccessPattern::Forwards,
-        Some((last, _)) if *last == Some(-unit) => AccessPattern::Backwards,
-        Some((Some(last), _)) if (2..=MAX_SHUFFLED_STRIDE).any(|stride| *last == stride * unit) => {
-            AccessPattern::Strided(last / unit)
+        Some((last, _)) if *last == Some(elements_per_value) => AccessPattern::Forwards,
+        Some((last, _)) if *last == Some(-elements_per_value) => AccessPattern::Backwards,
+        Some((Some(last), _))
+            if (2..=MAX_SHUFFLED_STRIDE).any(|stride| *last == stride * elements_per_value) =>
+        {
+            AccessPattern::Strided(last / elements_per_value)
         }
         _ => AccessPattern::Scattered,
     };
@@ -59,20 +64,24 @@ fn place(storage: Storage, subscripts: Vec<Subscript>, unit: i64) -> Place {
 }
 
 impl Lowering<'_> {
-    /// `own` are the instances that the leaf runs; inside lanes, those of the first lane.
+    /// How a leaf runs its statement. Inside lanes, `running` holds only the first lane's
+    /// instances, so those of all lanes are taken from the scope.
     pub(super) fn routine(
         &self,
         id: StatementId,
-        own: &Set,
+        running: &Set,
         scope: &Scope<'_>,
     ) -> Result<Routine, Rejection> {
         let statement = &self.scop[id];
-        let own =
-            scope.lanes.as_ref().map_or(own, |(_, all)| &all[&id]).intersect_params(&scope.context);
+        let running = scope
+            .lanes
+            .as_ref()
+            .map_or(running, |(_, all)| &all[&id])
+            .intersect_params(&scope.context);
         let (mut places, mut tests, mut packed) =
             (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         for buffer in scope.packs.iter().filter(|buffer| buffer.pack.statement == id) {
-            packed.insert(buffer.pack.value, self.packed_place(buffer, &own, scope)?);
+            packed.insert(buffer.pack.value, self.packed_place(buffer, &running, scope)?);
         }
         let fills = scope
             .packs
@@ -93,11 +102,14 @@ impl Lowering<'_> {
             {
                 let place = match scope.promoted.get(&(id, access)) {
                     Some(register) => place(Storage::Register(*register), vec![], 1),
-                    None => self.access_place(id, access, operation.scalar.bytes(), &own, scope)?,
+                    None => {
+                        self.access_place(id, access, operation.scalar.bytes(), &running, scope)?
+                    }
                 };
-                // Under a condition, nothing says that the other lanes' elements may be read.
-                let is_unsure = operation.guard.is_some() || statement.condition().is_some();
-                let place = if is_unsure && place.pattern == AccessPattern::Across {
+                // A transposition loads the elements of other lanes too. Under a condition, nothing
+                // says that they may be read.
+                let is_conditional = operation.guard.is_some() || statement.condition().is_some();
+                let place = if is_conditional && place.pattern == AccessPattern::Across {
                     Place { pattern: AccessPattern::Scattered, ..place }
                 } else {
                     place
@@ -117,57 +129,61 @@ impl Lowering<'_> {
         })
     }
 
+    /// The place of an access that moves `bytes`: in the innermost buffer for its array, or else in
+    /// the array itself.
     pub(super) fn access_place(
         &self,
         id: StatementId,
         access: usize,
         bytes: i64,
-        own: &Set,
+        running: &Set,
         scope: &Scope<'_>,
     ) -> Result<Place, Rejection> {
         let (access, ctx) = (&self.scop[id].accesses[access], &self.scop.ctx);
         let (array, functions) =
             (&self.scop[access.array], access.subscripts.as_deref().unwrap_or_default());
         let Some(local) = scope.locals.iter().rfind(|local| local.array == access.array) else {
-            if matches!(array.base, crate::scop::Base::Private { .. }) {
+            if matches!(array.base, Base::Private { .. }) {
                 return Err(Reason::Bug("a private copy has no buffer".into()).into());
             }
-            let subscripts = functions.iter().map(|function| self.subscript(function, own, scope));
-            let unit = if bytes % array.element == 0 { bytes / array.element } else { 0 };
-            let found =
-                place(Storage::Array(access.array), subscripts.collect::<Result<_, _>>()?, unit);
+            let subscripts =
+                functions.iter().map(|function| self.subscript(function, running, scope));
+            let elements_per_value =
+                if bytes % array.element == 0 { bytes / array.element } else { 0 };
+            let found = place(
+                Storage::Array(access.array),
+                subscripts.collect::<Result<_, _>>()?,
+                elements_per_value,
+            );
             let is_across = found.pattern == AccessPattern::Scattered
-                && scope.unrolls_along_row(functions, own, unit)?;
+                && scope.unrolls_along_row(functions, running, elements_per_value)?;
             return Ok(if is_across {
                 Place { pattern: AccessPattern::Across, ..found }
             } else {
                 found
             });
         };
-        let folded = |(form, origin): &(crate::isl::Linear, AstExpr)| {
-            let rest =
-                crate::isl::Linear { dims: vec![], ..form.clone() }.to_pw_aff(ctx, &own.space());
-            let sum = form.dims.iter().zip(functions).filter(|(factor, _)| **factor != 0);
-            let (value, step) = self.subscript(
-                &sum.fold(rest, |sum, (factor, function)| {
-                    sum.add(&function.scale(&ctx.val(*factor)))
-                }),
-                own,
-                scope,
-            )?;
-            Ok((value - origin.clone(), step))
-        };
-        Ok(place(
-            local.storage,
-            local.subscripts.iter().map(folded).collect::<Result<_, Rejection>>()?,
-            1,
-        ))
+        let mut subscripts = vec![];
+        for (form, origin) in &local.subscripts {
+            // The buffer's subscript is a linear form in the array's, which are substituted into it.
+            let mut sum = Linear { dims: vec![], ..form.clone() }.to_pw_aff(ctx, &running.space());
+            for (factor, function) in form.dims.iter().zip(functions) {
+                if *factor != 0 {
+                    sum = sum.add(&function.scale(&ctx.val(*factor)));
+                }
+            }
+            let (value, step) = self.subscript(&sum, running, scope)?;
+            subscripts.push((value - origin.clone(), step));
+        }
+        Ok(place(local.storage, subscripts, 1))
     }
 
+    /// The place of a packed value. In a panel, the first subscript is the number of a strip, and
+    /// the last is the lane within it.
     fn packed_place(
         &self,
         buffer: &PackBuffer<'_>,
-        own: &Set,
+        running: &Set,
         scope: &Scope<'_>,
     ) -> Result<Place, Rejection> {
         let pack = buffer.pack;
@@ -179,10 +195,11 @@ impl Lowering<'_> {
         }
         let mut subscripts = vec![];
         for (position, (axis, origin)) in axes.iter().zip(&buffer.origins).enumerate() {
-            let (value, step) = self.subscript(axis, own, scope)?;
-            let strips =
+            let (value, step) = self.subscript(axis, running, scope)?;
+            let strip_size =
                 pack.panel.as_ref().filter(|_| position == 0).map_or(1, |panel| panel.strip.size);
-            subscripts.push((value.with(AstOp::FloorDiv, strips.into()) - origin.clone(), step));
+            subscripts
+                .push((value.with(AstOp::FloorDiv, strip_size.into()) - origin.clone(), step));
         }
         let place = place(Storage::Buffer(buffer.buffer), subscripts, 1);
         Ok(if pack.panel.is_some() && place.pattern == AccessPattern::Forwards {
@@ -195,26 +212,23 @@ impl Lowering<'_> {
     fn subscript(
         &self,
         function: &PwAff,
-        own: &Set,
+        running: &Set,
         scope: &Scope<'_>,
     ) -> Result<Subscript, Rejection> {
-        if let Some(linear) = function.linear_on(own)? {
+        if let Some(linear) = function.linear_on(running)? {
             return Ok((
                 (&linear).into(),
                 Some(scope.vector_direction().map_or(0, |direction| linear.along(direction))),
             ));
         }
+        // The step of any other function is known only if it ignores the counters that the vector moves.
         let mut still = true;
-        for (depth, _) in scope
-            .vector_direction()
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .filter(|(_, step)| **step != 0)
-        {
-            still &= !function.involves_dims(crate::isl::Dim::In, depth, 1)?;
+        for (depth, step) in scope.vector_direction().unwrap_or_default().iter().enumerate() {
+            if *step != 0 {
+                still &= !function.involves_dims(Dim::In, depth, 1)?;
+            }
         }
-        let bound = function.bind_domain(&self.scop.ctx.counter_names(own)?);
+        let bound = function.bind_domain(&self.scop.ctx.counter_names(running)?);
         Ok((self.scop.context.ast_build().value(&bound)?, still.then_some(0)))
     }
 }

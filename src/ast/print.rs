@@ -1,6 +1,6 @@
-//! Prints a program as isl prints C.
+//! Prints a program's guard and loops as C, in the style of isl's printer.
 
-use super::{Header, LaneBlock, Program, Step, Tree};
+use super::{For, Header, LaneBlock, Program, Run, Step, Tree};
 use crate::isl::{AstExpr, AstOp};
 use crate::scop::Scop;
 use itertools::Itertools;
@@ -32,6 +32,8 @@ impl Display for AstExpr {
             AstExpr::Name(name) => return f.write_str(name),
             AstExpr::Op(op, operands) => (op, operands),
         };
+        // With `strict`, an operand of the same precedence gets parentheses too, as in `a - (b -
+        // c)`.
         let operand = |index: usize, strict: bool| {
             let inner: &AstExpr = &operands[index];
             if inner.precedence() < self.precedence() + u8::from(strict) {
@@ -44,7 +46,7 @@ impl Display for AstExpr {
             operands
                 .iter()
                 .map(AstExpr::to_string)
-                .reduce(|all, next| format!("{name}({all}, {next})"))
+                .reduce(|left, right| format!("{name}({left}, {right})"))
                 .unwrap_or_default()
         };
         let symbol = match op {
@@ -82,6 +84,8 @@ impl Program {
     /// The guard on one line: its conditions on the parameters, then its other checks in words.
     pub fn guard_text(&self) -> String {
         let part = |step: &Step| match step {
+            // The guard's own variables have a dot in their names, and would mean nothing to the
+            // user.
             Step::Require { holds, .. } if holds.names().iter().all(|name| !name.contains('.')) => {
                 Some(format!("({})", holds.collected()))
             }
@@ -111,8 +115,10 @@ struct Printer<'a> {
     lanes: Option<&'a LaneBlock>,
 }
 
+/// Whether the tree runs a statement of the source, and does not only fill a buffer or test a
+/// condition.
 fn is_shown(tree: &Tree) -> bool {
-    tree.any(&|each| matches!(each, Tree::Run(run) if run.routine.fills.is_none() && run.routine.tested.is_none()))
+    tree.any(&|below| matches!(below, Tree::Run(run) if run.routine.fills.is_none() && run.routine.tested.is_none()))
 }
 
 /// The statements that a tree prints as.
@@ -132,6 +138,8 @@ impl<'a> Printer<'a> {
         expr.substituted(&|name| self.names.get(name).cloned()).collected()
     }
 
+    /// Prints `head` and then `body` one level further in. It gets braces if `braces` asks for
+    /// them, or it is not one simple statement.
     fn nested(&mut self, head: String, body: &'a Tree, braces: bool, indent: usize, depth: usize) {
         let braces =
             braces || !matches!(shown(body)[..], [Tree::For(_) | Tree::If(..) | Tree::Run(_)]);
@@ -142,102 +150,83 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// `depth` is the number of loops around.
     fn tree(&mut self, tree: &'a Tree, indent: usize, depth: usize) {
         for tree in shown(tree) {
             match tree {
                 Tree::Block(_) => {}
-                Tree::For(each) => {
-                    let index = AstExpr::Name(format!("c{depth}"));
-                    self.names.insert(&each.variable, index.clone());
-                    let (first, test, step) = match each.shown.as_deref() {
-                        None => (self.expr(&each.first), self.expr(&each.test), each.step.clone()),
-                        Some(Header { first, last, step, real }) => {
-                            self.names.insert(&each.variable, self.expr(real));
-                            (
-                                self.expr(first),
-                                index.clone().at_most(self.expr(last)),
-                                (*step).into(),
-                            )
-                        }
-                    };
-                    let head = format!("for (int {index} = {first}; {test}; {index} += {step})");
-                    self.nested(head, &each.body, false, indent, depth + 1);
-                }
+                Tree::For(for_loop) => self.for_loop(for_loop, indent, depth),
                 Tree::If(test, then, otherwise) => {
-                    self.nested(
-                        format!("if ({})", self.expr(test)),
-                        then,
-                        is_shown(otherwise),
-                        indent,
-                        depth,
-                    );
-                    if is_shown(otherwise) {
-                        self.lines.pop();
-                        self.nested("} else".to_owned(), otherwise, true, indent, depth);
+                    let has_else = is_shown(otherwise);
+                    self.nested(format!("if ({})", self.expr(test)), then, has_else, indent, depth);
+                    if has_else {
+                        self.else_branch(otherwise, indent, depth);
                     }
                 }
                 Tree::Tested(parts) => {
-                    self.nested(
-                        "if (nothing_is_skipped)".to_owned(),
-                        &parts[1],
-                        true,
-                        indent,
-                        depth,
-                    );
-                    self.lines.pop();
-                    self.nested("} else".to_owned(), &parts[2], true, indent, depth);
+                    let [_, unconditional, otherwise] = &**parts;
+                    let head = "if (nothing_is_skipped)".to_owned();
+                    self.nested(head, unconditional, true, indent, depth);
+                    self.else_branch(otherwise, indent, depth);
                 }
                 Tree::Lanes(block) => {
                     self.lanes = Some(block);
                     self.tree(&block.body, indent, depth);
                     self.lanes = None;
                 }
-                Tree::Run(run) => {
-                    let mut counters =
-                        run.counters.iter().map(|counter| self.expr(counter)).collect_vec();
-                    let mut indent = indent;
-                    if let Some(block) = self.lanes {
-                        let number =
-                            |position: usize| AstExpr::Name(format!("c{}", depth + position));
-                        for (position, lane) in block.lanes.iter().enumerate() {
-                            self.line(
-                                indent,
-                                format!(
-                                    "for (int {0} = 0; {0} <= {1}; {0} += 1)",
-                                    number(position),
-                                    lane.count - 1
-                                ),
-                            );
-                            counters = counters
-                                .into_iter()
-                                .zip(&lane.direction)
-                                .map(|(counter, step)| {
-                                    counter + AstExpr::from(*step) * number(position)
-                                })
-                                .collect();
-                            indent += 1;
-                        }
-                        let lane_of = |name: &str| {
-                            (0..block.lanes.len())
-                                .find(|at| AstExpr::counter(*at).to_string() == name)
-                                .map(number)
-                        };
-                        self.line(
-                            indent,
-                            format!("if ({})", self.expr(&block.active).substituted(&lane_of)),
-                        );
-                        indent += 1;
-                    }
-                    self.line(
-                        indent,
-                        format!(
-                            "{}({});",
-                            self.scop[run.routine.statement].name,
-                            counters.iter().format(", ")
-                        ),
-                    );
-                }
+                Tree::Run(run) => self.run(run, indent, depth),
             }
         }
+    }
+
+    /// Continues the `if` whose closing brace is the last line.
+    fn else_branch(&mut self, body: &'a Tree, indent: usize, depth: usize) {
+        self.lines.pop();
+        self.nested("} else".to_owned(), body, true, indent, depth);
+    }
+
+    fn for_loop(&mut self, for_loop: &'a For, indent: usize, depth: usize) {
+        let index = AstExpr::Name(format!("c{depth}"));
+        self.names.insert(&for_loop.variable, index.clone());
+        let (first, test, step) = match for_loop.shown.as_deref() {
+            None => (self.expr(&for_loop.first), self.expr(&for_loop.test), for_loop.step.clone()),
+            Some(Header { first, last, step, real }) => {
+                self.names.insert(&for_loop.variable, self.expr(real));
+                (self.expr(first), index.clone().at_most(self.expr(last)), (*step).into())
+            }
+        };
+        let head = format!("for (int {index} = {first}; {test}; {index} += {step})");
+        self.nested(head, &for_loop.body, false, indent, depth + 1);
+    }
+
+    /// In a register block, the statement is printed inside a loop over each dimension of the lanes,
+    /// and under the condition that its lane is active.
+    fn run(&mut self, run: &Run, mut indent: usize, depth: usize) {
+        let mut counters = run.counters.iter().map(|counter| self.expr(counter)).collect_vec();
+        if let Some(block) = self.lanes {
+            let number = |position: usize| AstExpr::Name(format!("c{}", depth + position));
+            for (position, lane) in block.lanes.iter().enumerate() {
+                let (index, last) = (number(position), lane.count - 1);
+                self.line(
+                    indent,
+                    format!("for (int {index} = 0; {index} <= {last}; {index} += 1)"),
+                );
+                counters = counters
+                    .into_iter()
+                    .zip(&lane.direction)
+                    .map(|(counter, step)| counter + AstExpr::from(*step) * index.clone())
+                    .collect();
+                indent += 1;
+            }
+            let lane_of = |name: &str| {
+                (0..block.lanes.len())
+                    .find(|at| AstExpr::counter(*at).to_string() == name)
+                    .map(number)
+            };
+            self.line(indent, format!("if ({})", self.expr(&block.active).substituted(&lane_of)));
+            indent += 1;
+        }
+        let name = &self.scop[run.routine.statement].name;
+        self.line(indent, format!("{name}({});", counters.iter().format(", ")));
     }
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::check::check;
 use crate::isl::AstOp;
 use crate::scop::{Assumption, AssumptionKind, Claim, Reason, Scop};
-use crate::transform::{Node, Plan};
+use crate::transform::{Node, Part, Plan};
 use itertools::{Itertools, iproduct};
 
 impl AstExpr {
@@ -49,8 +49,10 @@ impl AstExpr {
     }
 }
 
+/// The number of a statement, and its counters.
 type Instance = (usize, Vec<i128>);
 
+/// Interprets the tree, and adds each instance that it runs to `reached`.
 fn walk<'t>(
     tree: &'t Tree,
     names: &mut Vec<(&'t str, i128)>,
@@ -58,17 +60,17 @@ fn walk<'t>(
     reached: &mut Vec<Instance>,
 ) {
     match tree {
-        Tree::Block(all) => all.iter().for_each(|each| walk(each, names, lanes, reached)),
+        Tree::Block(trees) => trees.iter().for_each(|tree| walk(tree, names, lanes, reached)),
         Tree::If(test, then, otherwise) => {
             walk(if test.value_at(names) != 0 { then } else { otherwise }, names, lanes, reached)
         }
         Tree::Tested(parts) => walk(&parts[1], names, lanes, reached),
         Tree::Lanes(block) => walk(&block.body, names, Some(block), reached),
-        Tree::For(each) => {
-            names.push((&each.variable, each.first.value_at(names)));
-            while each.test.value_at(names) != 0 {
-                walk(&each.body, names, lanes, reached);
-                names.last_mut().unwrap().1 += each.step.value_at(names);
+        Tree::For(for_loop) => {
+            names.push((&for_loop.variable, for_loop.first.value_at(names)));
+            while for_loop.test.value_at(names) != 0 {
+                walk(&for_loop.body, names, lanes, reached);
+                names.last_mut().unwrap().1 += for_loop.step.value_at(names);
             }
             names.pop();
         }
@@ -120,8 +122,8 @@ fn triangle() -> Scop {
 
 /// The triangle's instances, in the order of `time`.
 fn expected<T: Ord>(n: i128, time: impl Fn(i128, i128) -> T) -> Vec<Instance> {
-    let all = iproduct!(0..n, 0..n).filter(|(i, j)| j <= i);
-    all.sorted_by_key(|(i, j)| time(*i, *j)).map(|(i, j)| (0, vec![i, j])).collect()
+    let points = iproduct!(0..n, 0..n).filter(|(i, j)| j <= i);
+    points.sorted_by_key(|(i, j)| time(*i, *j)).map(|(i, j)| (0, vec![i, j])).collect()
 }
 
 #[test]
@@ -169,6 +171,7 @@ fn loops_print_as_isl_prints_them() {
     );
 }
 
+/// The triangle, with the assumption that the parameters lie outside `avoided`.
 fn assuming(avoided: &str) -> Scop {
     let mut scop = triangle();
     scop.assumptions.push(Assumption {
@@ -193,4 +196,64 @@ fn the_guard_fails_exactly_where_an_assumption_does() {
 fn a_guard_that_never_passes_is_refused() {
     let refusal = Plan::new(&assuming("[n] -> { : n > 0 }")).unwrap_err();
     assert_eq!(refusal.reason, Reason::GuardNeverPasses(AssumptionKind::NoWrap.reason()));
+}
+
+/// Two statements in one loop, under schedules that are given as text.
+fn reordered(schedules: [&str; 2]) -> Program {
+    let scop = Scop::sample("n", "S: i: 0 <= i < n: A[i] = x[i]\nT: i: 0 <= i < n: B[i] = x[i]");
+    let mut plan = Plan::new(&scop).unwrap();
+    plan.reorder(&schedules.map(|text| scop.ctx.map(text))).unwrap();
+    lower(&check(plan).unwrap()).unwrap()
+}
+
+/// The instances that run, such as `S01 T0`: each is a statement's name and its counters.
+fn trace(program: &Program, n: i128) -> String {
+    let name = |(statement, counters): Instance| {
+        format!("{}{}", ["S", "T", "U"][statement], counters.iter().join(""))
+    };
+    instances(program, n).into_iter().map(name).join(" ")
+}
+
+#[test]
+fn the_source_order_of_an_imperfect_nest_is_kept() {
+    let scop = Scop::sample(
+        "n",
+        "S: i: 0 <= i < n: x[i] = y[i]
+         T: i j: 0 <= j <= i < n: A[i, j] = x[i]
+         U: k: 0 <= k < n: y[k] = x[k]",
+    );
+    let program = lowered(&scop, Plan::new(&scop).unwrap().root);
+    assert_eq!(trace(&program, 2), "S0 T00 S1 T10 T11 U0 U1");
+}
+
+#[test]
+fn schedules_distribute_reverse_and_shift_loops() {
+    let run = |schedules| trace(&reordered(schedules), 3);
+    assert_eq!(run(["{ S[i] -> [1, i] }", "{ T[i] -> [0, -i] }"]), "T2 T1 T0 S0 S1 S2");
+    assert_eq!(run(["{ S[i] -> [i + 1, 1] }", "{ T[i] -> [i, 0] }"]), "T0 T1 S0 T2 S1 S2");
+}
+
+#[test]
+fn a_short_time_is_padded_with_zeros() {
+    let run = |schedules| trace(&reordered(schedules), 2);
+    assert_eq!(run(["{ S[i] -> [i] }", "{ T[i] -> [i, -1] }"]), "T0 S0 T1 S1");
+    assert_eq!(run(["{ S[i] -> [i] }", "{ T[i] -> [i, 1] }"]), "S0 T0 S1 T1");
+}
+
+#[test]
+fn instances_with_equal_times_keep_the_source_order() {
+    let halves = ["{ S[i] -> [-floor(i / 2)] }", "{ T[i] -> [-floor(i / 2)] }"];
+    assert_eq!(trace(&reordered(halves), 4), "S2 T2 S3 T3 S0 T0 S1 T1");
+}
+
+#[test]
+fn a_contracted_scalar_gets_a_buffer_as_long_as_a_strip() {
+    let scop = Scop::sample("n", "S: i: 0 <= i < n: t[] = A[i]\nT: i: 0 <= i < n: B[i] = t[]");
+    let parts = scop
+        .statement_ids()
+        .map(|id| Part::whole(&scop, [id], scop.nest(&["i"], Node::Statement(id))));
+    let program = lowered(&scop, scop.nest(&["i / 3"], Node::sequence(parts)));
+    assert_eq!(trace(&program, 5), "S0 S1 S2 T0 T1 T2 S3 S4 T3 T4");
+    let extents = program.buffers.iter().map(|buffer| buffer.extents.clone()).collect_vec();
+    assert_eq!(extents, [[AstExpr::Int(3)]]);
 }

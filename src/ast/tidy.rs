@@ -7,27 +7,29 @@ impl AstExpr {
     pub(super) fn collected(&self) -> AstExpr {
         use AstOp::*;
         let AstExpr::Op(op, operands) = self else { return self.clone() };
-        let whole = || AstExpr::Op(*op, operands.iter().map(AstExpr::collected).collect());
+        let with_tidy_operands =
+            || AstExpr::Op(*op, operands.iter().map(AstExpr::collected).collect());
         match (op, &operands[..]) {
             (Eq, [inner, AstExpr::Int(0)]) => {
-                inner.opposite().map_or_else(whole, |it| it.collected())
+                inner.opposite().map_or_else(with_tidy_operands, |opposite| opposite.collected())
             }
             (Add | Sub | Neg, _) | (Mul, [AstExpr::Int(_), _]) => {
                 let (mut terms, mut constant) = (vec![], 0);
-                self.collect(1, &mut terms, &mut constant).map_or_else(whole, |()| {
-                    let all = terms.into_iter().chain([(1.into(), constant)]);
-                    all.fold(0.into(), |sum, (term, factor)| match factor {
+                self.collect(1, &mut terms, &mut constant).map_or_else(with_tidy_operands, |()| {
+                    let with_constant = terms.into_iter().chain([(1.into(), constant)]);
+                    with_constant.fold(0.into(), |sum, (term, factor)| match factor {
                         ..-1 if sum == 0.into() => AstExpr::Int(factor) * term,
                         ..0 => sum - AstExpr::Int(-factor) * term,
                         _ => sum + AstExpr::Int(factor) * term,
                     })
                 })
             }
-            _ => whole(),
+            _ => with_tidy_operands(),
         }
     }
 
-    /// Adds `factor` times the expression to a sum. `None` on overflow.
+    /// Adds `factor` times the expression to a sum of `terms`, each with its coefficient, and a
+    /// `constant`. `None` on overflow.
     fn collect(
         &self,
         factor: i128,
@@ -67,13 +69,14 @@ impl AstExpr {
         use AstOp::*;
         let AstExpr::Op(op, operands) = self else { return None };
         let pairs = [(Le, Gt), (Lt, Ge), (And, Or)];
-        let (_, other) = pairs
+        let (_, opposite) = pairs
             .into_iter()
-            .flat_map(|(one, other)| [(one, other), (other, one)])
-            .find(|(own, _)| own == op)?;
-        let part = |each: &AstExpr| {
-            if matches!(op, And | Or) { each.clone().negated() } else { each.clone() }
+            .flat_map(|(left, right)| [(left, right), (right, left)])
+            .find(|(original, _)| original == op)?;
+        // By De Morgan's laws, the operands of `&&` and `||` are negated too.
+        let new_operand = |operand: &AstExpr| {
+            if matches!(op, And | Or) { operand.clone().negated() } else { operand.clone() }
         };
-        Some(AstExpr::Op(other, operands.iter().map(part).collect()))
+        Some(AstExpr::Op(opposite, operands.iter().map(new_operand).collect()))
     }
 }

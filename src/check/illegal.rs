@@ -4,6 +4,7 @@ use crate::analysis::Dependence;
 use crate::isl;
 use crate::scop::{Reason, Rejection};
 
+/// The checker's refusal: a broken dependence, a plan that makes no sense, or a failure of isl.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Illegal {
     #[error("it violates a dependence {}", .0.description)]
@@ -27,7 +28,7 @@ impl From<Illegal> for Rejection {
     fn from(illegal: Illegal) -> Self {
         match illegal {
             Illegal::Isl(error) => error.into(),
-            other => Reason::Bug(format!("the checker refused the plan: {other}")).into(),
+            refusal => Reason::Bug(format!("the checker refused the plan: {refusal}")).into(),
         }
     }
 }

@@ -8,61 +8,72 @@ use crate::transform::{Instances, Lanes, Loop, Node, Promoted};
 use itertools::Itertools;
 
 impl Checker<'_> {
-    /// Lanes must be copies of each other: in one run, every lane that has any instance has them all.
-    pub(super) fn check_lanes(&self, lanes: &Lanes, instances: &Instances) -> Result<(), Illegal> {
+    /// The block's loops are generated for one lane and stand for all. So in one run of the block,
+    /// every active lane must run the same iterations, and all statements must have the same lanes
+    /// active.
+    pub(super) fn check_lanes(&self, block: &Lanes, instances: &Instances) -> Result<(), Illegal> {
         require(
-            self.lanes.is_none() && !lanes.body.any(&|node| matches!(node, Node::Pack(_))),
+            self.lanes.is_none() && !block.body.any(&|node| matches!(node, Node::Pack(_))),
             Defect::NestedInLanes,
         )?;
         let (scop, mut active) = (self.scop, vec![]);
-        for (&id, own) in instances {
-            for (position, lane) in lanes.lanes.iter().enumerate() {
-                let vector_fits = |width: i64| {
-                    position + 1 == lanes.lanes.len()
-                        && lane.strip.size % width == 0
-                        && scop[id].has_vector_form()
-                };
-                require(
-                    lane.width.is_none_or(vector_fits) && lane.direction.len() == scop[id].depth(),
-                    Defect::LanesDoNotFit,
-                )?;
-                let moves = |index: &PwAff, step| {
-                    Ok::<_, Illegal>(
-                        index.linear()?.is_some_and(|index| index.along(&lane.direction) == step),
-                    )
-                };
-                for (other, each) in lanes.lanes.iter().enumerate() {
-                    require(
-                        moves(&each.index[&id], i64::from(other == position))?,
-                        Defect::LanesInterfere,
-                    )?;
-                }
-                for Loop { index, .. } in self.plain_loops() {
-                    require(moves(&index[&id], 0)?, Defect::LaneLeavesIteration)?;
-                }
-                require(
-                    own.is_subset(&lane.strip.holds(&scop.ctx, &lane.index[&id]))?,
-                    Defect::LanesWithoutStrip,
-                )?;
+        for (&id, running) in instances {
+            for position in 0..block.lanes.len() {
+                self.check_dimension(block, position, id, running)?;
             }
-            let universe = own.space().universe();
-            let plain = self.plain_loops().map(|around| &around.index[&id]);
-            let run = own.map_by(plain).reverse();
-            let (first, number) = (
-                universe.map_by(&lanes.first_lane(scop, id)),
-                universe.map_by(&lanes.numbers(&scop.ctx, id)),
-            );
-            let product = run.apply_range(&first).flat_range_product(&run.apply_range(&number));
+            let universe = running.space().universe();
+            // A run of the block is identified by the indices of the plain loops around.
+            let run = running.map_by(self.plain_loops().map(|around| &around.index[&id])).reverse();
+            let iteration = universe.map_by(&block.first_lane(scop, id));
+            let lane = universe.map_by(&block.numbers(&scop.ctx, id));
+            // Each combination of an iteration and a lane that occur in a run must be an instance.
+            let combinations =
+                run.apply_range(&iteration).flat_range_product(&run.apply_range(&lane));
             require(
-                product.is_subset(&run.apply_range(&first.flat_range_product(&number)))?,
+                combinations.is_subset(&run.apply_range(&iteration.flat_range_product(&lane)))?,
                 Defect::LanesDifferInIterations,
             )?;
-            active.push(run.apply_range(&number).reset_tuple_id(Dim::In));
+            active.push(run.apply_range(&lane).reset_tuple_id(Dim::In));
         }
         for (first, second) in active.iter().tuple_windows() {
             require(first.is_equal(second)?, Defect::StatementsDifferInLanes)?;
         }
         Ok(())
+    }
+
+    /// Checks one dimension of the block for one statement. A step in its direction must lead to
+    /// the next lane of this dimension, and change no other lane and no index of a plain loop around.
+    fn check_dimension(
+        &self,
+        block: &Lanes,
+        position: usize,
+        id: StatementId,
+        running: &Set,
+    ) -> Result<(), Illegal> {
+        let (scop, lane) = (self.scop, &block.lanes[position]);
+        let vector_fits = |width: i64| {
+            position + 1 == block.lanes.len()
+                && lane.strip.size % width == 0
+                && scop[id].has_vector_form()
+        };
+        require(
+            lane.width.is_none_or(vector_fits) && lane.direction.len() == scop[id].depth(),
+            Defect::LanesDoNotFit,
+        )?;
+        let moves_by = |index: &PwAff, step| -> Result<bool, Illegal> {
+            Ok(index.linear()?.is_some_and(|index| index.along(&lane.direction) == step))
+        };
+        for (at, dimension) in block.lanes.iter().enumerate() {
+            let step = i64::from(at == position);
+            require(moves_by(&dimension.index[&id], step)?, Defect::LanesInterfere)?;
+        }
+        for Loop { index, .. } in self.plain_loops() {
+            require(moves_by(&index[&id], 0)?, Defect::LaneLeavesIteration)?;
+        }
+        require(
+            running.is_subset(&lane.strip.holds(&scop.ctx, &lane.index[&id]))?,
+            Defect::LanesWithoutStrip,
+        )
     }
 
     /// A register may stand for an element if one lane has the element to itself for a whole run of the

@@ -37,7 +37,7 @@ pub use illegal::{Defect, Illegal, Violation};
 use crate::analysis::Dependence;
 use crate::isl::{self, Map, Set};
 use crate::scop::{Scop, StatementId};
-use crate::transform::{Instances, Lanes, Loop, Node, Part, Plan, Strip};
+use crate::transform::{Instances, Lanes, Loop, Node, Pack, Part, Plan, Strip};
 use illegal::require;
 use itertools::Itertools;
 use std::cell::RefCell;
@@ -105,7 +105,7 @@ fn prove(plan: &Plan) -> Result<HashMap<*const Loop, LoopFacts>, Illegal> {
 #[derive(Clone)]
 struct Checker<'a> {
     plan: &'a Plan,
-    /// The plan's, less the conditions that are known to hold.
+    /// The plan's SCoP, without the conditions that a test around the node has shown to hold.
     scop: &'a Scop,
     /// The loops around the node, from the outermost in.
     loops: Vec<&'a Loop>,
@@ -124,13 +124,15 @@ impl<'a> Checker<'a> {
         self.loops.iter().filter_map(|around| around.strip.as_ref())
     }
 
-    /// Fails unless `pairs`, which would break the dependence, are none.
+    /// Fails if there is any pair in `pairs`, which are those of the dependence that the plan would
+    /// break.
     fn forbid(&self, dependence: &Dependence, pairs: Map) -> Result<(), Illegal> {
         if pairs.is_empty()? {
             return Ok(());
         }
         let scop = self.scop;
-        // Elsewhere a strip may start anywhere, which spares isl divisions. Only real origins count here.
+        // To spare isl divisions, the checker lets a strip start anywhere. Before it refuses a
+        // plan, it drops the pairs that need an origin which is no multiple of the strip's size.
         let aligned = |pairs: Map, strip: &Strip| {
             let origin = scop.ctx.everything().parameter(&scop.ctx.id(&strip.variable));
             pairs.intersect_params(&origin.modulo(&scop.ctx.val(strip.size)).neg().nonnegative())
@@ -166,21 +168,7 @@ impl<'a> Checker<'a> {
                 self.check_promotions(block, instances)?;
                 Checker { lanes: Some(block), ..self.clone() }.node(&block.body, instances, open)
             }
-            Node::Pack(pack) => {
-                if let Some(users) = instances.get(&pack.statement) {
-                    self.check_pack(pack, users, instances)?;
-                    let fillers = Instances::from([(pack.statement, self.fillers(pack, users))]);
-                    self.node(&pack.fill, &fillers, vec![])?;
-                }
-                let Some(otherwise) = &pack.otherwise else {
-                    return self.node(&pack.body, instances, open);
-                };
-                let is_condition = self.scop[pack.statement].condition() == Some(pack.value);
-                require(is_condition, Defect::TestOfOtherValue)?;
-                self.node(otherwise, instances, open.clone())?;
-                let scop = &self.scop.clone().assuming_condition(pack.statement);
-                Checker { scop, ..self.clone() }.node(&pack.body, instances, open)
-            }
+            Node::Pack(pack) => self.pack(pack, instances, open),
             Node::Local(local) => {
                 self.check_local(local, instances, &open)?;
                 self.node(&local.body, instances, open)
@@ -192,6 +180,28 @@ impl<'a> Checker<'a> {
         }
     }
 
+    fn pack(
+        &self,
+        pack: &'a Pack,
+        instances: &Instances,
+        open: Vec<Dependence>,
+    ) -> Result<(), Illegal> {
+        if let Some(users) = instances.get(&pack.statement) {
+            self.check_pack(pack, users, instances)?;
+            let fillers = Instances::from([(pack.statement, self.fillers(pack, users))]);
+            self.node(&pack.fill, &fillers, vec![])?;
+        }
+        let Some(otherwise) = &pack.otherwise else {
+            return self.node(&pack.body, instances, open);
+        };
+        // The pack tests a condition ahead of the loops, and either outcome must be legal.
+        let is_condition = self.scop[pack.statement].condition() == Some(pack.value);
+        require(is_condition, Defect::TestOfOtherValue)?;
+        self.node(otherwise, instances, open.clone())?;
+        let scop = &self.scop.clone().assuming_condition(pack.statement);
+        Checker { scop, ..self.clone() }.node(&pack.body, instances, open)
+    }
+
     /// The pairs of instances that share an iteration of every loop around. Strips need no test,
     /// since their origins are parameters.
     fn together(&self, first: (StatementId, &Set), second: (StatementId, &Set)) -> Map {
@@ -200,15 +210,17 @@ impl<'a> Checker<'a> {
         })
     }
 
+    /// At a leaf, only the lanes around are left to order instances. No open dependence may run
+    /// backwards along unrolled lanes, or join two lanes of a vector.
     fn statement(
         &self,
         id: StatementId,
         instances: &Instances,
         open: &[Dependence],
     ) -> Result<(), Illegal> {
-        require(instances.keys().all(|other| *other == id), Defect::InstancesNeverRun)?;
-        let Some(own) = instances.get(&id) else { return Ok(()) };
-        let mut unordered = self.together((id, own), (id, own));
+        require(instances.keys().all(|arrived| *arrived == id), Defect::InstancesNeverRun)?;
+        let Some(running) = instances.get(&id) else { return Ok(()) };
+        let mut unordered = self.together((id, running), (id, running));
         for lane in self.lanes.iter().flat_map(|lanes| &lanes.lanes) {
             let index = &lane.index[&id];
             for dependence in open {
@@ -223,9 +235,11 @@ impl<'a> Checker<'a> {
             }
             unordered = unordered.intersect(&index.eq_map(index));
         }
-        require(unordered.is_subset(&own.identity())?, Defect::InstancesNotSeparated)
+        require(unordered.is_subset(&running.identity())?, Defect::InstancesNotSeparated)
     }
 
+    /// Each instance must go to exactly one part, and no open dependence may lead to an earlier
+    /// part.
     fn sequence(
         &self,
         parts: &'a [Part],
@@ -234,14 +248,16 @@ impl<'a> Checker<'a> {
     ) -> Result<(), Illegal> {
         let shares =
             parts.iter().map(|part| part.share(instances)).collect::<isl::Result<Vec<_>>>()?;
-        for (id, all) in instances {
-            let own = shares.iter().filter_map(|share| share.get(id)).collect_vec();
-            let covered = own.iter().fold(all.space().empty(), |covered, more| covered.union(more));
-            require(all.is_subset(&covered)?, Defect::InstancesDropped)?;
-            for (first, second) in own.iter().tuple_combinations() {
+        for (id, arrived) in instances {
+            let portions = shares.iter().filter_map(|share| share.get(id)).collect_vec();
+            let covered = portions
+                .iter()
+                .fold(arrived.space().empty(), |covered, portion| covered.union(portion));
+            require(arrived.is_subset(&covered)?, Defect::InstancesDropped)?;
+            for (first, second) in portions.iter().tuple_combinations() {
                 require(first.is_disjoint(second)?, Defect::InstancesRepeated)?;
             }
-            require(own.len() == 1 || self.lanes.is_none(), Defect::SplitInsideLanes)?;
+            require(portions.len() == 1 || self.lanes.is_none(), Defect::SplitInsideLanes)?;
         }
         let between = |dependence: &Dependence, from: &Instances, to: &Instances| {
             Some(
@@ -252,7 +268,7 @@ impl<'a> Checker<'a> {
             )
         };
         for (earlier, later) in shares.iter().tuple_combinations() {
-            for dependence in open.iter().filter(|each| each.fixes_order()) {
+            for dependence in open.iter().filter(|dependence| dependence.fixes_order()) {
                 between(dependence, later, earlier)
                     .map_or(Ok(()), |pairs| self.forbid(dependence, pairs))?;
             }

@@ -8,6 +8,7 @@ use crate::transform::{Local, Pack, Promoted};
 const FIRST: Node = Node::Statement(StatementId(0));
 const SQUARE: &str = "0 <= i < n and 0 <= j < n";
 
+/// Statements `S` and `T` with these bodies, in one nest over `i` and `j`.
 fn square(bodies: &[&str]) -> Scop {
     let lines =
         bodies.iter().zip(["S", "T"]).map(|(body, name)| format!("{name}: i j: {SQUARE}: {body}"));
@@ -31,20 +32,16 @@ fn refuses<T>(outcome: Result<T, Illegal>, cause: &str) {
     assert!(why.contains(cause), "expected a refusal for `{cause}`, got {why}");
 }
 
+/// A sequence of two nodes, each with all instances of the statement of that number.
 fn in_turn(scop: &Scop, parts: [(usize, Node); 2]) -> Node {
     Node::Sequence(
         parts.into_iter().map(|(id, body)| Part::whole(scop, [StatementId(id)], body)).collect(),
     )
 }
 
+/// A sequence of the two statements themselves, in this order.
 fn both(scop: &Scop, order: [usize; 2]) -> Node {
     in_turn(scop, order.map(|id| (id, Node::Statement(StatementId(id)))))
-}
-
-fn on_threads(mut node: Node) -> Node {
-    let Node::Loop(outermost) = &mut node else { panic!("only a loop has threads") };
-    outermost.threads = true;
-    node
 }
 
 #[test]
@@ -100,8 +97,8 @@ fn every_instance_runs_once() {
 fn a_reduction_may_turn_round_but_not_run_at_once() {
     let scop = square(&["x[i] += B[i, j]"]);
     accepts(outcome(&scop, scop.nest(&["i", "-j"], FIRST)));
-    accepts(outcome(&scop, on_threads(scop.nest(&["i", "j"], FIRST))));
-    refuses(outcome(&scop, on_threads(scop.nest(&["j", "i"], FIRST))), "on `x`");
+    accepts(outcome(&scop, scop.nest(&["i", "j"], FIRST).on_threads(true)));
+    refuses(outcome(&scop, scop.nest(&["j", "i"], FIRST).on_threads(true)), "on `x`");
     refuses(
         outcome(&scop, scop.nest(&["i", "j / 4"], scop.lanes(&[("j", 4, Some(4))], FIRST))),
         "on `x`",
@@ -111,8 +108,8 @@ fn a_reduction_may_turn_round_but_not_run_at_once() {
 #[test]
 fn threads_share_no_dependence() {
     let scop = square(&["A[i, j] = A[i - 1, j]"]);
-    accepts(outcome(&scop, on_threads(scop.nest(&["j / 8", "i", "j"], FIRST))));
-    refuses(outcome(&scop, on_threads(scop.nest(&["i / 8", "i", "j"], FIRST))), "on `A`");
+    accepts(outcome(&scop, scop.nest(&["j / 8", "i", "j"], FIRST).on_threads(true)));
+    refuses(outcome(&scop, scop.nest(&["i / 8", "i", "j"], FIRST).on_threads(true)), "on `A`");
 }
 
 #[test]
@@ -170,7 +167,7 @@ fn a_packed_value_depends_on_its_axes_alone_and_does_not_change() {
     refuses(packed(&square(&["B[j + 1] = B[j]"]), "j", "i"), "changed after it is packed");
 }
 
-/// A nest whose statement runs under its first load, which is along `j`.
+/// A nest whose statement runs only if the value of its first load is true.
 fn skipping(body: &str) -> Scop {
     let mut scop = square(&[body]);
     scop.statements[0].body[1..].iter_mut().for_each(|operation| operation.guard = Some(0));
@@ -229,7 +226,7 @@ fn through_a_scalar() -> (Scop, Plan) {
     (scop, plan)
 }
 
-/// A buffer for the plan's last array, whose subscripts have these coefficients.
+/// A buffer for the plan's first private copy, whose subscripts have these coefficients.
 fn buffered(plan: &Plan, subscripts: &[[i64; 2]], body: Node) -> Node {
     let subscripts =
         subscripts.iter().map(|dims| Linear { dims: dims.to_vec(), ..Linear::default() }).collect();

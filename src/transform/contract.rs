@@ -1,26 +1,43 @@
-//! Folds the private copies of an array onto a buffer for what is live at once.
+//! Array contraction: folds the private copies of an array onto a buffer for what is live at once.
 //!
-//! A loop whose index is a function of the copies' counters never needs two of its iterations'
-//! copies together. The buffer goes inside as many such loops as hold all accesses.
+//! ```text
+//! for i:                          for i:
+//!   for j: t[i][j] = A[i][j];       local t[];
+//!   for j: B[i][j] = t[i][j];       for j: t[j] = A[i][j];
+//!                                   for j: B[i][j] = t[j];
+//! ```
+//!
+//! The first subscripts of a private array are the counters that pick a copy. If a loop's index is
+//! a function of those counters alone, its iterations use different copies, and so they can all
+//! reuse one buffer. The buffer goes inside as many such loops as hold all accesses. Each plain
+//! loop among them removes a subscript, and each loop over strips shortens one to the size of a
+//! strip.
 
-use super::{Local, Node};
+use super::{Indices, Lanes, Local, Node};
 use crate::isl::{self, Dim, Linear};
 use crate::scop::{ArrayId, Base, Scop, StatementId};
 use itertools::Itertools;
 
-struct Folding<'a> {
+/// The state of the walk from the root down to the place for one array's buffer.
+struct Contraction<'a> {
     scop: &'a Scop,
     array: ArrayId,
+    /// The statements that access the array.
     users: Vec<StatementId>,
-    /// How many of the array's subscripts are counters, and how many it has in all.
+    /// How many of the array's subscripts, from the first, are counters that pick a copy.
     counters: usize,
+    /// How many subscripts the array has in all.
     rank: usize,
-    /// Functions of the subscripts that the loops above fix.
+    /// The coefficients of functions of the subscripts that are constant in one iteration of the
+    /// loops above.
     fixed: Vec<Vec<i64>>,
-    /// Functions that the loops above confine to a strip, less its origin. The innermost come first.
+    /// Functions of the subscripts that a loop above confines to a strip, each as its offset from
+    /// the strip's origin. That of the innermost loop comes first.
     confined: Vec<Linear>,
 }
 
+/// Puts a [`Local`] for `array` into the tree, if it is a private copy that something accesses.
+/// `fastest` is [`Plan::fastest`](super::Plan::fastest).
 pub(super) fn contract(
     root: &mut Node,
     scop: &Scop,
@@ -33,7 +50,7 @@ pub(super) fn contract(
         return Ok(());
     };
     let users = scop.accesses_to(array).map(|(id, _)| id).unique().collect();
-    let mut folding = Folding {
+    let mut contraction = Contraction {
         scop,
         array,
         users,
@@ -42,52 +59,53 @@ pub(super) fn contract(
         fixed: vec![],
         confined: vec![],
     };
-    let scope = folding.descend(root)?;
-    let mut subscripts = folding.subscripts();
-    let hottest = fastest.iter().rev().find_map(|(id, direction)| {
-        let own = scop[*id].accesses.iter().rfind(|access| access.array == array)?;
-        Some((own, direction))
+    let scope = contraction.descend(root)?;
+    let mut subscripts = contraction.subscripts();
+    let deciding = fastest.iter().rev().find_map(|(id, direction)| {
+        let access = scop[*id].accesses.iter().rfind(|access| access.array == array)?;
+        Some((access, direction))
     });
-    if let Some((access, direction)) = hottest {
-        let steps = access
-            .subscripts
-            .iter()
-            .flatten()
-            .map(|each| Ok(each.linear()?.map_or(0, |linear| linear.along(direction))));
+    if let Some((access, direction)) = deciding {
+        let steps =
+            access.subscripts.iter().flatten().map(|subscript| {
+                Ok(subscript.linear()?.map_or(0, |linear| linear.along(direction)))
+            });
         let steps = steps.collect::<isl::Result<Vec<_>>>()?;
+        // The subscripts that change along the fastest direction go last, where the stride is
+        // least.
         subscripts.sort_by_key(|subscript| subscript.along(&steps) != 0);
     }
     scope.wrap(|body| Node::Local(Box::new(Local { array, subscripts, body })));
     Ok(())
 }
 
-impl Folding<'_> {
+impl Contraction<'_> {
     fn uses(&self, node: &Node) -> bool {
-        node.any(&|each| matches!(each, Node::Statement(id) if self.users.contains(id)))
+        node.any(&|below| matches!(below, Node::Statement(id) if self.users.contains(id)))
     }
 
-    /// The index as a function of the array's subscripts, if it is the same one for every user.
-    fn shared(&self, index: &super::Indices) -> isl::Result<Option<Linear>> {
+    /// A loop's index as a function of the array's subscripts. `None` unless it is linear, depends
+    /// only on the counters that pick a copy, and is the same for every user.
+    fn common_form(&self, index: &Indices) -> isl::Result<Option<Linear>> {
         let mut forms = vec![];
         for id in &self.users {
-            let form = index.get(id).map(|each| each.linear()).transpose()?.flatten();
-            forms.push(
-                form.filter(|form| form.dims[self.counters..].iter().all(|factor| *factor == 0))
-                    .map(|mut form| {
-                        form.dims.resize(self.rank, 0);
-                        form
-                    }),
-            );
+            let form = index.get(id).map(|function| function.linear()).transpose()?.flatten();
+            let picks_copy =
+                |form: &Linear| form.dims[self.counters..].iter().all(|factor| *factor == 0);
+            forms.push(form.filter(picks_copy).map(|mut form| {
+                form.dims.resize(self.rank, 0);
+                form
+            }));
         }
         Ok(forms.into_iter().all_equal_value().ok().flatten())
     }
 
-    /// The deepest node whose every run has copies of its own.
+    /// Finds the deepest node of which no two runs use the same copy. The buffer goes around it.
     fn descend<'n>(&mut self, node: &'n mut Node) -> isl::Result<&'n mut Node> {
-        let passes = match &*node {
+        let can_enter = match &*node {
             Node::Statement(_) => false,
             Node::Sequence(parts) => parts.iter().filter(|part| self.uses(&part.body)).count() == 1,
-            Node::Loop(each) => match (self.shared(&each.index)?, &each.strip) {
+            Node::Loop(around) => match (self.common_form(&around.index)?, &around.strip) {
                 (None, _) => false,
                 (Some(form), None) => {
                     self.fixed.push(form.dims);
@@ -98,40 +116,45 @@ impl Folding<'_> {
                     true
                 }
             },
-            // Inside lanes, only a single value per lane can be kept.
-            Node::Lanes(lanes) => {
-                let mut inner = Folding {
-                    users: self.users.clone(),
-                    fixed: self.fixed.clone(),
-                    confined: vec![],
-                    ..*self
-                };
-                for lane in &lanes.lanes {
-                    inner.fixed.extend(self.shared(&lane.index)?.map(|form| form.dims));
-                }
-                let at_lanes = inner.fixed.clone();
-                inner.descend(&mut lanes.body.clone())?;
-                let single = inner.subscripts().is_empty();
-                if single {
-                    self.fixed = at_lanes;
-                }
-                single
-            }
+            Node::Lanes(block) => self.enter_lanes(block)?,
             Node::Pack(pack) if pack.otherwise.is_some() => false,
+            // The loops that fill a pack run before its body, so what they read must lie outside.
             Node::Pack(pack) => {
                 !self.users.contains(&pack.statement)
                     || !pack.reads(self.scop).any(|read| read.array == self.array)
             }
             Node::Local(_) | Node::Cache(_) => true,
         };
-        if !passes {
+        if !can_enter {
             return Ok(node);
         }
         let child = node.children_mut().into_iter().find(|child| self.uses(child));
         self.descend(child.ok_or(isl::Error)?)
     }
 
-    /// As few functions as tell apart the elements that the fixed ones do not.
+    /// Whether the buffer can go inside a register block, which keeps only one value for each lane.
+    /// If so, the indices of the lanes count as fixed from here on.
+    fn enter_lanes(&mut self, block: &Lanes) -> isl::Result<bool> {
+        let mut trial = Contraction {
+            users: self.users.clone(),
+            fixed: self.fixed.clone(),
+            confined: vec![],
+            ..*self
+        };
+        for lane in &block.lanes {
+            trial.fixed.extend(self.common_form(&lane.index)?.map(|form| form.dims));
+        }
+        let fixed_in_lane = trial.fixed.clone();
+        trial.descend(&mut block.body.clone())?;
+        let is_single_value = trial.subscripts().is_empty();
+        if is_single_value {
+            self.fixed = fixed_in_lane;
+        }
+        Ok(is_single_value)
+    }
+
+    /// The buffer's subscripts: the fewest functions that, together with the fixed ones, tell all
+    /// elements apart. Offsets within strips are preferred, since their range is short.
     fn subscripts(&self) -> Vec<Linear> {
         let unit = |position: usize| Linear {
             dims: (0..self.rank).map(|at| i64::from(at == position)).collect(),
@@ -147,12 +170,12 @@ impl Folding<'_> {
     }
 }
 
-/// The linear span of some vectors, in echelon form.
+/// The linear span of some vectors, kept in echelon form by fraction-free Gaussian elimination.
 #[derive(Default)]
 pub struct LinearSpan(Vec<Vec<i128>>);
 
 impl LinearSpan {
-    /// Adds a vector, and tells whether it lay outside.
+    /// Adds a vector, and returns whether it is linearly independent of those before.
     pub fn extend(&mut self, vector: &[i64]) -> bool {
         let mut rest = vector.iter().map(|entry| i128::from(*entry)).collect_vec();
         for row in &self.0 {
@@ -162,12 +185,12 @@ impl LinearSpan {
                 rest = rest
                     .iter()
                     .zip(row)
-                    .map(|(own, other)| own * row[pivot] - other * rest[pivot])
+                    .map(|(entry, row_entry)| entry * row[pivot] - row_entry * rest[pivot])
                     .collect();
             }
         }
-        let outside = rest.iter().any(|entry| *entry != 0);
-        self.0.extend(outside.then_some(rest));
-        outside
+        let is_independent = rest.iter().any(|entry| *entry != 0);
+        self.0.extend(is_independent.then_some(rest));
+        is_independent
     }
 }

@@ -1,7 +1,18 @@
-//! Gives each iteration of a loop its own copy of a private array or scalar.
+//! Scalar and array expansion: gives each iteration of a loop its own copy of a temporary.
+//!
+//! ```text
+//! for i:                        for i:
+//!   for j: t[j] = A[i][j];        for j: copy[i][j] = A[i][j];
+//!   for j: B[i][j] = t[j];               if (i == n - 1) t[j] = copy[i][j];
+//!                                 for j: B[i][j] = copy[i][j];
+//! ```
+//!
+//! This removes the dependences that only come from reusing the temporary. An array in memory also
+//! gets statements that *copy in* what an iteration reads before it writes it, and that *copy out*
+//! the last value of each element.
 //!
 //! The copies exist only in the model. Contraction later folds them onto a buffer that holds what
-//! is live at once: one tile, one block of lanes, or a single value.
+//! is live at once: one tile, one register block, or a single value.
 
 use crate::analysis::{Privacy, carries_values, exposed_reads, privacy, source_order};
 use crate::isl::{self, Dim, Set};
@@ -10,19 +21,23 @@ use crate::scop::{
 };
 use itertools::Itertools;
 
-/// A record of one expansion, for the checker.
+/// A record of one expansion, for the checker: `copy` stands for `array` inside the loop `within`.
 #[derive(Clone, Debug)]
 pub struct Expansion {
     pub array: ArrayId,
     pub copy: ArrayId,
-    /// The depth of the loop whose iterations got copies, from 0.
+    /// The number of loops around `within`.
     pub depth: usize,
     pub within: LoopId,
+    /// The SCoP before this expansion.
     pub before: Scop,
 }
 
-/// Each scalar with the innermost loop around all its uses that hands no value of it on to a later
-/// iteration. A loop seems to where a reader's domain is only an upper bound, and its guard the rest.
+/// The scalars to expand, each with its loop: the innermost one that holds all uses of the scalar
+/// and carries no value of it to a later iteration.
+///
+/// A loop can seem to carry a value when a reader's domain is only an upper bound, and a guard
+/// picks the instances that really run. The next loop outwards is then tried.
 pub(super) fn private_scalars(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
     let mut found = vec![];
     for array in scop.array_ids().filter(|array| scop[*array].base == Base::Scalar) {
@@ -30,8 +45,9 @@ pub(super) fn private_scalars(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>
         else {
             continue;
         };
-        let shared = scop.accesses_to(array).map(|(id, _)| scop[id].shared_depth(&scop[first]));
-        for within in scop[first].loops[..shared.min().unwrap_or(0)].iter().rev() {
+        let shared_depths =
+            scop.accesses_to(array).map(|(id, _)| scop[id].shared_depth(&scop[first]));
+        for within in scop[first].loops[..shared_depths.min().unwrap_or(0)].iter().rev() {
             if !carries_values(scop, array, *within)? {
                 found.push((array, *within));
                 break;
@@ -50,35 +66,19 @@ pub fn privatisable(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
                 .accesses_to(array)
                 .filter(|(id, _)| scop[*id].loops.contains(&within))
                 .collect_vec();
-            let copied = |id: StatementId| {
-                found.iter().any(|(other, inner)| *other == array && scop[id].loops.contains(inner))
+            let is_copied_already = |id: StatementId| {
+                found
+                    .iter()
+                    .any(|(copied, inner)| *copied == array && scop[id].loops.contains(inner))
             };
-            // A copy is moved element by element, and a may-write hides which write is the last.
-            let plain = |(id, access): &(StatementId, &Access)| {
-                let moves = |operation: &Operation| {
-                    let own = operation
-                        .access()
-                        .is_some_and(|index| scop[*id].accesses[index].array == array);
-                    !own || operation.guard.is_none()
-                        && !matches!(operation.op, Op::Address(_))
-                        && operation.scalar.bytes() == scop[array].element
-                };
-                !copied(*id)
-                    && access.subscripts.is_some()
-                    && access.kind != AccessKind::MayWrite
-                    && scop[*id].body.iter().all(moves)
+            let can_redirect = |(id, access): &(StatementId, &Access)| {
+                !is_copied_already(*id) && can_use_copy(scop, &scop[*id], access)
             };
-            let both_ways = inside.iter().any(|(_, access)| access.writes())
+            let is_written_and_read = inside.iter().any(|(_, access)| access.writes())
                 && inside.iter().any(|(_, access)| !access.writes());
-            // Copies of an array that is as large as the others would cost more than they free.
-            let rank =
-                |array: ArrayId| scop[array].strides.len() + scop[array].pointer_subscripts();
-            let around = scop.statements.iter().filter(|each| each.loops.contains(&within));
-            let is_scratch =
-                around.flat_map(|each| &each.accesses).any(|other| rank(other.array) > rank(array));
-            if is_scratch
-                && both_ways
-                && inside.iter().all(plain)
+            if is_scratch(scop, array, within)
+                && is_written_and_read
+                && inside.iter().all(can_redirect)
                 && privacy(scop, array, within)? == Privacy::Private
             {
                 found.push((array, within));
@@ -88,6 +88,32 @@ pub fn privatisable(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
     Ok(found)
 }
 
+/// Whether an access can go to a private copy. Copying in and out moves whole elements, and needs to
+/// know which write is the last. A conditional write would hide that.
+fn can_use_copy(scop: &Scop, statement: &Statement, access: &Access) -> bool {
+    let is_on_array = |operation: &&Operation| {
+        operation.access().is_some_and(|index| statement.accesses[index].array == access.array)
+    };
+    let always_moves_one_element = |operation: &Operation| {
+        operation.guard.is_none()
+            && !matches!(operation.op, Op::Address(_))
+            && operation.scalar.bytes() == scop[access.array].element
+    };
+    access.subscripts.is_some()
+        && access.kind != AccessKind::MayWrite
+        && statement.body.iter().filter(is_on_array).all(always_moves_one_element)
+}
+
+/// Whether the loop also touches an array with more dimensions than `array`. Copies of an array that
+/// is as large as the others would cost more than the freedom to reorder gains.
+fn is_scratch(scop: &Scop, array: ArrayId, within: LoopId) -> bool {
+    let rank = |array: ArrayId| scop[array].strides.len() + scop[array].pointer_subscripts();
+    let inside = scop.statements.iter().filter(|statement| statement.loops.contains(&within));
+    inside.flat_map(|statement| &statement.accesses).any(|access| rank(access.array) > rank(array))
+}
+
+/// Adds an array with a copy of `array` for each iteration of `within`, and redirects the accesses
+/// inside that loop to it.
 pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Result<Expansion> {
     let before = scop.clone();
     let mut loops =
@@ -95,10 +121,9 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
     loops.reverse();
     let (copy, depth) = (ArrayId(scop.arrays.len()), loops.len() - 1);
     let name = format!("{}__copy{}", before[array].name, copy.0);
-    let base = Base::Private { of: array, loops };
     scop.arrays.push(Array {
         name: name.clone(),
-        base,
+        base: Base::Private { of: array, loops },
         strides: vec![],
         hoisted: vec![],
         ..before[array].clone()
@@ -111,59 +136,38 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
             array: copy,
             kind: access.kind,
             relation: relation.set_tuple_id(Dim::Out, &before.ctx.id(&name)),
-            subscripts: access.subscripts.as_ref().map(|own| [counters, own.clone()].concat()),
+            subscripts: access
+                .subscripts
+                .as_ref()
+                .map(|original| [counters, original.clone()].concat()),
         }
     };
     scop.statements.clear();
     for id in before.statement_ids() {
-        let (mut statement, mut copy_out) = (before[id].clone(), None);
-        let inside = statement.loops.contains(&within);
-        for (index, access) in before[id]
-            .accesses
-            .iter()
-            .enumerate()
-            .filter(|(_, access)| inside && access.array == array)
-        {
+        let original = &before[id];
+        let (mut statement, mut copy_out) = (original.clone(), None);
+        let is_inside = original.loops.contains(&within);
+        for (index, access) in original.accesses.iter().enumerate() {
+            if !is_inside || access.array != array {
+                continue;
+            }
             let private = to_copy(&statement, access);
             statement.accesses[index] = private.clone();
             if !before[array].is_in_memory() {
                 continue;
             }
-            let suffix = format!("{}_{index}", copy.0);
             if access.writes() {
-                let overwritten = before.accesses_to(array).filter(|(other, later)| {
-                    later.writes() && before[*other].loops.contains(&within)
-                });
-                let last = overwritten.fold(statement.domain.clone(), |last, (other, later)| {
-                    let pairs = access
-                        .relation
-                        .apply_range(&later.relation.reverse())
-                        .intersect(&source_order(&before, id, other));
-                    last.subtract(
-                        &(0..depth)
-                            .fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at))
-                            .domain(),
-                    )
-                    .coalesce()
-                });
-                copy_out = transfer(
-                    &before,
-                    &before[id],
-                    index,
-                    &last,
-                    [&private, access],
-                    &format!("out{suffix}"),
-                )?;
+                let overwritten = overwritten_instances(&before, id, access, within, depth);
+                let last = overwritten
+                    .fold(statement.domain.clone(), |last, dead| last.subtract(&dead).coalesce());
+                let suffix = format!("out{}_{index}", copy.0);
+                copy_out = transfer(&before, original, index, &last, [&private, access], &suffix)?;
             } else {
                 let exposed = exposed_reads(&before, id, access, within).domain().coalesce();
-                scop.statements.extend(transfer(
-                    &before,
-                    &before[id],
-                    index,
-                    &exposed,
-                    [access, &private],
-                    &format!("in{suffix}"),
-                )?);
+                let suffix = format!("in{}_{index}", copy.0);
+                let copy_in =
+                    transfer(&before, original, index, &exposed, [access, &private], &suffix)?;
+                scop.statements.extend(copy_in);
             }
         }
         scop.statements.push(statement);
@@ -172,33 +176,53 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
     Ok(Expansion { array, copy, depth, within, before })
 }
 
-/// A statement that, in the instances `domain` of `beside`, copies the element of one access.
+/// For each write inside the loop `within`: the instances of statement `id` whose `write` it
+/// overwrites later in the same run of that loop. The loop has `depth` loops around it.
+fn overwritten_instances<'a>(
+    scop: &'a Scop,
+    id: StatementId,
+    write: &'a Access,
+    within: LoopId,
+    depth: usize,
+) -> impl Iterator<Item = Set> {
+    scop.accesses_to(write.array)
+        .filter(move |(writer, later)| later.writes() && scop[*writer].loops.contains(&within))
+        .map(move |(writer, later)| {
+            let same_element = write.relation.apply_range(&later.relation.reverse());
+            let pairs = same_element.intersect(&source_order(scop, id, writer));
+            (0..depth).fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at)).domain()
+        })
+}
+
+/// A statement that copies an element `from` one access `to` another, in the instances `domain` of
+/// the statement `beside`. It moves a value of the type that access number `access` of `beside`
+/// has. `None` if there is nothing to copy.
 fn transfer(
     scop: &Scop,
     beside: &Statement,
     access: usize,
     domain: &Set,
-    ends: [&Access; 2],
+    [from, to]: [&Access; 2],
     suffix: &str,
 ) -> isl::Result<Option<Statement>> {
-    let Some(model) = beside.body.iter().find(|operation| operation.access() == Some(access))
+    let Some(template) = beside.body.iter().find(|operation| operation.access() == Some(access))
     else {
         return Ok(None);
     };
     if domain.intersect_params(&scop.context).is_empty()? {
         return Ok(None);
     }
-    let end = |access: &Access, kind| Access {
+    let restricted = |access: &Access, kind| Access {
         kind,
         relation: access.relation.intersect_domain(domain),
         ..access.clone()
     };
     let statement = Statement {
         domain: domain.clone(),
-        accesses: vec![end(ends[0], AccessKind::Read), end(ends[1], AccessKind::MustWrite)],
+        accesses: vec![restricted(from, AccessKind::Read), restricted(to, AccessKind::MustWrite)],
         body: vec![
-            Operation { op: Op::Load(0), operands: vec![], ..model.clone() },
-            Operation { op: Op::Store(1), operands: vec![0], ..model.clone() },
+            Operation { op: Op::Load(0), operands: vec![], ..template.clone() },
+            Operation { op: Op::Store(1), operands: vec![0], ..template.clone() },
         ],
         ..beside.clone()
     };

@@ -1,7 +1,13 @@
 //! Plans, and the steps that build them.
 //!
 //! A [`Plan`] says in which order a SCoP's instances run and where its temporaries live. Nothing
-//! here proves a plan legal: that is the checker's job.
+//! here proves a plan legal: that is the checker's job. A plan is made in three steps:
+//!
+//! - [`Plan::new`] starts from the source's order, and gives each iteration its own copy of the
+//!   temporaries (`expand`), so that reusing one forces no order.
+//! - The optimiser, a script or [`Plan::reorder`] replaces the tree of [`Node`]s with a new order.
+//! - [`Plan::finish`] shrinks the copies to what that order needs (`contract`), and keeps elements
+//!   in registers (`promote`).
 
 mod contract;
 mod expand;
@@ -11,14 +17,15 @@ mod promote;
 #[cfg(any(test, fuzzing))]
 mod sample;
 mod schedule;
+mod storage;
+#[cfg(test)]
+mod tests;
 
 pub use contract::LinearSpan;
 pub use expand::{Expansion, privatisable};
-pub use node::{
-    Cache, Indices, Instances, Lane, Lanes, Local, Loop, Node, Numbering, Pack, Part, Promoted,
-    Strip,
-};
+pub use node::{Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip};
 pub use schedule::BadSchedule;
+pub use storage::{Cache, Local, Pack};
 
 use crate::analysis::{Dependence, dependences};
 use crate::isl::{self, AstExpr, Set};
@@ -28,32 +35,38 @@ use std::rc::Rc;
 /// Up to this stride, a vector is loaded as a longer one and shuffled.
 pub const MAX_SHUFFLED_STRIDE: i64 = 4;
 
-/// Whether `rows` unrolled lanes and vectors of `width` can trade places by halving.
+/// Whether a block of `rows` unrolled lanes, with vectors of `width`, can be transposed in
+/// registers. The shuffles halve the block at each step, so `rows` must be a power of two that
+/// divides `width`.
 pub fn can_transpose(rows: i64, width: i64) -> bool {
     rows.count_ones() == 1 && width % rows == 0
 }
 
-/// Dependences are found for each pair of pieces.
+/// The most convex pieces that all domains may have together. Dependences are computed for each
+/// pair of pieces, so their cost grows with the square of this.
 const MAX_PIECES: usize = 64;
 
+/// An order for the instances of a SCoP, with the storage that goes with it.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub root: Node,
-    /// The guard's first tests, on the parameters: whether the new order pays.
+    /// Conditions on the parameters under which the new order pays. The guard tests them first.
     pub worthwhile: Vec<AstExpr>,
-    /// Whether there is enough work to start threads for.
+    /// The condition on the parameters under which there is enough work to start threads for.
     pub threads_pay: AstExpr,
-    /// For a statement, the step between instances that should touch neighbouring temporaries. A
-    /// buffer is laid out for the last that uses it.
+    /// For a statement, the direction in its counters along which its instances should touch
+    /// neighbouring elements of a buffer: `[0, 1]` if `j` of `(i, j)` varies fastest. Where several
+    /// of these statements use one buffer, the last in the list decides its layout.
     pub fastest: Vec<(StatementId, Vec<i64>)>,
-    /// The width of vectors that it was planned for, if any was. With 0, LLVM is to make none.
+    /// The width of the vectors that the plan was made for, if any. `Some(0)` tells LLVM not to
+    /// vectorise.
     pub vector_bits: Option<u32>,
     /// What was done, in the user's terms.
     pub steps: Vec<String>,
     basis: Rc<Basis>,
 }
 
-/// What every order of a SCoP shares.
+/// The part of a plan that does not depend on the order. Clones of the plan share it.
 #[derive(Debug)]
 struct Basis {
     dependences: Vec<Dependence>,
@@ -68,8 +81,10 @@ impl Plan {
         Plan::with(scop, &scop.valid_context()?, |_| Ok(vec![]))
     }
 
-    /// The source order for parameters in `context`, with a copy of each array that `private`
-    /// picks for each iteration of its loop. Scalars always get such copies, so that they pin no order.
+    /// The source order, for the parameters in `context`.
+    ///
+    /// `private` picks pairs of an array and a loop, and each iteration of that loop gets its own
+    /// copy of the array. Scalars always get such copies, so that they force no order.
     pub fn with(
         source: &Scop,
         context: &Set,
@@ -92,9 +107,9 @@ impl Plan {
         for (array, within) in expand::private_scalars(&scop)?.into_iter().chain(private(&scop)?) {
             expansions.push(expand::expand(&mut scop, array, within)?);
         }
-        let all: Vec<StatementId> = scop.statement_ids().collect();
+        let statements: Vec<StatementId> = scop.statement_ids().collect();
         Ok(Plan {
-            root: Node::source_order(&scop, &all, 0),
+            root: Node::source_order(&scop, &statements, 0),
             worthwhile: vec![],
             threads_pay: AstExpr::TRUE,
             fastest: vec![],
@@ -127,6 +142,7 @@ impl Plan {
         &self.basis.expansions
     }
 
+    /// All instances of all statements.
     pub fn instances(&self) -> Instances {
         self.scop().statement_ids().map(|id| (id, self.scop()[id].domain.clone())).collect()
     }
@@ -134,7 +150,7 @@ impl Plan {
     /// The instances, for the parameters that the plan is made for.
     pub fn instances_in_context(&self) -> Instances {
         let restricted =
-            |(id, all): (StatementId, Set)| (id, all.intersect_params(&self.scop().context));
+            |(id, domain): (StatementId, Set)| (id, domain.intersect_params(&self.scop().context));
         self.instances().into_iter().map(restricted).collect()
     }
 

@@ -1,22 +1,36 @@
-//! The tree that orders a plan's instances.
+//! The tree that orders a plan's instances, much like one of isl's schedule trees.
 //!
-//! A loop over strips names its strip's origin as an isl parameter. Everything below it is then an
-//! ordinary polyhedron again, with no division, however many levels of tiles are stacked.
+//! Tiling is strip-mining followed by interchange, so it needs no node of its own. A *strip* is a
+//! run of consecutive values of an index, and a tile is one iteration of some loops over strips:
+//!
+//! ```text
+//! for i:             for t0 = 0, 32, 64, ...:        a Loop over strips of j
+//!   for j:             for i:                        a plain Loop
+//!     S(i, j);           for j in t0 .. t0 + 32:     a plain Loop
+//!                          S(i, j);                  a Statement
+//! ```
+//!
+//! Below a loop over strips, the strip's origin (`t0`) is an isl parameter. Everything there is
+//! then an ordinary polyhedron again, with no division, however many levels of tiles are stacked.
 
+use super::{Cache, Local, Pack};
 use crate::isl::{self, Ctx, Linear, Map, PwAff, Set};
-use crate::scop::{Access, ArrayId, Scop, StatementId};
+use crate::scop::{Access, Scop, StatementId};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-/// Some instances of some statements.
+/// A set of instances for each of some statements.
 pub type Instances = BTreeMap<StatementId, Set>;
-/// One value for each instance of some statements.
+/// For each of some statements, a function of its counters, such as `i + j`, for a loop to run
+/// over.
 pub type Indices = BTreeMap<StatementId, PwAff>;
 
+/// A node receives instances from its parent, and says in which order they run.
 #[derive(Clone, Debug)]
 pub enum Node {
-    /// Runs the one instance that the loops around it leave.
+    /// Runs a statement. The loops around must have narrowed it down to one instance.
     Statement(StatementId),
+    /// Shares the instances out among parts, which run one after another.
     Sequence(Vec<Part>),
     Loop(Box<Loop>),
     Lanes(Box<Lanes>),
@@ -25,7 +39,8 @@ pub enum Node {
     Cache(Box<Cache>),
 }
 
-/// Those of a sequence's instances that lie in `instances`.
+/// One child of a sequence. Its body runs those of the sequence's instances that lie in
+/// `instances`.
 #[derive(Clone, Debug)]
 pub struct Part {
     pub instances: Instances,
@@ -38,36 +53,46 @@ pub struct Loop {
     pub index: Indices,
     /// With a strip, one iteration covers several values of the index.
     pub strip: Option<Strip>,
-    /// What a script calls the strips. It changes only how the loop is printed.
+    /// How a script numbers the strips. It changes only how the loop is printed.
     pub numbering: Option<Numbering>,
     /// Whether iterations go to different threads.
     pub threads: bool,
-    /// For a loop over strips directly around another: whether their tiles run by diagonals, those
-    /// of one diagonal on different threads.
+    /// Whether the tiles of this loop and of the loop directly inside run diagonal by diagonal,
+    /// with the tiles of one diagonal on different threads. Both loops must be over strips.
     pub wavefront: bool,
-    /// Whether it runs too little to be worth vectorising or unrolling.
+    /// Whether the loop runs too little to be worth vectorising or unrolling.
     pub cold: bool,
-    /// Whether its few iterations are written out. It must have no strip, and none inside.
+    /// Whether the loop is unrolled completely. Neither it nor a loop inside may have a strip.
     pub unrolled: bool,
     pub body: Node,
 }
 
-/// Strip `k` is known as `base + step * k`. The loops around fix `base`.
+/// The index by which a script knows a loop over strips: strip number `k` is `base + step * k`.
+/// `base` is constant within one iteration of the loops around.
 #[derive(Clone, Debug)]
 pub struct Numbering {
     pub base: Indices,
     pub step: i64,
 }
 
-/// The indices from `variable`, a multiple of `size`, up to the next multiple.
+/// The `size` values of an index that start at the origin `variable`, which is a multiple of
+/// `size`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strip {
-    /// `t` and a number, unlike that of any strip around.
+    /// The name of the origin: `t` and a number. It must differ from that of every strip around.
     pub variable: String,
     pub size: i64,
 }
 
-/// A register block: the body's loops run once, and each statement in them for every lane.
+/// A register block, made by unroll-and-jam and vectorisation. The body's loops run once, and each
+/// statement in them runs for every lane. With four lanes along `i`, in the strip that starts at
+/// `t0`:
+///
+/// ```text
+/// for i in t0 .. t0 + 4:    for k:
+///   for k:                    S(t0, k); S(t0 + 1, k); S(t0 + 2, k); S(t0 + 3, k);
+///     S(i, k);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Lanes {
     /// Unrolled lanes run in order, the first varying slowest. Only the last may be a vector.
@@ -86,84 +111,15 @@ pub struct Promoted {
     pub accesses: Vec<(StatementId, usize)>,
 }
 
-/// The indices within the strip of a loop around.
+/// One dimension of a register block. It has a lane for each index in the strip of a loop around.
 #[derive(Clone, Debug)]
 pub struct Lane {
     pub strip: Strip,
     pub index: Indices,
-    /// The step from an instance to that of the next lane.
+    /// What is added to the counters of an instance to get the instance of the next lane.
     pub direction: Vec<i64>,
-    /// How many lanes run at once as a vector.
+    /// How many lanes run at once as a vector. With `None`, the lanes are unrolled.
     pub width: Option<i64>,
-}
-
-/// Computes a value of a statement into a buffer, from which the body's instances then take it.
-#[derive(Clone, Debug)]
-pub struct Pack {
-    pub statement: StatementId,
-    /// The operation whose result is kept.
-    pub value: usize,
-    /// The buffer's subscripts, up to a shift. The value depends on nothing else.
-    pub axes: Vec<PwAff>,
-    /// Functions that complete the axes and the indices of the loops around. The buffer is filled by the points where they are zero.
-    pub unused: Vec<PwAff>,
-    /// If set, the first axis is cut into these lanes, which become the fastest subscript.
-    pub panel: Option<Lane>,
-    /// The order in which the buffer is filled.
-    pub fill: Node,
-    pub body: Node,
-    /// If set, the value is the statement's condition, and is tested rather than kept. Where it holds
-    /// for all instances the body runs without it, and elsewhere this node runs instead.
-    pub otherwise: Option<Node>,
-}
-
-/// Gives a temporary array a buffer that lives for one run of the body, and inside [`Lanes`] for
-/// one lane.
-#[derive(Clone, Debug)]
-pub struct Local {
-    pub array: ArrayId,
-    /// The buffer's subscripts, up to a shift, as functions of the array's.
-    pub subscripts: Vec<Linear>,
-    pub body: Node,
-}
-
-/// Keeps the elements of an array that one run of the body touches in a dense buffer.
-#[derive(Clone, Debug)]
-pub struct Cache {
-    pub array: ArrayId,
-    /// The array's dimensions in the order of the buffer's.
-    pub layout: Vec<usize>,
-    /// The orders in which elements are copied in and back. Both run [`Cache::ELEMENTS`].
-    pub fill: Node,
-    pub drain: Node,
-    pub body: Node,
-}
-
-impl Cache {
-    /// Stands for a statement whose instances are the array's elements.
-    pub const ELEMENTS: StatementId = StatementId(0);
-
-    /// The elements to copy in for `instances`, and those to copy back.
-    pub fn footprints(scop: &Scop, array: ArrayId, instances: &Instances) -> [Option<Set>; 2] {
-        let elements = |wanted: &dyn Fn(StatementId, usize) -> bool| {
-            let accesses = instances.iter().flat_map(|(id, own)| {
-                scop[*id]
-                    .accesses
-                    .iter()
-                    .enumerate()
-                    .map(move |(at, access)| (*id, own, at, access))
-            });
-            let touched = accesses
-                .filter(|(id, _, at, access)| access.array == array && wanted(*id, *at))
-                .map(|(_, own, _, access)| own.apply(&access.relation));
-            touched.reduce(|all, more| all.union(&more)).map(|all| all.coalesce())
-        };
-        // An element that a write may miss goes back with the value it came with.
-        [
-            elements(&|id, at| !(scop[id].accesses[at].writes() && scop[id].always_makes(at))),
-            elements(&|id, at| scop[id].accesses[at].writes()),
-        ]
-    }
 }
 
 impl Strip {
@@ -195,8 +151,8 @@ impl Strip {
 }
 
 impl Loop {
-    /// The strip of one iteration. A plain loop has strips of one index, whose variable is named after
-    /// the number of plain loops around it.
+    /// The indices that one iteration covers, as a strip. For a plain loop that is a strip of size
+    /// 1, whose origin is named `o` and the number of plain loops around.
     pub fn iteration(&self, plain_loops_around: usize) -> Strip {
         let single = || Strip { variable: format!("o{plain_loops_around}"), size: 1 };
         self.strip.clone().unwrap_or_else(single)
@@ -219,16 +175,15 @@ impl Part {
         }
     }
 
-    /// Its share of the sequence's instances, without statements that have none.
+    /// Those instances `of` the sequence that this part runs. A statement with none is left out.
     pub fn share(&self, of: &Instances) -> isl::Result<Instances> {
         let mut share = Instances::new();
-        for (id, all, filter) in
-            of.iter().filter_map(|(id, all)| Some((id, all, self.instances.get(id)?)))
-        {
+        for (id, offered) in of {
+            let Some(filter) = self.instances.get(id) else { continue };
             if filter.plain_is_universe()? {
-                share.insert(*id, all.clone());
-            } else if !all.is_disjoint(filter)? {
-                share.insert(*id, all.intersect(filter).coalesce());
+                share.insert(*id, offered.clone());
+            } else if !offered.is_disjoint(filter)? {
+                share.insert(*id, offered.intersect(filter).coalesce());
             }
         }
         Ok(share)
@@ -236,20 +191,23 @@ impl Part {
 }
 
 impl Lanes {
-    /// For each lane, the number of an instance's lane.
+    /// For each dimension of the block, the function that gives the number of an instance's lane,
+    /// from 0.
     pub fn numbers(&self, ctx: &Ctx, id: StatementId) -> Vec<PwAff> {
         self.lanes.iter().map(|lane| lane.strip.offset(ctx, &lane.index[&id])).collect()
     }
 
-    /// From each lane's numbers to the elements that its `instances` touch through `access`.
+    /// The map from the numbers of a lane to the elements that its `instances` touch through
+    /// `access`.
     pub fn elements(&self, ctx: &Ctx, id: StatementId, instances: &Set, access: &Access) -> Map {
         instances.map_by(&self.numbers(ctx, id)).reverse().apply_range(&access.relation)
     }
 
-    /// For each counter, its value in the first lane, whether or not that is an instance.
+    /// The counters of the point that corresponds to an instance in lane 0. At the edge of the
+    /// domain, that point may not be an instance itself.
     pub fn first_lane(&self, scop: &Scop, id: StatementId) -> Vec<PwAff> {
         let numbers = self.numbers(&scop.ctx, id);
-        let back = |depth: usize| {
+        let in_first_lane = |depth: usize| {
             let steps = self
                 .lanes
                 .iter()
@@ -257,47 +215,23 @@ impl Lanes {
                 .map(|(lane, number)| number.scale(&scop.ctx.val(lane.direction[depth])));
             steps.fold(scop[id].counter(depth), |counter, step| counter.sub(&step))
         };
-        (0..scop[id].depth()).map(back).collect()
-    }
-}
-
-impl Pack {
-    /// The accesses that the value is computed from.
-    pub fn reads<'a>(&self, scop: &'a Scop) -> impl Iterator<Item = &'a Access> + use<'a> {
-        let statement = &scop[self.statement];
-        statement
-            .slice(self.value)
-            .into_iter()
-            .filter_map(|index| Some(&statement.accesses[statement.body[index].access()?]))
-    }
-
-    /// The points that fill the buffer for `instances`, in the same iteration of each of `loops`.
-    pub fn fillers<'a>(
-        &'a self,
-        instances: &Set,
-        loops: impl IntoIterator<Item = &'a PwAff>,
-    ) -> Set {
-        let universe = instances.space().universe();
-        let axes = universe.map_by(self.axes.iter().chain(loops));
-        let zero = |set: Set, unused: &PwAff| {
-            set.intersect(&unused.nonnegative()).intersect(&unused.neg().nonnegative())
-        };
-        self.unused.iter().fold(instances.apply(&axes).apply(&axes.reverse()), zero).coalesce()
+        (0..scop[id].depth()).map(in_first_lane).collect()
     }
 }
 
 impl Node {
     /// `statements`, in their source loops from `depth` inwards.
     pub fn source_order(scop: &Scop, statements: &[StatementId], depth: usize) -> Node {
-        let runs =
+        // Neighbours stay together if they share their loop at this depth.
+        let groups =
             statements.chunk_by(|first, second| scop[*first].shared_depth(&scop[*second]) > depth);
-        Node::sequence(runs.map(|run| {
-            let body = match scop[run[0]].depth() > depth {
-                true => Node::source_order(scop, run, depth + 1)
-                    .inside(run.iter().map(|id| (*id, scop[*id].counter(depth))).collect(), None),
-                false => Node::Statement(run[0]),
+        Node::sequence(groups.map(|group| {
+            let body = match scop[group[0]].depth() > depth {
+                true => Node::source_order(scop, group, depth + 1)
+                    .inside(group.iter().map(|id| (*id, scop[*id].counter(depth))).collect(), None),
+                false => Node::Statement(group[0]),
             };
-            Part::whole(scop, run.iter().copied(), body)
+            Part::whole(scop, group.iter().copied(), body)
         }))
     }
 
@@ -309,7 +243,7 @@ impl Node {
         }
     }
 
-    /// The node inside a new loop over `index`, or over its strips. This is all that tiling is.
+    /// The node inside a new loop over `index`, or over the strips of `index`.
     #[must_use]
     pub fn inside(self, index: Indices, strip: Option<Strip>) -> Node {
         Node::Loop(Box::new(Loop {
@@ -333,8 +267,8 @@ impl Node {
     /// This loop, with its iterations shared among threads if `threads` is set.
     #[must_use]
     pub fn on_threads(mut self, threads: bool) -> Node {
-        if let Node::Loop(each) = &mut self {
-            each.threads = threads;
+        if let Node::Loop(this) = &mut self {
+            this.threads = threads;
         }
         self
     }
@@ -342,14 +276,14 @@ impl Node {
     /// The node with all its loops marked as running little.
     #[must_use]
     pub fn cold(mut self) -> Node {
-        if let Node::Loop(each) = &mut self {
-            each.cold = true;
+        if let Node::Loop(this) = &mut self {
+            this.cold = true;
         }
         self.children_mut().into_iter().for_each(|child| child.wrap(Node::cold));
         self
     }
 
-    /// The nodes directly below, without the order in which a buffer is filled.
+    /// The nodes directly below. The nodes that fill or drain a buffer do not count.
     pub fn children(&self) -> Vec<&Node> {
         match self {
             Node::Statement(_) => vec![],
@@ -379,8 +313,9 @@ impl Node {
         test(self) || self.children().into_iter().any(|child| child.any(test))
     }
 
+    /// Whether this node or one below is a loop that is not unrolled.
     pub fn has_loop(&self) -> bool {
-        self.any(&|node| matches!(node, Node::Loop(each) if !each.unrolled))
+        self.any(&|node| matches!(node, Node::Loop(found) if !found.unrolled))
     }
 
     /// Replaces the node by what `wrap` makes of it.

@@ -22,7 +22,7 @@ impl Scop {
             let direction = self.statements[0]
                 .loops
                 .iter()
-                .map(|each| i64::from(self[*each].name == counter))
+                .map(|id| i64::from(self[*id].name == counter))
                 .collect();
             Lane { strip: strip(counter, size), index: self.indices(counter), direction, width }
         };
