@@ -1,4 +1,7 @@
 //! JSCoP files: a SCoP as JSON, with Polly's keys, whose schedules and context may be edited.
+//!
+//! Exporting writes the source's order. Importing accepts a file only if its arrays, domains and
+//! accesses are still those of the SCoP, and hands its schedules to the checker.
 
 use crate::check::{CheckedPlan, Illegal, check};
 use crate::isl::{self, Dim, Map, Set};
@@ -33,7 +36,7 @@ pub enum ImportError {
     Schedule(#[from] BadSchedule),
     #[error("the schedule is illegal: {0}")]
     Illegal(String),
-    /// No fault of the file's: the SCoP could not be transformed with any.
+    /// The file is not to blame: the SCoP could not be transformed with any schedule.
     #[error(transparent)]
     Rejected(#[from] Rejection),
     #[error("it is too complex for the budget of isl operations")]
@@ -139,29 +142,13 @@ pub fn import(scop: &Scop, text: &str) -> Result<CheckedPlan, ImportError> {
         return Err(ImportError::TooLarge);
     }
     let file: File = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-    let own = arrays(scop);
-    if let Some(other) = file.arrays.iter().find(|array| !own.contains(array)) {
-        return Err(ImportError::Mismatch(format!(
-            "the SCoP has no array {} of that type and size",
-            other.name
-        )));
-    }
-    let (listed, expected) = (
-        file.statements.iter().map(|each| &each.name),
-        scop.statements.iter().map(|each| &each.name),
-    );
-    if !listed.clone().sorted().eq(expected.clone().sorted()) {
-        let (listed, expected) = (listed.take(64).join(", "), expected.format(", "));
-        return Err(ImportError::Mismatch(format!(
-            "it has the statements [{listed}], and the SCoP has [{expected}]"
-        )));
-    }
+    require_same_names(scop, &file)?;
     let mut schedules = vec![];
     for (listed, statement) in file
         .statements
         .iter()
         .cartesian_product(&scop.statements)
-        .filter(|(listed, own)| listed.name == own.name)
+        .filter(|(listed, statement)| listed.name == statement.name)
     {
         require_same(scop, statement, listed)?;
         schedules.push(read_map(scop, &listed.schedule, statement, "the schedule")?);
@@ -185,7 +172,7 @@ fn context(scop: &Scop, text: &str) -> Result<Set, ImportError> {
     if let Some(unknown) = given
         .parameter_names()?
         .iter()
-        .find(|name| scop.parameters.iter().all(|own| own.name != **name))
+        .find(|name| scop.parameters.iter().all(|parameter| parameter.name != **name))
     {
         return Err(ImportError::Mismatch(format!(
             "the context uses `{unknown}`, which is no parameter"
@@ -199,6 +186,27 @@ fn context(scop: &Scop, text: &str) -> Result<Set, ImportError> {
     Ok(scop.valid_context()?.intersect(&given.drop_unused_params()))
 }
 
+/// Refuses a file with an array that the SCoP lacks, or with other statements.
+fn require_same_names(scop: &Scop, file: &File) -> Result<(), ImportError> {
+    let known = arrays(scop);
+    if let Some(unknown) = file.arrays.iter().find(|array| !known.contains(array)) {
+        return Err(ImportError::Mismatch(format!(
+            "the SCoP has no array {} of that type and size",
+            unknown.name
+        )));
+    }
+    let listed = file.statements.iter().map(|statement| &statement.name);
+    let expected = scop.statements.iter().map(|statement| &statement.name);
+    if !listed.clone().sorted().eq(expected.clone().sorted()) {
+        let (listed, expected) = (listed.take(64).join(", "), expected.format(", "));
+        return Err(ImportError::Mismatch(format!(
+            "it has the statements [{listed}], and the SCoP has [{expected}]"
+        )));
+    }
+    Ok(())
+}
+
+/// Refuses a statement whose domain or accesses have been edited.
 fn require_same(
     scop: &Scop,
     statement: &Statement,
@@ -230,6 +238,7 @@ fn require_same(
     Ok(())
 }
 
+/// Returns `text` if it is safe to give to isl's parser. `what` names it in an error.
 fn within_limits<'a>(text: &'a str, what: &str) -> Result<&'a str, ImportError> {
     let step =
         |letter: u8| i32::from(b"([{".contains(&letter)) - i32::from(b")]}".contains(&letter));

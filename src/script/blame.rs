@@ -1,4 +1,8 @@
-//! Turns a violated dependence into one pair of iterations, and the call that made them swap.
+//! Explains an illegal script: finds one pair of instances that run in the wrong order, and the
+//! call that swapped them.
+//!
+//! Only the final nest has to be legal. So the call to blame is the one after which the pair is out
+//! of order in every state.
 
 use super::levels::{Fragment, ScriptedNest};
 use super::run::{NEEDS_NAMES, Run, State};
@@ -19,28 +23,32 @@ impl Instance {
         function.intersect_domain(&self.point).min_val().integer()
     }
 
-    fn piece<'n>(&self, nest: &'n ScriptedNest) -> isl::Result<(usize, &'n Fragment)> {
-        let holds = |piece: &Fragment| {
-            piece.statement == self.statement
-                && piece.datacopy().is_none()
-                && self.point.is_subset(&piece.instances) == Ok(true)
+    fn fragment<'n>(&self, nest: &'n ScriptedNest) -> isl::Result<(usize, &'n Fragment)> {
+        let holds = |fragment: &Fragment| {
+            fragment.statement == self.statement
+                && fragment.datacopy().is_none()
+                && self.point.is_subset(&fragment.instances) == Ok(true)
         };
-        nest.pieces().iter().find_position(|piece| holds(piece)).ok_or(isl::Error)
+        nest.fragments().iter().find_position(|fragment| holds(fragment)).ok_or(isl::Error)
     }
 
+    /// Compares the indices of the shared loops, and then the textual order.
     fn runs_before(&self, other: &Instance, nest: &ScriptedNest) -> isl::Result<bool> {
-        let ((own_place, own), (other_place, others)) = (self.piece(nest)?, other.piece(nest)?);
-        let shared = (1..=own.depth()).take_while(|level| own.shares(others, *level)).count();
-        let mut loops = own.values(shared).zip(others.values(shared)).collect_vec();
-        if own.depth() == shared && others.depth() == shared {
-            let between = &nest.pieces()[own_place.min(other_place)..=own_place.max(other_place)];
-            let in_all =
-                |at: &usize| between.iter().map(|piece| piece.jam(shared + at)).all_equal();
-            loops.extend(
-                (0..own.jams.len())
-                    .take_while(in_all)
-                    .map(|at| (&own.jams[at].1.exact, &others.jams[at].1.exact)),
-            );
+        let ((position, fragment), (other_position, other_fragment)) =
+            (self.fragment(nest)?, other.fragment(nest)?);
+        let shared = (1..=fragment.depth())
+            .take_while(|level| fragment.shares(other_fragment, *level))
+            .count();
+        let mut loops = fragment.values(shared).zip(other_fragment.values(shared)).collect_vec();
+        if fragment.depth() == shared && other_fragment.depth() == shared {
+            let between =
+                &nest.fragments()[position.min(other_position)..=position.max(other_position)];
+            let is_shared = |depth: &usize| {
+                between.iter().map(|fragment| fragment.unrolling(shared + depth)).all_equal()
+            };
+            loops.extend((0..fragment.unrollings.len()).take_while(is_shared).map(|depth| {
+                (&fragment.unrollings[depth].1.exact, &other_fragment.unrollings[depth].1.exact)
+            }));
         }
         for (first, second) in loops {
             let (first, second) = (self.value(first)?, other.value(second)?);
@@ -48,12 +56,12 @@ impl Instance {
                 return Ok(first < second);
             }
         }
-        Ok(own_place < other_place)
+        Ok(position < other_position)
     }
 
     /// Such as ``statement 0 (line 7) at i = 1, j = 2``.
     fn describe(&self, nest: &ScriptedNest) -> isl::Result<String> {
-        let (piece, scop) = (self.piece(nest)?.1, nest.scop());
+        let (fragment, scop) = (self.fragment(nest)?.1, nest.scop());
         let index = |(depth, index): (usize, &PwAff)| {
             let name = scop[scop[self.statement].loops[depth]]
                 .index
@@ -61,7 +69,7 @@ impl Instance {
                 .and_then(|index| index.name.clone());
             Ok(format!("{} = {}", name.unwrap_or(format!("i{depth}")), self.value(index)?))
         };
-        let indices = piece
+        let indices = fragment
             .indices
             .iter()
             .enumerate()
@@ -71,10 +79,12 @@ impl Instance {
         let origin = scop[self.statement]
             .location
             .as_ref()
-            .map_or(scop[self.statement].name.clone(), |at| format!("{}:{}", at.file, at.line));
+            .map_or(scop[self.statement].name.clone(), |location| {
+                format!("{}:{}", location.file, location.line)
+            });
         Ok(format!(
             "{} ({origin}){}{indices}",
-            show::title(piece),
+            show::title(fragment),
             if indices.is_empty() { "" } else { " at " }
         ))
     }
@@ -87,10 +97,10 @@ pub(super) fn explain(
     history: &[State],
 ) -> isl::Result<Fault> {
     let (last, ctx) = (&history[history.len() - 1], &run.scop.ctx);
-    let is_own =
+    let is_parameter =
         |name: &String| run.scop.parameters.iter().any(|parameter| parameter.name == *name);
     let pairs = violated.pairs.wrap().align_params(&run.scop.context.space());
-    let strips = pairs.parameter_names()?.into_iter().filter(|name| !is_own(name));
+    let strips = pairs.parameter_names()?.into_iter().filter(|name| !is_parameter(name));
     let pair = small_point(
         run,
         &strips.fold(pairs, |pairs, name| pairs.project_out_param(&ctx.id(&name))),
@@ -134,7 +144,8 @@ pub(super) fn explain(
     Ok(Fault::new(culprit.span.clone(), message))
 }
 
-/// A point that is easy to follow by hand, with every parameter fixed.
+/// One of `points` that is easy to follow by hand. Each parameter is as near to 0 as can be, and
+/// not negative if possible. Each counter is then as small as can be.
 fn small_point(run: &Run<'_>, points: &Set) -> isl::Result<Set> {
     let ctx = &run.scop.ctx;
     let mut points = points.clone();
@@ -148,12 +159,12 @@ fn small_point(run: &Run<'_>, points: &Set) -> isl::Result<Set> {
         };
         points = points.intersect(&value.eq(&points.space().universe().constant(&best)));
     }
-    for at in 0..points.dim(Dim::Out)? {
+    for dimension in 0..points.dim(Dim::Out)? {
         points = points.intersect(
             &points
                 .space()
-                .variable(at)
-                .eq(&points.space().universe().constant(&points.dim_min_val(at))),
+                .variable(dimension)
+                .eq(&points.space().universe().constant(&points.dim_min_val(dimension))),
         );
     }
     Ok(points)

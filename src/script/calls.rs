@@ -9,6 +9,8 @@ use std::collections::HashMap;
 
 const MAX_STEPS: usize = 200;
 
+/// A call that acts on the nest. The fields are the call's arguments, in the order of
+/// [`SIGNATURES`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Tile(Tiling),
@@ -30,8 +32,9 @@ pub enum Step {
     PrintSpace,
 }
 
-/// Each call's parameters. One may have a second name, which is CHiLL's, and `?` starts the optional ones.
-/// Of two entries for one call, the first that fits is taken.
+/// Each call's parameters. `|` separates a parameter's name from those that CHiLL also accepts, and
+/// `?` starts the optional parameters. Of several entries for one call, the first that fits is
+/// taken.
 const SIGNATURES: [(&str, &str); 22] = [
     ("source", "file"),
     ("destination", "file"),
@@ -64,7 +67,7 @@ const SIGNATURES: [(&str, &str); 22] = [
 ];
 
 /// CHiLL's calls that have no counterpart here.
-const LACKING: [&str; 16] = [
+const UNSUPPORTED: [&str; 16] = [
     "compact",
     "cudaize",
     "datacopy_privatized",
@@ -89,6 +92,7 @@ struct Arguments<'a> {
     variables: &'a HashMap<String, i64>,
 }
 
+/// Matches positional and keyword arguments to the parameters of `signature`, as Python does.
 fn bind<'a>(
     call: &Spanned<String>,
     signature: &'static str,
@@ -103,7 +107,7 @@ fn bind<'a>(
         .collect_vec();
     let usage = format!("{}({})", call.item, given.iter().map(|(name, _)| name).format(", "));
     for (position, Argument { keyword, value }) in arguments.iter().enumerate() {
-        let at = match keyword {
+        let slot = match keyword {
             Some(keyword) => (parameters
                 .iter()
                 .position(|names| names.split('|').contains(&keyword.item.as_str())))
@@ -127,10 +131,10 @@ fn bind<'a>(
                 ));
             }
         };
-        if given[at].1.replace(value).is_some() {
+        if given[slot].1.replace(value).is_some() {
             return Err(Fault::new(
                 value.span.clone(),
-                format!("`{}` is given twice", given[at].0),
+                format!("`{}` is given twice", given[slot].0),
             ));
         }
     }
@@ -166,46 +170,49 @@ fn text<'a>(value: &'a Spanned<Value>, role: &str) -> Result<&'a str, Fault> {
 }
 
 impl Arguments<'_> {
-    fn required(&self, at: usize) -> &Spanned<Value> {
-        self.given[at].1.expect("binding has seen every required argument")
+    fn required(&self, slot: usize) -> &Spanned<Value> {
+        self.given[slot].1.expect("binding has seen every required argument")
     }
 
     /// The items of a list. A single value counts as a list of one.
-    fn items(&self, at: usize) -> Result<&[Spanned<Value>], Fault> {
-        match self.required(at) {
+    fn items(&self, slot: usize) -> Result<&[Spanned<Value>], Fault> {
+        match self.required(slot) {
             Spanned { item: Value::List(items), span } if items.is_empty() => {
-                Err(Fault::new(span.clone(), format!("`{}` is empty", self.given[at].0)))
+                Err(Fault::new(span.clone(), format!("`{}` is empty", self.given[slot].0)))
             }
             Spanned { item: Value::List(items), .. } => Ok(items),
             single => Ok(std::slice::from_ref(single)),
         }
     }
 
-    fn integer(&self, at: usize) -> Result<i64, Fault> {
-        integer(self.required(at), self.variables, self.given[at].0)
+    fn integer(&self, slot: usize) -> Result<i64, Fault> {
+        integer(self.required(slot), self.variables, self.given[slot].0)
     }
 
-    fn integer_or(&self, at: usize, default: i64) -> Result<i64, Fault> {
-        self.given[at].1.map_or(Ok(default), |_| self.integer(at))
+    fn integer_or(&self, slot: usize, default: i64) -> Result<i64, Fault> {
+        self.given[slot].1.map_or(Ok(default), |_| self.integer(slot))
     }
 
-    fn integers(&self, at: usize) -> Result<Vec<i64>, Fault> {
-        self.items(at)?.iter().map(|item| integer(item, self.variables, self.given[at].0)).collect()
+    fn integers(&self, slot: usize) -> Result<Vec<i64>, Fault> {
+        self.items(slot)?
+            .iter()
+            .map(|item| integer(item, self.variables, self.given[slot].0))
+            .collect()
     }
 
-    fn text(&self, at: usize) -> Result<String, Fault> {
-        text(self.required(at), self.given[at].0).map(str::to_owned)
+    fn text(&self, slot: usize) -> Result<String, Fault> {
+        text(self.required(slot), self.given[slot].0).map(str::to_owned)
     }
 
-    fn method(&self, at: usize) -> Result<Method, Fault> {
-        match self.given[at].1.map(|value| &value.item) {
+    fn method(&self, slot: usize) -> Result<Method, Fault> {
+        match self.given[slot].1.map(|value| &value.item) {
             Some(Value::Text(name)) if name == "strided" => Ok(Method::Strided),
             Some(Value::Text(name)) if name == "counted" => Ok(Method::Counted),
-            _ => match self.integer_or(at, 0) {
+            _ => match self.integer_or(slot, 0) {
                 Ok(0) => Ok(Method::Strided),
                 Ok(1) => Ok(Method::Counted),
                 _ => Err(Fault::new(
-                    self.required(at).span.clone(),
+                    self.required(slot).span.clone(),
                     "the method must be strided (0) or counted (1)",
                 )),
             },
@@ -239,6 +246,7 @@ impl Arguments<'_> {
                 Step::Split(self.integer(0)?, self.integer(1)?, condition(self.required(2))?.item)
             }
             ("datacopy", _) => {
+                // CHiLL's other arguments have no effect here, but must still be integers.
                 [3, 5, 6, 7].into_iter().try_for_each(|hint| self.integer_or(hint, 0).map(drop))?;
                 let fastest = Some(self.integer_or(4, -1)?).filter(|dimension| *dimension != -1);
                 Step::Datacopy {
@@ -268,7 +276,7 @@ fn unknown(call: &Spanned<String>) -> Fault {
     let nearest =
         SIGNATURES.iter().map(|(known, _)| (strsim::damerau_levenshtein(name, known), known)).min();
     let message = match nearest {
-        _ if LACKING.contains(&name) => format!("CHiLL's `{name}` is not supported"),
+        _ if UNSUPPORTED.contains(&name) => format!("CHiLL's `{name}` is not supported"),
         Some((..=2, known)) => format!("there is no call `{name}`; did you mean `{known}`?"),
         _ => format!(
             "there is no call `{name}`; the calls are {}",
@@ -278,6 +286,8 @@ fn unknown(call: &Spanned<String>) -> Fault {
     Fault::new(call.span.clone(), message)
 }
 
+/// Groups the calls into sections. Each `procedure` starts one, and so does each `loop` that
+/// follows a step or another `loop`.
 pub fn sections(lines: &[Line]) -> Result<Vec<Section>, Fault> {
     let constants =
         [("strided", 0), ("counted", 1), ("False", 0), ("True", 1), ("false", 0), ("true", 1)];

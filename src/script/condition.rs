@@ -53,7 +53,7 @@ peg::parser! {
             --
             left:(@) _ ("&&" / "and" !letter()) _ right:@ { binary(left, Operator::And, right) }
             --
-            left:(@) _ how:comparison() _ right:@ { binary(left, Operator::Compare(how), right) }
+            left:(@) _ test:comparison() _ right:@ { binary(left, Operator::Compare(test), right) }
             --
             left:(@) _ "+" _ right:@ { binary(left, Operator::Add, right) }
             left:(@) _ "-" _ right:@ { binary(left, Operator::Subtract, right) }
@@ -120,10 +120,11 @@ impl Expr {
     }
 }
 
-/// Gives a condition its meaning over the points of `universe`.
+/// Translates a condition to the set of those points of `universe` where it holds.
 pub struct Meaning<'a> {
     pub ctx: &'a Ctx,
     pub universe: Set,
+    /// Gives the value of a name, or a message for the user.
     pub name: &'a dyn Fn(&str) -> Result<PwAff, String>,
 }
 
@@ -136,13 +137,13 @@ impl Meaning<'_> {
             Expr::Binary(left, Operator::And, right) => {
                 Ok(self.set(left)?.intersect(&self.set(right)?).coalesce())
             }
-            Expr::Binary(left, Operator::Compare(how), right) => {
+            Expr::Binary(left, Operator::Compare(comparison), right) => {
                 // In `a < b < c`, the second comparison goes on from `b`.
                 let (earlier, left) = match &**left {
                     Expr::Binary(_, Operator::Compare(_), middle) => (self.set(left)?, middle),
                     _ => (self.universe.clone(), left),
                 };
-                let compare = match how {
+                let compare = match comparison {
                     Comparison::Less => PwAff::lt,
                     Comparison::AtMost => PwAff::le,
                     Comparison::Equal => PwAff::eq,

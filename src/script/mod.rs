@@ -1,4 +1,19 @@
-//! Scripts: the straight-line part of CHiLL's language, read into steps and applied to a SCoP.
+//! Transformation scripts, in the language of the CHiLL compiler without Python's control flow.
+//!
+//! ```text
+//! procedure('mm'); loop(0)    # The first nest of the function `mm`.
+//! known('n > 0')
+//! permute([1, 3, 2])
+//! tile(0, 2, 32)
+//! ```
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `syntax`, `condition` | Parse the text, and the conditions in its strings |
+//! | `calls` | Turn calls into [`Section`]s of steps |
+//! | `levels` | Transform a nest by one step |
+//! | `run` | Apply a section to a SCoP, and have the result checked |
+//! | `blame`, `show` | Explain an illegal script, and print the nest |
 
 mod blame;
 mod calls;
@@ -49,7 +64,7 @@ pub struct Script {
 }
 
 impl Script {
-    /// An error is a whole message for the user.
+    /// The error is a complete message for the user.
     pub fn read(path: &Path) -> Result<Script, String> {
         let (file, mut bytes) = (path.display().to_string(), vec![]);
         let read = std::fs::File::open(path)
@@ -69,7 +84,7 @@ impl Script {
         }
     }
 
-    /// `FILE:LINE`
+    /// Where `span` starts, as `FILE:LINE`.
     pub fn place(&self, span: &Range<usize>) -> String {
         format!("{}:{}", self.file, self.text[..span.start].matches('\n').count() + 1)
     }
@@ -91,7 +106,8 @@ impl Script {
 }
 
 impl Section {
-    /// Whether it is for the function with this symbol, which the source may call by a shorter name.
+    /// Whether the section names this function: by its symbol, its demangled name, or its name in
+    /// the source with any number of the scopes around it.
     pub fn is_for(&self, symbol: &str, demangled: &str) -> bool {
         let wanted = self.function.item.as_str();
         // LLVM adds these to its own copies of a function.

@@ -1,4 +1,7 @@
 //! Applies a section of a script to one SCoP.
+//!
+//! The `known` conditions become assumptions, and the steps then change a [`ScriptedNest`] one by
+//! one. The result goes through the same checker and lowering as a plan of the optimiser's.
 
 use super::calls::Step;
 use super::condition::{Expr, Meaning};
@@ -19,7 +22,7 @@ pub(super) const NEEDS_NAMES: &str = "names come from debug information, so comp
 
 /// What the compiler knows of the source's names.
 pub struct Surroundings<'a> {
-    /// For each of the SCoP's invariants, the likeliest first. Those past the end have none.
+    /// The names of each of the SCoP's invariants, the likeliest first. The list may end early.
     pub names: Vec<Vec<String>>,
     /// Whether the function has a variable of this name, be it a parameter of the SCoP or not.
     pub declares: &'a dyn Fn(&str) -> bool,
@@ -43,6 +46,7 @@ pub(super) struct State {
     pub nest: ScriptedNest,
 }
 
+/// One application of a section.
 pub(super) struct Run<'a> {
     pub script: &'a Script,
     pub scop: &'a Scop,
@@ -60,13 +64,13 @@ impl Script {
         surroundings: &Surroundings<'_>,
     ) -> Outcome {
         let mut run = Run { script: self, scop, surroundings, printed: String::new() };
-        let result = run.all(section, nests);
+        let result = run.apply_section(section, nests);
         Outcome { printed: run.printed, result }
     }
 }
 
 impl Run<'_> {
-    fn all(
+    fn apply_section(
         &mut self,
         section: &Section,
         nests: &[LoopId],
@@ -103,6 +107,7 @@ impl Run<'_> {
         }
     }
 
+    /// Blames the checker's refusal on one call in `history`.
     fn refusal(&self, illegal: Illegal, history: &[State]) -> Fault {
         let last = &history[history.len() - 1].span;
         match illegal {
@@ -110,18 +115,19 @@ impl Run<'_> {
                 .unwrap_or_else(|error| self.failure(last, error.into())),
             Illegal::Isl(error) => self.failure(last, error.into()),
             Illegal::Malformed(why) => {
-                let shows_it = |state: &&State| {
-                    state.nest.plan().is_ok_and(|plan| matches!(check_order(&plan), Err(Illegal::Malformed(same)) if same == why))
+                let has_defect = |state: &&State| {
+                    let Ok(plan) = state.nest.plan() else { return false };
+                    matches!(check_order(&plan), Err(Illegal::Malformed(same)) if same == why)
                 };
                 Fault::new(
-                    history.iter().find(shows_it).map_or(last, |state| &state.span).clone(),
+                    history.iter().find(has_defect).map_or(last, |state| &state.span).clone(),
                     format!("this cannot be done: {why}"),
                 )
             }
         }
     }
 
-    /// A fault that is not the script's own.
+    /// A fault for which the script is not to blame, such as a spent budget.
     fn failure(&self, span: &Range<usize>, why: Rejection) -> Fault {
         let why = if self.scop.ctx.budget_spent() { Reason::Budget.into() } else { why };
         let advice = why.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
@@ -132,15 +138,13 @@ impl Run<'_> {
     fn with_known<'s>(&self, section: &'s Section) -> Result<(Scop, Vec<&'s str>), Fault> {
         let mut ignored = vec![];
         let (mut scop, mut valid) = (self.scop.clone(), self.scop.context.clone());
-        for (span, condition) in section
-            .known
-            .iter()
-            .flat_map(|known| known.item.conjuncts().into_iter().map(|each| (&known.span, each)))
-        {
+        for (span, condition) in section.known.iter().flat_map(|known| {
+            known.item.conjuncts().into_iter().map(|conjunct| (&known.span, conjunct))
+        }) {
             // The compiler may have replaced a variable by its value, and then there is nothing to assume.
             let is_gone = |name: &str| {
                 self.parameter(name).is_none()
-                    && self.role(name).is_none()
+                    && self.other_meaning(name).is_none()
                     && (self.surroundings.declares)(name)
             };
             let (gone, others): (Vec<&str>, Vec<&str>) =
@@ -170,9 +174,12 @@ impl Run<'_> {
     }
 
     /// What a name that is no parameter stands for in the nest, if anything.
-    fn role(&self, name: &str) -> Option<&'static str> {
-        let mut indices =
-            self.scop.loops.iter().filter_map(|each| each.index.as_ref()?.name.as_ref());
+    fn other_meaning(&self, name: &str) -> Option<&'static str> {
+        let mut indices = self
+            .scop
+            .loops
+            .iter()
+            .filter_map(|source_loop| source_loop.index.as_ref()?.name.as_ref());
         let index = indices.any(|index| index == name).then_some("the index of a loop");
         index.or(self.arrays(name).ok().map(|_| "an array"))
     }
@@ -187,11 +194,12 @@ impl Run<'_> {
 
     /// The name that isl has for a variable of the source.
     fn parameter(&self, name: &str) -> Option<&str> {
-        let mut all = self.scop.parameters.iter();
-        let own =
-            all.clone().find(|parameter| self.names_of(parameter).iter().any(|each| each == name));
-        own.or(all.find(|parameter| parameter.name == name))
-            .map(|parameter| parameter.name.as_str())
+        let parameters = &self.scop.parameters;
+        let by_source_name = parameters
+            .iter()
+            .find(|parameter| self.names_of(parameter).iter().any(|known| known == name));
+        let by_isl_name = parameters.iter().find(|parameter| parameter.name == name);
+        by_source_name.or(by_isl_name).map(|parameter| parameter.name.as_str())
     }
 
     /// The name that the user has for one of isl's parameters.
@@ -202,7 +210,8 @@ impl Run<'_> {
             .unwrap_or(name.to_owned())
     }
 
-    /// The points at which a condition on parameters and the indices of `levels` levels holds.
+    /// The set where `condition` holds. It may use parameters, and `L1` and so on for the indices
+    /// of the first `levels` levels. The names in `ignored` count as 0.
     fn meaning(&self, condition: &Expr, levels: usize, ignored: &[&str]) -> Result<Set, String> {
         let (ctx, space) = (&self.scop.ctx, self.scop.ctx.set_space(0, levels));
         let name = |name: &str| -> Result<PwAff, String> {
@@ -215,9 +224,9 @@ impl Run<'_> {
                 (Some(_), _) if levels > 0 => {
                     Err(format!("`{name}` is not among the levels L1 to L{levels}"))
                 }
-                _ if self.role(name).is_some() => Err(format!(
+                _ if self.other_meaning(name).is_some() => Err(format!(
                     "`{name}` is {}, and a condition takes only parameters{}",
-                    self.role(name).unwrap_or_default(),
+                    self.other_meaning(name).unwrap_or_default(),
                     if levels > 0 { " and L1, L2, …" } else { "" }
                 )),
                 _ if (self.surroundings.declares)(name) => Err(format!(
@@ -240,17 +249,17 @@ impl Run<'_> {
     }
 
     fn arrays(&self, name: &str) -> Result<Vec<ArrayId>, String> {
-        let all = self.scop.array_ids().filter(|array| self.scop[*array].is_in_memory());
+        let in_memory = self.scop.array_ids().filter(|array| self.scop[*array].is_in_memory());
         let is_called = |array: &Array| {
             let pointers =
                 array.base.pointers().into_iter().flat_map(|id| self.surroundings.names_of(id));
-            pointers.chain([&array.source_name, &array.name]).any(|each| each == name)
+            pointers.chain([&array.source_name, &array.name]).any(|known| known == name)
         };
-        let named = all.clone().filter(|array| is_called(&self.scop[*array])).collect_vec();
+        let named = in_memory.clone().filter(|array| is_called(&self.scop[*array])).collect_vec();
         if named.is_empty() {
             return Err(format!(
                 "the nest has no array `{name}` (it has {}); {NEEDS_NAMES}",
-                listing(all.map(|array| self.scop[array].source_name.clone()))
+                listing(in_memory.map(|array| self.scop[array].source_name.clone()))
             ));
         }
         Ok(named)
@@ -265,7 +274,7 @@ impl Run<'_> {
     ) -> Result<bool, Fault> {
         let refused = |refusal: Refusal| match refusal {
             Refusal::Isl(error) => self.failure(span, error.into()),
-            other => Fault::new(span.clone(), other),
+            refusal => Fault::new(span.clone(), refusal),
         };
         let fault = |message: String| Fault::new(span.clone(), message);
         let done = match step {

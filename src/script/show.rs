@@ -1,14 +1,14 @@
 //! What `print_code`, `print_dep` and `print_space` print. The nest need not be legal.
 
-use super::levels::{Fragment, Role, ScriptedNest, Shape, runs};
+use super::levels::{Construct, Fragment, Role, ScriptedNest, group_by_construct};
 use super::run::Run;
 use crate::analysis::DependenceKind;
 use crate::isl::{self, AstExpr, AstNode, Dim, PwAff, Schedule, Set};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-pub(super) fn title(piece: &Fragment) -> String {
-    match (piece.number, piece.role) {
+pub(super) fn title(fragment: &Fragment) -> String {
+    match (fragment.number, fragment.role) {
         (None, _) => "a statement outside the selected nests".to_owned(),
         (Some(number), Role::Scalar) => format!("a scalar for statement {number}"),
         (Some(number), _) => format!("statement {number}"),
@@ -24,25 +24,30 @@ pub(super) fn kind(kind: DependenceKind) -> &'static str {
     }
 }
 
-fn label(nest: &ScriptedNest, piece: &Fragment) -> String {
-    let number = piece.number.unwrap_or_default();
-    match nest.scop()[piece.statement].write().filter(|_| piece.role == Role::Scalar) {
+/// `s2` for statement 2, and `s2.sum` for the scalar `sum` that goes with it.
+fn label(nest: &ScriptedNest, fragment: &Fragment) -> String {
+    let number = fragment.number.unwrap_or_default();
+    match nest.scop()[fragment.statement].write().filter(|_| fragment.role == Role::Scalar) {
         Some(write) => format!("s{number}.{}", nest.scop()[write.array].source_name),
         None => format!("s{number}"),
     }
 }
 
 fn selected(nest: &ScriptedNest) -> impl Iterator<Item = &Fragment> + Clone {
-    nest.pieces().iter().filter(|piece| piece.number.is_some() && piece.datacopy().is_none())
+    nest.fragments()
+        .iter()
+        .filter(|fragment| fragment.number.is_some() && fragment.datacopy().is_none())
 }
 
-/// A line of code. Its points are an instance's counters, and then the values that it shows.
+/// A line of the printed code, as a statement for isl's AST generator.
 struct Leaf {
     name: String,
+    /// Each point has an instance's counters, and then the values that the line shows as arguments.
     points: Set,
-    /// For each loop around it.
+    /// The index of each loop around it.
     indices: Vec<PwAff>,
-    hidden: usize,
+    /// How many dimensions of a point are counters, which are not printed.
+    counters: usize,
     call: String,
     remark: String,
 }
@@ -72,41 +77,41 @@ impl Code<'_> {
         call: String,
         remark: String,
     ) -> isl::Result<Schedule> {
-        let (name, hidden) = (format!("leaf{}", self.leaves.len()), instances.dim(Dim::Out)?);
+        let (name, counters) = (format!("leaf{}", self.leaves.len()), instances.dim(Dim::Out)?);
         let id = self.nest.scop().ctx.id(&name);
         let points = instances.map_by(shown).wrap().flatten().set_tuple_id(&id);
         let indices = indices
             .iter()
             .map(|index| index.add_dims(Dim::In, shown.len()).set_tuple_id(Dim::In, &id))
             .collect();
-        self.leaves.push(Leaf { name, points, indices, hidden, call, remark });
+        self.leaves.push(Leaf { name, points, indices, counters, call, remark });
         Ok(self.leaves[self.leaves.len() - 1].points.to_union().unordered())
     }
 
     fn schedule(
         &mut self,
-        pieces: &[&Fragment],
+        fragments: &[&Fragment],
         depth: usize,
-        copied: usize,
+        first_copy: usize,
     ) -> isl::Result<Option<Schedule>> {
         let mut parts = vec![];
-        for (run, shape) in runs(pieces, depth, copied) {
-            match shape {
-                Shape::Statement => parts.push(self.statement(run[0])?),
-                Shape::Datacopy(copy) => {
-                    parts.extend(self.copying(Role::Fill(copy), run, depth)?);
-                    parts.extend(self.schedule(run, depth, copy + 1)?);
-                    parts.extend(self.copying(Role::Drain(copy), run, depth)?);
+        for (group, construct) in group_by_construct(fragments, depth, first_copy) {
+            match construct {
+                Construct::Statement => parts.push(self.statement(group[0])?),
+                Construct::Datacopy(copy) => {
+                    parts.extend(self.copy_statement(Role::Fill(copy), group, depth)?);
+                    parts.extend(self.schedule(group, depth, copy + 1)?);
+                    parts.extend(self.copy_statement(Role::Drain(copy), group, depth)?);
                 }
-                Shape::Loop | Shape::Unrolled => {
+                Construct::Loop | Construct::Unrolled => {
                     let first = self.leaves.len();
-                    let body = self.schedule(run, depth + 1, 0)?;
+                    let body = self.schedule(group, depth + 1, 0)?;
                     let index = self.leaves[first..]
                         .iter()
                         .map(|leaf| leaf.indices[depth].to_union())
-                        .reduce(|all, more| all.union_add(&more));
+                        .reduce(|so_far, next| so_far.union_add(&next));
                     parts.extend(body.zip(index).map(|(body, index)| {
-                        if shape == Shape::Loop {
+                        if construct == Construct::Loop {
                             body.inside_loop(&index, true)
                         } else {
                             body.unrolled_over(&index)
@@ -118,52 +123,57 @@ impl Code<'_> {
         Ok(parts.into_iter().reduce(|earlier, later| earlier.then(&later)))
     }
 
-    fn statement(&mut self, piece: &Fragment) -> isl::Result<Schedule> {
-        let line = self.nest.scop()[piece.statement]
+    fn statement(&mut self, fragment: &Fragment) -> isl::Result<Schedule> {
+        let line = self.nest.scop()[fragment.statement]
             .location
             .as_ref()
-            .map(|at| format!("line {}, ", at.line))
+            .map(|location| format!("line {}, ", location.line))
             .unwrap_or_default();
-        let indices = piece
-            .values(piece.depth())
-            .chain(piece.jams.iter().map(|(_, copy)| &copy.exact))
+        let indices = fragment
+            .values(fragment.depth())
+            .chain(fragment.unrollings.iter().map(|(_, copy)| &copy.exact))
             .cloned()
             .collect();
         self.leaf(
-            &piece.instances,
-            &piece.indices,
+            &fragment.instances,
+            &fragment.indices,
             indices,
-            label(self.nest, piece),
-            format!("{line}depth {}", piece.depth()),
+            label(self.nest, fragment),
+            format!("{line}depth {}", fragment.depth()),
         )
     }
 
     /// The line for a datacopy's statements, beside the loop that holds `users`.
-    fn copying(
+    fn copy_statement(
         &mut self,
         role: Role,
         users: &[&Fragment],
         depth: usize,
     ) -> isl::Result<Option<Schedule>> {
-        let own = self.nest.pieces().iter().filter(|piece| piece.role == role).collect_vec();
-        let Some(copy) = own.first().and_then(|piece| piece.datacopy()) else { return Ok(None) };
+        let copying =
+            self.nest.fragments().iter().filter(|fragment| fragment.role == role).collect_vec();
+        let Some(copy) = copying.first().and_then(|fragment| fragment.datacopy()) else {
+            return Ok(None);
+        };
         let around = users
             .iter()
-            .map(|piece| piece.instances.map_by(piece.values(depth)).range())
-            .reduce(|all, more| all.union(&more));
+            .map(|fragment| fragment.instances.map_by(fragment.values(depth)).range())
+            .reduce(|so_far, next| so_far.union(&next));
         let around = around.ok_or(isl::Error)?.coalesce();
         let array = &self.nest.scop()[self.nest.datacopies()[copy].array].source_name;
         let remark = format!(
             "copies {array} {}, depth {}",
             if role == Role::Fill(copy) { "in" } else { "back" },
-            own[0].depth()
+            copying[0].depth()
         );
-        let call =
-            own.iter().map(|piece| format!("s{}", piece.number.unwrap_or_default())).join("(); ");
+        let call = copying
+            .iter()
+            .map(|fragment| format!("s{}", fragment.number.unwrap_or_default()))
+            .join("(); ");
         self.leaf(
             &around,
             &[],
-            (0..depth).map(|at| around.space().variable(at)).collect(),
+            (0..depth).map(|outer| around.space().variable(outer)).collect(),
             call,
             remark,
         )
@@ -171,7 +181,8 @@ impl Code<'_> {
     }
 
     fn expr(&self, expr: &AstExpr) -> AstExpr {
-        // isl names a loop `c` and its depth, and no parameter has such a name.
+        // isl names the loop at depth 0 `c0`, which a script calls `L1`. No parameter has such a
+        // name.
         let level =
             |name: &str| Some(format!("L{}", name.strip_prefix('c')?.parse::<usize>().ok()? + 1));
         expr.substituted(&|name| {
@@ -194,7 +205,7 @@ impl Code<'_> {
 
     fn print(&mut self, node: &AstNode, indent: usize) {
         match node {
-            AstNode::Block(all) => all.iter().for_each(|each| self.print(each, indent)),
+            AstNode::Block(children) => children.iter().for_each(|child| self.print(child, indent)),
             AstNode::For { iterator, first, test, step, body } => {
                 let index = self.expr(&AstExpr::Name(iterator.clone()));
                 self.nested(
@@ -215,24 +226,34 @@ impl Code<'_> {
             }
             AstNode::Call { name, arguments } => {
                 let Some(leaf) = self.leaves.iter().find(|leaf| leaf.name == *name) else { return };
-                let shown =
-                    arguments[leaf.hidden..].iter().map(|argument| self.expr(argument)).join(", ");
+                let shown = arguments[leaf.counters..]
+                    .iter()
+                    .map(|argument| self.expr(argument))
+                    .join(", ");
                 self.line(indent, format!("{}({shown});  // {}", leaf.call, leaf.remark));
             }
         }
     }
 }
 
-/// One line for each pair of statements, array, kind and level that carries it, with the distance at each shared level.
+/// One line for each pair of statements, array and kind of dependence. It lists a distance vector
+/// for each level that carries the dependence, as in `s0 -> s0, read after write on A: (1, 0) (0,
+/// 1)`.
 pub(super) fn dependences(_: &Run<'_>, nest: &ScriptedNest) -> isl::Result<String> {
     let mut lines = BTreeMap::<String, Vec<String>>::new();
     for dependence in nest.start().dependences() {
-        let pieces = |statement| selected(nest).filter(move |piece| piece.statement == statement);
-        for (source, sink) in pieces(dependence.source).cartesian_product(pieces(dependence.sink)) {
+        let fragments =
+            |statement| selected(nest).filter(move |fragment| fragment.statement == statement);
+        for (source, sink) in
+            fragments(dependence.source).cartesian_product(fragments(dependence.sink))
+        {
             let shared =
                 (1..=source.depth()).take_while(|level| source.shares(sink, *level)).count();
-            let [from, to] = [source, sink].map(|piece| {
-                piece.instances.intersect_params(&nest.scop().context).map_by(piece.values(shared))
+            let [from, to] = [source, sink].map(|fragment| {
+                fragment
+                    .instances
+                    .intersect_params(&nest.scop().context)
+                    .map_by(fragment.values(shared))
             });
             let mut rest = dependence
                 .pairs
@@ -241,12 +262,12 @@ pub(super) fn dependences(_: &Run<'_>, nest: &ScriptedNest) -> isl::Result<Strin
                 .deltas()
                 .project_out_all_params();
             let mut groups = vec![];
-            for at in 0..shared {
+            for depth in 0..shared {
                 groups.extend([
-                    rest.lower_bound(Dim::Out, at, 1),
-                    rest.upper_bound(Dim::Out, at, -1),
+                    rest.lower_bound(Dim::Out, depth, 1),
+                    rest.upper_bound(Dim::Out, depth, -1),
                 ]);
-                rest = rest.fix(Dim::Out, at, 0);
+                rest = rest.fix(Dim::Out, depth, 0);
             }
             let array = &nest.scop()[dependence.array].source_name;
             let head = format!(
@@ -258,7 +279,7 @@ pub(super) fn dependences(_: &Run<'_>, nest: &ScriptedNest) -> isl::Result<Strin
             for group in groups.into_iter().chain([rest]) {
                 if !group.is_empty()? {
                     let distances = (0..shared)
-                        .map(|at| distance(&group, at))
+                        .map(|depth| distance(&group, depth))
                         .collect::<isl::Result<Vec<_>>>()?;
                     lines
                         .entry(head.clone())
@@ -274,8 +295,9 @@ pub(super) fn dependences(_: &Run<'_>, nest: &ScriptedNest) -> isl::Result<Strin
         .join(""))
 }
 
-fn distance(distances: &Set, at: usize) -> isl::Result<String> {
-    Ok(match (distances.dim_min_val(at).to_i64()?, distances.dim_max_val(at).to_i64()?) {
+/// One entry of a distance vector: the number if it is constant, and otherwise its sign.
+fn distance(distances: &Set, depth: usize) -> isl::Result<String> {
+    Ok(match (distances.dim_min_val(depth).to_i64()?, distances.dim_max_val(depth).to_i64()?) {
         (Some(least), Some(most)) if least == most => least.to_string(),
         (Some(1..), _) => "+".to_owned(),
         (Some(0), _) => "0+".to_owned(),
@@ -287,23 +309,24 @@ fn distance(distances: &Set, at: usize) -> isl::Result<String> {
 
 /// For each statement, the values that the indices of its levels take.
 pub(super) fn spaces(run: &Run<'_>, nest: &ScriptedNest) -> isl::Result<String> {
-    let line = |piece: &Fragment| {
-        let mut points = piece
+    let line = |fragment: &Fragment| {
+        let mut points = fragment
             .instances
-            .map_by(piece.values(piece.depth()))
+            .map_by(fragment.values(fragment.depth()))
             .range()
             .coalesce()
             .drop_unused_params();
-        for at in 0..points.dim(Dim::Param)? {
+        for position in 0..points.dim(Dim::Param)? {
             points = points.with_name(
                 Dim::Param,
-                at,
-                &run.shown_name(&points.dim_name(Dim::Param, at)?),
+                position,
+                &run.shown_name(&points.dim_name(Dim::Param, position)?),
             );
         }
-        let points = (0..piece.depth())
-            .fold(points, |points, at| points.with_name(Dim::Out, at, &format!("L{}", at + 1)));
-        Ok(format!("{}: {points}\n", label(nest, piece)))
+        let points = (0..fragment.depth()).fold(points, |points, position| {
+            points.with_name(Dim::Out, position, &format!("L{}", position + 1))
+        });
+        Ok(format!("{}: {points}\n", label(nest, fragment)))
     };
     selected(nest).map(line).collect()
 }

@@ -3,8 +3,9 @@
 use super::Fault;
 use std::ops::Range;
 
-/// Lists inside lists are of no use beyond this.
+/// The parser recurses into lists, so their depth is limited. No call needs more.
 pub const MAX_NESTING: usize = 8;
+/// The token that the grammar expects at that limit, by which [`parse`] recognises the case.
 const TOO_DEEP: &str = "less nesting";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ pub struct Argument {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Line {
-    /// With the span of the whole call.
+    /// The name, the arguments, and the span of the whole call.
     Call(Spanned<String>, Vec<Argument>, Range<usize>),
     Assignment(Spanned<String>, Spanned<Value>),
 }
@@ -53,7 +54,7 @@ peg::parser! {
         rule word() -> &'input str = $([letter if letter.is_alphabetic() || letter == '_'] [letter if letter.is_alphanumeric() || letter == '_']*)
         rule name() -> String = quiet!{word:word() {? if KEYWORDS.contains(&word) { Err("") } else { Ok(word.to_owned()) } }} / expected!("a name")
 
-        // Digits too many for a word saturate, and are then refused as too large.
+        // A number beyond 64 bits saturates, and is later refused as too large.
         rule digits(radix: u32) -> i64 = digits:$([digit if digit.is_digit(radix)]+) ++ "_" {
             i64::from_str_radix(&digits.concat(), radix).unwrap_or(i64::MAX)
         }
@@ -94,9 +95,9 @@ pub fn parse(text: &str) -> Result<Vec<Line>, Fault> {
             .next()
             .unwrap_or_default();
         let span = at..at + word.len().max(rest.chars().next().map_or(0, char::len_utf8));
-        let expects = |token: &str| error.expected.tokens().any(|each| each == token);
+        let expects = |token: &str| error.expected.tokens().any(|expected| expected == token);
         let unclosed = expects("\")\"") || expects("\"]\"");
-        let message = match construct(before, word, rest, expects("a value")) {
+        let message = match python_construct(before, word, rest, expects("a value")) {
             _ if expects(TOO_DEEP) => format!("lists are nested more than {MAX_NESTING} deep"),
             _ if rest.starts_with(['\'', '"']) && expects("a value") => {
                 "this string has no closing quote".to_owned()
@@ -129,8 +130,9 @@ fn last_opening(text: &str) -> Range<usize> {
     text.rfind('(').or(text.rfind('[')).map_or(0..0, |at| at..at + 1)
 }
 
-/// What Python would see where the grammar stops.
-fn construct(before: &str, word: &str, rest: &str, at_value: bool) -> Option<String> {
+/// CHiLL's scripts are Python programs. This names the Python construct at which the grammar has
+/// stopped, so that the message can say what is not supported.
+fn python_construct(before: &str, word: &str, rest: &str, at_value: bool) -> Option<String> {
     let after_digit = before.ends_with(|letter: char| letter.is_ascii_digit());
     let name = match rest.chars().next()? {
         _ if KEYWORDS.contains(&word) => return Some(format!("Python's `{word}`")),

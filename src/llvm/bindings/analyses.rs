@@ -26,6 +26,7 @@ pub struct Analyses(pub(super) Opaque);
 #[derive(Clone, Copy)]
 pub struct Evolution(Opaque);
 
+/// Numbered as in `bridge/analysis.cpp`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(i32)]
 pub enum ScevKind {
@@ -55,7 +56,9 @@ pub struct Parts {
     /// The number of nodes below it, shared ones counted each time.
     pub size: u32,
     pub no_signed_wrap: bool,
+    /// The IR value of a constant or an unknown.
     pub leaf: Option<Value>,
+    /// The loop of a recurrence.
     pub over: Option<Loop>,
     pub operands: Vec<Scev>,
 }
@@ -90,6 +93,7 @@ getters! { Scev(raw):
 }
 
 getters! { Analyses(raw):
+    /// Clears the cached analyses of a function, as is needed after every change to it.
     fn forget(function: Function) -> () = bridge::scoptile_forget(function, raw);
     /// Runs passes, given as for `opt -passes`.
     fn run(function: Function, pipeline: &str) -> () =
@@ -99,6 +103,7 @@ getters! { Analyses(raw):
     fn evolution(function: Function) -> Evolution = Evolution(bridge::scoptile_evolution(function, raw));
     fn objects_may_alias(function: Function, first: Value, second: Value) -> bool =
         bridge::scoptile_objects_may_alias(function, raw, first, second);
+    /// Whether `writer` may change the memory that `load` reads.
     fn may_clobber(writer: Value, load: Value) -> bool = bridge::scoptile_may_clobber(writer, load, raw);
     fn is_library_call(call: Value) -> bool = bridge::scoptile_is_library_call(call, raw);
     /// False under `-ffreestanding` and `-fno-builtin`.
@@ -127,7 +132,7 @@ impl Analyses {
     }
 
     pub fn contains(self, outer: Loop, block: Block) -> bool {
-        self.loop_of(block).is_some_and(|inner| inner.ancestry().any(|each| each == outer))
+        self.loop_of(block).is_some_and(|inner| inner.ancestry().any(|around| around == outer))
     }
 }
 
@@ -136,11 +141,13 @@ getters! { Evolution(raw):
     fn of(value: Value, scope: Option<Loop>) -> Option<Scev> = bridge::scoptile_scev(raw, value, scope);
     /// How often the loop repeats before it leaves from `exiting`.
     fn exit_count(of: Loop, exiting: Block) -> Option<Scev> = bridge::scoptile_scev_exit_count(raw, of, exiting);
+    /// The recurrence `{0, +, 1}`, which counts the loop's iterations.
     fn counter(of: Loop, ty: Type) -> Scev = bridge::scoptile_scev_counter(raw, of, ty);
     fn pointer_base(pointer: Scev) -> Scev = bridge::scoptile_scev_pointer_base(raw, pointer);
     fn pointer_offset(pointer: Scev) -> Scev = bridge::scoptile_scev_pointer_offset(raw, pointer);
     /// How often the header runs, or 0 if that is not a small constant.
     fn constant_trip_count(of: Loop) -> u32 = bridge::scoptile_constant_trip_count(raw, of);
+    /// Writes instructions that compute the expression.
     fn expand(scev: Scev, before: Value) -> Value = bridge::scoptile_scev_expand(raw, scev, before);
     fn signed_range(scev: Scev) -> Option<(i128, i128)> = {
         let mut ends = [Value(std::ptr::null_mut()); 2];

@@ -46,6 +46,7 @@ fn array<T, Raw>(items: &[T]) -> *mut Raw {
 
 builds! { this, b, context:
     fn pointer() -> Type = Type(LLVMPointerTypeInContext(context, 0));
+    /// The type `float`.
     fn single() -> Type = Type(LLVMFloatTypeInContext(context));
     fn void() -> Type = Type(LLVMVoidTypeInContext(context));
     fn vector(element: Type, lanes: i64) -> Type = Type(LLVMVectorType(element.0, lanes as u32));
@@ -74,6 +75,7 @@ builds! { this, b, context:
         LLVMSetAlignment(global, 64);
         Value(global)
     });
+    /// Adds an internal function with an empty entry block.
     fn define(name: &str, result: Type, parameters: &[Type]) -> Function = {
         let added = LLVMAddFunction(this.module.0, c_text(name).as_ptr(), LLVMFunctionType(result.0, array(parameters), parameters.len() as u32, 0));
         LLVMSetLinkage(added, LLVMLinkage::LLVMInternalLinkage);
@@ -117,9 +119,11 @@ builds! { this, b, context:
     fn block() -> Block = Block(LLVMAppendBasicBlockInContext(context, this.function.0, UNNAMED));
     fn current() -> Block = Block(LLVMGetInsertBlock(b));
     fn enter(block: Block) -> () = LLVMPositionBuilderAtEnd(b, block.0);
+    /// Sets the debug location of the instructions that follow.
     fn locate(location: Metadata) -> () = LLVMSetCurrentDebugLocation2(b, location.0);
     fn jump(target: Block) -> Value = Value(LLVMBuildBr(b, target.0));
     fn branch(condition: Value, then: Block, otherwise: Block) -> Value = Value(LLVMBuildCondBr(b, condition.0, then.0, otherwise.0));
+    /// Returns from the function.
     fn finish(result: Option<Value>) -> Value = Value(result.map_or_else(|| LLVMBuildRetVoid(b), |result| LLVMBuildRet(b, result.0)));
     fn erase(instruction: Value) -> () = LLVMInstructionEraseFromParent(instruction.0);
     /// Gives every user of `old` the value `new`, and erases `old`.
@@ -193,11 +197,15 @@ builds! { this, b, context:
         let picks: Vec<Value> = picks.iter().map(|pick| this.module.integer(32).constant(*pick)).collect();
         Value(LLVMBuildShuffleVector(b, first.0, second.0, this.constant_vector(&picks).0, UNNAMED))
     };
-    /// Does what `model` does, on vectors of `lanes` if that is not 0.
+    /// A copy of the instruction `model` with other operands, on vectors of `lanes` if that is not
+    /// 0. Without `keep_promises`, it loses the flags that can make its result poison, such as
+    /// `nsw`.
     fn like(model: Value, operands: &[Value], lanes: i64, keep_promises: bool) -> Value =
         bridge::scoptile_build_like(b, model, operands.as_ptr(), operands.len() as u32, lanes as u32, keep_promises);
 
     fn node(operands: &[Metadata]) -> Metadata = Metadata(LLVMMDNodeInContext2(context, array(operands), operands.len()));
+    /// A node that is never merged with an equal one. With `names_itself`, it is its own first
+    /// operand, as a loop's metadata must be.
     fn distinct_node(operands: &[Metadata], names_itself: bool) -> Metadata = bridge::scoptile_distinct_node(context, operands.as_ptr(), operands.len() as u32, names_itself);
     /// An entry of a loop's metadata.
     fn hint(name: &str, operands: &[Metadata]) -> Metadata =
@@ -206,10 +214,18 @@ builds! { this, b, context:
     fn attach(instruction: Value, kind: &str, node: Metadata) -> () =
         LLVMSetMetadata(instruction.0, LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32), LLVMMetadataAsValue(context, node.0));
 
+    /// Moves the instruction and the rest of its block to a new block, and returns that.
     fn split_before(instruction: Value) -> Block = bridge::scoptile_split_before(instruction);
+    /// Gives each use of `old` either `old` or one of `new`, by the path taken. It adds the phis
+    /// for that.
     fn merge_definitions(old: Value, new: &[Value]) -> () = bridge::scoptile_merge_definitions(old, new.as_ptr(), new.len() as u32);
+    /// Gives this function debug information of its own, and moves the locations that it took from
+    /// `source` there.
     fn adopt_locations(source: Function, line: u32) -> () = bridge::scoptile_adopt_locations(this.function, source, line);
+    /// Ties a call to the Windows `catch` or clean-up that it is in. The back end deletes it
+    /// otherwise.
     fn join_funclet(call: Value) -> () = bridge::scoptile_join_funclet(call);
+    /// Adds the function to the module's global destructors.
     fn run_at_exit(function: Function) -> () = bridge::scoptile_run_at_exit(function);
 }
 
@@ -259,12 +275,6 @@ impl Builder {
         self.compare(Predicate::LLVMIntNE, value, value.ty().zero())
     }
 
-    pub fn variable(&self, first: Value) -> Variable<'_> {
-        let slot = self.slot(self.module.allocated_size(first.ty()), 8);
-        self.store(first, slot, 1);
-        Variable { b: self, slot, ty: first.ty() }
-    }
-
     pub fn truth(&self, value: bool) -> Value {
         self.module.integer(1).constant(-i64::from(value))
     }
@@ -301,109 +311,13 @@ impl Builder {
         self.lanes_of(model).map_or(element, |lanes| self.vector(element, lanes))
     }
 
+    /// Whether any lane of the mask is set.
     pub fn any(&self, mask: Value) -> Value {
         if self.lanes_of(mask).is_some() {
             self.intrinsic("vector.reduce.or", &[mask])
         } else {
             mask
         }
-    }
-
-    /// Runs `then` only if `condition` holds. Its value, if it has one, is otherwise zero.
-    pub fn when(&self, condition: Value, then: impl FnOnce() -> Option<Value>) -> Option<Value> {
-        let (before, inside, after) = (self.current(), self.block(), self.block());
-        self.branch(condition, inside, after);
-        self.enter(inside);
-        let value = then().filter(|value| value.ty() != self.void());
-        let last = self.current();
-        self.jump(after);
-        self.enter(after);
-        value.map(|value| {
-            let merged = self.phi(value.ty());
-            self.add_incoming(merged, value, last);
-            self.add_incoming(merged, value.ty().zero(), before);
-            merged
-        })
-    }
-
-    pub fn only_if(&self, condition: Value, then: impl FnOnce()) {
-        self.when(condition, || {
-            then();
-            None
-        });
-    }
-
-    /// A `while` loop for bookkeeping, which is not worth unrolling.
-    pub fn as_long_as(&self, goes_on: impl FnOnce() -> Value, body: impl FnOnce()) {
-        let step = |unused| {
-            body();
-            unused
-        };
-        self.keep_rolled(self.repeat(self.truth(true), |_| goes_on(), step));
-    }
-
-    /// Keeps LLVM from unrolling or vectorising the loop with this back edge.
-    pub fn keep_rolled(&self, back_edge: Value) {
-        let vectorised = self.hint("llvm.loop.isvectorized", &[self.as_metadata(self.c_int(1))]);
-        let hints = [self.hint("llvm.loop.unroll.disable", &[]), vectorised];
-        self.attach(back_edge, "llvm.loop", self.distinct_node(&hints, true));
-    }
-
-    /// Tells LLVM which way the branch that ends `block` nearly always goes.
-    pub fn expect(&self, block: Block, taken: bool) {
-        let weight = |heavy: bool| {
-            self.as_metadata(self.module.integer(32).constant(if heavy { 2000 } else { 1 }))
-        };
-        self.attach(
-            block.terminator(),
-            "prof",
-            self.hint("branch_weights", &[weight(taken), weight(!taken)]),
-        );
-    }
-
-    /// A loop whose variable starts at `first`. `body` returns its next value. Returns the back edge.
-    pub fn repeat(
-        &self,
-        first: Value,
-        goes_on: impl FnOnce(Value) -> Value,
-        body: impl FnOnce(Value) -> Value,
-    ) -> Value {
-        let (before, header, inside) = (self.current(), self.block(), self.block());
-        self.jump(header);
-        self.enter(header);
-        let variable = self.phi(first.ty());
-        self.add_incoming(variable, first, before);
-        let (condition, tested) = (goes_on(variable), self.current());
-        self.enter(inside);
-        let next = body(variable);
-        self.add_incoming(variable, next, self.current());
-        let (back, after) = (self.jump(header), self.block());
-        self.enter(tested);
-        self.branch(condition, inside, after);
-        self.enter(after);
-        back
-    }
-}
-
-/// A value that can be assigned. It lies in a stack slot until SROA puts it in SSA form.
-#[derive(Clone, Copy)]
-pub struct Variable<'b> {
-    b: &'b Builder,
-    slot: Value,
-    ty: Type,
-}
-
-impl Variable<'_> {
-    pub fn get(self) -> Value {
-        self.b.load(self.ty, self.slot, 1)
-    }
-
-    pub fn set(self, value: Value) {
-        self.b.store(value, self.slot, 1);
-    }
-
-    pub fn add(self, amount: i64) {
-        self.set(self.b.binary(Opcode::LLVMAdd, self.get(), self.ty.constant(amount)));
     }
 }
 

@@ -17,11 +17,12 @@ const MAX_INDIRECTION: usize = 4;
 /// A variable of the user's, or a member of one.
 struct Variable {
     name: String,
-    /// Otherwise the value is only a part of it, such as the length of a slice.
+    /// False if the value is only a part of the variable, such as the length of a slice.
     is_whole: bool,
 }
 
-/// Reads the bridge's lines. A variable of an inlined helper comes after those of its caller.
+/// Parses the lines that `describe` in `bridge/analysis.cpp` writes. The variables of an inlined
+/// function are sorted after those of its caller.
 fn variables(lines: &str) -> Vec<Variable> {
     let fields = lines.lines().filter_map(|line| line.splitn(4, '\t').collect_tuple());
     fields
@@ -46,7 +47,7 @@ impl Metadata {
         self.location().is_some_and(|at| !is_library(&at.file))
     }
 
-    /// For a place in an inlined library function, the user's call of that.
+    /// The innermost frame in the user's code. For an inlined library function, that is its call.
     fn seen_by_user(self) -> Option<Metadata> {
         self.frames().into_iter().rfind(|frame| frame.is_in_users_code())
     }
@@ -68,25 +69,28 @@ impl Loop {
         if start.is_in_users_code() {
             return start;
         }
-        let mut deeds = self.instructions().filter(|each| {
-            each.is(Opcode::LLVMStore) || each.is(Opcode::LLVMBr) || each.is(Opcode::LLVMCall)
+        let mut actions = self.instructions().filter(|instruction| {
+            instruction.is(Opcode::LLVMStore)
+                || instruction.is(Opcode::LLVMBr)
+                || instruction.is(Opcode::LLVMCall)
         });
-        let deed = deeds.find(|each| each.debug_location().is_in_users_code());
-        let in_closure = |deed: Value| {
-            deed.debug_location().frames().into_iter().find(|frame| frame.is_in_users_code())
+        let action = actions.find(|instruction| instruction.debug_location().is_in_users_code());
+        let in_closure = |action: Value| {
+            action.debug_location().frames().into_iter().find(|frame| frame.is_in_users_code())
         };
-        let place = deed.and_then(|deed| start.seen_by_user().or_else(|| in_closure(deed)));
-        // LLVM drops the line of code that it merges, and the nearest that is left has to do.
+        let place = action.and_then(|action| start.seen_by_user().or_else(|| in_closure(action)));
+        // LLVM drops the line of code that it merges. The next line that is known stands in for it.
         let nearest = || {
             let blocks = self.header().function().blocks().into_iter();
             let later = blocks.skip_while(|block| *block != self.header());
             let mut code = later.flat_map(|block| block.instructions());
-            code.find_map(|each| each.debug_location().seen_by_user())
+            code.find_map(|instruction| instruction.debug_location().seen_by_user())
         };
         place.or_else(|| start.location().is_none().then(nearest)?).unwrap_or(start)
     }
 
-    /// Where the code goes on after it: all that is known of a loop that the compiler made.
+    /// A location at a successor of the loop's blocks. For a loop that the compiler made, only the
+    /// code after it has one.
     fn end(self) -> Option<Metadata> {
         let next = self.blocks().into_iter().flat_map(|block| block.successors());
         next.map(|block| block.terminator().debug_location()).find(|at| at.line() != 0)
@@ -96,18 +100,22 @@ impl Loop {
         self.blocks().into_iter().flat_map(|block| block.instructions())
     }
 
-    /// Only clang states where a loop starts. For the others it is the earliest branch, as the
-    /// innermost function that holds the whole loop sees it.
+    /// Only clang records where a loop starts. For other front ends, this takes the branch with the
+    /// earliest line, in the innermost inlined function that holds the whole loop.
     fn first_branch(self) -> Option<Metadata> {
         let placed = self
             .instructions()
-            .filter(|each| !each.is(Opcode::LLVMPHI) && each.debug_location().line() != 0)
-            .map(|each| (each.next().is_none(), each.debug_location().frames()))
+            .filter(|instruction| {
+                !instruction.is(Opcode::LLVMPHI) && instruction.debug_location().line() != 0
+            })
+            .map(|instruction| {
+                (instruction.next().is_none(), instruction.debug_location().frames())
+            })
             .collect_vec();
         let first = &placed.first()?.1;
         let shared_calls = |frames: &[Metadata]| {
             let calls = frames[..frames.len() - 1].iter().zip(first);
-            calls.take_while(|(own, other)| own == other).count()
+            calls.take_while(|(call, first_call)| call == first_call).count()
         };
         let depth = placed.iter().map(|(_, frames)| shared_calls(frames)).min()?;
         placed
@@ -123,12 +131,13 @@ impl Value {
         self.debug_location().users_location()
     }
 
+    /// The bridge's lines for the variables that hold this value.
     fn holders(self) -> String {
         // SAFETY: the value is live.
         owned_text(unsafe { bridge::scoptile_variables_holding(self) })
     }
 
-    /// Those that hold the value, and the place that it is loaded from.
+    /// The variables that hold the value, and those that it is loaded from.
     fn variables_and_places(self) -> impl Iterator<Item = Variable> {
         // SAFETY: the value is live.
         let places = owned_text(unsafe { bridge::scoptile_variables_loaded(self) });
@@ -137,7 +146,7 @@ impl Value {
 
     /// A name that stands for exactly this value.
     pub fn variable_name(self) -> Option<String> {
-        self.variables_and_places().find(|each| each.is_whole).map(|each| each.name)
+        self.variables_and_places().find(|variable| variable.is_whole).map(|variable| variable.name)
     }
 
     /// All that the source may call the value, the likeliest first.
@@ -148,7 +157,10 @@ impl Value {
             .then(|| self.operand(0))
             .filter(|place| place.opcode().is_none());
         let names = [self].into_iter().chain(place).flat_map(|value| {
-            variables(&value.holders()).into_iter().map(|each| each.name).chain([value.name()])
+            variables(&value.holders())
+                .into_iter()
+                .map(|variable| variable.name)
+                .chain([value.name()])
         });
         names.filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit())).collect()
     }
@@ -164,7 +176,7 @@ impl Value {
         let of_module = |pointer: Value| {
             Some(pointer.name().strip_prefix("_QM")?.rsplit_once('E')?.1.to_owned())
         };
-        (variable.map(|each| each.name))
+        (variable.map(|variable| variable.name))
             .or_else(|| owners().find_map(of_module))
             .or_else(|| self.source_names().into_iter().next())
             .unwrap_or_else(|| self.text().replace(['%', '@'], ""))

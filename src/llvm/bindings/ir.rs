@@ -91,8 +91,7 @@ fn value(raw: LLVMValueRef) -> Option<Value> {
 }
 
 getters! { Value(raw):
-    /// For a pointer: the pointer that it lies a constant number of
-    /// bytes from, and that number.
+    /// For a pointer: the pointer that it lies a constant number of bytes from, and that number.
     fn without_constant_offsets(module: Module) -> (Value, i128) = {
         let mut bytes = 0;
         (bridge::scoptile_strip_constant_offsets(Value(raw), module, &mut bytes), bytes.into())
@@ -132,6 +131,7 @@ getters! { Value(raw):
     fn alignment() -> u32 = LLVMGetAlignment(raw);
     fn callee() -> Option<Function> = Value(LLVMGetCalledValue(raw)).as_function();
     fn has_operand_bundles() -> bool = LLVMGetNumOperandBundles(raw) != 0;
+    /// For an `extractvalue`: its first index.
     fn extracted_index() -> u32 = *LLVMGetIndices(raw);
     fn allows_reassociation() -> bool =
         LLVMCanValueUseFastMathFlags(raw) != 0 && LLVMGetFastMathFlags(raw) & llvm_sys::LLVMFastMathAllowReassoc != 0;
@@ -155,13 +155,14 @@ getters! { Value(raw):
         .collect();
     fn users() -> Vec<Value> = {
         let present = |next: LLVMUseRef| (!next.is_null()).then_some(next);
-        successors(present(LLVMGetFirstUse(raw)), |last| present(LLVMGetNextUse(*last))).map(|each| Value(LLVMGetUser(each))).collect()
+        successors(present(LLVMGetFirstUse(raw)), |last| present(LLVMGetNextUse(*last))).map(|usage| Value(LLVMGetUser(usage))).collect()
     };
     /// The signed value of an integer constant of up to 128 bits.
     fn integer() -> Option<i128> = value(LLVMIsAConstantInt(raw)).and_then(|constant| {
         let mut words = [0; 2];
         bridge::scoptile_constant_words(constant, &mut words).then(|| (i128::from(words[1]) << 64) | i128::from(words[0]))
     });
+    /// For a `switch`: the constant of one case.
     fn case_value(index: u32) -> Value = bridge::scoptile_case_value(Value(raw), index);
     fn underlying_object() -> Value = bridge::scoptile_underlying_object(Value(raw));
     /// A variable, a fresh allocation or a `restrict` argument.
@@ -169,8 +170,10 @@ getters! { Value(raw):
     fn is_speculatable() -> bool = bridge::scoptile_is_speculatable(Value(raw));
     fn touches_memory() -> bool = bridge::scoptile_touches_memory(Value(raw));
     fn may_write() -> bool = bridge::scoptile_may_write(Value(raw));
+    /// Whether the instruction neither throws nor fails to return.
     fn always_continues() -> bool = bridge::scoptile_always_continues(Value(raw));
     fn is_convergent() -> bool = bridge::scoptile_is_convergent(Value(raw));
+    /// Whether this calls an intrinsic that also takes vectors.
     fn has_vector_form() -> bool = bridge::scoptile_has_vector_form(Value(raw));
     /// Whether this argument of an intrinsic stays scalar in its vector form.
     fn stays_scalar(argument: usize) -> bool = bridge::scoptile_stays_scalar(Value(raw), argument as u32);
@@ -191,16 +194,19 @@ impl Value {
         unsafe { owned_text(bridge::scoptile_operand_text(self)) }.replace('"', "")
     }
 
-    /// The place of a local value without a name among those of its function.
+    /// The number by which LLVM prints a local value that has no name.
     fn number(self) -> Option<usize> {
         let function = self.owner().filter(|_| !self.has_name())?;
         let with_instructions = |block: Block| once(block.as_value()).chain(block.instructions());
-        let all = function
+        let locals = function
             .parameters()
             .into_iter()
             .chain(function.blocks().into_iter().flat_map(with_instructions));
-        all.filter(|each| !each.has_name() && each.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind)
-            .position(|each| each == self)
+        locals
+            .filter(|local| {
+                !local.has_name() && local.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind
+            })
+            .position(|local| local == self)
     }
 
     /// The operands of an instruction, without the callee of a call.
@@ -367,6 +373,7 @@ getters! { Function(raw):
     fn remove_attribute(name: &str) -> () = LLVMRemoveEnumAttributeAtIndex(raw, LLVMAttributeFunctionIndex, attribute_kind(name));
     fn add_attribute(name: &str) -> () = LLVMAddAttributeAtIndex(raw, LLVMAttributeFunctionIndex,
         LLVMCreateEnumAttribute(Function(raw).module().context(), attribute_kind(name), 0));
+    /// The value of a string attribute, such as `target-cpu`.
     fn setting(key: &str) -> Option<String> = {
         let found = LLVMGetStringAttributeAtIndex(raw, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32);
         (!found.is_null()).then(|| counted_text(|length| LLVMGetStringAttributeValue(found, length)))
@@ -374,9 +381,9 @@ getters! { Function(raw):
     fn add_setting(key: &str, text: &str) -> () = LLVMAddTargetDependentFunctionAttr(raw, c_text(key).as_ptr(), c_text(text).as_ptr());
     /// The keys of its string attributes.
     fn settings() -> Vec<String> = {
-        let mut all = vec![std::ptr::null_mut(); LLVMGetAttributeCountAtIndex(raw, LLVMAttributeFunctionIndex) as usize];
-        LLVMGetAttributesAtIndex(raw, LLVMAttributeFunctionIndex, all.as_mut_ptr());
-        let strings = all.into_iter().filter(|attribute| LLVMIsStringAttribute(*attribute) != 0);
+        let mut attributes = vec![std::ptr::null_mut(); LLVMGetAttributeCountAtIndex(raw, LLVMAttributeFunctionIndex) as usize];
+        LLVMGetAttributesAtIndex(raw, LLVMAttributeFunctionIndex, attributes.as_mut_ptr());
+        let strings = attributes.into_iter().filter(|attribute| LLVMIsStringAttribute(*attribute) != 0);
         strings.map(|attribute| counted_text(|length| LLVMGetStringAttributeKind(attribute, length))).collect()
     };
     /// Takes over the attribute `name` with its value, if `source` has it.
@@ -441,7 +448,7 @@ getters! { Metadata(raw):
         file if file.is_null() => String::new(),
         file => source_path(&counted_text(|length| LLVMDIFileGetDirectory(file, length)), &counted_text(|length| LLVMDIFileGetFilename(file, length))),
     };
-    /// For a location, like those below. 0 if it is null or names no line.
+    /// For a debug location, as are the methods below: its line, or 0 if it is null or names none.
     fn line() -> u32 = if raw.is_null() { 0 } else { LLVMDILocationGetLine(raw) };
     fn column() -> u32 = if raw.is_null() { 0 } else { LLVMDILocationGetColumn(raw) };
     fn inlined_at() -> Option<Metadata> = Metadata(raw).present().and_then(|_| Metadata(LLVMDILocationGetInlinedAt(raw)).present());
@@ -453,6 +460,7 @@ getters! { Metadata(raw):
 }
 
 impl Metadata {
+    /// `None` for null.
     pub fn present(self) -> Option<Metadata> {
         (!self.0.is_null()).then_some(self)
     }

@@ -11,11 +11,13 @@ mod diagnostics;
 mod ir;
 mod managers;
 mod scratch_module;
+mod structured;
 
 pub use analyses::{Analyses, Evolution, Loop, Scev, ScevKind};
 pub use bridge::{Opaque, scoptile_register_passes};
-pub use builder::{Builder, Predicate, Variable};
+pub use builder::{Builder, Predicate};
 pub use diagnostics::RemarkKind;
 pub use ir::{Block, Function, Metadata, Module, Opcode, Type, Value};
 pub use managers::Managers;
 pub use scratch_module::ScratchModule;
+pub use structured::Variable;

@@ -7,9 +7,10 @@ use crate::transform::{Node, Plan};
 
 /// What LLVM's own passes take for one more innermost loop, which they vectorise and unroll.
 const PER_NEW_LOOP: u64 = 45_000;
-/// For each node in the bounds of any loop. Strength reduction is slow on those of skewed tiles.
+/// The price of each node in the bounds of any loop. Strength reduction is slow on the long bounds
+/// of skewed tiles.
 const PER_BOUND_NODE: u64 = 2_500;
-/// And for each copy of an operation in a register block.
+/// The price of each copy of an operation in a register block.
 const PER_BLOCK_OPERATION: u64 = 4_000;
 /// An access whose lanes lie apart is written as about this many more operations, to gather them.
 const OPERATIONS_TO_GATHER: u64 = 8;
@@ -26,17 +27,19 @@ pub(super) fn least_for_plan(plan: &Plan) -> u64 {
 fn price_of_loops(tree: &Tree) -> u64 {
     let below = tree.children().into_iter().map(price_of_loops).sum();
     let Tree::For(header) = tree else { return below };
-    below.max(PER_NEW_LOOP) + PER_BOUND_NODE * (nodes(&header.first) + nodes(&header.test))
+    below.max(PER_NEW_LOOP)
+        + PER_BOUND_NODE * (count_nodes(&header.first) + count_nodes(&header.test))
 }
 
-fn nodes(expr: &AstExpr) -> u64 {
+fn count_nodes(expr: &AstExpr) -> u64 {
     match expr {
-        AstExpr::Op(_, operands) => 1 + operands.iter().map(nodes).sum::<u64>(),
+        AstExpr::Op(_, operands) => 1 + operands.iter().map(count_nodes).sum::<u64>(),
         _ => 1,
     }
 }
 
-/// Lowering may write a block more than once, so this is the least that [`block_operations`] gives.
+/// A lower bound on what [`block_operations`] gives after lowering, which may write a block more
+/// than once.
 fn planned_block_operations(scop: &Scop, node: &Node, copies: u64) -> u64 {
     let copies = match node {
         Node::Statement(id) => return copies * scop[*id].body.len() as u64,
@@ -48,7 +51,8 @@ fn planned_block_operations(scop: &Scop, node: &Node, copies: u64) -> u64 {
     node.children().into_iter().map(|child| planned_block_operations(scop, child, copies)).sum()
 }
 
-/// `copies` is how many the block around makes of each statement.
+/// Counts the operations in register blocks. `copies` is how many copies of each statement the
+/// enclosing block makes, and 0 outside any block.
 fn block_operations(scop: &Scop, tree: &Tree, copies: u64) -> u64 {
     let copies = match tree {
         Tree::Run(run) => {

@@ -18,32 +18,43 @@ use scoptile_formats::options::Options;
 use std::cell::Cell;
 use std::collections::HashSet;
 
-/// For a function of one nest that nobody has singled out, and the most that any one region gets.
+/// The default budget of a function with one nest, and the most that any one region gets.
 const AUTOMATIC: u64 = 5_000_000;
-/// Likewise for what the user has asked for: `force`, a script, an imported schedule or a printer.
+/// The same where the user has asked for the work, by `force`, a script, an imported schedule or a
+/// printer.
 const REQUESTED: u64 = 20_000_000;
 /// A function of up to this many nests has a budget that lasts less than two seconds.
 const FEW_NESTS: u64 = 16;
-/// What each of those after the first adds. It pays for the model, so that no other nest has to.
+/// What the second nest and each one up to [`FEW_NESTS`] add to the budget. It pays for modelling
+/// that nest, so that the others lose nothing by it.
 const PER_EARLY_NEST: u64 = 50_000;
-/// What each further nest adds. A plain product or stencil takes about this much.
+/// What each further nest adds. Optimising a plain matrix product or stencil takes about this much.
 const PER_LATER_NEST: u64 = 900_000;
-/// For each product that a flag picks in place of the one before, as in a library's routine. A call
-/// runs only one of them, so whichever is left out makes some caller several times slower.
+/// What each variant after the first adds. Variants are products of which a flag picks one, as in a
+/// `gemm` with flags for transposing. A call runs only one of them, so leaving any out makes some
+/// caller several times slower.
 const PER_VARIANT: u64 = 4_500_000;
 const MAX_VARIANTS: u64 = 16;
+
+/// The budget for one stage of work that the user has asked for.
 pub fn budget(options: &Options) -> u64 {
     options.budget.unwrap_or(REQUESTED)
 }
 
-/// The nests among some loops: those loops that have innermost loops inside them, and no others.
+/// The loops that contain loops, all of which are innermost. In `for t { for i { for j } }`, that
+/// is the loop over `i`.
 pub fn inner_nests(loops: &[Loop]) -> Vec<Loop> {
     let parents: HashSet<Loop> = loops.iter().filter_map(|inner| inner.parent()).collect();
-    let higher: HashSet<Loop> = parents.iter().filter_map(|inner| inner.parent()).collect();
-    loops.iter().copied().filter(|nest| parents.contains(nest) && !higher.contains(nest)).collect()
+    let grandparents: HashSet<Loop> = parents.iter().filter_map(|inner| inner.parent()).collect();
+    loops
+        .iter()
+        .copied()
+        .filter(|nest| parents.contains(nest) && !grandparents.contains(nest))
+        .collect()
 }
 
-/// Two nests inside a common loop count as one, since a time step mostly takes a sweep there and one back.
+/// The number of nests that the budget grows with. Exactly two inside one outermost loop count as
+/// one, since a time step usually has one sweep from `a` to `b` and another one back.
 fn count_nests(loops: &[Loop]) -> u64 {
     let by_outermost = inner_nests(loops).into_iter().counts_by(|nest| nest.ancestry().last());
     by_outermost.into_values().map(|count| if count == 2 { 1 } else { count as u64 }).sum()
@@ -59,7 +70,7 @@ pub struct Account {
 }
 
 impl Account {
-    /// For one region, or for as many as share the budget of one.
+    /// An account with the budget of a single region.
     pub fn new(options: &Options) -> Self {
         let default = if options.force { REQUESTED } else { AUTOMATIC };
         let budget = options.budget.unwrap_or(default);
@@ -71,9 +82,9 @@ impl Account {
         let account = Account::new(options);
         if options.budget.is_none() {
             let nests = count_nests(loops);
-            let more = PER_EARLY_NEST * (nests.clamp(1, FEW_NESTS) - 1)
+            let extra = PER_EARLY_NEST * (nests.clamp(1, FEW_NESTS) - 1)
                 + PER_LATER_NEST * nests.saturating_sub(FEW_NESTS);
-            account.left.set(account.left.get() + more * (account.per_region / AUTOMATIC));
+            account.left.set(account.left.get() + extra * (account.per_region / AUTOMATIC));
         }
         account
     }
@@ -93,7 +104,7 @@ impl Account {
         self.left.get()
     }
 
-    /// Lets `work` have a third, and takes back what it has not spent.
+    /// Gives `work` an account with a third of this one, and takes back what it has not spent.
     pub fn lend<T>(&self, work: impl FnOnce(&Account) -> T) -> T {
         let part = Account::with(self.left() / 3, self.per_region / 3);
         self.take(part.left());
@@ -102,8 +113,9 @@ impl Account {
         result
     }
 
-    /// Runs a stage whose operations each count `weight` times. Unless it `is_last`, it has to
-    /// leave a third, so that a hopeless region does not starve those after it.
+    /// Runs a stage, and charges `weight` for each of its isl operations. Unless it `is_last`, it
+    /// must leave a third of the account, so that a region that is too costly does not starve later
+    /// ones.
     pub fn spend<T>(
         &self,
         ctx: &Ctx,
@@ -117,8 +129,9 @@ impl Account {
             let result = stage();
             self.take((ctx.spent() as f64 * weight) as u64);
             if ctx.failed() && ctx.budget_spent() {
-                // An eighth is about what a nest adds to the budget. So however many hopeless
-                // nests follow, they waste little more than what they have brought.
+                // Later stages get less, down to an eighth of a region's budget. That is about what
+                // a nest adds to the budget, so a series of nests that all run out wastes little
+                // more than they have added.
                 self.per_stage.set((self.per_stage.get() / 3).max(self.per_region / 8));
             }
             result
@@ -145,7 +158,8 @@ impl Account {
     }
 }
 
-/// How much longer than usual an operation takes. isl counts a pivot as one, whatever its tableau's size.
+/// How much longer than usual an isl operation takes on this SCoP. isl counts a simplex pivot as
+/// one operation whatever the size of the tableau, which grows with loops and parameters.
 pub fn weight(scop: &Scop) -> f64 {
     let loops: usize = scop.statements.iter().map(|statement| statement.depth()).sum();
     let depth = loops as f64 / scop.statements.len().max(1) as f64;

@@ -1,4 +1,4 @@
-//! Runs one stage so that a panic, an error in isl or a spent budget costs only that stage's nest.
+//! Runs one stage so that a panic, an error in isl or a spent budget only rejects the nest at hand.
 
 use crate::isl::Ctx;
 use crate::scop::{Reason, Rejection};

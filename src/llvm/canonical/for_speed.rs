@@ -3,6 +3,11 @@
 //!
 //! The copy also becomes the fallback. So each rewrite is one that LLVM makes later in any case, and is
 //! made only where a nest needs it.
+//!
+//! ```text
+//! if (c) a[i] = x; else a[i] = y;  =>  a[i] = c ? x : y;
+//! sum = phi { re, im }             =>  re = phi ...; im = phi ...;
+//! ```
 
 use super::PrivateCopy;
 use crate::llvm::bindings::{Block, Builder, Opcode, Value};
@@ -13,10 +18,11 @@ pub fn prepare_for_speed(copy: &PrivateCopy) {
     copy.unroll_tiny_loops(true);
     let (function, analyses) = (copy.function, copy.analyses);
     hoist_thread_local_addresses(copy);
-    let in_nest =
-        |block: &Block| analyses.loop_of(*block).is_some_and(|own| own.parent().is_some());
+    let in_nest = |block: &Block| {
+        analyses.loop_of(*block).is_some_and(|innermost| innermost.parent().is_some())
+    };
     let blocks = function.blocks().into_iter().filter(in_nest).collect_vec();
-    let has_twin_stores = blocks.iter().any(|block| stores_on_both_arms(*block));
+    let has_stores_on_both_arms = blocks.iter().any(|block| stores_on_both_arms(*block));
     let phis = blocks.iter().flat_map(|block| block.phis());
     let pairs = phis.filter(|phi| phi.ty().fields().len() == 2).collect_vec();
     if !pairs.is_empty() {
@@ -26,7 +32,7 @@ pub fn prepare_for_speed(copy: &PrivateCopy) {
         analyses.forget(function);
         analyses.run(function, "instsimplify,adce");
     }
-    if has_twin_stores {
+    if has_stores_on_both_arms {
         analyses.run(function, "gvn-hoist,early-cse<memssa>,gvn-hoist,early-cse<memssa>,mldst-motion,simplifycfg,loop-simplify");
     }
 }
@@ -54,11 +60,11 @@ fn hoist_thread_local_addresses(copy: &PrivateCopy) {
     analyses.run(function, "early-cse<memssa>");
 }
 
-/// Whether both arms of the block's branch end in a store, and then meet. Where that is to one
-/// element, a single store of a chosen value needs no mask.
+/// Whether both arms of the block's branch end in a store, and then meet. If both store to the same
+/// element, they can become one store of a selected value, which needs no mask.
 fn stores_on_both_arms(block: Block) -> bool {
     let stores = |arm: &Block| {
-        let last = arm.instructions().into_iter().rfind(|each| each.touches_memory());
+        let last = arm.instructions().into_iter().rfind(|instruction| instruction.touches_memory());
         last.is_some_and(|last| last.is(Opcode::LLVMStore))
     };
     let arms = block.successors();
@@ -78,7 +84,9 @@ fn split_fields(b: &Builder, phi: Value) {
     let mut whole = phi.ty().zero();
     // Nothing may come between the phis and a landing pad.
     let mut rest = block.instructions().into_iter().skip(block.phis().count());
-    let Some(after_phis) = rest.find(|each| !each.is(Opcode::LLVMLandingPad)) else { return };
+    let Some(after_phis) = rest.find(|instruction| !instruction.is(Opcode::LLVMLandingPad)) else {
+        return;
+    };
     for (index, ty) in (0..).zip(phi.ty().fields()) {
         b.insert_before(phi);
         let part = b.phi(ty);

@@ -2,6 +2,16 @@
 //!
 //! Such a loop keeps its counter from overflowing by not stepping it in the last iteration, and
 //! remembers in a flag that it is done. ScalarEvolution sees no recurrence in that.
+//!
+//! ```text
+//! while (!done) {                  while (!done) {
+//!   body(i);                         body(i);
+//!   done = i >= b;           =>      done = i >= b;
+//!   i = i < b ? i + 1 : i;           i = i + 1;
+//! }                                }
+//! ```
+//!
+//! The two differ only in the value of `i` after the last iteration, which nothing may use.
 
 use crate::llvm::bindings::{
     Analyses, Block, Builder, Function, Loop, Opcode::*, Predicate::*, Value,
@@ -14,33 +24,47 @@ type Fact = (Value, bool);
 
 pub(super) fn straighten_counters(function: Function, analyses: Analyses) {
     let b = Builder::new(function);
-    for each in analyses.loops(function) {
-        let header = each.header();
-        let next = |phi: Value| {
-            let round =
-                phi.incoming().into_iter().filter(|(from, _)| analyses.contains(each, *from));
-            round.exactly_one().ok()
-        };
-        let Some((latch, _)) = header.phis().next().and_then(next) else { continue };
-        let going_on = |block: Block| known_inside(each, block, analyses);
-        let flags = going_on(header).into_iter().filter(|(flag, _)| flag.block() == Some(header));
-        let flags: Vec<Fact> = flags.filter(|(flag, _)| flag.is(LLVMPHI)).collect();
-        let flagged = flags.iter().filter_map(|(flag, bit)| Some(implied((next(*flag)?.1, *bit))));
-        let (flagged, at_latch) = (flagged.flatten().collect::<Vec<_>>(), going_on(latch));
-        b.insert_before(latch.terminator());
-        for phi in header.phis() {
-            let Some((_, old)) = next(phi) else { continue };
-            let Some((needed, step)) = conditional_step(phi, old) else { continue };
-            let gives = |facts: &[Fact]| facts.iter().any(|fact| says(*fact, needed));
-            if gives(&at_latch) || gives(&flagged) && is_unseen_at_exit(phi, each, analyses) {
-                b.replace_operand(phi, old, b.binary(LLVMAdd, phi, phi.ty().constant(step)));
-            }
+    for candidate in analyses.loops(function) {
+        straighten_counters_of(&b, candidate, analyses);
+    }
+}
+
+fn straighten_counters_of(b: &Builder, of: Loop, analyses: Analyses) {
+    let header = of.header();
+    // The latch, and the value that the phi gets from it.
+    let back_edge = |phi: Value| {
+        let from_inside =
+            phi.incoming().into_iter().filter(|(from, _)| analyses.contains(of, *from));
+        from_inside.exactly_one().ok()
+    };
+    let Some((latch, _)) = header.phis().next().and_then(back_edge) else { return };
+    // The header's phis that must have a certain value for the loop to go on.
+    let flags: Vec<Fact> = (known_inside(of, header, analyses).into_iter())
+        .filter(|(flag, _)| flag.block() == Some(header) && flag.is(LLVMPHI))
+        .collect();
+    // What holds in an iteration if the next one passes the header's test.
+    let if_next_runs: Vec<Fact> = flags
+        .iter()
+        .filter_map(|(flag, bit)| Some(implied((back_edge(*flag)?.1, *bit))))
+        .flatten()
+        .collect();
+    let at_latch = known_inside(of, latch, analyses);
+    b.insert_before(latch.terminator());
+    for phi in header.phis() {
+        let Some((_, old)) = back_edge(phi) else { continue };
+        let Some((condition, step)) = conditional_step(phi, old) else { continue };
+        let steps_given =
+            |facts: &[Fact]| facts.iter().any(|fact| is_same_comparison(*fact, condition));
+        if steps_given(&at_latch)
+            || steps_given(&if_next_runs) && is_unseen_at_exit(phi, of, analyses)
+        {
+            b.replace_operand(phi, old, b.binary(LLVMAdd, phi, phi.ty().constant(step)));
         }
-        // A flag that was clear in this iteration need not be carried into the next.
-        for (flag, _) in flags.into_iter().filter(|(flag, bit)| !bit && is_boolean(*flag)) {
-            if let Some((_, set)) = next(flag).filter(|(_, set)| set.block() != Some(header)) {
-                b.replace_operand(set, flag, flag.ty().zero());
-            }
+    }
+    // The body runs only while such a flag is clear, so its next value can use 0 in its place.
+    for (flag, _) in flags.into_iter().filter(|(flag, bit)| !bit && is_boolean(*flag)) {
+        if let Some((_, next)) = back_edge(flag).filter(|(_, next)| next.block() != Some(header)) {
+            b.replace_operand(next, flag, flag.ty().zero());
         }
     }
 }
@@ -87,7 +111,7 @@ fn implied(fact: Fact) -> Vec<Fact> {
 }
 
 /// Whether two facts are the same, perhaps as opposite comparisons.
-fn says((known, bit): Fact, (needed, needed_bit): Fact) -> bool {
+fn is_same_comparison((known, bit): Fact, (needed, needed_bit): Fact) -> bool {
     let opposites = [
         (LLVMIntEQ, LLVMIntNE),
         (LLVMIntULT, LLVMIntUGE),
@@ -113,8 +137,12 @@ fn conditional_step(phi: Value, next: Value) -> Option<(Fact, i64)> {
     };
     let operands = next.opcode().map(|_| next.arguments())?;
     match (next.opcode()?, &operands[..]) {
-        (LLVMSelect, &[test, then, other]) if other == phi => Some(((test, true), step(then)?)),
-        (LLVMSelect, &[test, then, other]) if then == phi => Some(((test, false), step(other)?)),
+        (LLVMSelect, &[test, then, otherwise]) if otherwise == phi => {
+            Some(((test, true), step(then)?))
+        }
+        (LLVMSelect, &[test, then, otherwise]) if then == phi => {
+            Some(((test, false), step(otherwise)?))
+        }
         (LLVMAdd, &[left, right]) if left == phi || right == phi => {
             let bit = if left == phi { right } else { left };
             let step =
@@ -125,7 +153,8 @@ fn conditional_step(phi: Value, next: Value) -> Option<(Fact, i64)> {
     }
 }
 
-/// Whether nothing comes of the value in a visit to the header that leaves the loop.
+/// Whether `value` has no effect when the header leaves the loop: only the body uses it, or
+/// instructions of the header that have no side effects.
 fn is_unseen_at_exit(value: Value, of: Loop, analyses: Analyses) -> bool {
     let is_body = |next: &Block| *next != of.header() && analyses.contains(of, *next);
     let body = of.header().successors().into_iter().find(is_body);

@@ -19,17 +19,20 @@ use std::collections::HashMap;
 /// compile as the original would have.
 const CANONICALISE: &str = "sroa,early-cse<memssa>,jump-threading,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify";
 
-/// Dropping it leaves the original and its module exactly as they were.
+/// A canonicalised clone of a function. Dropping it leaves the original and its module exactly as
+/// they were.
 pub struct PrivateCopy {
     module: ScratchModule,
     pub original: Function,
+    /// The clone.
     pub function: Function,
     pub analyses: Analyses,
     /// Functions of the scratch module, whose analyses must not outlive them.
-    owned: Vec<Function>,
+    functions: Vec<Function>,
     /// For each instruction, the name of the input's block that it came from.
     pub origins: HashMap<Value, String>,
-    /// Values of the input whose counterparts have their number as a name.
+    /// The input's unnamed values, such as `%7`. Their counterparts have that number as a name for
+    /// messages, and lose it again in [`PrivateCopy::keep`].
     numbered: Vec<Value>,
 }
 
@@ -47,7 +50,7 @@ impl PrivateCopy {
             original,
             function,
             analyses,
-            owned: vec![function],
+            functions: vec![function],
             origins: HashMap::new(),
             numbered: vec![],
         };
@@ -62,9 +65,10 @@ impl PrivateCopy {
         copy
     }
 
-    /// Notes a function that was added beside the copy.
+    /// Registers a function that was added to the scratch module, so that its analyses are cleared
+    /// with the copy's.
     pub fn own(&mut self, added: Function) {
-        self.owned.push(added);
+        self.functions.push(added);
     }
 
     /// Gives the original the copy's body. This cannot fail.
@@ -73,7 +77,7 @@ impl PrivateCopy {
             .iter()
             .filter_map(|original| self.module.counterpart(*original))
             .for_each(|copied| copied.rename(""));
-        self.owned
+        self.functions
             .drain(..)
             .chain([self.original])
             .for_each(|function| self.analyses.forget(function));
@@ -83,6 +87,6 @@ impl PrivateCopy {
 
 impl Drop for PrivateCopy {
     fn drop(&mut self) {
-        self.owned.iter().for_each(|function| self.analyses.forget(*function));
+        self.functions.iter().for_each(|function| self.analyses.forget(*function));
     }
 }

@@ -21,8 +21,9 @@ impl PrivateCopy {
         };
         for block in self.original.blocks() {
             let origin = label(block.as_value());
-            let heads = self.analyses.loop_of(block).is_some_and(|own| own.header() == block);
-            self.name_after(block.as_value(), &origin, heads);
+            let is_header =
+                self.analyses.loop_of(block).is_some_and(|innermost| innermost.header() == block);
+            self.name_after(block.as_value(), &origin, is_header);
             for instruction in block.instructions() {
                 if instruction.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind {
                     self.name_after(instruction, &label(instruction), false);
@@ -34,6 +35,7 @@ impl PrivateCopy {
         }
     }
 
+    /// Names the counterpart of `original`. One that has a name keeps it, unless `overrides`.
     fn name_after(&mut self, original: Value, name: &str, overrides: bool) {
         let Some(copied) = self
             .module

@@ -10,17 +10,20 @@ use crate::llvm::host::marks::DONE;
 
 /// Loops this short over a local array are unrolled, so that its elements become scalars.
 const TINY_TRIP_COUNT: u32 = 5;
+/// The most loops that one call unrolls.
 const MAX_UNROLLED: usize = 16;
 
 impl PrivateCopy {
-    /// With `windows`, also those inside two other loops, such as the taps of a 3 x 3 filter. LLVM
-    /// unrolls them in any case, and the cost model has to see what it then vectorises.
-    pub(super) fn unroll_tiny_loops(&self, windows: bool) {
+    /// Unrolls the tiny inner loops that access a local array. With `also_filters`, it also unrolls
+    /// those inside two other loops, such as the taps of a 3 x 3 filter. LLVM unrolls them in any
+    /// case, and the cost model has to see what it then vectorises.
+    pub(super) fn unroll_tiny_loops(&self, also_filters: bool) {
         let mut unrolled = 0;
         while unrolled < MAX_UNROLLED {
             let loops = self.analyses.loops(self.function);
-            let Some((tiny, count)) =
-                loops.iter().find_map(|each| self.tiny_trip_count(*each, &loops, windows))
+            let Some((tiny, count)) = loops
+                .iter()
+                .find_map(|candidate| self.tiny_trip_count(*candidate, &loops, also_filters))
             else {
                 break;
             };
@@ -40,9 +43,9 @@ impl PrivateCopy {
         &self,
         candidate: Loop,
         loops: &[Loop],
-        windows: bool,
+        also_filters: bool,
     ) -> Option<(Loop, u32)> {
-        let innermost = loops.iter().all(|other| other.parent() != Some(candidate));
+        let innermost = loops.iter().all(|inner| inner.parent() != Some(candidate));
         if !innermost
             || candidate.parent().is_none()
             || candidate.has_tag(DONE)
@@ -51,13 +54,10 @@ impl PrivateCopy {
             return None;
         }
         let count = self.analyses.evolution(self.function).constant_trip_count(candidate);
-        let local = |load: &Value| {
-            load.is(Opcode::LLVMLoad) && load.operand(0).underlying_object().is(Opcode::LLVMAlloca)
-        };
-        let local = |access: Value| {
-            local(&access)
-                || access.is(Opcode::LLVMStore)
-                    && access.operand(1).underlying_object().is(Opcode::LLVMAlloca)
+        let is_local = |address: Value| address.underlying_object().is(Opcode::LLVMAlloca);
+        let accesses_local = |access: Value| {
+            access.is(Opcode::LLVMLoad) && is_local(access.operand(0))
+                || access.is(Opcode::LLVMStore) && is_local(access.operand(1))
         };
         let mut body = self
             .function
@@ -65,8 +65,8 @@ impl PrivateCopy {
             .into_iter()
             .filter(|block| self.analyses.contains(candidate, *block));
         ((1..=TINY_TRIP_COUNT).contains(&count)
-            && (windows && candidate.ancestry().count() > 2
-                || body.any(|block| block.instructions().into_iter().any(local))))
+            && (also_filters && candidate.ancestry().count() > 2
+                || body.any(|block| block.instructions().into_iter().any(accesses_local))))
         .then_some((candidate, count))
     }
 }

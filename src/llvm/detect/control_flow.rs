@@ -12,10 +12,11 @@ pub struct ControlFlow {
     pub analyses: Analyses,
     /// The names that statements take, for the instructions whose block in the input is known.
     pub origins: HashMap<Value, String>,
-    /// Reachable blocks in reverse post-order, each loop's together, ties going to the source's order.
+    /// The reachable blocks in reverse post-order, with each loop's blocks together. Where there is
+    /// a choice, the source's order decides.
     pub order: Vec<Block>,
     position: HashMap<Block, usize>,
-    /// Blocks from which every path ends, without a loop, in something other than a return.
+    /// The blocks from which every path ends in `unreachable` or a throw, without passing a loop.
     dead_ends: HashSet<Block>,
     /// Where each loop continues when it has run to its end.
     main_exit: HashMap<Loop, Block>,
@@ -27,8 +28,8 @@ fn targets(block: Block) -> Vec<Block> {
     block.successors().into_iter().take(count).unique().collect()
 }
 
-/// flang versions loops for arrays that are contiguous. If `block` chooses between the two, this is
-/// the version for other strides, which the model assumes is not needed.
+/// flang writes a loop twice: for contiguous arrays, and for any stride. If `block` chooses between
+/// the two, this returns the start of the second. The model assumes that it is not taken.
 pub fn general_version(block: Block) -> Option<Block> {
     /// Where a Fortran descriptor keeps the stride of its first dimension.
     const FIRST_STRIDE: i128 = 40;
@@ -80,11 +81,11 @@ impl ControlFlow {
         {
             let around = analyses.loop_of(block).into_iter().flat_map(Loop::ancestry);
             around
-                .take_while(|each| !analyses.contains(*each, target))
+                .take_while(|enclosing| !analyses.contains(*enclosing, target))
                 .for_each(|left| exits.entry(left).or_default().push(target));
         }
-        let source: HashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
-        flow.append_level(None, blocks[0], &exits, &source);
+        let layout: HashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
+        flow.append_level(None, blocks[0], &exits, &layout);
         flow.position = flow.order.iter().copied().zip(0..).collect();
         for block in flow.order.iter().rev() {
             if !block.terminator().is(Opcode::LLVMRet)
@@ -96,27 +97,30 @@ impl ControlFlow {
         flow.main_exit = analyses
             .loops(function)
             .into_iter()
-            .filter_map(|each| Some((each, flow.choose_main_exit(each)?)))
+            .filter_map(|of| Some((of, flow.choose_main_exit(of)?)))
             .collect();
         flow
     }
 
+    /// Appends the blocks of the loop `level`, or of the function, to `order`. The depth-first
+    /// search treats an inner loop as one node, whose successors are its `exits`.
     fn append_level(
         &mut self,
         level: Option<Loop>,
         entry: Block,
         exits: &HashMap<Loop, Vec<Block>>,
-        source: &HashMap<Block, usize>,
+        layout: &HashMap<Block, usize>,
     ) {
         let analyses = self.analyses;
-        let child = |block: Block| analyses.loop_of(block).filter(|own| Some(*own) != level);
+        let inner_loop =
+            |block: Block| analyses.loop_of(block).filter(|around| Some(*around) != level);
         let next = |block: Block| {
-            let all = child(block)
+            let successors = inner_loop(block)
                 .map_or(block.successors(), |inner| exits.get(&inner).cloned().unwrap_or_default());
-            let inside = all
+            let inside = successors
                 .into_iter()
-                .filter(|target| level.is_none_or(|own| analyses.contains(own, *target)));
-            inside.sorted_by_key(|target| source[target]).collect_vec()
+                .filter(|target| level.is_none_or(|around| analyses.contains(around, *target)));
+            inside.sorted_by_key(|target| layout[target]).collect_vec()
         };
         let (mut seen, mut stack, mut finished) =
             (HashSet::from([entry]), vec![(entry, next(entry))], vec![]);
@@ -131,18 +135,20 @@ impl ControlFlow {
             }
         }
         for block in finished.into_iter().rev() {
-            match child(block) {
-                Some(inner) => self.append_level(Some(inner), block, exits, source),
+            match inner_loop(block) {
+                Some(inner) => self.append_level(Some(inner), block, exits, layout),
                 None => self.order.push(block),
             }
         }
     }
 
+    /// Of the exits into the enclosing loop, prefers one that is no dead end, then one from a
+    /// latch, and then the first.
     fn choose_main_exit(&self, of: Loop) -> Option<Block> {
-        let own =
+        let direct_blocks =
             self.blocks_of(of).iter().filter(|block| self.analyses.loop_of(**block) == Some(of));
-        let edges =
-            own.flat_map(|block| targets(*block).into_iter().map(|target| (*block, target)));
+        let edges = direct_blocks
+            .flat_map(|block| targets(*block).into_iter().map(|target| (*block, target)));
         let leaving = edges.filter(|(_, target)| {
             !self.analyses.contains(of, *target) && self.level_of(*target) == of.parent()
         });
@@ -168,7 +174,7 @@ impl ControlFlow {
 
     /// The loop that `block` is the header of.
     pub fn headed_by(&self, block: Block) -> Option<Loop> {
-        self.analyses.loop_of(block).filter(|own| own.header() == block)
+        self.analyses.loop_of(block).filter(|innermost| innermost.header() == block)
     }
 
     /// The loop in whose body the block is a node. A header stands for its loop, one level out.
@@ -176,23 +182,25 @@ impl ControlFlow {
         self.headed_by(block).map_or(self.analyses.loop_of(block), Loop::parent)
     }
 
+    /// The successors that the model follows. Edges to the others are failures.
     pub fn normal_successors(&self, block: Block) -> Vec<Block> {
-        let own = self.analyses.loop_of(block);
-        let all = targets(block);
+        let innermost = self.analyses.loop_of(block);
+        let successors = targets(block);
         if general_version(block).is_some() {
-            return vec![all[0]];
+            return vec![successors[0]];
         }
-        let has_way_on = all.iter().any(|target| !self.dead_ends.contains(target));
-        let normal = |target: &Block| match own {
-            None => !has_way_on || !self.dead_ends.contains(target),
-            Some(own) if self.analyses.contains(own, *target) => true,
-            // A `break` stays in the loop around; at the top, nothing tells it from a `return`.
-            Some(own) => {
-                self.main_exit.get(&own) == Some(target)
-                    || own.parent().is_some() && self.level_of(*target) == own.parent()
+        let can_go_on = successors.iter().any(|target| !self.dead_ends.contains(target));
+        let normal = |target: &Block| match innermost {
+            None => !can_go_on || !self.dead_ends.contains(target),
+            Some(innermost) if self.analyses.contains(innermost, *target) => true,
+            // A `break` leads into the enclosing loop, and is normal. In an outermost loop it
+            // cannot be told from a `return`, so only the main exit is normal there.
+            Some(innermost) => {
+                self.main_exit.get(&innermost) == Some(target)
+                    || innermost.parent().is_some() && self.level_of(*target) == innermost.parent()
             }
         };
-        all.iter().copied().filter(normal).collect()
+        successors.iter().copied().filter(normal).collect()
     }
 
     /// The normal edges that leave a loop.
@@ -205,7 +213,7 @@ impl ControlFlow {
 
     /// The successors of a node of `level`'s body, an inner loop counting as one node.
     pub fn successors_at(&self, level: Option<Loop>, node: Block) -> Vec<Block> {
-        match self.analyses.loop_of(node).filter(|own| Some(*own) != level) {
+        match self.analyses.loop_of(node).filter(|innermost| Some(*innermost) != level) {
             Some(inner) => {
                 self.exits(inner).into_iter().map(|(_, target)| target).unique().collect()
             }

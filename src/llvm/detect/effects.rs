@@ -1,4 +1,5 @@
-//! What an instruction does, as far as the model cares.
+//! Classifies instructions: by their effect, which decides whether a region may hold them, by their
+//! cost, and by whether a reduction may reorder them.
 
 use crate::llvm::bindings::{Analyses, Function, Opcode, Value};
 use crate::llvm::host::platform::errno_function;
@@ -19,6 +20,7 @@ pub enum Effect {
     SetsErrno(Errno),
 }
 
+/// The values that a function may give `errno`: `EDOM`, `ERANGE`, or both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errno {
     Domain,
@@ -37,9 +39,10 @@ fn errno_of(name: &str) -> Option<Errno> {
     of(name).or_else(|| of(name.strip_suffix(['f', 'l'])?))
 }
 
+/// The instruction's effect, or the reason why no region can hold it.
 pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> {
     use Opcode::*;
-    let unsized_type = |value: &Value| {
+    let has_unsupported_type = |value: &Value| {
         matches!(
             value.ty().kind(),
             LLVMTypeKind::LLVMScalableVectorTypeKind
@@ -47,7 +50,7 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
                 | LLVMTypeKind::LLVMTargetExtTypeKind
         ) || value.ty().is_pointer() && value.ty().address_space() != 0
     };
-    if instruction.arguments().iter().chain([&instruction]).any(unsized_type) {
+    if instruction.arguments().iter().chain([&instruction]).any(has_unsupported_type) {
         return Err(Reason::Instruction(instruction.kind_name()));
     }
     match instruction.opcode() {
@@ -67,7 +70,8 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
     }
 }
 
-/// An allocator is named apart, since the source often shows no call of it.
+/// Why a call keeps its nest from being modelled. An allocator gets a reason of its own, since the
+/// source often shows no call of it, as with a `std::vector` that grows.
 fn refusal_of(callee: Function) -> Reason {
     let name = callee.source_name();
     let allocators = ["operator new", "operator delete", "__rust_no_alloc_shim"];
@@ -134,7 +138,8 @@ fn is_complex_helper(call: Value) -> bool {
         && call.callee().is_some_and(|callee| callee.is_declaration())
 }
 
-/// The call of whose complex result `value` is one part. The two count as one operation on numbers.
+/// If `value` is the real or imaginary part of a call such as `__muldc3`, returns that call. The
+/// model treats the call and the extraction together as one operation on numbers.
 pub fn complex_call(value: Value) -> Option<Value> {
     let is_part = value.is(Opcode::LLVMExtractValue)
         || value.is(Opcode::LLVMExtractElement) && value.operand(1).is_constant();
@@ -187,10 +192,11 @@ const VECTOR_INTRINSICS: [(&str, OpClass); 31] = {
     ]
 };
 
+/// The class by which the cost model prices the instruction.
 pub fn op_class(instruction: Value) -> OpClass {
     use Opcode::*;
     if let Some(call) = complex_call(instruction) {
-        // A product is worked out in line, and again by the call only if that gave NaNs.
+        // A complex product is computed in line. The call repeats it only if that gave NaNs.
         return if call.callee_name().starts_with("__mul") {
             OpClass::Rare
         } else {
@@ -225,7 +231,7 @@ pub fn op_class(instruction: Value) -> OpClass {
     }
 }
 
-/// What the instruction does, if a chain of it gives an allowed result in any order.
+/// The instruction's operator, if a chain of such instructions may be evaluated in any order.
 pub fn associative_operator(instruction: Value) -> Option<Associative> {
     use Opcode::*;
     let is_relaxed = || instruction.allows_reassociation();

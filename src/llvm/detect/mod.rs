@@ -3,6 +3,15 @@
 //! A region is a run of *segments* in one loop's body, or in the function's. A segment leads from
 //! one block to the next block that every normal path passes. When a run cannot be modelled, its
 //! segments are tried alone, and then the loops inside them.
+//!
+//! ```text
+//! for (i ...) a[i] = 0;            // These two nests are one region,
+//! for (i ...) for (j ...) ...;     // with two segments.
+//! for (t ...) {                    // This loop is rejected for its call,
+//!   puts("step");
+//!   for (i ...) for (j ...) ...;   // and so this nest is a region of its own.
+//! }
+//! ```
 
 pub mod control_flow;
 pub mod effects;
@@ -69,22 +78,24 @@ pub fn always_calls(function: Function, analyses: Analyses, outer: Loop) -> bool
             && matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall))
             && !analyses.is_library_call(call)
     };
-    let is_certain = |block: Block| {
+    let runs_in_every_iteration = |block: Block| {
         let header = analyses.loop_of(block).map(Loop::header);
-        let mut latches = blocks.iter().filter(|each| {
+        let mut latches = blocks.iter().filter(|candidate| {
             header.is_some_and(|header| {
-                analyses.dominates(header, **each) && each.successors().contains(&header)
+                analyses.dominates(header, **candidate) && candidate.successors().contains(&header)
             })
         });
         latches.all(|latch| analyses.dominates(block, *latch))
     };
     blocks.iter().any(|block| {
-        let calls = block.instructions().into_iter().filter(|each| each.is(Opcode::LLVMCall));
-        calls.into_iter().any(is_opaque) && is_certain(*block)
+        let calls =
+            block.instructions().into_iter().filter(|candidate| candidate.is(Opcode::LLVMCall));
+        calls.into_iter().any(is_opaque) && runs_in_every_iteration(*block)
     })
 }
 
-/// The regions that hold these outermost loops and as few others as can be, the widest first.
+/// For a script: the regions that hold these outermost loops and as few other loops as possible.
+/// The one that starts earliest comes first.
 pub fn regions_of(flow: &ControlFlow, nests: &[Loop]) -> Vec<Result<Region, Rejection>> {
     let search = Search { flow, model: |_: &Region| Ok(()), found: vec![] };
     let from = |start: &Block| {
@@ -100,7 +111,7 @@ pub fn regions_of(flow: &ControlFlow, nests: &[Loop]) -> Vec<Result<Region, Reje
     let starts = flow.order.iter().filter(|block| flow.analyses.loop_of(**block).is_none());
     let regions = starts.filter_map(from).min_set_by_key(|region| region.loops.len());
     match nests {
-        [only] if regions.is_empty() => vec![Err(search.shapeless(*only))],
+        [only] if regions.is_empty() => vec![Err(search.why_no_segment(*only))],
         _ => regions.into_iter().map(|region| search.screen(&region).map(|()| region)).collect(),
     }
 }
@@ -112,15 +123,19 @@ struct Search<'a, T, F> {
 }
 
 impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
+    /// Searches `blocks`, which lie in the loop `level` or at the top of the function. A loop that
+    /// ends up in no region is reported, and then searched in turn.
     fn level(&mut self, level: Option<Loop>, blocks: &[Block]) {
         let mut covered = HashSet::new();
-        // Segments before this position failed as part of a longer run.
+        // The segments before this position have failed as part of a longer run, so each of them is
+        // now tried alone.
         let mut alone_until = 0;
+        // The first loop of the region that failed last, and the reason.
         let mut refusal = None;
         for &block in blocks {
             if let Some(general) = general_version(block) {
                 covered.extend(
-                    blocks.iter().filter(|each| self.flow.analyses.dominates(general, **each)),
+                    blocks.iter().filter(|inside| self.flow.analyses.dominates(general, **inside)),
                 );
             }
             if covered.contains(&block) {
@@ -135,7 +150,7 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
                             refusal.take().filter(|(nest, _)| *nest == inner).map(|(_, why)| why);
                         self.found.push(Detected::Rejected(
                             inner,
-                            why.unwrap_or_else(|| self.shapeless(inner)),
+                            why.unwrap_or_else(|| self.why_no_segment(inner)),
                         ));
                     }
                     self.level(Some(inner), self.flow.blocks_of(inner));
@@ -149,7 +164,7 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
                 match self.screen(&region).and_then(|()| (self.model)(&region)) {
                     Ok(modelled) => {
                         covered.extend(
-                            region.blocks.iter().copied().filter(|each| *each != region.last()),
+                            region.blocks.iter().copied().filter(|inside| *inside != region.last()),
                         );
                         self.found.push(Detected::Modelled(region, modelled));
                         break;
@@ -158,6 +173,8 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
                         alone_until =
                             alone_until.max(self.flow.position(region.last()).unwrap_or(0));
                         refusal = Some((region.loops[0], why));
+                        // After a run of several segments, try the first alone. After that, give
+                        // up.
                         run.truncate(usize::from(run.len() > 1));
                     }
                 }
@@ -166,11 +183,11 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
     }
 
     /// Why no segment holds the loop.
-    fn shapeless(&self, of: Loop) -> Rejection {
+    fn why_no_segment(&self, of: Loop) -> Rejection {
         let mut body = self.flow.blocks_of(of).iter().flat_map(|block| block.instructions());
         let shape =
             if self.flow.exits(of).is_empty() { Reason::Endless } else { Reason::Irreducible };
-        body.find_map(|each| self.supported(each).err())
+        body.find_map(|instruction| self.supported(instruction).err())
             .unwrap_or(shape.at(of.debug_location().location()))
     }
 
@@ -180,14 +197,15 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
             .map_err(|reason| reason.at(instruction.location()))
     }
 
-    /// The tests that need no isl.
+    /// The cheap tests, which need no isl: size, instructions and pragmas.
     fn screen(&self, region: &Region) -> Result<(), Rejection> {
         Reason::limit("blocks", region.blocks.len(), MAX_BLOCKS)?;
         Reason::limit("loops inside each other", region.depth(), MAX_DEPTH)?;
         let depth = region.parent.map_or(0, |around| around.ancestry().count()) + region.depth();
         Reason::limit("levels of loops, with those around it", depth, MAX_DEPTH_IN_FUNCTION)?;
-        region.instructions().try_for_each(|each| self.supported(each))?;
-        // `clang -O1` and `-fno-unroll-loops` disable unrolling on every loop, which is no direction.
+        region.instructions().try_for_each(|instruction| self.supported(instruction))?;
+        // `llvm.loop.unroll.disable` is not listed. `clang -O1` and `-fno-unroll-loops` put it on
+        // every loop, so it does not show that the user has tuned this one.
         const PRAGMAS: [&str; 8] = [
             "llvm.loop.vectorize.enable",
             "llvm.loop.vectorize.width",
@@ -198,13 +216,14 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
             "llvm.loop.distribute.enable",
             DONE,
         ];
-        match region.loops.iter().find(|each| PRAGMAS.iter().any(|tag| each.has_tag(tag))) {
-            Some(directed) => Err(Reason::Pragma.at(directed.debug_location().location())),
+        match region.loops.iter().find(|inner| PRAGMAS.iter().any(|tag| inner.has_tag(tag))) {
+            Some(tagged) => Err(Reason::Pragma.at(tagged.debug_location().location())),
             None => Ok(()),
         }
     }
 
-    /// Segments that start with one that has a loop, and end with one.
+    /// The longest run of segments from `start` whose first and last segments hold a loop. With
+    /// `alone`, it is only the first segment.
     fn run_from(&self, level: Option<Loop>, start: Block, alone: bool) -> Vec<Region> {
         let Some(first) = self.segment(level, start).filter(|first| !first.loops.is_empty()) else {
             return vec![];
@@ -228,10 +247,14 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         run
     }
 
+    /// The blocks from `start` to the next block that every normal path passes. They are visited in
+    /// order, while `open` holds the positions of those that an edge has reached and that are still
+    /// to come. The segment ends at a block that leaves none open.
     fn segment(&self, level: Option<Loop>, start: Block) -> Option<Region> {
         let flow = self.flow;
         let (mut blocks, mut open, mut node) = (vec![start], BTreeSet::new(), start);
-        // Nests on different branches are alternatives, each a region of its own.
+        // `after_nest` holds the nodes that the latest nest leads to. A nest that is not among them
+        // lies on another branch, and such alternatives each get a region of their own.
         let (mut after_nest, mut nests) = (HashSet::new(), 0);
         loop {
             let next = flow.successors_at(level, node);
@@ -263,14 +286,14 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         let loops = blocks[1..].iter().filter_map(|block| flow.headed_by(*block)).collect_vec();
         // Only the test that guards a rotated loop is worth having inside the region.
         let end = start.terminator();
-        let guards =
-            end.is(Opcode::LLVMBr) && (end.operand_count() == 1 || is_ordering(end.operand(0)));
+        let guards = end.is(Opcode::LLVMBr)
+            && (end.operand_count() == 1 || compares_integers(end.operand(0)));
         (guards || loops.is_empty()).then_some(Region { blocks, parent: level, loops })
     }
 }
 
 /// Whether a condition compares integers, as the entry test of a loop does.
-fn is_ordering(condition: Value) -> bool {
+fn compares_integers(condition: Value) -> bool {
     match condition.opcode() {
         Some(Opcode::LLVMAnd | Opcode::LLVMOr) => condition.operand(0).is(Opcode::LLVMICmp),
         other => other == Some(Opcode::LLVMICmp),

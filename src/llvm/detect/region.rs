@@ -6,7 +6,8 @@ use crate::scop::{Reason, Rejection};
 use itertools::Itertools;
 use std::collections::HashSet;
 
-/// It starts at the terminator of its first block, and ends after the phis of its last.
+/// A run of blocks. It starts at the terminator of its first block, and ends after the phis of its
+/// last.
 #[derive(Clone, Debug)]
 pub struct Region {
     /// In the order of [`ControlFlow::order`].
@@ -40,18 +41,18 @@ impl Region {
 
     /// The outermost loops.
     pub fn nests(&self) -> Vec<Loop> {
-        self.loops.iter().copied().filter(|each| each.parent() == self.parent).collect()
+        self.loops.iter().copied().filter(|inner| inner.parent() == self.parent).collect()
     }
 
     pub fn depth_of(&self, inner: Loop) -> usize {
-        inner.ancestry().take_while(|each| Some(*each) != self.parent).count()
+        inner.ancestry().take_while(|around| Some(*around) != self.parent).count()
     }
 
     pub fn depth(&self) -> usize {
-        self.loops.iter().map(|each| self.depth_of(*each)).max().unwrap_or(0)
+        self.loops.iter().map(|inner| self.depth_of(*inner)).max().unwrap_or(0)
     }
 
-    /// Refuses a cycle that is no loop, and so does not count towards the depth.
+    /// Refuses an irreducible cycle. LLVM sees no loop in one, so [`Region::depth`] misses it.
     pub fn has_only_loops(&self, flow: &ControlFlow) -> Result<(), Rejection> {
         let closes_cycle = |block: &&Block| {
             let back = |next: &Block| flow.position(*next) <= flow.position(**block);
@@ -72,6 +73,7 @@ impl Region {
         seen.contains(&other.first())
     }
 
+    /// Joins regions of which each starts at the last block of the one before.
     pub(super) fn joined(parts: &[Region]) -> Region {
         Region {
             blocks: parts.iter().flat_map(|part| &part.blocks).copied().dedup().collect(),

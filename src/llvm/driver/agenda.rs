@@ -15,12 +15,14 @@ const USUAL_TRIPS: u32 = 1000;
 /// A region or a refused nest, with what the optimiser made of it if it has a model.
 pub(super) type Decided = (Detected<Option<Model>>, Option<Result<Decision, Rejection>>);
 
-/// Decides on each modelled region, the heaviest first, and returns all in source order. `decide` is
-/// told whether nothing will need the budget afterwards.
+/// Decides on each modelled region, starting with the one that runs the most iterations, and
+/// returns all in source order. The second argument of `decide` tells whether nothing will need the
+/// budget afterwards.
 ///
-/// A region of several nests that is too costly as a whole gives way to the parts that `split` finds
-/// in it. Otherwise one more nest could cost all its neighbours their fast versions. Where the nests so
-/// far have cost too much for the account to cover a whole run of neighbours, that is not even tried.
+/// A region of several nests that runs out of budget is replaced by the parts that `split` finds in
+/// it. Otherwise one more nest could cost all its neighbours their fast versions. A run of
+/// neighbouring nests is split without a try if, at the average cost of a nest so far, the account
+/// could not pay for it.
 pub(super) fn heaviest_first(
     found: Regions,
     evolution: Evolution,
@@ -39,8 +41,8 @@ pub(super) fn heaviest_first(
         };
         let (nests, before) = (inner_nests(&region.loops).len() as u64, account.left());
         let has_parts = nests > 1;
-        let is_hopeless = region.nests().len() > 1 && spent * nests > before * nests_decided;
-        let decision = match has_parts && is_hopeless {
+        let looks_too_costly = region.nests().len() > 1 && spent * nests > before * nests_decided;
+        let decision = match has_parts && looks_too_costly {
             true => Err(Reason::Budget.into()),
             false => decide(model, agenda.waiting.is_empty() && !has_parts),
         };
@@ -59,7 +61,8 @@ pub(super) fn heaviest_first(
     agenda.entries.into_values().collect()
 }
 
-/// An entry's number in source order, after those of the regions that it was split from.
+/// Where an entry stands in source order. `[2]` is the third region, and `[2, 0]` the first part
+/// that it was split into.
 type Place = Vec<usize>;
 
 struct Agenda {

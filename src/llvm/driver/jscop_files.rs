@@ -1,4 +1,4 @@
-//! The options `export` and `import`.
+//! The options `export` and `import`, which write and read the files of [`crate::jscop`].
 
 use super::decide::{Decision, FastVersion};
 use crate::ast::lower;
@@ -27,13 +27,13 @@ pub(super) fn decide(
     let imported = options.import.as_ref().and_then(|folder| {
         import(folder, &name, scop, options).transpose().map(|plan| (folder, plan))
     });
-    // With one folder for both, an edited file must not be lost.
-    let unread = |folder: &&Path| {
+    // If both options name one folder, the export must not overwrite a file that was just imported.
+    let may_write_to = |folder: &&Path| {
         imported
             .as_ref()
             .is_none_or(|(source, _)| source.canonicalize().ok() != folder.canonicalize().ok())
     };
-    if let Some(folder) = options.export.as_deref().filter(unread)
+    if let Some(folder) = options.export.as_deref().filter(may_write_to)
         && let Err(cause) = export(folder, &name, scop)
     {
         module.error(&format!("cannot export {}: {cause}", folder.join(&name).display()));
@@ -43,8 +43,8 @@ pub(super) fn decide(
         Ok(plan) => budgeted(&scop.ctx, budget(options), || lower(&plan))
             .map(|program| Ok(FastVersion { plan, program })),
         Err(Ok(ImportError::Rejected(why))) => Err(why),
-        Err(other) => {
-            let cause = other.map_or_else(|cause| cause.to_string(), |cause| cause.to_string());
+        Err(error) => {
+            let cause = error.map_or_else(|cause| cause.to_string(), |cause| cause.to_string());
             module.error(&format!("cannot import {}: {cause}", folder.join(&name).display()));
             Ok(Err("its JSCoP file is refused".to_owned()))
         }
@@ -70,7 +70,7 @@ fn import(
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             return Err("the folder does not exist".into());
         }
-        other => other?,
+        opened => opened?,
     };
     let mut bytes = vec![];
     if file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES {

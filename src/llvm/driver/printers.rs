@@ -99,16 +99,15 @@ fn describe(
 }
 
 fn dependence_text(scop: &Scop) -> Result<String, Rejection> {
-    let (mut text, all) = (DirectDependences::of(scop)?.text(), dependences(scop)?);
-    for each in scop.loop_ids() {
-        text +=
-            &format!("Loop %{} {}\n", scop[each].name, parallelism(scop, &all, each)?.text(scop));
+    let (mut text, found) = (DirectDependences::of(scop)?.text(), dependences(scop)?);
+    for id in scop.loop_ids() {
+        text += &format!("Loop %{} {}\n", scop[id].name, parallelism(scop, &found, id)?.text(scop));
     }
     Ok(text)
 }
 
 fn private_text(scop: &Scop) -> Result<String, Rejection> {
-    private_arrays(scop)?.iter().map(|each| Ok(each.text(scop)?)).collect()
+    private_arrays(scop)?.iter().map(|array| Ok(array.text(scop)?)).collect()
 }
 
 /// A nest that would be left alone is shown in its source order, behind a guard that never passes.

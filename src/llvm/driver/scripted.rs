@@ -21,9 +21,11 @@ use itertools::Itertools;
 use scoptile_formats::options::Options;
 use scoptile_formats::record::NestRecord;
 
-/// Marks a function that has had its script, also for a later link.
+/// Marks a function to which its script has been applied, so that link-time optimisation does not
+/// apply it again.
 const DIRECTED: &str = "scoptile-directed";
-/// Stands in for `alwaysinline`, which would let the function vanish before its turn.
+/// Replaces `alwaysinline` until the script is applied, since the function could otherwise be
+/// inlined and deleted before that.
 const ALWAYS_INLINE: &str = "scoptile-always-inline";
 
 /// A section that has been applied.
@@ -35,18 +37,24 @@ struct Applied {
     fast: FastVersion,
 }
 
+/// The sections of the script that name `function`.
 pub fn sections(script: &Script, function: Function) -> Vec<&Section> {
     let (symbol, demangled) = (function.name(), function.demangled_name());
-    let is_own = !function.is_declaration() && function.setting(GENERATED).is_none();
-    script.sections.iter().filter(|section| is_own && section.is_for(&symbol, &demangled)).collect()
+    let is_users = !function.is_declaration() && function.setting(GENERATED).is_none();
+    script
+        .sections
+        .iter()
+        .filter(|section| is_users && section.is_for(&symbol, &demangled))
+        .collect()
 }
 
 /// Marks the loops that a scripted function had before any other was inlined into it.
-fn own_loop(section: &Section) -> String {
+fn own_loop_tag(section: &Section) -> String {
     format!("scoptile.loop-of.{}", section.function.item)
 }
 
-/// Remarks on each function that the module lacks, and prepares the others for the inliner.
+/// Runs before the inliner. Tags the loops of each scripted function, and remarks on the functions
+/// that the script names but the module lacks.
 pub fn begin(script: &Script, module: Module, analyses: Analyses) {
     let mut missing = script
         .sections
@@ -55,12 +63,14 @@ pub fn begin(script: &Script, module: Module, analyses: Analyses) {
         .unique_by(|name| &name.item)
         .collect_vec();
     for function in module.functions() {
-        let own = sections(script, function);
-        missing.retain(|name| own.iter().all(|section| section.function.item != name.item));
-        let Some(first) = own.first().filter(|_| function.setting(DIRECTED).is_none()) else {
+        let for_function = sections(script, function);
+        missing
+            .retain(|name| for_function.iter().all(|section| section.function.item != name.item));
+        let Some(first) = for_function.first().filter(|_| function.setting(DIRECTED).is_none())
+        else {
             continue;
         };
-        analyses.loops(function).iter().for_each(|each| each.add_tag(&own_loop(first)));
+        analyses.loops(function).iter().for_each(|own_loop| own_loop.add_tag(&own_loop_tag(first)));
         if function.has_attribute("alwaysinline") {
             function.remove_attribute("alwaysinline");
             function.add_setting(ALWAYS_INLINE, "");
@@ -79,28 +89,28 @@ pub fn begin(script: &Script, module: Module, analyses: Analyses) {
 }
 
 /// Returns whether the function changed, or `None` after an error, which has been reported.
-/// `is_open` tells whether the function's attributes allow a change.
+/// `may_change` tells whether the function's attributes allow a change.
 pub fn transform(
     script: &Script,
     function: Function,
     analyses: Analyses,
-    is_open: bool,
+    may_change: bool,
     options: &Options,
     records: &mut Vec<NestRecord>,
 ) -> Option<bool> {
     if function.setting(ALWAYS_INLINE).is_some() && !function.has_attribute("noinline") {
         function.add_attribute("alwaysinline");
     }
-    let own = sections(script, function);
-    if own.is_empty()
+    let for_function = sections(script, function);
+    if for_function.is_empty()
         || function.setting(DIRECTED).is_some()
         || !options.selects(&function.name(), &function.demangled_name())
     {
         return Some(false);
     }
     function.add_setting(DIRECTED, "");
-    let opening = &own[0].function.span;
-    let done = if !is_open
+    let opening = &for_function[0].function.span;
+    let done = if !may_change
         || function.has_attribute("optnone")
         || function.blocks().into_iter().any(Block::address_is_taken)
     {
@@ -109,12 +119,14 @@ pub fn transform(
             "the function may not be changed: it is marked optnone, for small size or for strict floating point, or has a computed goto",
         ))
     } else {
-        contained(|| Ok(replace(script, &own, function, analyses, options, records)))
+        contained(|| Ok(replace(script, &for_function, function, analyses, options, records)))
             .unwrap_or_else(|why| Err(refusal(opening, "transformed", &why)))
     };
     done.inspect_err(|fault| function.module().error(&script.describe(fault))).ok().map(|()| true)
 }
 
+/// Applies the sections to a private copy, and installs the fast versions. A nest that would round
+/// differently or grow the frame gets a warning, and stays as it is.
 fn replace(
     script: &Script,
     sections: &[&Section],
@@ -143,19 +155,20 @@ fn replace(
     Ok(())
 }
 
-/// What `print<scop-ast>` shows for the scripted nests, each with its first header. They are marked as done in the copy.
+/// The text of `print<scop-ast>` for each scripted region, with its first loop's header. The loops
+/// are marked as done in the copy, so that the printer does not model them again.
 pub fn describe(
     script: &Script,
     function: Function,
     copy: &PrivateCopy,
     options: &Options,
 ) -> Vec<(Block, String)> {
-    let all = apply(script, &sections(script, function), function, copy, options);
-    let all = all
+    let applied = apply(script, &sections(script, function), function, copy, options);
+    let applied = applied
         .inspect_err(|fault| function.module().error(&script.describe(fault)))
         .unwrap_or_default();
     let text = |Applied { region, fast: FastVersion { plan, program }, .. }: &Applied| {
-        region.loops.iter().for_each(|each| each.add_tag(DONE));
+        region.loops.iter().for_each(|scripted| scripted.add_tag(DONE));
         (
             region.loops[0].header(),
             format!(
@@ -166,7 +179,7 @@ pub fn describe(
             ),
         )
     };
-    all.iter().map(text).collect()
+    applied.iter().map(text).collect()
 }
 
 fn apply(
@@ -178,7 +191,7 @@ fn apply(
 ) -> Result<Vec<Applied>, Fault> {
     let flow = ControlFlow::of(copy);
     let nests = nests(copy, &flow, sections);
-    let (budget, mut all) = (budget(options), Vec::<Applied>::new());
+    let (budget, mut applied) = (budget(options), Vec::<Applied>::new());
     for section in sections {
         let (span, name) = (&section.nests.span, &section.function.item);
         let selected = nests.get(section.nests.item.clone()).ok_or_else(|| {
@@ -193,10 +206,9 @@ fn apply(
         })?;
         let (region, scop, ir_map) = model(&flow, selected, &function.name(), budget)
             .map_err(|why| refusal(span, "modelled", &why))?;
-        if let Some(earlier) = all
-            .iter()
-            .position(|other| other.region.loops.iter().any(|each| region.loops.contains(each)))
-        {
+        if let Some(earlier) = applied.iter().position(|earlier| {
+            earlier.region.loops.iter().any(|inner| region.loops.contains(inner))
+        }) {
             return Err(Fault::new(
                 span.clone(),
                 format!(
@@ -212,42 +224,42 @@ fn apply(
         let names = ir_map.invariants.iter().map(source_names).collect();
         let surroundings = Surroundings { names, declares: &declares };
         scop.ctx.renew(budget.max(1));
-        let outcome = script.apply(
-            section,
-            &region
-                .loops
-                .iter()
-                .positions(|each| selected.contains(each))
-                .map(LoopId)
-                .collect_vec(),
-            &scop,
-            &surroundings,
-        );
+        let is_selected = |inner: &Loop| selected.contains(inner);
+        let selected_ids = region.loops.iter().positions(is_selected).map(LoopId).collect_vec();
+        let outcome = script.apply(section, &selected_ids, &scop, &surroundings);
         scop.ctx.renew(0);
         eprint!("{}", outcome.printed);
         let (plan, program) = outcome.result?;
-        all.push(Applied {
+        applied.push(Applied {
             span: span.clone(),
             region,
             ir_map,
             fast: FastVersion { plan, program },
         });
     }
-    Ok(all)
+    Ok(applied)
 }
 
 /// The outermost loops that a script counts: the function's own or, if it has none, those inlined into it.
 fn nests(copy: &PrivateCopy, flow: &ControlFlow, sections: &[&Section]) -> Vec<Loop> {
     // The layout is the source's order.
     let headed = copy.function.blocks().into_iter().filter_map(|block| flow.headed_by(block));
-    let open = headed.filter(|each| !each.has_tag(DONE)).collect_vec();
-    let is_own =
-        |each: &&Loop| sections.first().is_some_and(|first| each.has_tag(&own_loop(first)));
-    let own = open.iter().filter(is_own).filter_map(|each| each.ancestry().last()).collect_vec();
-    let counts = |each: &Loop| each.parent().is_none() && (own.is_empty() || own.contains(each));
-    open.iter().copied().filter(counts).collect()
+    let not_done = headed.filter(|candidate| !candidate.has_tag(DONE)).collect_vec();
+    let is_own = |candidate: &&Loop| {
+        sections.first().is_some_and(|first| candidate.has_tag(&own_loop_tag(first)))
+    };
+    let own_nests = not_done
+        .iter()
+        .filter(is_own)
+        .filter_map(|candidate| candidate.ancestry().last())
+        .collect_vec();
+    let counts = |candidate: &Loop| {
+        candidate.parent().is_none() && (own_nests.is_empty() || own_nests.contains(candidate))
+    };
+    not_done.iter().copied().filter(counts).collect()
 }
 
+/// Models the first region around `nests` that can be modelled.
 fn model(
     flow: &ControlFlow,
     nests: &[Loop],

@@ -58,7 +58,7 @@ pub enum System {
     /// By the system call instruction. That needs no symbol, so it also serves programs that are
     /// linked without a C library, and it leaves `errno` alone.
     Linux,
-    /// Through the C library, where `MAP_ANONYMOUS` has this value.
+    /// Through the C library. `anonymous` is the system's value of `MAP_ANONYMOUS`.
     Posix {
         anonymous: i64,
     },
@@ -76,13 +76,15 @@ pub struct Platform {
 impl Platform {
     pub fn of(function: Function, analyses: Analyses) -> Self {
         let architecture = Architecture::of(function.module()).unwrap_or(Architecture::OtherCpu);
-        // A kernel is built for the same triple as its programs, but without the red zone.
+        // An operating system's kernel is built for the same triple as its programs, but has no C
+        // library. It is recognised by being built without the red zone.
         let is_hosted =
             analyses.has_hosted_library(function) && !function.has_attribute("noredzone");
         let system = system(function, architecture).filter(|_| is_hosted);
         let is_real_time = |caller: Function| caller.has_attribute("sanitize_realtime");
-        // Code with a section of its own may run while the rest of the program is out of reach.
-        // Under pointer authentication, the list of destructors would need signed entries.
+        // Code with a section of its own may run while the rest of the program is not mapped. Under
+        // pointer authentication, the destructor that frees the memory would need a signed entry in
+        // the list of destructors.
         let lends_memory = system.is_some()
             && function.section().is_none()
             && function.setting("ptrauth-calls").is_none()
@@ -99,35 +101,35 @@ impl Platform {
 fn system(function: Function, architecture: Architecture) -> Option<System> {
     use Architecture::*;
     let module = function.module();
-    let (triple, is_wide) = (module.triple(), module.pointer_bits() == 64);
+    let (triple, is_64_bit) = (module.triple(), module.pointer_bits() == 64);
     let is_any = |names: &[&str]| names.iter().any(|name| triple.contains(name));
     // A sanitiser has to see memory come and go, and sees only calls into the C library.
     let is_sanitised =
         ["sanitize_address", "sanitize_hwaddress", "sanitize_memory", "sanitize_thread"]
             .into_iter()
             .any(|sanitiser| function.has_attribute(sanitiser));
-    let is_taken = |name: &str| {
-        let defined = module.function(name).filter(|own| !own.is_declaration());
-        let own = defined.map(Function::as_value).or(module.variable(name));
-        own.is_some_and(|own| !own.is_local())
+    let is_defined_by_user = |name: &str| {
+        let defined = module.function(name).filter(|function| !function.is_declaration());
+        let symbol = defined.map(Function::as_value).or(module.variable(name));
+        symbol.is_some_and(|symbol| !symbol.is_local())
     };
-    let has_library = is_wide
+    let has_library = is_64_bit
         && matches!(architecture, X86_64 | AArch64 | RiscV64 | SystemZ | PowerPc)
-        && !["mmap", "munmap", "write"].into_iter().any(is_taken);
+        && !["mmap", "munmap", "write"].into_iter().any(is_defined_by_user);
     if is_any(&["linux"]) {
-        let has_instruction = match architecture {
-            X86_64 | AArch64 | RiscV64 | SystemZ => is_wide,
+        let knows_system_call = match architecture {
+            X86_64 | AArch64 | RiscV64 | SystemZ => is_64_bit,
             X86 => true,
             _ => false,
         };
-        if has_instruction && module.can_assemble() && !is_sanitised {
+        if knows_system_call && module.can_assemble() && !is_sanitised {
             return Some(System::Linux);
         }
         has_library.then_some(System::Posix { anonymous: 0x20 })
     } else if is_any(&["apple", "freebsd", "netbsd", "openbsd", "dragonfly"]) {
         has_library.then_some(System::Posix { anonymous: 0x1000 })
     } else {
-        (is_wide && is_any(&["windows-msvc", "windows-gnu"])).then_some(System::Windows)
+        (is_64_bit && is_any(&["windows-msvc", "windows-gnu"])).then_some(System::Windows)
     }
 }
 
@@ -149,10 +151,10 @@ pub fn errno_function(module: Module) -> Option<&'static str> {
     listed.map(|(_, function)| *function)
 }
 
-/// Why the function cannot call a helper of the usual kind, if it cannot.
+/// Why the function cannot call an ordinary function, such as a fast version. `None` if it can.
 pub fn why_no_helper(function: Function) -> Option<Reason> {
     let settings = function.settings();
-    let has = |key: &str| settings.iter().any(|own| own == key);
+    let has = |key: &str| settings.iter().any(|setting| setting == key);
     let why = if Architecture::of(function.module()).is_none() {
         "is built for a GPU, or another target that is no general-purpose CPU"
     } else if function.calling_convention() == X86_INTERRUPT

@@ -17,7 +17,7 @@ pub fn has_cycle(function: Function) -> bool {
     })
 }
 
-/// What keeps even the printers from a function.
+/// Why no private copy can be made of the function, so that not even a printer looks at it.
 pub fn why_not_copied(function: Function) -> Option<Reason> {
     if function.has_attribute("optnone") {
         return Some(Reason::Function("has optimisation turned off"));
@@ -26,9 +26,9 @@ pub fn why_not_copied(function: Function) -> Option<Reason> {
     has_labels.then_some(Reason::Function("takes the address of a label"))
 }
 
-/// What forbids changing a function.
-pub fn why_closed(function: Function) -> Option<Reason> {
-    let closed = [
+/// Why the function may be modelled but must not be changed.
+pub fn why_unchangeable(function: Function) -> Option<Reason> {
+    let forbidding = [
         ("optsize", Reason::OptimisedForSize),
         ("minsize", Reason::OptimisedForSize),
         ("strictfp", Reason::StrictFloatingPoint),
@@ -37,39 +37,43 @@ pub fn why_closed(function: Function) -> Option<Reason> {
         ("presplitcoroutine", Reason::Function("is a coroutine")),
         ("returns_twice", Reason::Function("may return twice")),
     ];
-    let found = closed.into_iter().find(|(attribute, _)| function.has_attribute(attribute));
+    let found = forbidding.into_iter().find(|(attribute, _)| function.has_attribute(attribute));
     found.map(|(_, why)| why).or_else(|| why_no_helper(function))
 }
 
 /// Whether the function should be taken only once the inliner is done.
 pub fn waits_for_inliner(function: Function, analyses: Analyses, options: &Options) -> bool {
-    // Walking all callers of every function would take quadratic time.
+    // Only a function with a nest has its callers searched. Doing that for every function would
+    // take quadratic time.
     let depth = least_depth(options);
     let has_nest =
         || analyses.loops(function).iter().any(|inner| inner.ancestry().count() >= depth);
     let may_round_anew =
         || options.contract == Contract::Same && depends_on_inlining(function, analyses);
-    is_called_in_loop(function) || has_nest() && (has_unlike_caller(function) || may_round_anew())
+    is_called_in_loop(function)
+        || has_nest() && (has_different_caller(function) || may_round_anew())
 }
 
-/// Whether the function may be inlined into one that must not call its fast version, such as an
-/// interrupt handler or code in a section of its own, or into one for another CPU, which may fuse.
-fn has_unlike_caller(function: Function) -> bool {
-    let is_unlike = |caller: Function| {
+/// Whether the function may be inlined into a caller for which its fast version would be wrong. An
+/// interrupt handler or code in another section must not call the fast version, and a caller built
+/// for another CPU may fuse multiplies and adds differently.
+fn has_different_caller(function: Function) -> bool {
+    let is_different = |caller: Function| {
         let differs = |key: &str| caller.setting(key) != function.setting(key);
         caller.section() != function.section()
             || differs("target-cpu")
             || differs("target-features")
             || why_no_helper(caller).is_some()
     };
-    !function.has_attribute("noinline") && function.with_callers().into_iter().any(is_unlike)
+    !function.has_attribute("noinline") && function.with_callers().into_iter().any(is_different)
 }
 
-/// Keeps a skipped function's loops as they are, also where they are inlined.
-pub fn shield(function: Function, analyses: Analyses) -> bool {
+/// Marks the loops of a function that the user has skipped, so that they also stay as they are in
+/// the callers that inline it. Returns whether the function changed.
+pub fn mark_skipped_loops(function: Function, analyses: Analyses) -> bool {
     let loops = analyses.loops(function);
     let inlined = !function.has_attribute("noinline") && function.call_sites().next().is_some();
-    loops.iter().filter(|_| inlined).for_each(|each| each.add_tag(DONE));
+    loops.iter().filter(|_| inlined).for_each(|skipped| skipped.add_tag(DONE));
     analyses.forget(function);
     inlined && !loops.is_empty()
 }

@@ -49,7 +49,7 @@ extern "C" fn scoptile_start_logging() {
     }));
 }
 
-/// For work with no result: the log has the panic, and the host goes on.
+/// Runs `work` and swallows a panic. The panic hook has logged it, and the host goes on.
 fn quietly(work: impl FnOnce()) {
     let _ = catch_unwind(AssertUnwindSafe(work));
 }

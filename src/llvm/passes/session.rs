@@ -1,6 +1,8 @@
 //! One run of a pass over one module: its options, which functions it takes, and its record.
 
-use super::eligibility::{has_cycle, shield, waits_for_inliner, why_closed, why_not_copied};
+use super::eligibility::{
+    has_cycle, mark_skipped_loops, waits_for_inliner, why_not_copied, why_unchangeable,
+};
 use crate::llvm::bindings::{Analyses, Function, Module};
 use crate::llvm::driver::printers::{self, Printer};
 use crate::llvm::driver::{self, scripted};
@@ -10,6 +12,7 @@ use scoptile_formats::options::{Options, VARIABLE};
 use scoptile_formats::record::{ModuleRecord, NestRecord};
 use std::collections::HashSet;
 
+/// What the pass does. The printers have the names by which `opt -passes` selects them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[repr(i32)]
 pub enum Task {
@@ -37,7 +40,8 @@ impl Task {
     }
 }
 
-/// Where in a pipeline the pass runs. The bridge makes these.
+/// Where in a pipeline the pass runs. The values come from `bridge/passes.cpp`, and are numbered as
+/// there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(i32)]
 pub enum Stage {
@@ -51,8 +55,8 @@ pub enum Stage {
 
 pub struct Session {
     task: Task,
-    /// From the command line, and from the pass's parameters.
-    lists: [String; 2],
+    /// The options from the command line, and those from the pass's parameters.
+    option_lists: [String; 2],
     module: Option<ModuleState>,
 }
 
@@ -62,20 +66,23 @@ pub(super) struct ModuleState {
     /// `None` after an error, which has been reported.
     options: Option<Options>,
     script: Option<Script>,
-    /// By name, the functions that have had their turn and those that wait for the inliner.
+    /// The names of the functions that have had their turn.
     seen: HashSet<String>,
+    /// The names of those that wait until the inliner is done.
     deferred: HashSet<String>,
     nests: Vec<NestRecord>,
     source: String,
+    /// Why the plugin is off for this module, if it is.
     inactive: Option<String>,
 }
 
 impl Session {
-    pub fn new(lists: [String; 2], task: Task) -> Self {
-        Session { task, lists, module: None }
+    pub fn new(option_lists: [String; 2], task: Task) -> Self {
+        Session { task, option_lists, module: None }
     }
 
-    /// Without `analyses` nothing is going to be transformed.
+    /// Reads the options and the script, once for each module. `analyses` is `None` if nothing is
+    /// going to be transformed.
     pub fn begin(&mut self, module: Module, analyses: Option<Analyses>) {
         if self.module.as_ref().is_some_and(|state| state.module == module) {
             return;
@@ -83,8 +90,10 @@ impl Session {
         let variable =
             std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
         let mut options = Options::default();
-        let parsed =
-            [&variable].into_iter().chain(&self.lists).try_for_each(|list| options.apply(list));
+        let parsed = [&variable]
+            .into_iter()
+            .chain(&self.option_lists)
+            .try_for_each(|list| options.apply(list));
         let options =
             parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
         let script =
@@ -100,7 +109,8 @@ impl Session {
             seen: HashSet::new(),
             deferred: HashSet::new(),
             nests: vec![],
-            // Full LTO joins many files, and the debug information would name only the first.
+            // Full LTO joins many files into `ld-temp.o`. That name is kept, since the debug
+            // information would name only the first file.
             source: Some(module.source_name())
                 .filter(|name| name == "ld-temp.o")
                 .unwrap_or_else(|| module.source_file()),
@@ -119,7 +129,7 @@ impl Session {
                     script,
                     function,
                     analyses,
-                    why_closed(function).is_none(),
+                    why_unchangeable(function).is_none(),
                     options,
                     nests,
                 ),
@@ -142,10 +152,12 @@ impl Session {
             return false;
         }
         if !options.selects(&name, &function.demangled_name()) {
+            // A function that `skip` names stays as it is even where it is inlined. One that `only`
+            // merely leaves out may still be optimised as part of a selected caller.
             let skipped = Options { only: None, ..options.clone() };
             return stage == Stage::WhileInlining
                 && !skipped.selects(&name, &function.demangled_name())
-                && shield(function, analyses);
+                && mark_skipped_loops(function, analyses);
         }
         if function.setting(GENERATED).is_some() {
             return false;
@@ -159,7 +171,7 @@ impl Session {
         if function.is_available_externally() {
             return false;
         }
-        if let Some(reason) = why_not_copied(function).or_else(|| why_closed(function)) {
+        if let Some(reason) = why_not_copied(function).or_else(|| why_unchangeable(function)) {
             if seen.insert(name) {
                 driver::refuse_function(function, analyses, reason, options, nests);
             }

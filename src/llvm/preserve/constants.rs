@@ -3,6 +3,9 @@
 //! Inlining gives an argument its caller's constant, full unrolling gives a counter its values, and
 //! a load may be replaced by what was stored. A wrong "yes" costs an optimisation, so the answer
 //! leans that way.
+//!
+//! The answer matters because LLVM rounds differently once it knows an operand: see
+//! [`super::contraction`].
 
 use crate::llvm::bindings::{Analyses, Function, Loop, Opcode, Value};
 use std::cell::{OnceCell, RefCell};
@@ -25,7 +28,7 @@ pub struct Constants {
     function: Function,
     analyses: Analyses,
     callers: Callers,
-    known: RefCell<HashMap<Value, bool>>,
+    answers: RefCell<HashMap<Value, bool>>,
     /// For each function, the values that it stores into each object.
     stores: RefCell<HashMap<Function, HashMap<Value, Vec<Value>>>>,
     is_for_lto: OnceCell<bool>,
@@ -39,8 +42,8 @@ pub fn may_be_unrolled(candidate: Loop, analyses: Analyses) -> bool {
 
 impl Constants {
     pub fn new(function: Function, analyses: Analyses, callers: Callers) -> Self {
-        let (known, stores) = (RefCell::default(), RefCell::default());
-        Constants { function, analyses, callers, known, stores, is_for_lto: OnceCell::new() }
+        let (answers, stores) = (RefCell::default(), RefCell::default());
+        Constants { function, analyses, callers, answers, stores, is_for_lto: OnceCell::new() }
     }
 
     pub fn may_become_constant(&self, value: Value) -> bool {
@@ -59,25 +62,28 @@ impl Constants {
         })
     }
 
-    /// For a pointer, the question is whether what it points to may be known.
+    /// Whether `value` may become a constant or, for a pointer, whether what it points to may.
+    /// `chain` counts the operands that were followed to get here.
     fn folds(&self, value: Value, chain: usize) -> bool {
-        if let Some(known) = self.known.borrow().get(&value) {
-            return *known;
+        if let Some(answer) = self.answers.borrow().get(&value) {
+            return *answer;
         }
         if chain > MAX_CHAIN {
             return false;
         }
-        // On a cycle, such as a counter's, the other operands decide.
-        self.known.borrow_mut().insert(value, value.is(Opcode::LLVMPHI));
+        // A provisional answer ends the recursion on a cycle, such as a counter's. It is "yes" for
+        // a phi, so that the operands from outside the cycle decide.
+        self.answers.borrow_mut().insert(value, value.is(Opcode::LLVMPHI));
         let folds = self.decide(value, &|operand| self.folds(operand, chain + 1));
-        self.known.borrow_mut().insert(value, folds);
+        self.answers.borrow_mut().insert(value, folds);
         folds
     }
 
     fn decide(&self, value: Value, folds: &dyn Fn(Value) -> bool) -> bool {
         let is_for_lto = *self.is_for_lto.get_or_init(|| self.function.module().is_for_lto());
-        // Constants arrive by too many routes to follow: globals, structs, getters, setters. Waiting for
-        // the inliner costs little, so until then every single number counts.
+        // Inlining brings constants by too many routes to follow: globals, structs, getters and
+        // setters. Waiting for the inliner costs little, so until it is done, any number that is
+        // not indexed by a variable counts as a possible constant.
         let may_inline = self.callers == Callers::MayInline;
         if is_tested_for_constant(value) {
             return true;
@@ -133,7 +139,8 @@ impl Constants {
         headed.is_none_or(|headed| may_be_unrolled(headed, self.analyses))
     }
 
-    /// What the function that holds `place` stores into `object`. A copy counts as its source.
+    /// The values that the function around the instruction `place` stores into `object`. For a
+    /// `memcpy`, that is its source pointer.
     fn stored_in(&self, object: Value, place: Value) -> Vec<Value> {
         let Some(function) = place.owner() else { return vec![] };
         let mut stores = self.stores.borrow_mut();
@@ -145,7 +152,8 @@ impl Constants {
                     _ if writer.is_intrinsic("memcpy") => (writer.operand(0), writer.operand(1)),
                     _ => continue,
                 };
-                // A factor of zero gives the same sum whether it is fused or not.
+                // Stores of zero are left out, since a factor of zero gives the same sum fused or
+                // not.
                 if !value.is_constant() || !value.is_null() {
                     by_object.entry(target.underlying_object()).or_default().push(value);
                 }
@@ -171,7 +179,7 @@ fn passed_for(argument: Value) -> Vec<Value> {
     let Some(callee) = argument.owner().filter(|callee| !callee.has_attribute("noinline")) else {
         return vec![];
     };
-    let position = callee.parameters().iter().position(|own| *own == argument);
+    let position = callee.parameters().iter().position(|parameter| *parameter == argument);
     let is_call = |user: &Value| {
         (user.is(Opcode::LLVMCall) || user.is(Opcode::LLVMInvoke)) && user.callee() == Some(callee)
     };

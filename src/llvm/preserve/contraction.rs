@@ -10,9 +10,10 @@
 //!
 //! A fast version has other loops, so it cannot leave that decision to LLVM. Where the plain build's
 //! choice is certain, extraction and emission fix the same one. Where it is not, [`Forecast::check`]
-//! refuses the region. Code with `reassoc` has given up its bits, and is not looked at.
+//! refuses the region. Code with `reassoc` may round in any way, and is not looked at.
 
 use super::constants::{Callers, Constants, may_be_unrolled};
+use super::shapes::Shapes;
 use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::Region;
@@ -32,7 +33,7 @@ pub struct Fused {
     pub negates_addend: bool,
 }
 
-/// Whether the operation may be fused, and its bits matter.
+/// Whether the operation may be fused on this CPU, and is not free to round in any way.
 fn may_contract(operation: Value, analyses: Analyses) -> bool {
     let has_instruction =
         |function: Function| analyses.has_fused_multiply_add(function, operation.ty());
@@ -56,8 +57,9 @@ fn as_product(term: Value, analyses: Analyses) -> Option<(Value, bool)> {
     is_product(inner, analyses).then_some((inner, is_negated))
 }
 
-/// Whether the back end is known to fuse this type wherever it has the instruction. That of 32-bit Arm
-/// does not on CPUs where it is slow, and PowerPC has none for `long double`, whatever its price says.
+/// Whether the back end is known to fuse this type wherever the CPU has the instruction. The back
+/// end for 32-bit Arm does not on CPUs where fusing is slow. PowerPC cannot fuse `long double`,
+/// whatever its cost model says.
 fn has_known_policy(operation: Value) -> bool {
     use Architecture::*;
     let architecture = operation.owner().and_then(|function| Architecture::of(function.module()));
@@ -67,12 +69,15 @@ fn has_known_policy(operation: Value) -> bool {
         && matches!(element.kind(), LLVMFloatTypeKind | LLVMDoubleTypeKind)
 }
 
-/// The fused operation that the plain build makes of `sum`, if [`Forecast::check`] lets it pass. Where
-/// the back end's policy is unknown, `llvm.fmuladd` stays as it is, and gets the same treatment again.
+/// The fused operation that the plain build makes of `sum`, provided that [`Forecast::check`]
+/// accepts the region. `None` where the back end's policy is unknown: an `llvm.fmuladd` is then
+/// copied as it is, and the back end treats the copy as it would the original.
 pub fn certainly_fused(sum: Value, analyses: Analyses) -> Option<Fused> {
     fused(sum, analyses).filter(|_| has_known_policy(sum))
 }
 
+/// `sum` as a fused operation, if it is an `llvm.fmuladd`, or if it adds a product of the same
+/// block that nothing else uses.
 fn fused(sum: Value, analyses: Analyses) -> Option<Fused> {
     if sum.is_intrinsic("fmuladd") && may_contract(sum, analyses) {
         let operands = [0, 1, 2].map(|index| sum.operand(index));
@@ -139,7 +144,7 @@ fn folding_doubt(operation: Value, constants: &Constants, analyses: Analyses) ->
             operation.is_intrinsic("fmuladd") && operation.arguments().iter().all(folds);
         return is_folded.then_some(Rounding::ConstantFactors);
     };
-    // A product with a power of two is exact.
+    // A product with a power of two is exact. The shift leaves the mantissa, which is 0 for those.
     let is_exact =
         |factor: &Value| factor.float().is_some_and(|number| number.to_bits() << 12 == 0);
     let both_fold = [first, second].iter().all(|factor| !is_exact(factor) && folds(factor));
@@ -181,7 +186,8 @@ impl Forecast {
     }
 
     pub fn check(&self, region: &Region) -> Result<(), Rejection> {
-        // A guard and a call change the spills of the whole function.
+        // The x87 rounds a value whenever it is spilled, and adding a guard and a call changes the
+        // spills of the whole function.
         if *self.uses_x87.get_or_init(|| uses_x87(self.function)) {
             return Err(Reason::Rounding(Rounding::X87).into());
         }
@@ -192,6 +198,7 @@ impl Forecast {
         })
     }
 
+    /// Why it is uncertain how the plain build rounds this instruction. `None` if it is certain.
     fn doubt(&self, instruction: Value, shapes: &mut Shapes) -> Option<Rounding> {
         let analyses = self.analyses;
         if instruction.is(Opcode::LLVMCall)
@@ -223,9 +230,9 @@ impl Forecast {
     ) -> Option<Rounding> {
         let block = sum.block()?;
         let Some(fused) = fused else {
-            let products =
+            let nearby =
                 sum.arguments().into_iter().find_map(|term| self.nearby_product(term, block))?;
-            let is_beside = products.block() == Some(block) && products.users().len() > 1;
+            let is_beside = nearby.block() == Some(block) && nearby.users().len() > 1;
             return Some(if is_beside {
                 Rounding::SharedProduct
             } else {
@@ -245,7 +252,7 @@ impl Forecast {
         }
         let product = sum.arguments().into_iter().find(|term| *term != addend)?;
         let (product, _) = as_product(product, self.analyses)?;
-        self.has_twin(product, block, shapes).then_some(Rounding::SimilarProducts)
+        self.has_similar_product(product, block, shapes).then_some(Rounding::SimilarProducts)
     }
 
     /// The loops around `block` from the inside out, up to the first that is sure to stay a loop.
@@ -260,12 +267,13 @@ impl Forecast {
         self.merging_loops(block).pop().filter(|last| !may_be_unrolled(*last, self.analyses))
     }
 
-    /// A product that may end up as the very operand `term` of a sum in `block`, once phis, choices
-    /// and loads have been resolved. One that a lasting loop separates from the sum never does.
+    /// A product that may become the operand `term` of a sum in `block`, once LLVM has resolved
+    /// phis, selects and loads. That cannot happen if a loop that stays a loop separates the two.
     fn nearby_product(&self, term: Value, block: Block) -> Option<Value> {
         let lasting = self.lasting_loop(block);
-        let is_near =
-            |value: &Value| value.block().is_some_and(|own| self.lasting_loop(own) == lasting);
+        let is_near = |value: &Value| {
+            value.block().is_some_and(|defining| self.lasting_loop(defining) == lasting)
+        };
         let (mut seen, mut waiting) = (HashSet::new(), vec![term]);
         while let Some(value) = waiting.pop() {
             if !is_near(&value) || !seen.insert(value) {
@@ -315,11 +323,12 @@ impl Forecast {
         false
     }
 
-    /// Whether another product near this one differs from it only in the elements that it loads.
-    /// `w * a[i + 1]` is the next iteration's `w * a[i]`, and the two also fit one vector.
-    fn has_twin(&self, product: Value, block: Block, shapes: &mut Shapes) -> bool {
+    /// Whether a nearby product differs from this one only in the elements that it loads. LLVM may
+    /// then not fuse it: `w * a[i + 1]` can be reused as the next iteration's `w * a[i]`, or the
+    /// two can be computed in one vector.
+    fn has_similar_product(&self, product: Value, block: Block, shapes: &mut Shapes) -> bool {
         let loops = self.merging_loops(block);
-        // The copies that unrolling makes are twins too.
+        // Unrolling would put such products side by side.
         if loops.iter().any(|inner| may_be_unrolled(*inner, self.analyses)) {
             return true;
         }
@@ -348,51 +357,6 @@ impl Forecast {
             _ => false,
         };
         loops.iter().any(is_carried)
-    }
-}
-
-/// Numbers expressions so that two get one number if they differ only in the subscripts of loads.
-#[derive(Default)]
-struct Shapes {
-    by_value: HashMap<Value, usize>,
-    numbers: HashMap<Shape, usize>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum Shape {
-    Leaf(Value),
-    LoadFrom(Value),
-    Operation(u32, Vec<usize>),
-}
-
-impl Shapes {
-    fn of(&mut self, root: Value) -> usize {
-        use Opcode::*;
-        let mut waiting = vec![root];
-        while let Some(&value) = waiting.last() {
-            let shape = match value.opcode() {
-                Some(LLVMLoad) => Shape::LoadFrom(value.operand(0).underlying_object()),
-                Some(
-                    opcode @ (LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg | LLVMFPExt
-                    | LLVMFPTrunc),
-                ) => {
-                    let operands = value.arguments();
-                    if let Some(missing) =
-                        operands.iter().find(|operand| !self.by_value.contains_key(operand))
-                    {
-                        waiting.push(*missing);
-                        continue;
-                    }
-                    let numbers = operands.iter().map(|operand| self.by_value[operand]);
-                    Shape::Operation(opcode as u32, numbers.sorted().collect())
-                }
-                _ => Shape::Leaf(value),
-            };
-            let next = self.numbers.len();
-            self.by_value.insert(value, *self.numbers.entry(shape).or_insert(next));
-            waiting.pop();
-        }
-        self.by_value[&root]
     }
 }
 

@@ -59,7 +59,9 @@ pub fn keeps_frame(region: &Region) -> Result<(), Reason> {
     let mut scoped = scoped_locals(region);
     scoped.sort_by_key(|scoped| scoped.local.local_bytes());
     let shares_slot = |(index, small): &(usize, &Scoped)| {
-        scoped[index + 1..].iter().any(|large| !small.meets(large) && !large.meets(small))
+        scoped[index + 1..]
+            .iter()
+            .any(|large| !small.is_live_at_start_of(large) && !large.is_live_at_start_of(small))
     };
     let sharing = scoped.iter().enumerate().filter(shares_slot);
     let growth: u64 = sharing.map(|(_, small)| small.local.local_bytes()).sum();
@@ -71,6 +73,7 @@ impl Scoped {
         marked_local(instruction).is_some_and(|local| locals.contains(&local))
     }
 
+    /// Finds the local's state in each block, by a forward dataflow analysis.
     fn new(function: Function, region: &Region, local: Value) -> Self {
         let markers = function.instructions().filter(|marker| marked_local(*marker) == Some(local));
         let (entry, dead) = (function.blocks()[0], Liveness::Dead);
@@ -83,7 +86,7 @@ impl Scoped {
         };
         let mut waiting = vec![entry];
         while let Some(block) = waiting.pop() {
-            let leaving = scoped.before(block.terminator());
+            let leaving = scoped.state_before(block.terminator());
             for next in block.successors() {
                 let known = scoped.states.get(&next).copied();
                 let merged = if known.is_none_or(|known| known == leaving) {
@@ -96,19 +99,23 @@ impl Scoped {
                 }
             }
         }
-        scoped.at_entry = scoped.before(region.first().terminator());
+        scoped.at_entry = scoped.state_before(region.first().terminator());
         scoped.at_exit = scoped.states[&region.last()];
         scoped
     }
 
-    fn before(&self, instruction: Value) -> Liveness {
+    fn state_before(&self, instruction: Value) -> Liveness {
         let block = instruction.block().expect("an instruction has a block");
         let at_start = self.states.get(&block).copied().unwrap_or(Liveness::Dead);
         if self.markers.iter().all(|marker| marker.block() != Some(block)) {
             return at_start;
         }
-        let earlier = block.instructions().into_iter().take_while(|other| *other != instruction);
-        let last = earlier.filter(|other| self.markers.contains(other)).last();
+        let earlier = block
+            .instructions()
+            .into_iter()
+            .take_while(|earlier_instruction| *earlier_instruction != instruction);
+        let last =
+            earlier.filter(|earlier_instruction| self.markers.contains(earlier_instruction)).last();
         last.map_or(
             at_start,
             |marker| if is_start(marker) { Liveness::Live } else { Liveness::Dead },
@@ -116,8 +123,8 @@ impl Scoped {
     }
 
     /// Whether this local may be live where the other's lifetime starts.
-    fn meets(&self, other: &Scoped) -> bool {
+    fn is_live_at_start_of(&self, other: &Scoped) -> bool {
         let mut starts = other.markers.iter().filter(|marker| is_start(**marker));
-        starts.any(|start| self.before(*start) != Liveness::Dead)
+        starts.any(|start| self.state_before(*start) != Liveness::Dead)
     }
 }

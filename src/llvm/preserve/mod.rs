@@ -4,6 +4,7 @@
 mod constants;
 pub mod contraction;
 pub mod lifetimes;
+mod shapes;
 
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::Region;
@@ -11,9 +12,9 @@ use crate::scop::Rejection;
 use contraction::Forecast;
 use scoptile_formats::options::{Contract, Options};
 
-/// Refuses the regions of one function whose fast version would disturb either.
+/// Refuses the regions of one function whose fast version would change rounding or grow the frame.
 pub struct Preservation {
-    /// `None` where the user has given up the last bits.
+    /// `None` if the option `contract` allows results to differ in their last bits.
     rounding: Option<Forecast>,
 }
 

@@ -7,8 +7,10 @@ use scoptile_formats::record::{Location, NestRecord, Outcome, Picture};
 
 /// What became of one nest.
 pub struct Verdict {
+    /// The debug location of the nest.
     pub at: Metadata,
     pub outcome: Outcome,
+    /// The other nests of its region.
     pub together_with: Vec<Location>,
     /// The candidates that were weighed, with their costs.
     pub analysis: Option<String>,
@@ -17,10 +19,11 @@ pub struct Verdict {
     pub picture: Option<Picture>,
 }
 
-/// A remark needs a function with a body, and takes the first.
+/// LLVM attaches every remark to a function with a body, so this takes the module's first.
 pub fn remark_on_module(module: Module, text: &str) {
     log::debug!("{text}");
-    if let Some(first) = module.functions().into_iter().find(|each| !each.is_declaration()) {
+    if let Some(first) = module.functions().into_iter().find(|function| !function.is_declaration())
+    {
         first.remark(RemarkKind::Missed, c"Script", None, text);
     }
 }
@@ -51,6 +54,7 @@ impl Verdict {
         )
     }
 
+    /// Emits the remarks, and returns the entry for the record.
     pub fn announce(self, function: Function) -> NestRecord {
         let remark = |kind: RemarkKind, name: &'static std::ffi::CStr, text: &str| {
             log::debug!("{}: {text}", function.name());

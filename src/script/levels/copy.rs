@@ -1,6 +1,17 @@
-//! Datacopies. The loops that copy are pieces too, so that later steps can reorder them.
+//! The step `datacopy`, which keeps the part of an array that a loop touches in a buffer.
+//!
+//! ```text
+//!                        datacopy(0, 2, 'A')
+//! for (i ...)            for (i ...) {
+//!   for (j ...)            for (j ...) buffer[j] = A[j][i];    <- fill
+//!     A[j][i] *= 2;        for (j ...) buffer[j] *= 2;
+//!                          for (j ...) A[j][i] = buffer[j];    <- drain
+//!                        }
+//! ```
+//!
+//! The fill and the drain are fragments too, so that later steps can reorder their loops.
 
-use super::{Both, Fragment, Level, Refusal, Result, Role, ScriptedNest};
+use super::{Fragment, Level, Refusal, Result, Role, ScriptedNest, TwoForms};
 use crate::isl::Dim;
 use crate::scop::ArrayId;
 use crate::transform::{Cache, Instances};
@@ -11,7 +22,7 @@ pub struct Datacopy {
     pub array: ArrayId,
     /// The array's dimensions in the order of the buffer's.
     pub layout: Vec<usize>,
-    /// How many levels are around it. Its own pieces have a constant for each.
+    /// How many levels are around it. Its own fragments have a constant for each.
     pub depth: usize,
 }
 
@@ -31,60 +42,68 @@ impl ScriptedNest {
         let (members, name) = (self.inside(&anchor, level), self.scop()[array].source_name.clone());
         let instances: Instances = members
             .iter()
-            .map(|at| self.pieces[*at].statement)
+            .map(|member| self.fragments[*member].statement)
             .map(|id| (id, self.scop()[id].domain.clone()))
             .collect();
         let footprints = Cache::footprints(self.scop(), array, &instances);
-        let any = footprints
+        let footprint = footprints
             .iter()
             .flatten()
             .next()
             .ok_or(Refusal::Untouched { array: name.clone(), level })?;
-        let mut layout = (0..any.dim(Dim::Out)?).collect_vec();
+        let mut layout = (0..footprint.dim(Dim::Out)?).collect_vec();
         if let Some(dimension) = fastest {
-            let at = layout.iter().position(|each| *each as i64 == dimension);
-            let at = at.ok_or(Refusal::NoDimension {
+            let position = layout.iter().position(|candidate| *candidate as i64 == dimension);
+            let position = position.ok_or(Refusal::NoDimension {
                 array: name,
                 dimension,
                 last: layout.len().saturating_sub(1),
             })?;
-            layout[at..].rotate_left(1);
+            layout[position..].rotate_left(1);
         }
         let copy = self.datacopies.len();
-        members.iter().for_each(|at| self.pieces[*at].copies.push((level - 1, copy)));
+        members
+            .iter()
+            .for_each(|member| self.fragments[*member].datacopies.push((level - 1, copy)));
         for (elements, role) in footprints.into_iter().zip([Role::Fill(copy), Role::Drain(copy)]) {
             let Some(instances) = elements else { continue };
-            let indices = (0..layout.len()).map(|at| instances.space().variable(at)).collect_vec();
+            let indices = (0..layout.len())
+                .map(|dimension| instances.space().variable(dimension))
+                .collect_vec();
             let around = vec![instances.space().universe().constant(&self.ctx().val(0)); level - 1];
             let levels = around
                 .into_iter()
-                .chain(layout.iter().map(|at| indices[*at].clone()))
-                .map(|value| Level::plain(Both::same(value)))
+                .chain(layout.iter().map(|dimension| indices[*dimension].clone()))
+                .map(|value| Level::plain(TwoForms::same(value)))
                 .collect_vec();
             let mut places = vec![0; levels.len() + 1];
-            places[0] = self.pieces.iter().map(|piece| piece.places[0] + 1).max().unwrap_or(0);
-            let piece = Fragment::new(Cache::ELEMENTS, role, instances, indices, levels, places);
-            self.pieces.push(Fragment { number: Some(self.numbers), ..piece });
-            self.numbers += 1;
+            places[0] =
+                self.fragments.iter().map(|fragment| fragment.places[0] + 1).max().unwrap_or(0);
+            let fragment = Fragment::new(Cache::ELEMENTS, role, instances, indices, levels, places);
+            self.fragments.push(Fragment { number: Some(self.statement_count), ..fragment });
+            self.statement_count += 1;
         }
         self.datacopies.push(Datacopy { array, layout, depth: level - 1 });
-        self.settle()
+        self.finish_step()
     }
 
-    /// Keeps the levels of copying statements in step, once a loop is put around `anchor` inside `outer` others.
+    /// Called once a new loop has been put around `anchor`, inside `outer` others. The fills and
+    /// drains that are now inside that loop get one more level too.
     pub(super) fn deepen_datacopies(&mut self, anchor: &Fragment, outer: usize) {
         let ctx = self.ctx();
         let marks = self
-            .pieces
+            .fragments
             .iter()
-            .filter(|piece| piece.shares(anchor, outer + 1))
-            .flat_map(|piece| &piece.copies);
+            .filter(|fragment| fragment.shares(anchor, outer + 1))
+            .flat_map(|fragment| &fragment.datacopies);
         for (depth, copy) in marks.copied().unique().collect_vec() {
             if depth > self.datacopies[copy].depth {
                 self.datacopies[copy].depth += 1;
-                for piece in self.pieces.iter_mut().filter(|piece| piece.datacopy() == Some(copy)) {
-                    piece.levels.insert(outer, Level::plain(piece.constant(&ctx, 0)));
-                    piece.places.insert(outer + 1, 0);
+                for fragment in
+                    self.fragments.iter_mut().filter(|fragment| fragment.datacopy() == Some(copy))
+                {
+                    fragment.levels.insert(outer, Level::plain(fragment.constant(&ctx, 0)));
+                    fragment.places.insert(outer + 1, 0);
                 }
             }
         }

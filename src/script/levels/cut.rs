@@ -1,33 +1,44 @@
 //! The steps that cut a loop in two: splitting, peeling, and unrolling with its remainder.
+//!
+//! ```text
+//! source:           for (i = 0; i < n; i++) s0(i);
+//! peel(0, 1, 1):    s1(0); for (i = 1; i < n; i++) s0(i);
+//! unroll(0, 1, 2):  for (i = 0; i + 1 < n; i += 2) { s0(i); s0(i + 1); }  if (n % 2) s1(n - 1);
+//! ```
 
-use super::{Both, Fragment, Level, MAX_COPIES, Refusal, Result, ScriptedNest, Side, Steps};
+use super::{
+    Fragment, Level, MAX_COPIES, ReducedIndex, Refusal, Result, ScriptedNest, Side, TwoForms,
+};
 use crate::isl::{self, Dim, PwAff, Set};
 use itertools::Itertools;
 use std::rc::Rc;
 
 impl ScriptedNest {
-    /// `condition` is over the indices of the levels up to `level`. Where it fails, new statements run.
+    /// Index set splitting. The instances that fail `condition`, which is over the indices of the
+    /// levels up to `level`, become new statements in a loop of their own.
     pub fn split(&mut self, number: i64, level: i64, condition: &Set) -> Result<()> {
         let (anchor, level) = self.anchor(number, level)?;
         let members = self.inside(&anchor, level);
-        let points = members
-            .iter()
-            .map(|at| self.pieces[*at].instances.map_by(self.pieces[*at].values(level)).range());
+        let points = members.iter().map(|member| {
+            self.fragments[*member].instances.map_by(self.fragments[*member].values(level)).range()
+        });
         let points = points
-            .reduce(|all, more| all.union(&more))
+            .reduce(|so_far, next| so_far.union(&next))
             .ok_or(isl::Error)?
             .intersect_params(&self.scop().context);
         let pairs = (0..level - 1)
-            .fold(points.intersect(condition).to(&points.subtract(condition)), |pairs, at| {
-                pairs.equate(Dim::In, at, Dim::Out, at)
+            .fold(points.intersect(condition).to(&points.subtract(condition)), |pairs, depth| {
+                pairs.equate(Dim::In, depth, Dim::Out, depth)
             });
+        // The new loop goes first if none of its iterations followed one in which the condition
+        // holds.
         let rest_first = !pairs.is_empty()?
             && pairs.order_lt(Dim::In, level - 1, Dim::Out, level - 1).is_empty()?;
         self.cut(&members, level, condition, rest_first)?;
-        self.settle()
+        self.finish_step()
     }
 
-    /// The statement's level, once it is known to exist.
+    /// Checks that the statement has a loop at `level`, and returns that level.
     pub fn level(&self, number: i64, level: i64) -> Result<usize> {
         Ok(self.anchor(number, level)?.1)
     }
@@ -47,10 +58,11 @@ impl ScriptedNest {
             _ => index.le(&range.last()?.add_dims(Dim::In, 1).add_constant(&distance)),
         };
         self.cut(&members, level, &stays.coalesce(), count > 0)?;
-        self.settle()
+        self.finish_step()
     }
 
-    /// Each iteration runs `factor` old ones, jammed into the innermost loops. New statements run those left over.
+    /// Unroll-and-jam: each iteration runs `factor` old ones, whose copies go inside the innermost
+    /// loops. New statements run the iterations that are left over. A factor of 0 unrolls fully.
     pub fn unroll(&mut self, number: i64, level: i64, factor: i64) -> Result<()> {
         let (anchor, level) = self.anchor(number, level)?;
         let mut members = self.inside(&anchor, level);
@@ -70,6 +82,7 @@ impl ScriptedNest {
             first.add_dims(Dim::In, 1),
             copies * stride,
         );
+        // The number of the new iteration that an old one falls in. Full unrolling leaves only one.
         let group = index
             .sub(&first)
             .scale_down(&ctx.val(if factor == 0 { 1 } else { step }))
@@ -81,21 +94,22 @@ impl ScriptedNest {
                 start.add_constant(&ctx.val(step - stride)).le(&range.last()?.add_dims(Dim::In, 1));
             members = self.cut(&members, level, &is_full.coalesce(), false)?;
         }
-        let (copy, jam) = (index.sub(&start).scale_down(&ctx.val(stride)).floor(), self.new_name());
-        for at in members {
-            let piece = &mut self.pieces[at];
-            let [copy, value, index, base] =
-                [&copy, &start, &group, &first].map(|function| piece.substitute(function, level));
-            piece.jams.insert(0, (jam, copy));
-            piece.levels[level - 1] =
-                Level { value, steps: Some(Steps { base, step, index, strip: None }) };
-            piece.repeats *= copies;
+        let (copy, name) =
+            (index.sub(&start).scale_down(&ctx.val(stride)).floor(), self.new_name());
+        for member in members {
+            let fragment = &mut self.fragments[member];
+            let [copy, value, index, base] = [&copy, &start, &group, &first]
+                .map(|function| fragment.substitute(function, level));
+            fragment.unrollings.insert(0, (name, copy));
+            fragment.levels[level - 1] =
+                Level { value, reduced: Some(ReducedIndex { base, step, index, strip: None }) };
+            fragment.repeats *= copies;
         }
-        self.settle()
+        self.finish_step()
     }
 
     /// Moves the instances of `members` that fail `condition` to new statements in a loop of their own.
-    /// Returns the pieces in which it holds.
+    /// Returns the fragments in which it holds.
     fn cut(
         &mut self,
         members: &[usize],
@@ -104,66 +118,71 @@ impl ScriptedNest {
         rest_first: bool,
     ) -> Result<Vec<usize>> {
         let context = self.scop().context.clone();
-        let runs = |piece: &Fragment| {
-            piece.instances.intersect_params(&context).is_empty().map(|empty| !empty)
+        let runs = |fragment: &Fragment| {
+            fragment.instances.intersect_params(&context).is_empty().map(|empty| !empty)
         };
         let (mut holding, mut failing) = (vec![], vec![]);
-        for &at in members {
-            let piece = self.pieces[at].clone();
+        for &member in members {
+            let fragment = self.fragments[member].clone();
             let holds = |values: Vec<&PwAff>| {
-                condition.preimage(&piece.instances.space().universe().function_of(values))
+                condition.preimage(&fragment.instances.space().universe().function_of(values))
             };
-            let short = piece.levels[..level].iter().map(|each| &each.value.short).collect();
-            let cut =
-                Rc::new(Both { exact: holds(piece.values(level).collect()), short: holds(short) });
+            let in_strips =
+                fragment.levels[..level].iter().map(|outer| &outer.value.in_strips).collect();
+            let cut = Rc::new(TwoForms {
+                exact: holds(fragment.values(level).collect()),
+                in_strips: holds(in_strips),
+            });
             let side = |inside: bool| {
                 let instances = if inside {
-                    piece.instances.intersect(&cut.exact)
+                    fragment.instances.intersect(&cut.exact)
                 } else {
-                    piece.instances.subtract(&cut.exact)
+                    fragment.instances.subtract(&cut.exact)
                 };
-                let sides = piece
+                let sides = fragment
                     .sides
                     .iter()
                     .cloned()
                     .chain([Side { cut: cut.clone(), inside }])
                     .collect();
-                Fragment { instances: instances.coalesce(), sides, ..piece.clone() }
+                Fragment { instances: instances.coalesce(), sides, ..fragment.clone() }
             };
             match (side(true), side(false)) {
-                (_, rest) if !runs(&rest)? => holding.push(at),
-                (kept, _) if !runs(&kept)? => failing.push(at),
+                (_, rest) if !runs(&rest)? => holding.push(member),
+                (kept, _) if !runs(&kept)? => failing.push(member),
                 (kept, rest) => {
-                    self.pieces[at] = kept;
-                    holding.push(at);
-                    failing.push(self.pieces.len());
-                    self.pieces.push(rest);
+                    self.fragments[member] = kept;
+                    holding.push(member);
+                    failing.push(self.fragments.len());
+                    self.fragments.push(rest);
                 }
             }
         }
-        // A store that was cut takes a new number, and the scalars beside it follow.
-        let store_stays =
-            |number: &usize| holding.iter().any(|at| self.pieces[*at].number == Some(*number));
+        self.renumber(&holding, &failing);
+        let second_loop = if rest_first { &holding } else { &failing };
+        self.separate(level, |member| usize::from(second_loop.contains(&member)));
+        Ok(holding)
+    }
+
+    /// Gives a new number to the `failing` fragments of each statement that also has `holding` ones.
+    /// The scalars that share a store's number get the same new one.
+    fn renumber(&mut self, holding: &[usize], failing: &[usize]) {
+        let number_of = |member: &usize| self.fragments[*member].number;
+        let is_on_both_sides =
+            |number: &usize| holding.iter().any(|member| number_of(member) == Some(*number));
         let renumbered = failing
             .iter()
-            .filter_map(|at| self.pieces[*at].number)
-            .filter(store_stays)
+            .filter_map(number_of)
+            .filter(is_on_both_sides)
             .sorted()
             .dedup()
             .collect_vec();
-        for at in &failing {
-            let piece = &mut self.pieces[*at];
-            piece.number = piece.number.map(|old| {
-                renumbered
-                    .iter()
-                    .position(|each| *each == old)
-                    .map_or(old, |rank| self.numbers + rank)
-            });
+        for member in failing {
+            let fragment = &mut self.fragments[*member];
+            if let Some(rank) = renumbered.iter().position(|old| Some(*old) == fragment.number) {
+                fragment.number = Some(self.statement_count + rank);
+            }
         }
-        self.numbers += renumbered.len();
-        self.separate(level, |at| {
-            usize::from(if rest_first { &holding } else { &failing }.contains(&at))
-        });
-        Ok(holding)
+        self.statement_count += renumbered.len();
     }
 }

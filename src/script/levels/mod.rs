@@ -1,7 +1,20 @@
-//! A plan seen as numbered statements in numbered levels, and the steps that act on those.
+//! A nest as a script sees it, and the steps that transform it.
 //!
-//! A [`ScriptedNest`] is flat: each [`Fragment`] lists its own loops and its place among its siblings at each
-//! depth. No step asks whether it is legal. [`ScriptedNest::plan`] builds the tree for the checker.
+//! As in CHiLL, a script names statements by number, from 0, and the loops around a statement by
+//! *level*, from 1 for the outermost. Steps such as `split` cut a statement's instances into
+//! [`Fragment`]s. A [`ScriptedNest`] is a flat list of those, each with a schedule in the "2d+1"
+//! form: its `levels` give the index of each loop around it, and its `places` give the textual
+//! order between them.
+//!
+//! ```text
+//! for (i ...) {                     levels   places
+//!   A[i] = 0;          statement 0  [i]      [0, 0]
+//!   for (j ...)
+//!     A[i] += B[j];    statement 1  [i, j]   [0, 1, 0]
+//! }
+//! ```
+//!
+//! No step asks whether it is legal. [`ScriptedNest::plan`] builds the tree for the checker.
 
 mod copy;
 mod cut;
@@ -13,7 +26,7 @@ mod tree;
 
 pub use copy::Datacopy;
 pub use tile::{Method, Tiling};
-pub use tree::{Shape, runs};
+pub use tree::{Construct, group_by_construct};
 
 use crate::isl::{self, Ctx, PwAff, Set};
 use crate::scop::{Scop, StatementId};
@@ -22,7 +35,7 @@ use itertools::Itertools;
 use std::rc::Rc;
 
 const MAX_LEVELS: usize = 24;
-const MAX_PIECES: usize = 128;
+const MAX_FRAGMENTS: usize = 128;
 const MAX_COPIES: i64 = 256;
 
 /// Why a step cannot be taken.
@@ -78,69 +91,77 @@ pub enum Refusal {
 
 type Result<T> = std::result::Result<T, Refusal>;
 
-/// One thing, written twice.
+/// An index or a condition, in two forms that mean the same. The start of a tile of 32 is `32 *
+/// floor(i / 32)` in one, and the variable of the strip in the other, which is cheaper for isl.
 #[derive(Clone, Debug)]
-pub struct Both<T> {
-    /// In terms of the counters alone.
+pub struct TwoForms<T> {
+    /// In terms of the source's loop counters alone, and so valid anywhere.
     pub exact: T,
-    /// With the variables of strips in place of divisions. It holds only inside those strips.
-    pub short: T,
+    /// With the variables of strips in place of divisions, and so valid only inside those strips.
+    pub in_strips: T,
 }
 
-impl<T: Clone> Both<T> {
+impl<T: Clone> TwoForms<T> {
     fn same(value: T) -> Self {
-        Both { exact: value.clone(), short: value }
+        TwoForms { exact: value.clone(), in_strips: value }
     }
 
-    pub fn map<U>(&self, change: impl Fn(&T) -> U) -> Both<U> {
-        Both { exact: change(&self.exact), short: change(&self.short) }
+    pub fn map<U>(&self, change: impl Fn(&T) -> U) -> TwoForms<U> {
+        TwoForms { exact: change(&self.exact), in_strips: change(&self.in_strips) }
     }
 
-    pub fn with<U, V>(&self, other: &Both<U>, join: impl Fn(&T, &U) -> V) -> Both<V> {
-        Both { exact: join(&self.exact, &other.exact), short: join(&self.short, &other.short) }
+    pub fn combine<U, V>(&self, other: &TwoForms<U>, join: impl Fn(&T, &U) -> V) -> TwoForms<V> {
+        TwoForms {
+            exact: join(&self.exact, &other.exact),
+            in_strips: join(&self.in_strips, &other.in_strips),
+        }
     }
 }
 
-/// A loop around a piece.
+/// A loop around a fragment.
 #[derive(Clone, Debug)]
 pub struct Level {
     /// The loop's index, as scripts see it.
-    pub value: Both<PwAff>,
-    steps: Option<Steps>,
+    pub value: TwoForms<PwAff>,
+    reduced: Option<ReducedIndex>,
 }
 
-/// A simpler index that gives the same order wherever the loops around fix `base`.
+/// A simpler index for a level whose value is `base + step * index`. It gives the same order
+/// wherever the loops around fix `base`.
 #[derive(Clone, Debug)]
-struct Steps {
-    /// The level's value is `base` plus `step` times the index, or the number of its strip.
-    base: Both<PwAff>,
+struct ReducedIndex {
+    /// The level's value where `index` is 0.
+    base: TwoForms<PwAff>,
     step: i64,
-    index: Both<PwAff>,
+    index: TwoForms<PwAff>,
+    /// For a loop over tiles, the number of the strip that holds `index` takes the place of
+    /// `index`.
     strip: Option<Strip>,
 }
 
 impl Level {
-    fn plain(value: Both<PwAff>) -> Level {
-        Level { value, steps: None }
+    fn plain(value: TwoForms<PwAff>) -> Level {
+        Level { value, reduced: None }
     }
 }
 
-/// One side of a cut through a statement's instances.
+/// One side of a condition by which `split`, `peel` or `unroll` has cut a statement's instances.
 #[derive(Clone, Debug)]
 struct Side {
-    cut: Rc<Both<Set>>,
+    cut: Rc<TwoForms<Set>>,
     inside: bool,
 }
 
-/// What a piece does.
+/// What a fragment does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// It is the statement that its number stands for.
+    /// It is the statement that its number stands for, which normally is a store to memory.
     Store,
-    /// It computes a scalar for that statement, and goes where that goes.
+    /// It computes a scalar for the statement whose number it shares, and moves with that.
     Scalar,
-    /// Its instances are the elements that a datacopy brings in, or takes back.
+    /// Its instances are the elements that this datacopy brings into its buffer.
     Fill(usize),
+    /// Its instances are the elements that this datacopy writes back.
     Drain(usize),
 }
 
@@ -148,26 +169,30 @@ pub enum Role {
 #[derive(Clone, Debug)]
 pub struct Fragment {
     pub statement: StatementId,
-    /// `None` outside the selected nests.
+    /// The statement's number in the script, or `None` outside the selected nests.
     pub number: Option<usize>,
     pub role: Role,
     pub instances: Set,
-    /// The source's own indices.
+    /// The values of the source's loop variables, for messages and printing.
     pub indices: Vec<PwAff>,
     pub levels: Vec<Level>,
-    /// Its rank among its siblings outside each level, and then inside the last.
+    /// Its position among its siblings at each depth, so one more than it has levels. Fragments
+    /// whose first `k` places agree share their first `k` loops.
     pub places: Vec<usize>,
-    /// Each unrolled loop around it alone, inside all levels: a name for it, and the number of the copy.
-    pub jams: Vec<(usize, Both<PwAff>)>,
-    /// The datacopies in front of its loops, each with how many levels are around it.
-    pub copies: Vec<(usize, usize)>,
+    /// The loops over the copies that unroll-and-jam has made, which lie inside all levels. Each
+    /// has a name, and a function that tells which copy an instance belongs to.
+    pub unrollings: Vec<(usize, TwoForms<PwAff>)>,
+    /// The datacopies that serve it, each as the number of levels around the datacopy and its
+    /// position in [`ScriptedNest::datacopies`].
+    pub datacopies: Vec<(usize, usize)>,
+    /// The cuts that have separated it from the rest of its statement.
     sides: Vec<Side>,
     /// How many times unrolling has repeated it.
     repeats: i64,
 }
 
 impl Fragment {
-    /// A piece that no step has touched yet. It has no number.
+    /// A fragment that no step has touched yet. It has no number.
     fn new(
         statement: StatementId,
         role: Role,
@@ -176,7 +201,7 @@ impl Fragment {
         levels: Vec<Level>,
         places: Vec<usize>,
     ) -> Fragment {
-        let (jams, copies, sides) = Default::default();
+        let (unrollings, datacopies, sides) = Default::default();
         Fragment {
             statement,
             number: None,
@@ -185,8 +210,8 @@ impl Fragment {
             indices,
             levels,
             places,
-            jams,
-            copies,
+            unrollings,
+            datacopies,
             sides,
             repeats: 1,
         }
@@ -209,27 +234,27 @@ impl Fragment {
     }
 
     /// The name of the unrolled loop inside `depth` others, levels and unrolled ones together.
-    pub fn jam(&self, depth: usize) -> Option<usize> {
-        Some(self.jams.get(depth.checked_sub(self.depth())?)?.0)
+    pub fn unrolling(&self, depth: usize) -> Option<usize> {
+        Some(self.unrollings.get(depth.checked_sub(self.depth())?)?.0)
     }
 
     pub fn datacopy(&self) -> Option<usize> {
         if let Role::Fill(copy) | Role::Drain(copy) = self.role { Some(copy) } else { None }
     }
 
-    fn constant(&self, ctx: &Ctx, value: i64) -> Both<PwAff> {
-        Both::same(self.instances.space().universe().constant(&ctx.val(value)))
+    fn constant(&self, ctx: &Ctx, value: i64) -> TwoForms<PwAff> {
+        TwoForms::same(self.instances.space().universe().constant(&ctx.val(value)))
     }
 
-    /// A function of the first `count` levels' indices, as one of the instance.
-    fn substitute(&self, function: &PwAff, count: usize) -> Both<PwAff> {
-        let (universe, short) = (
+    /// Turns a function of the first `count` levels' indices into a function of the instance.
+    fn substitute(&self, function: &PwAff, count: usize) -> TwoForms<PwAff> {
+        let (universe, in_strips) = (
             self.instances.space().universe(),
-            self.levels[..count].iter().map(|level| &level.value.short),
+            self.levels[..count].iter().map(|level| &level.value.in_strips),
         );
-        Both {
+        TwoForms {
             exact: function.pullback(&universe.function_of(self.values(count))),
-            short: function.pullback(&universe.function_of(short)),
+            in_strips: function.pullback(&universe.function_of(in_strips)),
         }
     }
 }
@@ -237,12 +262,13 @@ impl Fragment {
 #[derive(Clone, Debug)]
 pub struct ScriptedNest {
     /// In the order in which they stand in the code. Those of datacopies come last.
-    pieces: Vec<Fragment>,
+    fragments: Vec<Fragment>,
     datacopies: Vec<Datacopy>,
-    /// How many statement numbers are taken, and how many names of strips and jams.
-    numbers: usize,
-    names: usize,
-    /// Last, since it holds the isl context.
+    /// How many statement numbers are taken.
+    statement_count: usize,
+    /// How many names of strips and of unrolled loops are taken.
+    name_count: usize,
+    /// It is the last field because it holds the isl context, which must be dropped last.
     start: Plan,
 }
 
@@ -256,8 +282,8 @@ impl ScriptedNest {
         &self.start
     }
 
-    pub fn pieces(&self) -> &[Fragment] {
-        &self.pieces
+    pub fn fragments(&self) -> &[Fragment] {
+        &self.fragments
     }
 
     pub fn datacopies(&self) -> &[Datacopy] {
@@ -269,73 +295,82 @@ impl ScriptedNest {
     }
 
     fn new_name(&mut self) -> usize {
-        self.names += 1;
-        self.names - 1
+        self.name_count += 1;
+        self.name_count - 1
     }
 
-    /// The piece that stands for a statement at `level`: its store, or else one of its scalars that is so deep.
+    /// Checks a statement number and a level from the script. Returns the level, and the *anchor*:
+    /// the fragment that identifies the loop. That is the statement's store or, if the store is not
+    /// so deep, one of its scalars.
     fn anchor(&self, number: i64, level: i64) -> Result<(Fragment, usize)> {
-        let known = usize::try_from(number).ok().filter(|known| *known < self.numbers);
-        let known =
-            known.ok_or(Refusal::NoStatement { number, last: self.numbers.saturating_sub(1) })?;
-        let family = self
-            .pieces
+        let valid = usize::try_from(number).ok().filter(|valid| *valid < self.statement_count);
+        let valid = valid
+            .ok_or(Refusal::NoStatement { number, last: self.statement_count.saturating_sub(1) })?;
+        let numbered = self
+            .fragments
             .iter()
-            .filter(|piece| piece.number == Some(known))
-            .sorted_by_key(|piece| piece.role == Role::Scalar)
+            .filter(|fragment| fragment.number == Some(valid))
+            .sorted_by_key(|fragment| fragment.role == Role::Scalar)
             .collect_vec();
-        let depth =
-            family.iter().map(|piece| piece.depth()).max().ok_or(Refusal::NeverRuns(number))?;
-        let reaching = family.into_iter().find(|piece| (1..=piece.depth() as i64).contains(&level));
-        let piece = reaching.ok_or(Refusal::NoLevel { number, level, depth })?;
-        match piece.datacopy().map(|copy| self.datacopies[copy].depth) {
+        let depth = numbered
+            .iter()
+            .map(|fragment| fragment.depth())
+            .max()
+            .ok_or(Refusal::NeverRuns(number))?;
+        let reaching =
+            numbered.into_iter().find(|fragment| (1..=fragment.depth() as i64).contains(&level));
+        let fragment = reaching.ok_or(Refusal::NoLevel { number, level, depth })?;
+        match fragment.datacopy().map(|copy| self.datacopies[copy].depth) {
             Some(around) if level as usize <= around => Err(Refusal::NotOwnLoop(number, around)),
-            _ => Ok((piece.clone(), level as usize)),
+            _ => Ok((fragment.clone(), level as usize)),
         }
     }
 
-    /// The pieces in the loop at `level` around `anchor`.
+    /// The positions of the fragments in the loop at `level` around `anchor`.
     fn inside(&self, anchor: &Fragment, level: usize) -> Vec<usize> {
-        self.pieces.iter().positions(|piece| piece.shares(anchor, level)).collect()
+        self.fragments.iter().positions(|fragment| fragment.shares(anchor, level)).collect()
     }
 
     /// The listed statements, and those of their scalars that share their loops at `level`.
-    fn listed(&self, numbers: &[i64], level: i64) -> Result<Vec<usize>> {
+    fn listed_fragments(&self, numbers: &[i64], level: i64) -> Result<Vec<usize>> {
         let anchors =
             numbers.iter().map(|number| self.anchor(*number, level)).collect::<Result<Vec<_>>>()?;
-        let follows = |piece: &Fragment| {
+        let follows = |fragment: &Fragment| {
             anchors.iter().any(|(anchor, level)| {
-                piece.number == anchor.number && piece.shares(anchor, *level)
+                fragment.number == anchor.number && fragment.shares(anchor, *level)
             })
         };
-        Ok(self.pieces.iter().positions(follows).collect())
+        Ok(self.fragments.iter().positions(follows).collect())
     }
 
-    /// Breaks each loop at `level` into one for each rank that `rank` gives its pieces, lowest first.
+    /// Distributes each loop at `level` into one loop for each rank that `rank` gives the positions
+    /// of its fragments, the lowest rank first.
     fn separate(&mut self, level: usize, rank: impl Fn(usize) -> usize) {
         let keys = self
-            .pieces
+            .fragments
             .iter()
             .enumerate()
-            .map(|(at, piece)| piece.places.get(level - 1).map(|place| (*place, rank(at))))
+            .map(|(position, fragment)| {
+                fragment.places.get(level - 1).map(|place| (*place, rank(position)))
+            })
             .collect_vec();
         let distinct = keys.iter().flatten().sorted().dedup().collect_vec();
-        for (piece, key) in self.pieces.iter_mut().zip(&keys) {
+        for (fragment, key) in self.fragments.iter_mut().zip(&keys) {
             if let Some(key) = key {
-                piece.places[level - 1] = distinct.partition_point(|other| *other < key);
+                fragment.places[level - 1] = distinct.partition_point(|smaller| *smaller < key);
             }
         }
     }
 
-    /// Ends a step.
-    fn settle(&mut self) -> Result<()> {
-        self.pieces.sort_by(|first, second| first.places.cmp(&second.places));
+    /// Sorts the fragments into textual order again, and refuses a nest that has grown too large.
+    fn finish_step(&mut self) -> Result<()> {
+        self.fragments.sort_by(|first, second| first.places.cmp(&second.places));
         let most =
-            |measure: fn(&Fragment) -> i64| self.pieces.iter().map(measure).max().unwrap_or(0);
+            |measure: fn(&Fragment) -> i64| self.fragments.iter().map(measure).max().unwrap_or(0);
         let limits = [
-            (most(|piece| piece.depth() as i64), MAX_LEVELS as i64, "levels"),
-            (self.pieces.len() as i64, MAX_PIECES as i64, "statements"),
-            (most(|piece| piece.repeats), MAX_COPIES, "unrolled copies of a statement"),
+            (most(|fragment| fragment.depth() as i64), MAX_LEVELS as i64, "levels"),
+            (self.fragments.len() as i64, MAX_FRAGMENTS as i64, "statements"),
+            (most(|fragment| fragment.repeats), MAX_COPIES, "unrolled copies of a statement"),
         ];
         limits
             .into_iter()

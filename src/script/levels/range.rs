@@ -4,12 +4,13 @@ use super::{Fragment, ScriptedNest};
 use crate::isl::{self, Ctx, Dim, PwAff, Set};
 use itertools::Itertools;
 
-/// A bound of one loop is moved at most this far to cover a sibling. Beyond that, it would hold only
-/// because a parameter's type is finite.
+/// A bound of one loop may be moved this far so that it also covers a sibling loop. A bound that
+/// has to move further would hold only because a parameter's type is finite.
 const MAX_RELAXATION: i64 = 1 << 12;
 
-/// The indices of some outer levels, each with a value that the index of one more takes there.
+/// The values that one level's index takes, for each value of the outer indices.
 pub(super) struct Range {
+    /// Each point has the indices of the `outer` levels, and then the index in question.
     points: Set,
     context: Set,
     outer: usize,
@@ -24,16 +25,21 @@ impl ScriptedNest {
         outer: usize,
         level: usize,
     ) -> isl::Result<Range> {
-        let reaching =
-            members.iter().map(|at| &self.pieces[*at]).filter(|piece| piece.depth() >= level);
-        let points = |piece: &Fragment| {
-            piece
+        let reaching = members
+            .iter()
+            .map(|at| &self.fragments[*at])
+            .filter(|fragment| fragment.depth() >= level);
+        let points = |fragment: &Fragment| {
+            fragment
                 .instances
-                .map_by(piece.values(outer).chain([&piece.levels[level - 1].value.exact]))
+                .map_by(fragment.values(outer).chain([&fragment.levels[level - 1].value.exact]))
                 .range()
         };
-        let points =
-            reaching.map(points).reduce(|all, more| all.union(&more)).ok_or(isl::Error)?.coalesce();
+        let points = reaching
+            .map(points)
+            .reduce(|so_far, next| so_far.union(&next))
+            .ok_or(isl::Error)?
+            .coalesce();
         Ok(Range { points, context: self.scop().context.clone(), outer, ctx: self.ctx() })
     }
 }
@@ -47,11 +53,13 @@ impl Range {
         self.points.intersect_params(&self.context)
     }
 
-    /// The range of the negated index.
+    /// The range of the negated index, whose lower bounds give this range's upper bounds.
     fn mirrored(&self) -> Range {
         let space = self.points.space();
-        let mirror =
-            (0..self.outer).map(|at| space.variable(at)).chain([self.index().neg()]).collect_vec();
+        let mirror = (0..self.outer)
+            .map(|depth| space.variable(depth))
+            .chain([self.index().neg()])
+            .collect_vec();
         Range {
             points: self.points.map_by(&mirror).range(),
             context: self.context.clone(),
@@ -62,15 +70,15 @@ impl Range {
 
     /// For each convex piece, its lower bounds.
     fn bounds_by_piece(&self) -> isl::Result<Vec<Vec<PwAff>>> {
-        let mut all = vec![];
+        let mut by_piece = vec![];
         for piece in self.points.compute_divs().pieces()? {
             let mut bounds = piece.lower_bounds(&self.ctx)?;
             for rational in piece.to_set().remove_divs().pieces()? {
                 bounds.extend(rational.lower_bounds(&self.ctx)?);
             }
-            all.push(bounds);
+            by_piece.push(bounds);
         }
-        Ok(all)
+        Ok(by_piece)
     }
 
     /// The lower bounds that hold throughout, without those that another implies. The simplest come first.
@@ -93,12 +101,10 @@ impl Range {
         let mut kept: Vec<PwAff> = vec![];
         for (_, bound) in valid {
             let implies = |strong: &PwAff, weak: &PwAff| around.is_subset(&strong.ge(weak));
-            if !kept
-                .iter()
-                .map(|other| implies(other, &bound))
-                .process_results(|mut each| each.any(|implied| implied))?
-            {
-                kept.retain(|other| implies(&bound, other) != Ok(true));
+            let is_implied = (kept.iter().map(|earlier| implies(earlier, &bound)))
+                .process_results(|mut answers| answers.any(|implied| implied))?;
+            if !is_implied {
+                kept.retain(|earlier| implies(&bound, earlier) != Ok(true));
                 kept.push(bound);
             }
         }
@@ -130,6 +136,7 @@ impl Range {
         Ok(self.mirrored().first()?.neg())
     }
 
+    /// Whether the index takes the value `bound` wherever the loop runs at all.
     fn is_reached(&self, bound: &PwAff) -> isl::Result<bool> {
         let (points, around) =
             (self.known_points(), |set: &Set| set.project_out(Dim::Out, self.outer, 1));
@@ -156,7 +163,8 @@ impl Range {
     }
 }
 
-/// What a bound costs: 5 for each index in it, 2 for each parameter, and 15 for a division.
+/// A score by which the simplest bound is chosen: 5 for each index in it, 2 for each parameter, and
+/// 15 for a division.
 pub(super) fn cost(bound: &PwAff) -> isl::Result<usize> {
     let count = |dim: Dim| {
         (0..bound.dim(dim)?)

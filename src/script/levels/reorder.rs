@@ -1,4 +1,13 @@
 //! The steps that change indices, and those that join and separate loops.
+//!
+//! ```text
+//! source:                 for (i) for (j) s0(i, j);
+//! permute([2, 1]):        for (j) for (i) s0(i, j);
+//! skew([0], 2, [1, 1]):   for (i) for (k) s0(i, k - i);
+//!
+//! source:                 for (i) s0(i);  for (i) s1(i);
+//! fuse([0, 1], 1):        for (i) { s0(i); s1(i); }          `distribute` undoes this.
+//! ```
 
 use super::{Fragment, Level, Refusal, Result, Role, ScriptedNest};
 use crate::isl::PwAff;
@@ -24,31 +33,30 @@ impl ScriptedNest {
     pub fn permute_all(&mut self, order: &[i64]) -> Result<()> {
         let (moved, deepest) =
             (moved_levels(order)?, order.iter().max().map_or(0, |deepest| *deepest as usize));
-        let selected = |piece: &Fragment| piece.number.is_some() && piece.datacopy().is_none();
-        if !self.pieces.iter().any(|piece| selected(piece) && piece.depth() >= deepest) {
+        let selected =
+            |fragment: &Fragment| fragment.number.is_some() && fragment.datacopy().is_none();
+        if !self.fragments.iter().any(|fragment| selected(fragment) && fragment.depth() >= deepest)
+        {
             return Err(Refusal::TooShallow(deepest));
         }
         let Some((first, last)) = moved else { return Ok(()) };
         let deep = self
-            .pieces
+            .fragments
             .iter()
-            .filter(|piece| selected(piece) && piece.depth() >= last)
+            .filter(|fragment| selected(fragment) && fragment.depth() >= last)
             .collect_vec();
-        let members = self
-            .pieces
-            .iter()
-            .positions(|piece| deep.iter().any(|other| piece.shares(other, first)))
-            .collect_vec();
-        self.permute_pieces(&members, order, first, last)
+        let members = self.sharing_a_loop_with(&deep, first);
+        self.permute_fragments(&members, order, first, last)
     }
 
     /// Permutes the listed statements. They first leave the loops that they share with others.
     pub fn permute_listed(&mut self, numbers: &[i64], order: &[i64]) -> Result<()> {
         let moved = moved_levels(order)?;
-        let members = self.listed(numbers, moved.map_or(order[0], |(first, _)| first as i64))?;
+        let members =
+            self.listed_fragments(numbers, moved.map_or(order[0], |(first, _)| first as i64))?;
         let Some((first, last)) = moved else { return Ok(()) };
         self.regroup(first, &members, |_| 0);
-        self.permute_pieces(&members, order, first, last)
+        self.permute_fragments(&members, order, first, last)
     }
 
     /// Permutes all that is in the loop at `level` around a statement.
@@ -58,95 +66,110 @@ impl ScriptedNest {
             Some((moved, _)) if moved < level => Err(Refusal::OrderOutside { moved, level }),
             Some((first, last)) => {
                 let deep = self
-                    .pieces
+                    .fragments
                     .iter()
-                    .filter(|piece| piece.shares(&anchor, level) && piece.depth() >= last)
+                    .filter(|fragment| fragment.shares(&anchor, level) && fragment.depth() >= last)
                     .collect_vec();
-                let members = self
-                    .pieces
-                    .iter()
-                    .positions(|piece| deep.iter().any(|other| piece.shares(other, first)))
-                    .collect_vec();
-                self.permute_pieces(&members, order, first, last)
+                let members = self.sharing_a_loop_with(&deep, first);
+                self.permute_fragments(&members, order, first, last)
             }
             None => Ok(()),
         }
     }
 
-    fn permute_pieces(
+    /// The positions of the fragments that are in one loop at `level` with any of `anchors`.
+    fn sharing_a_loop_with(&self, anchors: &[&Fragment], level: usize) -> Vec<usize> {
+        let shares =
+            |fragment: &Fragment| anchors.iter().any(|anchor| fragment.shares(anchor, level));
+        self.fragments.iter().positions(shares).collect()
+    }
+
+    /// Permutes the levels from `first` to `last`, after sinking the members that lack some of them.
+    fn permute_fragments(
         &mut self,
         members: &[usize],
         order: &[i64],
         first: usize,
         last: usize,
     ) -> Result<()> {
-        if members.iter().all(|at| self.pieces[*at].depth() < last) {
+        if members.iter().all(|member| self.fragments[*member].depth() < last) {
             return Err(Refusal::TooShallow(last));
         }
         (first + 1..=last).try_for_each(|level| self.sink(members, first, level))?;
         let least = order.iter().min().map_or(1, |least| *least as usize);
-        for at in members {
-            let levels = &mut self.pieces[*at].levels;
+        for member in members {
+            let levels = &mut self.fragments[*member].levels;
             let permuted = order[first - least..=last - least]
                 .iter()
                 .map(|old| levels[*old as usize - 1].clone())
                 .collect_vec();
             levels.splice(first - 1..last, permuted);
         }
-        self.settle()
+        self.finish_step()
     }
 
-    /// Gives each of `members` that has no loop at `level` one of a single iteration: the first or
-    /// the last of the nearest loop, by their order. That loop shares at least `shared` levels with it.
+    /// Code sinking, which makes an imperfect nest perfect. Each of `members` that has no loop at
+    /// `level` gets one of a single iteration. That is the first iteration of the nearest loop if
+    /// the member stands before that loop, and otherwise the last. The nearest loop must share at
+    /// least `shared` levels with the member.
     fn sink(&mut self, members: &[usize], shared: usize, level: usize) -> Result<()> {
         let (deep, shallow): (Vec<usize>, Vec<usize>) =
-            members.iter().partition(|at| self.pieces[**at].depth() >= level);
-        for at in shallow {
-            let piece = &self.pieces[at];
-            let common = |other: &usize| {
-                (0..level).rfind(|depth| piece.shares(&self.pieces[*other], *depth)).unwrap_or(0)
+            members.iter().partition(|member| self.fragments[**member].depth() >= level);
+        for member in shallow {
+            let fragment = &self.fragments[member];
+            let shared_depth = |neighbour: &usize| {
+                (0..level)
+                    .rfind(|depth| fragment.shares(&self.fragments[*neighbour], *depth))
+                    .unwrap_or(0)
             };
             let nearest = deep
                 .iter()
-                .filter(|other| common(other) >= shared)
-                .min_by_key(|other| (std::cmp::Reverse(common(other)), other.abs_diff(at)));
+                .filter(|neighbour| shared_depth(neighbour) >= shared)
+                .min_by_key(|neighbour| {
+                    (std::cmp::Reverse(shared_depth(neighbour)), neighbour.abs_diff(member))
+                });
             let nearest = nearest.ok_or(Refusal::TooShallow(level))?;
             let (outer, neighbours) = (
-                common(nearest),
+                shared_depth(nearest),
                 deep.iter()
                     .copied()
-                    .filter(|other| self.pieces[*other].shares(&self.pieces[*nearest], level))
+                    .filter(|neighbour| {
+                        self.fragments[*neighbour].shares(&self.fragments[*nearest], level)
+                    })
                     .collect_vec(),
             );
             let range = self.range(&neighbours, outer, level)?;
-            let index = if at < *nearest {
+            let index = if member < *nearest {
                 range.first()?
             } else {
                 range.last()?.max(&range.first()?).coalesce()
             };
-            let value = piece.substitute(&index, outer);
-            self.pieces[at].levels.push(Level::plain(value));
-            self.pieces[at].places.push(0);
+            let value = fragment.substitute(&index, outer);
+            self.fragments[member].levels.push(Level::plain(value));
+            self.fragments[member].places.push(0);
         }
         Ok(())
     }
 
     /// The index at `level` becomes the sum of each level's index times its factor.
     pub fn skew(&mut self, numbers: &[i64], level: i64, factors: &[i64]) -> Result<()> {
-        let (ctx, deepest) =
-            (self.ctx(), factors.iter().rposition(|factor| *factor != 0).map_or(1, |at| at + 1));
-        self.listed(numbers, deepest as i64)?;
-        for at in self.listed(numbers, level)? {
-            let piece = &mut self.pieces[at];
-            let terms = piece.levels.iter().zip(factors).filter(|(_, factor)| **factor != 0);
-            let sum = terms.fold(piece.constant(&ctx, 0), |sum, (each, factor)| {
-                sum.with(&each.value, |sum, value| sum.add(&value.scale(&ctx.val(*factor))))
+        let (ctx, deepest) = (
+            self.ctx(),
+            factors.iter().rposition(|factor| *factor != 0).map_or(1, |depth| depth + 1),
+        );
+        self.listed_fragments(numbers, deepest as i64)?;
+        for member in self.listed_fragments(numbers, level)? {
+            let fragment = &mut self.fragments[member];
+            let terms = fragment.levels.iter().zip(factors).filter(|(_, factor)| **factor != 0);
+            let sum = terms.fold(fragment.constant(&ctx, 0), |sum, (term, factor)| {
+                sum.combine(&term.value, |sum, value| sum.add(&value.scale(&ctx.val(*factor))))
             });
-            piece.levels[level as usize - 1] = Level::plain(sum);
-            let indices =
-                piece.values(piece.depth()).chain(piece.jams.iter().map(|(_, copy)| &copy.exact));
-            if factors.get(level as usize - 1).is_none_or(|own| *own == 0)
-                && !piece.instances.map_by(indices).is_injective()?
+            fragment.levels[level as usize - 1] = Level::plain(sum);
+            let indices = fragment
+                .values(fragment.depth())
+                .chain(fragment.unrollings.iter().map(|(_, copy)| &copy.exact));
+            if factors.get(level as usize - 1).is_none_or(|factor| *factor == 0)
+                && !fragment.instances.map_by(indices).is_injective()?
             {
                 return Err(Refusal::Collapses(level as usize));
             }
@@ -156,9 +179,14 @@ impl ScriptedNest {
 
     pub fn shift(&mut self, numbers: &[i64], level: i64, amount: i64) -> Result<()> {
         let amount = self.ctx().val(amount);
-        for at in self.listed(numbers, level)? {
-            let own = &mut self.pieces[at].levels[level as usize - 1];
-            for value in own.steps.iter_mut().map(|steps| &mut steps.base).chain([&mut own.value]) {
+        for member in self.listed_fragments(numbers, level)? {
+            let shifted = &mut self.fragments[member].levels[level as usize - 1];
+            for value in shifted
+                .reduced
+                .iter_mut()
+                .map(|reduced| &mut reduced.base)
+                .chain([&mut shifted.value])
+            {
                 *value = value.map(|value| value.add_constant(&amount));
             }
         }
@@ -166,14 +194,15 @@ impl ScriptedNest {
     }
 
     pub fn reverse(&mut self, numbers: &[i64], level: i64) -> Result<()> {
-        for at in self.listed(numbers, level)? {
-            let own = &mut self.pieces[at].levels[level as usize - 1];
-            *own = Level::plain(own.value.map(PwAff::neg));
+        for member in self.listed_fragments(numbers, level)? {
+            let reversed = &mut self.fragments[member].levels[level as usize - 1];
+            *reversed = Level::plain(reversed.value.map(PwAff::neg));
         }
         Ok(())
     }
 
-    /// Joins the statements' loops at `level`. What lies between them goes after, unless they need it.
+    /// Joins the statements' loops at `level`. Code between those loops goes after the joined loop,
+    /// or before it if one of the joined statements depends on that code.
     pub fn fuse(&mut self, numbers: &[i64], level: i64) -> Result<()> {
         let anchors =
             numbers.iter().map(|number| self.anchor(*number, level)).collect::<Result<Vec<_>>>()?;
@@ -190,14 +219,15 @@ impl ScriptedNest {
             return Err(Refusal::NotOwnLoop(copying.number.unwrap_or(0) as i64, copying.depth()));
         }
         let joined = self
-            .pieces
+            .fragments
             .iter()
-            .positions(|piece| anchors.iter().any(|(anchor, _)| piece.shares(anchor, level)))
+            .positions(|fragment| anchors.iter().any(|(anchor, _)| fragment.shares(anchor, level)))
             .collect_vec();
-        let between =
-            (joined[0]..joined[joined.len() - 1]).filter(|at| !joined.contains(at)).collect_vec();
+        let between = (joined[0]..joined[joined.len() - 1])
+            .filter(|member| !joined.contains(member))
+            .collect_vec();
         let feeds = |from: &usize, to: &usize| {
-            let ends = (self.pieces[*from].statement, self.pieces[*to].statement);
+            let ends = (self.fragments[*from].statement, self.fragments[*to].statement);
             from < to
                 && self
                     .start
@@ -206,48 +236,51 @@ impl ScriptedNest {
                     .any(|dependence| (dependence.source, dependence.sink) == ends)
         };
         let needed = between.iter().cartesian_product(&joined).any(|(from, to)| feeds(from, to));
-        let place = self.pieces[if needed { joined[joined.len() - 1] } else { joined[0] }].places
-            [level - 1];
-        let inner = joined
+        let place = self.fragments[if needed { joined[joined.len() - 1] } else { joined[0] }]
+            .places[level - 1];
+        let old_order = joined
             .iter()
-            .map(|at| self.pieces[*at].places[level - 1..=level].to_vec())
+            .map(|member| self.fragments[*member].places[level - 1..=level].to_vec())
             .collect_vec();
-        for (at, own) in joined.iter().zip(&inner) {
-            self.pieces[*at].places[level - 1..=level]
-                .copy_from_slice(&[place, inner.partition_point(|other| other < own)]);
+        for (member, old_places) in joined.iter().zip(&old_order) {
+            self.fragments[*member].places[level - 1..=level].copy_from_slice(&[
+                place,
+                old_order.partition_point(|earlier| earlier < old_places),
+            ]);
         }
-        self.settle()
+        self.finish_step()
     }
 
     /// Gives each listed statement a loop of its own at `level`.
     pub fn distribute(&mut self, numbers: &[i64], level: i64) -> Result<()> {
-        let members = self.listed(numbers, level)?;
+        let members = self.listed_fragments(numbers, level)?;
         if !members.is_empty() {
-            self.regroup(level as usize, &members, |piece| piece.number.unwrap_or(0));
+            self.regroup(level as usize, &members, |fragment| fragment.number.unwrap_or(0));
         }
-        self.settle()
+        self.finish_step()
     }
 
     /// Cuts the loops at `level` that hold any of `members` wherever neighbouring statements differ in
     /// being members, or in their `kind`. Scalars stay with their stores.
     fn regroup(&mut self, level: usize, members: &[usize], kind: impl Fn(&Fragment) -> usize) {
-        let mut ranks = vec![0; self.pieces.len()];
-        for member in members {
-            let inside = self.inside(&self.pieces[*member], level);
-            let leader = |at: &usize| {
-                let family = inside
-                    .iter()
-                    .filter(|other| self.pieces[**other].number == self.pieces[*at].number);
-                *family.min_by_key(|other| self.pieces[**other].role == Role::Scalar).unwrap_or(at)
+        let mut ranks = vec![0; self.fragments.len()];
+        for anchor in members {
+            let inside = self.inside(&self.fragments[*anchor], level);
+            let leader = |member: &usize| {
+                let same_number = inside.iter().filter(|relative| {
+                    self.fragments[**relative].number == self.fragments[*member].number
+                });
+                *same_number
+                    .min_by_key(|relative| self.fragments[**relative].role == Role::Scalar)
+                    .unwrap_or(member)
             };
-            let runs = inside
-                .iter()
-                .sorted_by_key(|at| leader(at))
-                .chunk_by(|at| members.contains(at).then(|| kind(&self.pieces[**at])));
+            let runs = inside.iter().sorted_by_key(|member| leader(member)).chunk_by(|member| {
+                members.contains(member).then(|| kind(&self.fragments[**member]))
+            });
             for (rank, (_, run)) in runs.into_iter().enumerate() {
-                run.for_each(|at| ranks[*at] = rank);
+                run.for_each(|member| ranks[*member] = rank);
             }
         }
-        self.separate(level, |at| ranks[at]);
+        self.separate(level, |member| ranks[member]);
     }
 }

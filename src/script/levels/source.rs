@@ -1,6 +1,6 @@
 //! The nest as the source has it, and the numbers of its statements.
 
-use super::{Both, Fragment, Level, Role, ScriptedNest, Steps};
+use super::{Fragment, Level, ReducedIndex, Role, ScriptedNest, TwoForms};
 use crate::isl::{self, Dim, PwAff};
 use crate::scop::{Base, LoopId, Scop, Statement, StatementId};
 use crate::transform::Plan;
@@ -10,10 +10,10 @@ use std::collections::VecDeque;
 impl ScriptedNest {
     /// `plan` is in source order. Only the stores in and between the outermost loops `nests` get numbers.
     pub fn new(plan: Plan, nests: &[LoopId]) -> isl::Result<ScriptedNest> {
-        let (scop, mut pieces) = (plan.scop(), Vec::<Fragment>::new());
+        let (scop, mut fragments) = (plan.scop(), Vec::<Fragment>::new());
         for id in scop.statement_ids() {
             let statement = &scop[id];
-            let mut places = pieces.last().map_or(vec![], |last| {
+            let mut places = fragments.last().map_or(vec![], |last| {
                 let shared = scop[last.statement].shared_depth(statement);
                 [&last.places[..shared], &[last.places[shared] + 1]].concat()
             });
@@ -22,20 +22,35 @@ impl ScriptedNest {
                 .map(|depth| source_level(scop, statement, depth))
                 .collect::<isl::Result<_>>()?;
             let role = if is_store(scop, statement) { Role::Store } else { Role::Scalar };
-            pieces.push(Fragment::new(id, role, statement.domain.clone(), indices, levels, places));
+            fragments.push(Fragment::new(
+                id,
+                role,
+                statement.domain.clone(),
+                indices,
+                levels,
+                places,
+            ));
         }
-        let mut nest =
-            ScriptedNest { pieces, datacopies: vec![], numbers: 0, names: 0, start: plan };
+        let mut nest = ScriptedNest {
+            fragments,
+            datacopies: vec![],
+            statement_count: 0,
+            name_count: 0,
+            start: plan,
+        };
         nest.number(nests);
         Ok(nest)
     }
 
+    /// Numbers the stores in source order. A scalar gets the number of the first store that its
+    /// value reaches or, failing that, of the store that shares most loops with it.
     fn number(&mut self, nests: &[LoopId]) {
         let (scop, source) = (self.start.scop(), self.start.source());
         let in_nests = |statement: &Statement| {
             statement.loops.first().is_some_and(|outermost| nests.contains(outermost))
         };
-        // The source also has the statements that `known` rules out, and those keep their numbers.
+        // `source` also has the statements that `known` rules out. They count too, so that a
+        // condition does not change the numbers of the others.
         let span = source.statements.iter().positions(in_nests).minmax().into_option();
         let selected = span.map_or(&[][..], |(first, last)| &source.statements[first..=last]);
         let mut stores =
@@ -45,28 +60,31 @@ impl ScriptedNest {
             stores.extend(selected.last());
         }
         let number = |id: StatementId| stores.iter().position(|store| store.name == scop[id].name);
-        for piece in &mut self.pieces {
-            let id = piece.statement;
-            let is_scalar = piece.role == Role::Scalar && number(id).is_none();
+        for fragment in &mut self.fragments {
+            let id = fragment.statement;
+            let is_scalar = fragment.role == Role::Scalar && number(id).is_none();
             let nearest = || {
                 let near = scop
                     .statement_ids()
-                    .filter(|other| number(*other).is_some() && in_nests(&scop[id]));
-                near.min_by_key(|other| {
+                    .filter(|store| number(*store).is_some() && in_nests(&scop[id]));
+                near.min_by_key(|store| {
                     (
-                        std::cmp::Reverse(scop[*other].shared_depth(&scop[id])),
-                        other.0.abs_diff(id.0),
+                        std::cmp::Reverse(scop[*store].shared_depth(&scop[id])),
+                        store.0.abs_diff(id.0),
                     )
                 })
                 .and_then(number)
             };
-            piece.number =
-                if is_scalar { first_fed(scop, id, number).or_else(nearest) } else { number(id) };
-            if piece.role == Role::Scalar && !is_scalar {
-                piece.role = Role::Store;
+            fragment.number = if is_scalar {
+                first_store_reached(scop, id, number).or_else(nearest)
+            } else {
+                number(id)
+            };
+            if fragment.role == Role::Scalar && !is_scalar {
+                fragment.role = Role::Store;
             }
         }
-        self.numbers = stores.len();
+        self.statement_count = stores.len();
     }
 }
 
@@ -75,7 +93,7 @@ fn is_store(scop: &Scop, statement: &Statement) -> bool {
 }
 
 /// The number of the nearest store that a scalar's value reaches.
-fn first_fed(
+fn first_store_reached(
     scop: &Scop,
     from: StatementId,
     number: impl Fn(StatementId) -> Option<usize>,
@@ -102,31 +120,41 @@ fn first_fed(
     None
 }
 
-/// The index of a statement's loop as the source has it, and as a level, which always counts upwards.
+/// The variable of a statement's loop as the source has it, and the level for that loop. A level
+/// always counts upwards, so for `for (i = n; i > 0; i--)` its value is `-i`. Where the variable is
+/// unknown or not monotonic, both are the loop's counter.
 fn source_level(scop: &Scop, statement: &Statement, depth: usize) -> isl::Result<(PwAff, Level)> {
     let (ctx, counter) = (&scop.ctx, statement.counter(depth));
-    let counting = (counter.clone(), Level::plain(Both::same(counter.clone())));
+    let counting = (counter.clone(), Level::plain(TwoForms::same(counter.clone())));
     let Some(source) = &scop[statement.loops[depth]].index else { return Ok(counting) };
-    let own = source
+    let variable = source
         .value
         .add_dims(Dim::In, statement.depth() - source.value.dim(Dim::In)?)
         .set_tuple_id(Dim::In, &ctx.id(&statement.name));
     let domain = statement.domain.intersect_params(&scop.context);
-    let index = own
-        .linear_on(&domain)?
-        .map_or(own.gist_params(&scop.context), |linear| linear.to_pw_aff(ctx, &domain.space()));
-    // The direction is the loop's own, whatever few iterations this statement runs in.
+    let index =
+        variable.linear_on(&domain)?.map_or(variable.gist_params(&scop.context), |linear| {
+            linear.to_pw_aff(ctx, &domain.space())
+        });
+    // The direction is taken from all iterations of the loop, since this statement may run in too
+    // few of them to show it.
     let step = index.linear()?.map(|linear| linear.dims[depth]);
-    let in_loop = scop.statements.iter().filter(|other| other.shared_depth(statement) > depth);
-    let iterations = in_loop.map(|other| {
-        other.domain.project_out(Dim::Out, depth + 1, other.depth() - depth - 1).reset_tuple_id()
+    let in_loop =
+        scop.statements.iter().filter(|neighbour| neighbour.shared_depth(statement) > depth);
+    let iterations = in_loop.map(|neighbour| {
+        neighbour
+            .domain
+            .project_out(Dim::Out, depth + 1, neighbour.depth() - depth - 1)
+            .reset_tuple_id()
     });
     let iterations = iterations
-        .reduce(|all, more| all.union(&more))
+        .reduce(|so_far, next| so_far.union(&next))
         .ok_or(isl::Error)?
         .intersect_params(&scop.context);
     let later = (0..depth)
-        .fold(iterations.to(&iterations), |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at))
+        .fold(iterations.to(&iterations), |pairs, outer| {
+            pairs.equate(Dim::In, outer, Dim::Out, outer)
+        })
         .order_lt(Dim::In, depth, Dim::Out, depth);
     let rises = later.is_subset(&source.value.lt_map(&source.value))?
         && (!later.is_empty()? || step.is_none_or(|step| step > 0));
@@ -136,11 +164,11 @@ fn source_level(scop: &Scop, statement: &Statement, depth: usize) -> isl::Result
         return Ok(counting);
     }
     let value = if rises { index.clone() } else { index.neg() };
-    let steps = step.map(i64::abs).filter(|step| *step > 1).map(|step| Steps {
-        base: Both::same(value.sub(&counter.scale(&ctx.val(step)))),
+    let reduced = step.map(i64::abs).filter(|step| *step > 1).map(|step| ReducedIndex {
+        base: TwoForms::same(value.sub(&counter.scale(&ctx.val(step)))),
         step,
-        index: Both::same(counter),
+        index: TwoForms::same(counter),
         strip: None,
     });
-    Ok((index, Level { value: Both::same(value), steps }))
+    Ok((index, Level { value: TwoForms::same(value), reduced }))
 }

@@ -1,7 +1,15 @@
 //! Tiling: which loops are cut into strips, and where the first strip starts.
+//!
+//! ```text
+//!                            tile(0, 2, 32)
+//! for (i = 0; i < n; i++)    for (jj = 0; jj < m; jj += 32)        <- the controlling loop
+//!   for (j = 0; j < m; j++)    for (i = 0; i < n; i++)
+//!     s0(i, j);                  for (j = jj; j < min(m, jj + 32); j++)
+//!                                  s0(i, j);
+//! ```
 
 use super::range::{Range, cost};
-use super::{Both, Fragment, Level, Refusal, Result, ScriptedNest, Steps};
+use super::{Fragment, Level, ReducedIndex, Refusal, Result, ScriptedNest, TwoForms};
 use crate::isl::{Ctx, PwAff};
 use crate::transform::Strip;
 use itertools::Itertools;
@@ -15,13 +23,16 @@ pub enum Method {
     Counted,
 }
 
+/// The arguments of `tile`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tiling {
     pub statement: i64,
     pub level: i64,
     pub size: i64,
+    /// The level that the controlling loop gets.
     pub outer_level: i64,
     pub method: Method,
+    /// The first tile starts at the lower bound less `offset`, rounded down to a `multiple`.
     pub offset: i64,
     pub multiple: i64,
 }
@@ -40,7 +51,8 @@ impl Tiling {
         }
     }
 
-    /// Where the first tile starts.
+    /// Where the first tile starts. Of several lower bounds, a counted loop takes the one that
+    /// gives the simplest trip count, and a strided loop takes the simplest.
     fn origin(&self, ctx: &Ctx, range: &Range) -> Result<PwAff> {
         let lows = range.lower_bounds()?;
         let highs = if self.method == Method::Counted { range.upper_bounds()? } else { vec![] };
@@ -63,24 +75,25 @@ impl Tiling {
         &self,
         ctx: &Ctx,
         strip: &Strip,
-        origin: Both<PwAff>,
-        index: Both<PwAff>,
+        origin: TwoForms<PwAff>,
+        index: TwoForms<PwAff>,
     ) -> Level {
         let (base, step) = match self.method {
             Method::Strided => (origin, self.size),
             Method::Counted => (origin.map(|origin| origin.scale(&ctx.val(0))), 1),
         };
         if self.size == 1 {
-            return Level::plain(base.with(&index, PwAff::add));
+            return Level::plain(base.combine(&index, PwAff::add));
         }
         let exact = base.exact.add(&strip.number(ctx, &index.exact).scale(&ctx.val(step)));
-        let start = index.short.sub(&strip.offset(ctx, &index.short));
+        let start = index.in_strips.sub(&strip.offset(ctx, &index.in_strips));
         // The checker also tries strips that start between multiples, so this must stay an integer.
-        let short =
-            base.short.add(&start.scale(&ctx.val(step)).scale_down(&ctx.val(self.size)).floor());
+        let in_strips = base
+            .in_strips
+            .add(&start.scale(&ctx.val(step)).scale_down(&ctx.val(self.size)).floor());
         Level {
-            value: Both { exact, short },
-            steps: Some(Steps { base, step, index, strip: Some(strip.clone()) }),
+            value: TwoForms { exact, in_strips },
+            reduced: Some(ReducedIndex { base, step, index, strip: Some(strip.clone()) }),
         }
     }
 }
@@ -93,25 +106,28 @@ impl ScriptedNest {
         let (ctx, outer) = (self.ctx(), tiling.outer_level as usize - 1);
         let members = self.inside(&anchor, outer + 1);
         let levels = match tiling.size {
-            0 => {
-                members.iter().map(|at| Level::plain(self.pieces[*at].constant(&ctx, 0))).collect()
-            }
+            0 => members
+                .iter()
+                .map(|member| Level::plain(self.fragments[*member].constant(&ctx, 0)))
+                .collect(),
             _ => self.controlling_loops(tiling, &anchor, &members, level)?,
         };
-        for (at, level) in members.into_iter().zip(levels) {
-            let piece = &mut self.pieces[at];
-            piece.levels.insert(outer, level);
-            piece.places.insert(outer + 1, 0);
-            piece
-                .copies
+        for (member, level) in members.into_iter().zip(levels) {
+            let fragment = &mut self.fragments[member];
+            fragment.levels.insert(outer, level);
+            fragment.places.insert(outer + 1, 0);
+            fragment
+                .datacopies
                 .iter_mut()
                 .filter(|(depth, _)| *depth > outer)
                 .for_each(|(depth, _)| *depth += 1);
         }
         self.deepen_datacopies(&anchor, outer);
-        self.settle()
+        self.finish_step()
     }
 
+    /// The controlling loop for each of `members`. One that lacks the tiled loop runs in the first
+    /// tile if it stands before `anchor`, and otherwise in the last.
     fn controlling_loops(
         &mut self,
         tiling: &Tiling,
@@ -123,15 +139,15 @@ impl ScriptedNest {
         let strip = Strip { variable: format!("t{}", self.new_name()), size: tiling.size };
         let range = self.range(members, outer, level)?;
         let origin = tiling.origin(&ctx, &range)?;
-        let controlling = |at: &usize| {
-            let piece = &self.pieces[*at];
-            let start = piece.substitute(&origin, outer);
-            let index = match piece.levels.get(level - 1) {
-                Some(tiled) => tiled.value.with(&start, |value, start| value.sub(start)),
-                None if piece.places < anchor.places => piece.constant(&ctx, 0),
+        let controlling = |member: &usize| {
+            let fragment = &self.fragments[*member];
+            let start = fragment.substitute(&origin, outer);
+            let index = match fragment.levels.get(level - 1) {
+                Some(tiled) => tiled.value.combine(&start, |value, start| value.sub(start)),
+                None if fragment.places < anchor.places => fragment.constant(&ctx, 0),
                 // Even an empty loop has a first tile, and nothing may run before that.
                 None => {
-                    piece.substitute(&range.last()?.max(&origin).sub(&origin).coalesce(), outer)
+                    fragment.substitute(&range.last()?.max(&origin).sub(&origin).coalesce(), outer)
                 }
             };
             Ok(tiling.controlling(&ctx, &strip, start, index))

@@ -1,52 +1,55 @@
-//! From pieces back to a plan's tree.
+//! Builds a plan's tree from the flat list of fragments.
+//!
+//! Neighbouring fragments that share a loop become one `Loop` node, from the outermost level in.
 
-use super::{Both, Fragment, Role, ScriptedNest, Side, Steps};
+use super::{Fragment, ReducedIndex, Role, ScriptedNest, Side, TwoForms};
 use crate::isl::{self, PwAff, Set};
 use crate::transform::{Cache, Indices, Instances, Node, Numbering, Part, Plan};
 use itertools::Itertools;
 use std::rc::Rc;
 
-/// What holds some neighbouring pieces together.
+/// What a group of neighbouring fragments forms at some depth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum Construct {
     Datacopy(usize),
     Loop,
     Unrolled,
     Statement,
 }
 
-/// Groups pieces that share their first `depth` loops, and are inside the first `copied` datacopies already.
-pub fn runs<'a, 'p>(
-    pieces: &'a [&'p Fragment],
+/// Splits fragments that share their first `depth` loops into the constructs that follow each other
+/// there. Datacopies numbered below `first_copy` are already around them, and are passed over.
+pub fn group_by_construct<'a, 'p>(
+    fragments: &'a [&'p Fragment],
     depth: usize,
-    copied: usize,
-) -> Vec<(&'a [&'p Fragment], Shape)> {
-    let shape = |piece: &Fragment| {
-        let marks = pieces
+    first_copy: usize,
+) -> Vec<(&'a [&'p Fragment], Construct)> {
+    let construct = |fragment: &Fragment| {
+        let marks = fragments
             .iter()
-            .filter(|other| other.shares(piece, depth + 1))
-            .flat_map(|other| &other.copies);
-        match marks.filter(|(around, copy)| *around == depth && *copy >= copied).min() {
-            Some((_, copy)) => Shape::Datacopy(*copy),
-            None if piece.depth() > depth => Shape::Loop,
-            None if piece.jam(depth).is_some() => Shape::Unrolled,
-            None => Shape::Statement,
+            .filter(|other| other.shares(fragment, depth + 1))
+            .flat_map(|other| &other.datacopies);
+        match marks.filter(|(around, copy)| *around == depth && *copy >= first_copy).min() {
+            Some((_, copy)) => Construct::Datacopy(*copy),
+            None if fragment.depth() > depth => Construct::Loop,
+            None if fragment.unrolling(depth).is_some() => Construct::Unrolled,
+            None => Construct::Statement,
         }
     };
-    let together = |first: &&Fragment, second: &&Fragment| match shape(first) {
-        copy @ Shape::Datacopy(_) => copy == shape(second),
-        Shape::Loop => first.shares(second, depth + 1),
-        Shape::Unrolled => first.jam(depth) == second.jam(depth),
-        Shape::Statement => false,
+    let together = |first: &&Fragment, second: &&Fragment| match construct(first) {
+        copy @ Construct::Datacopy(_) => copy == construct(second),
+        Construct::Loop => first.shares(second, depth + 1),
+        Construct::Unrolled => first.unrolling(depth) == second.unrolling(depth),
+        Construct::Statement => false,
     };
-    pieces.chunk_by(together).map(|run| (run, shape(run[0]))).collect()
+    fragments.chunk_by(together).map(|group| (group, construct(group[0]))).collect()
 }
 
 impl ScriptedNest {
     pub fn plan(&self) -> isl::Result<Plan> {
         let mut plan = self.start.clone();
         plan.root = self.body(
-            &self.pieces.iter().filter(|piece| piece.datacopy().is_none()).collect_vec(),
+            &self.fragments.iter().filter(|fragment| fragment.datacopy().is_none()).collect_vec(),
             0,
             &[],
             0,
@@ -54,24 +57,28 @@ impl ScriptedNest {
         Ok(plan)
     }
 
-    /// `pieces` share their first `depth` loops, among which are the `strips`. See [`runs`] for `copied`.
+    /// The tree for `fragments`, which share their first `depth` loops. `strips` are the variables
+    /// of those that run over strips. See [`group_by_construct`] for `first_copy`.
     fn body(
         &self,
-        pieces: &[&Fragment],
+        fragments: &[&Fragment],
         depth: usize,
         strips: &[String],
-        copied: usize,
+        first_copy: usize,
     ) -> isl::Result<Node> {
-        let (mut filters, mut parts) = (self.filters(pieces, strips)?.into_iter(), vec![]);
-        for (run, kind) in runs(pieces, depth, copied) {
+        let (mut filters, mut parts) = (self.filters(fragments, strips)?.into_iter(), vec![]);
+        for (group, kind) in group_by_construct(fragments, depth, first_copy) {
             let mut instances = Instances::new();
-            for (piece, filter) in run.iter().zip(filters.by_ref()) {
-                let has_all =
-                    pieces.iter().filter(|other| other.statement == piece.statement).count()
-                        == run.iter().filter(|other| other.statement == piece.statement).count();
-                let earlier = instances.remove(&piece.statement).unwrap_or(filter.space().empty());
+            for (fragment, filter) in group.iter().zip(filters.by_ref()) {
+                let has_all = fragments
+                    .iter()
+                    .filter(|other| other.statement == fragment.statement)
+                    .count()
+                    == group.iter().filter(|other| other.statement == fragment.statement).count();
+                let earlier =
+                    instances.remove(&fragment.statement).unwrap_or(filter.space().empty());
                 instances.insert(
-                    piece.statement,
+                    fragment.statement,
                     if has_all {
                         filter.space().universe()
                     } else {
@@ -80,149 +87,174 @@ impl ScriptedNest {
                 );
             }
             let body = match kind {
-                Shape::Datacopy(copy) => {
-                    self.cached(copy, self.body(run, depth, strips, copy + 1)?)?
+                Construct::Datacopy(copy) => {
+                    self.cached(copy, self.body(group, depth, strips, copy + 1)?)?
                 }
-                Shape::Loop => self.one_loop(run, depth, strips)?,
-                Shape::Unrolled => self.unrolled(run, depth, strips)?,
-                Shape::Statement => Node::Statement(run[0].statement),
+                Construct::Loop => self.one_loop(group, depth, strips)?,
+                Construct::Unrolled => self.unrolled(group, depth, strips)?,
+                Construct::Statement => Node::Statement(group[0].statement),
             };
             parts.push(Part { instances, body });
         }
         Ok(Node::sequence(parts))
     }
 
-    fn unrolled(&self, pieces: &[&Fragment], depth: usize, strips: &[String]) -> isl::Result<Node> {
-        let index = self.indices(pieces, strips, |piece| &piece.jams[depth - piece.depth()].1)?;
-        let mut node = self.body(pieces, depth + 1, strips, 0)?.inside(index, None);
-        if let Node::Loop(each) = &mut node {
-            each.unrolled = true;
+    fn unrolled(
+        &self,
+        fragments: &[&Fragment],
+        depth: usize,
+        strips: &[String],
+    ) -> isl::Result<Node> {
+        let index = self.indices(fragments, strips, |fragment| {
+            &fragment.unrollings[depth - fragment.depth()].1
+        })?;
+        let mut node = self.body(fragments, depth + 1, strips, 0)?.inside(index, None);
+        if let Node::Loop(over_copies) = &mut node {
+            over_copies.unrolled = true;
         }
         Ok(node)
     }
 
     fn cached(&self, copy: usize, body: Node) -> isl::Result<Node> {
-        let own = &self.datacopies[copy];
+        let datacopy = &self.datacopies[copy];
         let order = |role: Role| {
             self.body(
-                &self.pieces.iter().filter(|piece| piece.role == role).collect_vec(),
-                own.depth,
+                &self.fragments.iter().filter(|fragment| fragment.role == role).collect_vec(),
+                datacopy.depth,
                 &[],
                 0,
             )
         };
         let (fill, drain) = (order(Role::Fill(copy))?, order(Role::Drain(copy))?);
         Ok(Node::Cache(Box::new(Cache {
-            array: own.array,
-            layout: own.layout.clone(),
+            array: datacopy.array,
+            layout: datacopy.layout.clone(),
             fill,
             drain,
             body,
         })))
     }
 
-    fn one_loop(&self, pieces: &[&Fragment], depth: usize, strips: &[String]) -> isl::Result<Node> {
-        let Some(Steps { step, strip, .. }) = self.shared_steps(pieces, depth)? else {
-            return Ok(self
-                .body(pieces, depth + 1, strips, 0)?
-                .inside(self.indices(pieces, strips, |piece| &piece.levels[depth].value)?, None));
+    fn one_loop(
+        &self,
+        fragments: &[&Fragment],
+        depth: usize,
+        strips: &[String],
+    ) -> isl::Result<Node> {
+        let Some(ReducedIndex { step, strip, .. }) = self.shared_reduced_index(fragments, depth)?
+        else {
+            return Ok(self.body(fragments, depth + 1, strips, 0)?.inside(
+                self.indices(fragments, strips, |fragment| &fragment.levels[depth].value)?,
+                None,
+            ));
         };
-        let of_steps = |part: fn(&Steps) -> &Both<PwAff>| {
-            self.indices(pieces, strips, |piece| {
-                piece.levels[depth].steps.as_ref().map_or(&piece.levels[depth].value, part)
+        let indices_of = |part: fn(&ReducedIndex) -> &TwoForms<PwAff>| {
+            self.indices(fragments, strips, |fragment| {
+                fragment.levels[depth].reduced.as_ref().map_or(&fragment.levels[depth].value, part)
             })
         };
         let inner =
             strips.iter().chain(strip.as_ref().map(|strip| &strip.variable)).cloned().collect_vec();
         let mut node = self
-            .body(pieces, depth + 1, &inner, 0)?
-            .inside(of_steps(|steps| &steps.index)?, strip.clone());
-        if let (Node::Loop(each), Some(_)) = (&mut node, strip) {
-            each.numbering = Some(Numbering { base: of_steps(|steps| &steps.base)?, step: *step });
+            .body(fragments, depth + 1, &inner, 0)?
+            .inside(indices_of(|reduced| &reduced.index)?, strip.clone());
+        if let (Node::Loop(over_strips), Some(_)) = (&mut node, strip) {
+            over_strips.numbering =
+                Some(Numbering { base: indices_of(|reduced| &reduced.base)?, step: *step });
         }
         Ok(node)
     }
 
-    /// If the pieces' simpler indices give the loop's order: the steps of one, whose size and strip all share.
-    fn shared_steps<'p>(
+    /// The reduced index of the first fragment, if the reduced indices give the loop's order. For
+    /// that, all fragments need the same step and strip, and one base for each iteration of the
+    /// outer loops.
+    fn shared_reduced_index<'p>(
         &self,
-        pieces: &[&'p Fragment],
+        fragments: &[&'p Fragment],
         depth: usize,
-    ) -> isl::Result<Option<&'p Steps>> {
-        let Some(all) = pieces
+    ) -> isl::Result<Option<&'p ReducedIndex>> {
+        let Some(reduced_indices) = fragments
             .iter()
-            .map(|piece| piece.levels[depth].steps.as_ref())
+            .map(|fragment| fragment.levels[depth].reduced.as_ref())
             .collect::<Option<Vec<_>>>()
         else {
             return Ok(None);
         };
-        if !all.iter().map(|steps| (steps.step, &steps.strip)).all_equal() {
+        if !reduced_indices.iter().map(|reduced| (reduced.step, &reduced.strip)).all_equal() {
             return Ok(None);
         }
-        let bases = pieces.iter().zip(&all).map(|(piece, steps)| {
-            piece
+        let bases = fragments.iter().zip(&reduced_indices).map(|(fragment, reduced)| {
+            fragment
                 .instances
-                .map_by(piece.values(depth))
+                .map_by(fragment.values(depth))
                 .reverse()
-                .apply_range(&steps.base.exact.to_map())
+                .apply_range(&reduced.base.exact.to_map())
         });
-        let bases = bases.reduce(|all, more| all.union(&more)).ok_or(isl::Error)?;
-        Ok(bases.is_single_valued()?.then_some(all[0]))
+        let bases = bases.reduce(|so_far, next| so_far.union(&next)).ok_or(isl::Error)?;
+        Ok(bases.is_single_valued()?.then_some(reduced_indices[0]))
     }
 
-    /// One index for each statement, piecewise where its pieces differ.
+    /// One index for each statement, piecewise where its fragments differ.
     fn indices<'p>(
         &self,
-        pieces: &[&'p Fragment],
+        fragments: &[&'p Fragment],
         strips: &[String],
-        index: impl Fn(&'p Fragment) -> &'p Both<PwAff>,
+        index: impl Fn(&'p Fragment) -> &'p TwoForms<PwAff>,
     ) -> isl::Result<Indices> {
-        let own = pieces.iter().map(|piece| {
-            Ok(self.form(index(piece), &index(piece).short.to_map().wrap(), strips)?.clone())
-        });
-        let own = own.collect::<isl::Result<Vec<PwAff>>>()?;
-        let (filters, mut indices) = (self.filters(pieces, strips)?, Indices::new());
-        for (id, all) in (0..pieces.len()).into_group_map_by(|at| pieces[*at].statement) {
-            let alike = all.iter().all(|at| own[*at].plain_is_equal(&own[all[0]]) == Ok(true));
-            let parts = all.iter().map(|at| own[*at].intersect_domain(&filters[*at]));
-            indices.extend(
-                if alike {
-                    Some(own[all[0]].clone())
-                } else {
-                    parts.reduce(|all, more| all.union_add(&more))
-                }
-                .map(|index| (id, index)),
-            );
+        let mut by_fragment: Vec<PwAff> = vec![];
+        for fragment in fragments {
+            let forms = index(fragment);
+            by_fragment
+                .push(self.form_in_scope(forms, &forms.in_strips.to_map().wrap(), strips)?.clone());
+        }
+        let (filters, mut indices) = (self.filters(fragments, strips)?, Indices::new());
+        let by_statement =
+            (0..fragments.len()).into_group_map_by(|position| fragments[*position].statement);
+        for (id, positions) in by_statement {
+            let first = &by_fragment[positions[0]];
+            let is_like_first =
+                |position: &usize| by_fragment[*position].plain_is_equal(first) == Ok(true);
+            let joined = if positions.iter().all(is_like_first) {
+                Some(first.clone())
+            } else {
+                positions
+                    .iter()
+                    .map(|position| by_fragment[*position].intersect_domain(&filters[*position]))
+                    .reduce(|so_far, next| so_far.union_add(&next))
+            };
+            indices.extend(joined.map(|index| (id, index)));
         }
         Ok(indices)
     }
 
-    /// For each piece, what tells it from the other pieces of its statement. Together they cover everything.
-    fn filters(&self, pieces: &[&Fragment], strips: &[String]) -> isl::Result<Vec<Set>> {
+    /// For each fragment, a condition that tells its instances from those of its statement's other
+    /// fragments. The last fragment gets all that is left, so together the conditions cover
+    /// everything.
+    fn filters(&self, fragments: &[&Fragment], strips: &[String]) -> isl::Result<Vec<Set>> {
         let mut filters: Vec<Set> = vec![];
-        for (at, piece) in pieces.iter().enumerate() {
-            let universe = piece.instances.space().universe();
-            let kin = (0..pieces.len())
-                .filter(|other| pieces[*other].statement == piece.statement)
+        for (position, fragment) in fragments.iter().enumerate() {
+            let universe = fragment.instances.space().universe();
+            let siblings = (0..fragments.len())
+                .filter(|sibling| fragments[*sibling].statement == fragment.statement)
                 .collect_vec();
-            let has = |other: &usize, side: &Side| {
-                pieces[*other]
+            let is_on_side = |sibling: &usize, side: &Side| {
+                fragments[*sibling]
                     .sides
                     .iter()
-                    .any(|own| Rc::ptr_eq(&own.cut, &side.cut) && own.inside == side.inside)
+                    .any(|taken| Rc::ptr_eq(&taken.cut, &side.cut) && taken.inside == side.inside)
             };
             let narrow = |filter: Set, side: &Side| {
-                let cut = self.form(&side.cut, &side.cut.short, strips)?;
+                let cut = self.form_in_scope(&side.cut, &side.cut.in_strips, strips)?;
                 Ok(if side.inside { filter.intersect(cut) } else { filter.subtract(cut) })
             };
-            let filter = match kin.split_last() {
-                Some((last, earlier)) if *last == at => {
-                    earlier.iter().fold(universe, |rest, other| rest.subtract(&filters[*other]))
+            let filter = match siblings.split_last() {
+                Some((last, earlier)) if *last == position => {
+                    earlier.iter().fold(universe, |rest, sibling| rest.subtract(&filters[*sibling]))
                 }
-                _ => piece
+                _ => fragment
                     .sides
                     .iter()
-                    .filter(|side| !kin.iter().all(|other| has(other, side)))
+                    .filter(|side| !siblings.iter().all(|sibling| is_on_side(sibling, side)))
                     .try_fold(universe, narrow)?,
             };
             filters.push(filter.coalesce());
@@ -230,12 +262,22 @@ impl ScriptedNest {
         Ok(filters)
     }
 
-    /// The short form, unless it names a strip that is not around. `named` has the same parameters.
-    fn form<'b, T>(&self, both: &'b Both<T>, named: &Set, strips: &[String]) -> isl::Result<&'b T> {
+    /// The form `in_strips`, unless it names a strip that is not among `strips`. `named` is any set
+    /// with the same parameters as that form.
+    fn form_in_scope<'b, T>(
+        &self,
+        forms: &'b TwoForms<T>,
+        named: &Set,
+        strips: &[String],
+    ) -> isl::Result<&'b T> {
         let in_scope = |name: &String| {
             strips.contains(name)
                 || self.scop().parameters.iter().any(|parameter| parameter.name == *name)
         };
-        Ok(if named.parameter_names()?.iter().all(in_scope) { &both.short } else { &both.exact })
+        Ok(if named.parameter_names()?.iter().all(in_scope) {
+            &forms.in_strips
+        } else {
+            &forms.exact
+        })
     }
 }

@@ -72,7 +72,7 @@ std::vector<Naming> namingsOf(Value *V) {
   return Found;
 }
 
-// One line of the answers that source.rs reads.
+// One line of the answers that debug_info.rs reads.
 std::string describe(unsigned Depth, bool IsWhole, const Twine &Name, DIFile *File) {
   StringRef Path = File ? File->getFilename() : "";
   StringRef Folder = File && !Path.starts_with("/") ? File->getDirectory() : "";
@@ -296,7 +296,7 @@ bool scoptile_remarks_wanted(Function *F) {
   return OptimizationRemarkEmitter::allowExtraAnalysis(*F, "scoptile");
 }
 
-// `Kind` is numbered as `RemarkKind` in remark.rs.
+// `Kind` is numbered as `RemarkKind` in diagnostics.rs.
 void scoptile_remark(Function *F, int Kind, const char *Name, DILocation *At, const char *Text) {
   DiagnosticLocation Where = At ? DiagnosticLocation(DebugLoc(At)) : DiagnosticLocation(F->getSubprogram());
   BasicBlock *Region = &F->getEntryBlock();
