@@ -22,16 +22,11 @@ impl Lowering<'_> {
         // The checker has shown that all statements have the same lanes active, so any one will do.
         let (id, running) = instances.first_key_value().ok_or(Reason::NoEffect)?;
         let active = running.map_by(&lanes.numbers(ctx, *id)).range().coalesce();
-        let every_lane = lanes.lanes.iter().enumerate().fold(
-            active.space().universe(),
-            |bounded, (at, lane)| {
-                bounded.lower_bound(Dim::Out, at, 0).upper_bound(
-                    Dim::Out,
-                    at,
-                    lane.strip.size as i32 - 1,
-                )
-            },
-        );
+        let mut every_lane = active.space().universe();
+        for (at, lane) in lanes.lanes.iter().enumerate() {
+            let last = lane.strip.size as i32 - 1;
+            every_lane = every_lane.lower_bound(Dim::Out, at, 0).upper_bound(Dim::Out, at, last);
+        }
         let entered = active.params().coalesce();
         let mut inner = Scope { lanes: Some((lanes, instances.clone())), ..scope.clone() };
         inner.context = scope.context.intersect(&entered.remove_divs().simple_hull().to_set());
@@ -39,14 +34,8 @@ impl Lowering<'_> {
             return Ok(Tree::nothing());
         }
         let in_first_lane = |(id, running): (&StatementId, &Set)| {
-            (
-                *id,
-                running
-                    .map_by(&lanes.first_lane(scop, *id))
-                    .range()
-                    .set_tuple_id(&ctx.id(&scop[*id].name))
-                    .coalesce(),
-            )
+            let points = running.map_by(&lanes.first_lane(scop, *id)).range();
+            (*id, points.set_tuple_id(&ctx.id(&scop[*id].name)).coalesce())
         };
         let first: Instances = instances.iter().map(in_first_lane).collect();
         let mut promoted = vec![];

@@ -87,7 +87,7 @@ fn slope(expr: &AstExpr, of_name: &dyn Fn(&str) -> Option<i128>) -> Option<i128>
         (AstOp::Add, _, [left, right]) => left.checked_add(*right),
         (AstOp::Sub, _, [left, right]) => left.checked_sub(*right),
         (AstOp::Neg, _, [only]) => only.checked_neg(),
-        (AstOp::Mul, [AstExpr::Int(factor), _], [_, slope]) => factor.checked_mul(*slope),
+        (AstOp::Mul, [AstExpr::Int(factor), _], [_, right]) => factor.checked_mul(*right),
         _ => None,
     }
 }

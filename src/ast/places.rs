@@ -76,7 +76,7 @@ impl Lowering<'_> {
         let running = scope
             .lanes
             .as_ref()
-            .map_or(running, |(_, all)| &all[&id])
+            .map_or(running, |(_, in_all_lanes)| &in_all_lanes[&id])
             .intersect_params(&scope.context);
         let (mut places, mut tests, mut packed) =
             (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());

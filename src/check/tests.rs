@@ -286,7 +286,8 @@ fn a_scalar_with_copies_has_no_other_user() {
 
 /// A block of four columns around the loop over `i`, which keeps the listed accesses in a register.
 fn promoting(body: &str, accesses: &[usize]) -> Result<(), Illegal> {
-    let scop = square(&[body]);
+    // With a single strip, the loop over strips can break no dependence before the block is reached.
+    let scop = Scop::sample("n", &format!("S: i j: 0 <= i < n and 0 <= j < 4: {body}"));
     let mut block = scop.lanes(&[("j", 4, None)], scop.nest(&["i"], FIRST));
     let Node::Lanes(lanes) = &mut block else { unreachable!() };
     let accesses = accesses.iter().map(|index| (StatementId(0), *index)).collect();
@@ -300,7 +301,7 @@ fn promoting(body: &str, accesses: &[usize]) -> Result<(), Illegal> {
 fn a_register_stands_for_all_accesses_to_one_lanes_element() {
     let defect = |outcome| match outcome {
         Err(Illegal::Malformed(defect)) => Some(defect),
-        other => other.map(|()| None).unwrap(),
+        outcome => outcome.map(|()| None).unwrap(),
     };
     assert_eq!(defect(promoting("C[j] += A[i, j]", &[1, 2])), None);
     assert_eq!(defect(promoting("C[j] += A[i, j]", &[2])), Some(Defect::PromotedElementAliased));

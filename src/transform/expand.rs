@@ -158,8 +158,9 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
             }
             if access.writes() {
                 let overwritten = overwritten_instances(&before, id, access, within, depth);
-                let last = overwritten
-                    .fold(statement.domain.clone(), |last, dead| last.subtract(&dead).coalesce());
+                let last = overwritten.fold(statement.domain.clone(), |left, dead_writes| {
+                    left.subtract(&dead_writes).coalesce()
+                });
                 let suffix = format!("out{}_{index}", copy.0);
                 copy_out = transfer(&before, original, index, &last, [&private, access], &suffix)?;
             } else {
