@@ -1,5 +1,16 @@
-//! Writes the call of a fast version, and the function that receives it.
+//! Writes the call of a fast version, and the outline of the fast version itself.
+//!
+//! ```text
+//! if (size test)                        bool fast(inputs, result slots) {
+//!   if (fast(inputs, result slots)) {     if (!guard) return false;
+//!     load the results;                   new loops;
+//!     goto tail;                          return true;
+//!   }                                   }
+//! original loops;
+//! tail:
+//! ```
 
+use super::scratch::Owner;
 use super::trace::Trace;
 use super::{Emitter, Key};
 use crate::llvm::bindings::{Block, Builder, Opcode, Type, Value};
@@ -10,31 +21,41 @@ use itertools::Itertools;
 use llvm_sys::LLVMTypeKind::{LLVMArrayTypeKind, LLVMStructTypeKind, LLVMVectorTypeKind};
 
 /// The surroundings of a region in the user's function.
-pub(super) struct Site<'s> {
+pub(super) struct Site {
     /// The values from outside that the fast version needs.
-    pub inputs: &'s [(InvariantId, Value)],
-    pub locals: &'s [Scoped],
+    pub inputs: Vec<(InvariantId, Value)>,
+    /// The local variables whose lifetime markers concern the region.
+    pub locals: Vec<Scoped>,
     /// The branch into the region.
     pub start: Value,
     /// Where both versions continue.
     pub tail: Block,
 }
 
-pub(super) struct Called {
-    pub call: Value,
+/// A call of a fast version.
+pub(super) struct FastCall {
+    pub instruction: Value,
     /// Each result of the region, with its value after the fast version.
     pub results: Vec<(Value, Value)>,
+}
+
+/// `llvm.lifetime.start` or `llvm.lifetime.end`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Marker {
+    Start,
+    End,
 }
 
 /// How a value gets from one function to another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Transfer {
-    AsItIs,
-    /// The host's cached alias analysis takes no pointer that is passed or loaded to lead to a global
-    /// whose address the source never hands on. It assumes nothing about an integer.
+    Direct,
+    /// For a pointer that may lead to a global. If the source never lets that global's address
+    /// escape, the host's cached alias analysis assumes that no argument and no loaded pointer leads
+    /// to it. It assumes nothing about an integer.
     AsInteger,
-    /// Which registers carry a vector depends on the widest that a function may use, and the fast
-    /// version may use wider ones than its caller.
+    /// For a vector or an aggregate. Which registers carry a vector depends on the widest vector that
+    /// a function may use, and the fast version may use wider ones than its caller.
     ByReference,
 }
 
@@ -46,17 +67,18 @@ impl Transfer {
         }
     }
 
+    /// How `value` travels through memory that both functions see.
     pub fn in_memory(value: Value) -> Self {
         match value.ty().is_pointer() && value.may_derive_from_global() {
             true => Transfer::AsInteger,
-            false => Transfer::AsItIs,
+            false => Transfer::Direct,
         }
     }
 
     /// The type in which `value` travels.
     pub fn ty(self, b: &Builder, value: Value) -> Type {
         match self {
-            Transfer::AsItIs => value.ty(),
+            Transfer::Direct => value.ty(),
             Transfer::AsInteger => b.size_type(),
             Transfer::ByReference => b.pointer(),
         }
@@ -64,7 +86,7 @@ impl Transfer {
 
     pub fn send(self, b: &Builder, value: Value) -> Value {
         match self {
-            Transfer::AsItIs => value,
+            Transfer::Direct => value,
             Transfer::AsInteger => b.address_of(value),
             Transfer::ByReference => {
                 let slot = b.slot(b.module.allocated_size(value.ty()), 16);
@@ -76,18 +98,20 @@ impl Transfer {
 
     pub fn receive(self, b: &Builder, sent: Value, ty: Type) -> Value {
         match self {
-            Transfer::AsItIs => sent,
+            Transfer::Direct => sent,
             Transfer::AsInteger => b.cast(Opcode::LLVMIntToPtr, sent, ty),
             Transfer::ByReference => b.load(ty, sent, 1),
         }
     }
 }
 
+/// Whether the local is live on only some of the paths into or out of its region.
 fn is_unclear(scoped: &Scoped) -> bool {
     [scoped.at_entry, scoped.at_exit].contains(&Liveness::Either)
 }
 
-/// A local that is live on only some paths into or out of a region lives as long as the function.
+/// Erases the lifetime markers of each local that is live on only some paths into or out of a region.
+/// Such a local then lives as long as the function.
 pub(super) fn prolong_unclear_lifetimes<'s>(b: &Builder, locals: impl Iterator<Item = &'s Scoped>) {
     let unclear =
         locals.filter(|scoped| is_unclear(scoped)).map(|scoped| scoped.local).collect_vec();
@@ -97,6 +121,7 @@ pub(super) fn prolong_unclear_lifetimes<'s>(b: &Builder, locals: impl Iterator<I
 }
 
 impl Emitter<'_> {
+    /// The values that the region computes for the code after it, each with the array that models it.
     fn results(&self) -> Vec<(ArrayId, Value)> {
         let result = |array: ArrayId| match self.nest.scop[array].base {
             Base::Result(id) => Some((array, self.nest.ir_map.value(id))),
@@ -105,31 +130,37 @@ impl Emitter<'_> {
         self.nest.scop.array_ids().filter_map(result).collect()
     }
 
-    /// Starts or ends the lifetimes of the locals that are dead at one end of the region.
-    fn mark_lifetimes(&self, locals: &[Scoped], starts: bool, end: fn(&Scoped) -> Liveness) {
-        for scoped in locals.iter().filter(|scoped| end(scoped) == Liveness::Dead) {
-            if let Some(model) = scoped.markers.iter().find(|marker| is_start(**marker) == starts) {
-                let mut operands = model.arguments();
+    /// Starts or ends the lifetimes of the locals that are dead at one boundary of the region, as
+    /// `liveness` tells. The fast version passes none of the region's own markers.
+    fn mark_lifetimes(&self, locals: &[Scoped], kind: Marker, liveness: fn(&Scoped) -> Liveness) {
+        let is_wanted = |marker: &&Value| is_start(**marker) == (kind == Marker::Start);
+        for scoped in locals.iter().filter(|scoped| liveness(scoped) == Liveness::Dead) {
+            if let Some(marker) = scoped.markers.iter().find(is_wanted) {
+                let mut operands = marker.arguments();
                 operands.pop();
                 operands.push(scoped.local);
-                self.b.like(*model, &operands, 0, true);
+                self.b.like(*marker, &operands, 0, true);
             }
         }
     }
 
+    /// Picks a debug location for the call. It needs one, and the branch into the region may have
+    /// none if LLVM made it.
+    fn locate_call(&self, start: Value) {
+        let blocks = self.nest.region.blocks[1..].iter().copied().chain(self.b.function.blocks());
+        let instructions = [start].into_iter().chain(blocks.flat_map(Block::instructions));
+        let found = instructions.map(Value::debug_location).find(|location| !location.0.is_null());
+        self.b.locate(found.unwrap_or(start.debug_location()));
+    }
+
     /// Tests the size and calls the fast version, in place of the edge into the region.
-    pub(super) fn call_site(&self, site: &Site<'_>, trace: Option<&Trace>) -> Called {
+    pub(super) fn call_site(&self, site: &Site, trace: Option<&Trace>) -> FastCall {
         let (b, head) = (&self.b, site.start.block().expect("a terminator has a block"));
         let original = b.split_before(site.start);
         b.erase(head.terminator());
         b.enter(head);
-        // A call needs a location, which a branch that LLVM has made may lack.
-        let near = self.nest.region.blocks[1..].iter().copied().chain(b.function.blocks());
-        let mut locations = [site.start]
-            .into_iter()
-            .chain(near.flat_map(Block::instructions))
-            .map(Value::debug_location);
-        b.locate(locations.find(|at| !at.0.is_null()).unwrap_or(site.start.debug_location()));
+        self.locate_call(site.start);
+
         let passed =
             site.inputs.iter().map(|(_, value)| *value).filter(|value| !value.is_constant());
         let results = self.results();
@@ -140,33 +171,36 @@ impl Emitter<'_> {
         let types = passed.clone().map(|value| Transfer::as_argument(value).ty(b, value));
         let types = types.chain(slots.iter().map(|slot| slot.ty())).collect_vec();
         let fast = self.helper("fast", b.truth(true).ty(), &types);
-        fast.fast_version(site.inputs, trace);
+        fast.fast_version(&site.inputs, trace);
 
         let inputs = site.inputs.iter().copied().collect();
         self.guard(&self.nest.program.entry, &inputs, trace, &|| b.jump(original));
-        // Only a small instance can notice where its code lies, and what was saved around the call.
+        // The size test is marked as unlikely to pass. Only a run on small sizes is short enough to
+        // notice the layout of the code, and the registers that are saved around the call.
         if head != b.current() && head.successors().len() == 2 {
             b.expect(head, false);
         }
         let sent = passed.map(|value| Transfer::as_argument(value).send(b, value));
         let arguments = sent.chain(slots.iter().copied()).collect_vec();
-        self.mark_lifetimes(site.locals, true, |scoped| scoped.at_entry);
+        self.mark_lifetimes(&site.locals, Marker::Start, |scoped| scoped.at_entry);
         let (call, done, failed) = (b.call(fast.b.function, &arguments), b.block(), b.block());
         b.branch(call, done, failed);
         b.enter(failed);
-        self.mark_lifetimes(site.locals, false, |scoped| scoped.at_entry);
+        self.mark_lifetimes(&site.locals, Marker::End, |scoped| scoped.at_entry);
         b.jump(original);
         b.enter(done);
-        self.mark_lifetimes(site.locals, false, |scoped| scoped.at_exit);
+        self.mark_lifetimes(&site.locals, Marker::End, |scoped| scoped.at_exit);
         let load = |((_, old), slot): (&(ArrayId, Value), Value)| {
             let transfer = Transfer::in_memory(*old);
             (*old, transfer.receive(b, b.load(transfer.ty(b, *old), slot, 1), old.ty()))
         };
         let results = results.iter().zip(slots).map(load).collect();
         b.jump(site.tail);
-        Called { call, results }
+        FastCall { instruction: call, results }
     }
 
+    /// Writes the body of the fast version. Its parameters are the `inputs` that are not constants, and
+    /// then a slot for each result.
     fn fast_version(&self, inputs: &[(InvariantId, Value)], trace: Option<&Trace>) {
         let (b, scop, program) = (&self.b, self.nest.scop, self.nest.program);
         let mut parameters = b.function.parameters().into_iter();
@@ -186,10 +220,10 @@ impl Emitter<'_> {
         for array in scop.array_ids().filter(|array| scop[*array].base == Base::Scalar) {
             self.set(Key::Scalar(array), b.slot(scop[array].element, 16));
         }
-        self.stack_buffers(false);
+        self.stack_buffers(Owner::Call);
         self.with_errno(|| self.tree(&program.tree, None));
         self.free_buffers();
         b.finish(Some(b.truth(true)));
-        self.seal();
+        self.add_debug_info();
     }
 }

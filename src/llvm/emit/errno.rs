@@ -1,9 +1,20 @@
-//! Leaves `errno` as the source would.
+//! Leaves `errno` as the source would, although its calls run in another order or as vectors.
 //!
-//! A square root is the bare instruction, and one call after the loops stands for all negative operands.
+//! A square root becomes the bare instruction, and a flag records whether any operand was negative. If
+//! so, one call of `sqrt(-1)` after the loops sets `errno`.
 //!
-//! Where calls set `errno` to different values, it is cleared before the loops and after each call that sets it. The value is kept, with the call's
-//! place in the source's order, unless a later call's has been kept already.
+//! Where calls may set `errno` to different values, the last in the source's order must win. So `errno`
+//! is cleared before the loops, and each call is followed by:
+//!
+//! ```text
+//! if (errno != 0) {
+//!   if (position >= kept_position) { kept_position = position; kept = errno; }
+//!   errno = 0;
+//! }
+//! ```
+//!
+//! A call's *position* is its time in the source's 2d+1 schedule: the ranks of its loops and of itself
+//! among their siblings, with the loop counters in between. Positions compare lexicographically.
 
 use super::{Emitter, Key};
 use crate::llvm::bindings::{
@@ -14,26 +25,23 @@ use crate::llvm::bindings::{
 use itertools::Itertools;
 
 impl Emitter<'_> {
+    /// The address of `errno`.
     pub(super) fn errno(&self) -> Value {
         super::system::errno(&self.b)
             .expect("calls that set errno are modelled only if it is known")
     }
 
-    /// How many numbers tell a call's place in the order.
-    fn place_length(&self) -> i64 {
-        self.nest
-            .scop
-            .errno_order
-            .values()
-            .map(|ranks| 2 * ranks.len() as i64 - 1)
-            .max()
-            .unwrap_or(0)
+    /// How many numbers the longest position has, or 0 if the order of the calls does not matter.
+    fn position_length(&self) -> i64 {
+        let lengths = self.nest.scop.errno_order.values().map(|ranks| 2 * ranks.len() as i64 - 1);
+        lengths.max().unwrap_or(0)
     }
 
+    /// Surrounds the code that `loops` writes with what leaves `errno` right.
     pub(super) fn with_errno(&self, loops: impl FnOnce()) {
         let (b, statements) = (&self.b, &self.nest.scop.statements);
         let mut operations = statements.iter().flat_map(|statement| &statement.body);
-        let Some(root) = operations.find(|each| each.is_library_root()) else {
+        let Some(root) = operations.find(|operation| operation.is_library_root()) else {
             return self.with_errno_in_order(loops);
         };
         let (root, negative) = (self.nest.ir_map.value(root.value), b.slot(1, 1));
@@ -46,17 +54,20 @@ impl Emitter<'_> {
         });
     }
 
+    /// The bare square root. It raises the flag if the operand is negative in an active lane.
     pub(super) fn square_root(&self, operand: Value, mask: Option<Value>) -> Value {
         let (b, slot) = (&self.b, self.get(&Key::NegativeRoot));
-        if let Some(lanes) = self.both(mask, Some(self.is_below_zero(operand))) {
+        if let Some(lanes) = self.and_masks(mask, Some(self.is_below_zero(operand))) {
             let now = b.any(lanes);
             b.store(b.binary(Opcode::LLVMOr, b.load(now.ty(), slot, 1), now), slot, 1);
         }
         b.intrinsic("sqrt", &[operand])
     }
 
+    /// Sets up the kept position and value, and copies the value to `errno` after the loops. They start
+    /// as a position before all calls, and the caller's `errno`.
     fn with_errno_in_order(&self, loops: impl FnOnce()) {
-        let (b, length) = (&self.b, self.place_length());
+        let (b, length) = (&self.b, self.position_length());
         if length == 0 {
             return loops();
         }
@@ -71,29 +82,29 @@ impl Emitter<'_> {
         b.store(b.load(int, value, 4), errno, 4);
     }
 
-    /// Follows a call whose loops and itself have `ranks` among their siblings, for these `counters`.
+    /// Writes the code that follows a call. `ranks` and `counters` make up the call's position.
     pub(super) fn keep_errno(&self, ranks: &[i64], counters: &[Value]) {
-        let (b, length, int) = (&self.b, self.place_length(), self.b.module.integer(32));
+        let (b, length, int) = (&self.b, self.position_length(), self.b.module.integer(32));
         let (errno, kept, before) = (self.get(&Key::Errno), self.get(&Key::KeptErrno), b.current());
         let value = b.load(int, errno, 4);
         b.when(b.compare(LLVMIntNE, value, int.zero()), || {
-            let own = ranks
-                .iter()
-                .map(|rank| b.int(*rank))
-                .interleave(counters[..ranks.len() - 1].iter().copied());
-            let own = own.pad_using(length as usize, |_| b.int(0)).collect_vec();
-            let slot = |at: usize| b.offset(kept, b.int(8 * at as i64));
-            let is_later = own.iter().enumerate().rev().fold(b.truth(true), |rest, (at, own)| {
-                let other = b.load(b.word(), slot(at), 8);
-                let tied = b.binary(Opcode::LLVMAnd, b.compare(LLVMIntEQ, *own, other), rest);
-                b.binary(Opcode::LLVMOr, b.compare(LLVMIntSGT, *own, other), tied)
-            });
-            b.when(is_later, || {
-                own.iter()
-                    .chain([&value])
-                    .enumerate()
-                    .for_each(|(at, own)| _ = b.store(*own, slot(at), 4));
-                None
+            let counters = counters[..ranks.len() - 1].iter().copied();
+            let position = ranks.iter().map(|rank| b.int(*rank)).interleave(counters);
+            let position = position.pad_using(length as usize, |_| b.int(0)).collect_vec();
+            let slot = |index: usize| b.offset(kept, b.int(8 * index as i64));
+            // The lexicographic comparison is built from the last number to the first.
+            let mut is_later = b.truth(true);
+            for (index, number) in position.iter().copied().enumerate().rev() {
+                let kept_number = b.load(b.word(), slot(index), 8);
+                let is_equal = b.compare(LLVMIntEQ, number, kept_number);
+                let wins_tie = b.binary(Opcode::LLVMAnd, is_equal, is_later);
+                let is_greater = b.compare(LLVMIntSGT, number, kept_number);
+                is_later = b.binary(Opcode::LLVMOr, is_greater, wins_tie);
+            }
+            b.only_if(is_later, || {
+                for (index, field) in position.iter().chain([&value]).enumerate() {
+                    b.store(*field, slot(index), 4);
+                }
             });
             b.store(int.zero(), errno, 4);
             None

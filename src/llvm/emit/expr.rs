@@ -1,4 +1,8 @@
-//! Writes the two kinds of integer expression: isl's, and those of parameters.
+//! Writes the two kinds of integer expression.
+//!
+//! An [`AstExpr`] is a bound, a subscript or a test. It stands for an exact integer and is computed in
+//! 64 bits, with overflow checks inside the guard. An [`Expr`] defines a parameter. It is computed in
+//! the source's own width, and wraps as the source does.
 
 use super::{Emitter, Key};
 use crate::isl::{AstExpr, AstOp};
@@ -7,35 +11,40 @@ use crate::llvm::host::platform::Architecture;
 use crate::scev::{Condition, Division, Expr, Extreme, Kind, Leaf, Over};
 
 impl Emitter<'_> {
-    pub(super) fn name(&self, name: &str, value: Value) {
+    /// Gives `name` a value in the expressions that follow.
+    pub(super) fn define_name(&self, name: &str, value: Value) {
         self.set(Key::Name(name.to_owned()), value);
     }
 
-    fn is_truth(&self, value: Value) -> bool {
+    /// Whether `value` is an `i1`, or a vector of them.
+    fn is_boolean(&self, value: Value) -> bool {
         value.ty() == self.b.shaped_like(value, self.b.truth(true).ty())
     }
 
+    /// The value of `expr` in 64 bits. It is a vector if any name in it is one.
     pub(super) fn integer(&self, expr: &AstExpr) -> Value {
         let value = self.expr(expr);
         self.b.resize(value, self.b.shaped_like(value, self.b.word()), false)
     }
 
+    /// Whether `expr` is not zero.
     pub(super) fn condition(&self, expr: &AstExpr) -> Value {
         let value = self.expr(expr);
-        if self.is_truth(value) {
+        if self.is_boolean(value) {
             value
         } else {
             self.b.compare(LLVMIntNE, value, value.ty().zero())
         }
     }
 
+    /// Makes the guard's next check fail if `overflows` holds. Outside the guard it does nothing.
     pub(super) fn note_overflow(&self, overflows: Value) {
         self.overflowed
             .set(self.overflowed.get().map(|earlier| self.b.binary(LLVMOr, earlier, overflows)));
     }
 
-    /// Notes that the absolute value is at most `magnitude`, if there is one.
-    pub(super) fn bound(&self, value: Value, magnitude: Option<i64>) -> Value {
+    /// Records that the absolute value of `value` is at most `magnitude`, if that is known.
+    pub(super) fn with_magnitude(&self, value: Value, magnitude: Option<i64>) -> Value {
         self.magnitudes.borrow_mut().extend(magnitude.map(|magnitude| (value, magnitude)));
         value
     }
@@ -48,15 +57,16 @@ impl Emitter<'_> {
         of(left).zip(of(right))
     }
 
-    /// Bounds a value that is one of two others.
+    /// Records the magnitude of a `value` that equals either `first` or `second`.
     fn one_of(&self, value: Value, first: Value, second: Value) -> Value {
-        self.bound(
+        self.with_magnitude(
             value,
             self.magnitudes_of(first, second).map(|(first, second)| first.max(second)),
         )
     }
 
-    /// Checked inside the guard, unless its operands are small. Outside, lowering has shown that the result fits.
+    /// A sum, difference or product. Inside the guard it is checked for overflow, unless its operands
+    /// are small. Outside the guard, lowering has proved that the result fits.
     pub(super) fn arithmetic(&self, op: Opcode, left: Value, right: Value) -> Value {
         let [left, right] = self.b.alike([left, right]);
         if self.overflowed.get().is_none() {
@@ -66,9 +76,9 @@ impl Emitter<'_> {
         let fitting =
             self.magnitudes_of(left, right).and_then(|(left, right)| combine(left, right));
         if fitting.is_some() {
-            return self.bound(self.b.exact(op, left, right), fitting);
+            return self.with_magnitude(self.b.exact(op, left, right), fitting);
         }
-        if op == LLVMMul && self.host.platform.architecture == Architecture::Wasm {
+        if op == LLVMMul && self.context.platform.architecture == Architecture::Wasm {
             self.note_overflow(self.product_may_overflow(left, right));
             return self.b.binary(op, left, right);
         }
@@ -92,19 +102,21 @@ impl Emitter<'_> {
         b.compare(LLVMIntULT, b.binary(LLVMAdd, left, right), b.int(66))
     }
 
-    /// A linear subscript, which may wrap on its way to an address that does not.
+    /// The value of a subscript. A linear one with a large constant may wrap on its way to an address
+    /// that does not, so it is computed without the promise of no overflow.
     pub(super) fn subscript(&self, expr: &AstExpr) -> Value {
-        let large =
-            |expr: &AstExpr| matches!(expr, AstExpr::Int(value) if value.unsigned_abs() > 1 << 10);
+        let is_large =
+            |part: &AstExpr| matches!(part, AstExpr::Int(value) if value.unsigned_abs() > 1 << 10);
         match expr {
             AstExpr::Op(op @ (AstOp::Add | AstOp::Sub | AstOp::Mul), operands)
-                if expr.is_linear() && expr.any_part(&large) =>
+                if expr.is_linear() && expr.any_part(&is_large) =>
             {
-                let op = [(AstOp::Add, LLVMAdd), (AstOp::Sub, LLVMSub)]
-                    .into_iter()
-                    .find(|(own, _)| own == op)
-                    .map_or(LLVMMul, |(_, op)| op);
-                self.b.binary(op, self.subscript(&operands[0]), self.subscript(&operands[1]))
+                let opcode = match op {
+                    AstOp::Add => LLVMAdd,
+                    AstOp::Sub => LLVMSub,
+                    _ => LLVMMul,
+                };
+                self.b.binary(opcode, self.subscript(&operands[0]), self.subscript(&operands[1]))
             }
             _ => self.integer(expr),
         }
@@ -145,12 +157,13 @@ impl Emitter<'_> {
     }
 
     fn binary(&self, op: AstOp, left: Value, right: Value) -> Value {
-        let (b, shift) = (
-            &self.b,
-            right.integer().filter(|divisor| divisor.count_ones() == 1).map(i128::trailing_zeros),
-        );
-        let is_narrow =
-            b.module.pointer_bits() < 64 && self.host.platform.architecture != Architecture::Wasm;
+        let b = &self.b;
+        // A division by a power of two is a shift. Other constant divisors need a reciprocal on a CPU
+        // that cannot divide 64-bit numbers.
+        let shift =
+            right.integer().filter(|divisor| divisor.count_ones() == 1).map(i128::trailing_zeros);
+        let is_narrow = b.module.pointer_bits() < 64
+            && self.context.platform.architecture != Architecture::Wasm;
         let narrow_divisor =
             right.integer().filter(|divisor| is_narrow && *divisor > 2 && shift.is_none());
         let [left, right] = b.alike([left, right]);
@@ -176,6 +189,7 @@ impl Emitter<'_> {
             AstOp::Div => b.binary(LLVMSDiv, left, right),
             AstOp::Rem => b.binary(LLVMSRem, left, right),
             AstOp::FloorDiv => {
+                // `sdiv` rounds towards zero. Where that was upwards, the extended flag adds -1.
                 let rounded_up =
                     b.compare(LLVMIntSLT, b.binary(LLVMSRem, left, right), left.ty().zero());
                 b.binary(
@@ -195,7 +209,9 @@ impl Emitter<'_> {
 
     /// Divides by multiplying with a reciprocal (Granlund and Montgomery). A 32-bit CPU would
     /// otherwise call the compiler's run-time library, which the program may be linked without.
-    /// isl's remainders are of numbers that are not negative, or are only compared with zero.
+    ///
+    /// Rounding down also serves for isl's remainders: their dividends are not negative, or they are
+    /// only compared with zero.
     fn floor_quotient(&self, dividend: Value, divisor: i128) -> Value {
         let b = &self.b;
         let shift = 63 + (divisor as u128).next_power_of_two().trailing_zeros();
@@ -214,6 +230,7 @@ impl Emitter<'_> {
         b.binary(LLVMXor, b.resize(quotient, dividend.ty(), false), sign)
     }
 
+    /// The value of an invariant as an integer. A pointer is converted to `width` bits.
     pub(super) fn leaf(&self, leaf: &Leaf, width: u32) -> Value {
         let value = self.get(&Key::Invariant(leaf.id));
         if value.ty().is_pointer() {

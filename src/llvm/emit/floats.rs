@@ -1,12 +1,14 @@
-//! Keeps a fast version's floating-point arithmetic as the source's: the same roundings, and no
-//! exception that the source does not raise.
+//! Keeps a fast version's floating-point arithmetic like the source's: it rounds in the same places,
+//! and raises no exception that the source does not raise.
 //!
-//! The idle lanes at the edge of a register block hold quiet NaNs, which pass through arithmetic
-//! without raising anything. Comparisons and conversions do signal on a NaN, so they see zeros there.
-//! A division, root or narrowing conversion that the source makes only under a condition otherwise gets the operand 1.
+//! - The idle lanes at the edge of a register block hold quiet NaNs, which pass through arithmetic
+//!   without raising anything. Comparisons and conversions do signal on a NaN, so they get zeros there.
+//! - A division, root or narrowing conversion that the source makes only under a condition gets the
+//!   operand 1 where the condition is false: `if (x != 0) y = a / x` divides by `x != 0 ? x : 1`.
 //!
 //! LLVM assumes that nobody looks at the exception flags, and would undo all this. So the masks go
-//! through `llvm.arithmetic.fence`, which costs nothing and hides a value from every pass.
+//! through `llvm.arithmetic.fence`, which costs nothing and makes a value *opaque*: no pass knows
+//! anything about it.
 
 use super::Emitter;
 use crate::llvm::bindings::{
@@ -17,11 +19,12 @@ use crate::llvm::bindings::{
 use crate::llvm::preserve::contraction::Fused;
 use crate::scop::Scalar;
 
-/// Two disguises of one condition. LLVM learns nothing about the one from a branch on the other.
+/// What an opaque copy of a condition is for. The two copies look unrelated to LLVM, so a branch on
+/// one tells it nothing about the other.
 #[derive(Clone, Copy)]
-pub(super) enum Disguise {
-    ForBranch = 1,
-    ForOperand = 2,
+pub(super) enum Purpose {
+    Branch = 1,
+    Operand = 2,
 }
 
 /// Whether a quiet NaN among the operands gives a quiet NaN, and raises no exception.
@@ -35,7 +38,8 @@ pub(super) fn passes_nan_on(operation: Value) -> bool {
 }
 
 impl Emitter<'_> {
-    /// The integers as wide as a `float` or `double`, or a vector of them.
+    /// The integer type as wide as `value`, or a vector of it. `None` unless `value` is a `float` or
+    /// `double`, or a vector of them.
     fn bits_type(&self, value: Value) -> Option<Type> {
         let b = &self.b;
         let element = if b.lanes_of(value).is_some() { value.ty().element() } else { value.ty() };
@@ -43,34 +47,37 @@ impl Emitter<'_> {
         Some(b.shaped_like(value, b.module.integer(bits)))
     }
 
+    /// Applies `change` to the bits of a floating-point value. Any other value stays as it is.
     fn on_bits(&self, value: Value, change: impl FnOnce(Value) -> Value) -> Value {
         self.bits_type(value).map_or(value, |bits| {
             self.b.cast(LLVMBitCast, change(self.b.cast(LLVMBitCast, value, bits)), value.ty())
         })
     }
 
-    /// A zero that LLVM cannot fold. The loop vectoriser takes no fence, but this one is invariant.
-    fn hidden_zero(&self, disguise: Disguise) -> Value {
+    /// A zero that LLVM cannot fold. The loop vectoriser refuses a loop with a fence in it, but this
+    /// fence is invariant and gets hoisted.
+    fn opaque_zero(&self, purpose: Purpose) -> Value {
         let b = &self.b;
-        let (int, bits) = (b.module.integer(32), 0x3f80_0000 + disguise as i64);
+        let (int, bits) = (b.module.integer(32), 0x3f80_0000 + purpose as i64);
         let number = b.cast(LLVMBitCast, int.constant(bits), b.single());
         let hidden = b.cast(LLVMBitCast, b.intrinsic("arithmetic.fence", &[number]), int);
         b.binary(LLVMXor, hidden, int.constant(bits))
     }
 
-    pub(super) fn disguised(&self, condition: Value, disguise: Disguise) -> Value {
+    /// The same condition, in a form that LLVM cannot relate to it.
+    pub(super) fn opaque_condition(&self, condition: Value, purpose: Purpose) -> Value {
         let b = &self.b;
         let [condition, no] =
-            b.alike([b.freeze(condition), b.is_nonzero(self.hidden_zero(disguise))]);
+            b.alike([b.freeze(condition), b.is_nonzero(self.opaque_zero(purpose))]);
         b.binary(LLVMXor, condition, no)
     }
 
-    /// All ones in the idle lanes of a value like `model`. A scalar is idle if all lanes are.
-    fn idle_bits(&self, model: Value, bits: Type, active: Value) -> Value {
+    /// A mask for the bits of `value`: all ones in its idle lanes. A scalar is idle if all lanes are.
+    fn idle_bits(&self, value: Value, bits: Type, active: Value) -> Value {
         let b = &self.b;
         let active =
-            b.lanes_of(model).map_or_else(|| b.any(active), |lanes| b.splat(active, lanes));
-        let idle = b.cast(LLVMBitCast, b.resize(b.not(active), bits, true), model.ty());
+            b.lanes_of(value).map_or_else(|| b.any(active), |lanes| b.splat(active, lanes));
+        let idle = b.cast(LLVMBitCast, b.resize(b.not(active), bits, true), value.ty());
         b.cast(LLVMBitCast, b.intrinsic("arithmetic.fence", &[idle]), bits)
     }
 
@@ -82,6 +89,7 @@ impl Emitter<'_> {
         })
     }
 
+    /// `value` with a zero in each lane that is not `active`, if it is a floating-point number.
     pub(super) fn zero_where_idle(&self, value: Value, active: Value) -> Value {
         let b = &self.b;
         self.on_bits(value, |bits| {
@@ -96,29 +104,32 @@ impl Emitter<'_> {
         // Given a plain 1, LLVM would turn `1 / (needed ? x : 1)` into `needed ? 1 / x : 1`.
         let element =
             if b.lanes_of(operand).is_some() { operand.ty().element() } else { operand.ty() };
-        let one = self.hidden(b.float(element, 1.0));
+        let one = self.opaque(b.float(element, 1.0));
         let [needed, operand, one] =
-            b.alike([self.disguised(needed, Disguise::ForOperand), operand, one]);
+            b.alike([self.opaque_condition(needed, Purpose::Operand), operand, one]);
         b.select(needed, operand, one)
     }
 
-    /// Whether a root of `operand` is a domain error. A comparison would signal on a NaN.
+    /// Whether a root of `operand` is a domain error. It tests the bits, since a floating-point
+    /// comparison would signal on a NaN.
     pub(super) fn is_below_zero(&self, operand: Value) -> Value {
         let b = &self.b;
         let Some(ty) = self.bits_type(operand) else { return b.is_negative(operand) };
         let bits_of = |number: f64| b.cast(LLVMBitCast, b.float(operand.ty(), number), ty);
+        // As integers, the negative numbers follow -0.0 and end with minus infinity.
         let beyond_zero = b.binary(LLVMSub, b.cast(LLVMBitCast, operand, ty), bits_of(-0.0));
         let is_number = b.not(b.compare(LLVMIntULT, bits_of(f64::INFINITY), beyond_zero));
         b.binary(LLVMAnd, is_number, b.not(b.compare(LLVMIntEQ, beyond_zero, ty.zero())))
     }
 
-    /// The same number, of which LLVM knows nothing. So it cannot fuse a product with its sum.
-    pub(super) fn hidden(&self, number: Value) -> Value {
+    /// The same number, of which LLVM knows nothing. For example, LLVM cannot fuse an opaque product
+    /// with the sum that uses it.
+    pub(super) fn opaque(&self, number: Value) -> Value {
         let b = &self.b;
         if b.lanes_of(number).is_some() || self.bits_type(number).is_none() {
             return b.intrinsic("arithmetic.fence", &[number]);
         }
-        let zero = self.hidden_zero(Disguise::ForOperand);
+        let zero = self.opaque_zero(Purpose::Operand);
         self.on_bits(number, |bits| b.binary(LLVMXor, bits, b.resize(zero, bits.ty(), false)))
     }
 

@@ -1,4 +1,7 @@
-//! Writes the steps of a guard.
+//! Writes the guard: the run-time checks that decide whether the fast version may run.
+//!
+//! Each check is a branch that gives up if it fails. The arithmetic between two checks collects its
+//! overflows in one flag, which fails the next check.
 
 use super::trace::Trace;
 use super::{Emitter, Key};
@@ -14,8 +17,16 @@ use crate::scop::RowLength;
 use itertools::Itertools;
 use std::collections::HashMap;
 
+/// What the guard does where a check has failed.
+struct Failure<'g> {
+    trace: Option<&'g Trace>,
+    /// Ends the current block.
+    give_up: &'g dyn Fn() -> Value,
+}
+
 impl Emitter<'_> {
-    /// Continues where all steps have passed. `give_up` ends a block in which one has failed.
+    /// Writes `steps`, and leaves the builder where all have passed. `give_up` ends a block in which
+    /// one has failed.
     pub(super) fn guard(
         &self,
         steps: &[Step],
@@ -23,88 +34,101 @@ impl Emitter<'_> {
         trace: Option<&Trace>,
         give_up: &dyn Fn() -> Value,
     ) {
-        let b = &self.b;
+        let (b, failure) = (&self.b, &Failure { trace, give_up });
         self.overflowed.set(Some(b.truth(false)));
-        let require = |check: Option<usize>, holds: Value| {
-            let sound =
-                b.not(self.overflowed.replace(Some(b.truth(false))).unwrap_or(b.truth(false)));
-            let (failed, passed) = (b.block(), b.block());
-            b.branch(b.binary(Opcode::LLVMAnd, holds, sound), passed, failed);
-            b.enter(failed);
-            trace.inspect(|trace| trace.count_failure(b, check));
-            give_up();
-            b.enter(passed);
-        };
-        // Steps that touch memory must not run on numbers that have overflowed.
-        let settle = || {
-            if self.overflowed.get() != Some(b.truth(false)) {
-                require(None, b.truth(true));
-            }
-        };
         for step in steps {
             match step {
                 Step::Invariant { id, when } => {
-                    let test = when.as_ref().map(|when| self.condition(when));
-                    test.inspect(|_| settle());
                     let compute = || Some(self.invariant(*id, inputs));
-                    self.set(
-                        Key::Invariant(*id),
-                        test.map_or_else(compute, |test| b.when(test, compute))
-                            .expect("an invariant has a value"),
-                    );
+                    let value = match when {
+                        Some(when) => {
+                            let is_needed = self.condition(when);
+                            self.require_no_overflow(failure);
+                            b.when(is_needed, compute)
+                        }
+                        None => compute(),
+                    };
+                    self.set(Key::Invariant(*id), value.expect("an invariant has a value"));
                 }
-                Step::Parameter { index, check } => {
-                    let parameter = &self.nest.scop.parameters[*index];
-                    let value = self.invariant_expr(&parameter.expr);
-                    if check.is_some() {
-                        let shifted =
-                            b.binary(Opcode::LLVMAdd, value, value.ty().constant(PARAMETER_LIMIT));
-                        require(
-                            *check,
-                            b.compare(
-                                LLVMIntULE,
-                                shifted,
-                                value.ty().constant(2 * PARAMETER_LIMIT),
-                            ),
-                        );
-                    }
-                    let word = b.resize(value, b.word(), true);
-                    let of_type = || 2_i64.checked_pow(value.ty().integer_width()? - 1);
-                    self.bound(word, check.map(|_| PARAMETER_LIMIT).or_else(of_type));
-                    self.name(&parameter.name, word);
-                }
+                Step::Parameter { index, check } => self.define_parameter(*index, *check, failure),
                 Step::Address(name, id) => {
-                    self.name(name, b.freeze(self.address_number(self.get(&Key::Invariant(*id)))))
+                    let address = self.address_number(self.get(&Key::Invariant(*id)));
+                    self.define_name(name, b.freeze(address));
                 }
-                Step::Errno(name) => self.name(name, self.address_number(self.errno())),
-                Step::Let(name, value) => self.name(name, self.integer(value)),
-                Step::Require { check, holds } => require(Some(*check), self.condition(holds)),
+                Step::Errno(name) => self.define_name(name, self.address_number(self.errno())),
+                Step::Let(name, value) => self.define_name(name, self.integer(value)),
+                Step::Require { check, holds } => {
+                    self.require(Some(*check), self.condition(holds), failure);
+                }
                 Step::Apart { check, spans } => {
-                    settle();
-                    self.overflowed.set(None);
-                    require(Some(*check), self.spans_are_apart(spans));
+                    self.end_checked_arithmetic(failure);
+                    self.require(Some(*check), self.ranges_are_apart(spans), failure);
                 }
                 Step::Equal { check, length, first, last } => {
                     let [first, last] = [first, last].map(|end| self.integer(end));
-                    settle();
-                    require(Some(*check), self.rows_are_equal(*length, first, last));
+                    self.require_no_overflow(failure);
+                    self.require(Some(*check), self.rows_are_equal(*length, first, last), failure);
                 }
                 Step::Allocate { check } => {
-                    settle();
-                    self.overflowed.set(None);
-                    require(Some(*check), self.allocate_buffers());
+                    self.end_checked_arithmetic(failure);
+                    self.require(Some(*check), self.allocate_buffers(), failure);
                 }
             }
         }
-        settle();
+        self.end_checked_arithmetic(failure);
+    }
+
+    /// Gives up unless `holds` is true and nothing has overflowed since the last check. The arithmetic
+    /// that follows is checked. `check` tells the trace what has failed.
+    fn require(&self, check: Option<usize>, holds: Value, failure: &Failure<'_>) {
+        let b = &self.b;
+        let overflowed = self.overflowed.replace(Some(b.truth(false)));
+        let is_exact = b.not(overflowed.unwrap_or(b.truth(false)));
+        let (failed, passed) = (b.block(), b.block());
+        b.branch(b.binary(Opcode::LLVMAnd, holds, is_exact), passed, failed);
+        b.enter(failed);
+        if let Some(trace) = failure.trace {
+            trace.count_failure(b, check);
+        }
+        (failure.give_up)();
+        b.enter(passed);
+    }
+
+    /// Gives up if anything has overflowed. A step that touches memory must not run on such numbers.
+    fn require_no_overflow(&self, failure: &Failure<'_>) {
+        if self.overflowed.get() != Some(self.b.truth(false)) {
+            self.require(None, self.b.truth(true), failure);
+        }
+    }
+
+    /// Gives up if anything has overflowed, and leaves arithmetic unchecked until the next check.
+    fn end_checked_arithmetic(&self, failure: &Failure<'_>) {
+        self.require_no_overflow(failure);
         self.overflowed.set(None);
     }
 
+    /// Computes a parameter. With a `check`, gives up unless it lies within ±[`PARAMETER_LIMIT`].
+    fn define_parameter(&self, index: usize, check: Option<usize>, failure: &Failure<'_>) {
+        let (b, parameter) = (&self.b, &self.nest.scop.parameters[index]);
+        let value = self.invariant_expr(&parameter.expr);
+        let ty = value.ty();
+        if check.is_some() {
+            let shifted = b.binary(Opcode::LLVMAdd, value, ty.constant(PARAMETER_LIMIT));
+            let is_within = b.compare(LLVMIntULE, shifted, ty.constant(2 * PARAMETER_LIMIT));
+            self.require(check, is_within, failure);
+        }
+        let word = b.resize(value, b.word(), true);
+        let limit_of_type = || 2_i64.checked_pow(ty.integer_width()? - 1);
+        self.with_magnitude(word, check.map(|_| PARAMETER_LIMIT).or_else(limit_of_type));
+        self.define_name(&parameter.name, word);
+    }
+
+    /// The address as a 64-bit integer.
     pub(super) fn address_number(&self, pointer: Value) -> Value {
         self.b.cast(Opcode::LLVMPtrToInt, self.as_pointer(pointer), self.b.word())
     }
 
-    /// A buffer that is swapped may be held as an integer.
+    /// `value` as a pointer. The source may hold the address of a swapped buffer as an integer.
     pub(super) fn as_pointer(&self, value: Value) -> Value {
         if value.ty().is_pointer() {
             value
@@ -127,34 +151,36 @@ impl Emitter<'_> {
         })
     }
 
-    /// Stops at the first row that differs.
+    /// Whether all rows have the length `id`, from the entry `first` bytes into their table to the one at
+    /// `last`. The loop stops at the first row that differs.
     fn rows_are_equal(&self, id: InvariantId, first: Value, last: Value) -> Value {
         let b = &self.b;
         let length = self.nest.scop.invariants[id.0].length.as_ref().expect("it is a length");
-        let mut beyond = b.truth(false);
-        let goes_on = |bytes: Value| {
+        let mut passed_last = b.truth(false);
+        let continues = |bytes: Value| {
             let within = b.compare(LLVMIntSLE, bytes, last);
-            beyond = b.not(within);
-            let own = || self.row_length(id, length, bytes);
-            let same = || Some(b.compare(LLVMIntEQ, own(), self.get(&Key::Invariant(id))));
+            passed_last = b.not(within);
+            let this_length = || self.row_length(id, length, bytes);
+            let same = || Some(b.compare(LLVMIntEQ, this_length(), self.get(&Key::Invariant(id))));
             b.when(within, same).expect("a comparison has a value")
         };
-        b.repeat(first, goes_on, |bytes| b.binary(Opcode::LLVMAdd, bytes, b.int(length.stride)));
-        beyond
+        b.repeat(first, continues, |bytes| b.binary(Opcode::LLVMAdd, bytes, b.int(length.stride)));
+        passed_last
     }
 
-    /// Frozen, since the original may never use it.
+    /// Computes an invariant, or takes it from `inputs`. An integer is frozen: it may be poison where the
+    /// original never uses it, and the guard branches on it.
     fn invariant(&self, id: InvariantId, inputs: &HashMap<InvariantId, Value>) -> Value {
         if let Some(length) = &self.nest.scop.invariants[id.0].length {
             return self.row_length(id, length, self.invariant_expr(&length.first));
         }
         let value = match self.nest.ir_map.invariants[id.0] {
-            InvariantSource::Inside(model) => {
+            InvariantSource::Inside(original) => {
                 let operands = self.nest.scop.invariants[id.0]
                     .operands
                     .iter()
                     .map(|operand| self.get(&Key::Invariant(*operand)));
-                self.b.like(model, &operands.collect_vec(), 0, false)
+                self.b.like(original, &operands.collect_vec(), 0, false)
             }
             _ => inputs[&id],
         };

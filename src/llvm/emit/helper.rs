@@ -4,8 +4,9 @@ use crate::llvm::bindings::{Builder, Function, Type};
 use crate::llvm::host::marks::GENERATED;
 use crate::llvm::host::platform::Architecture;
 
-/// How the user's function is hardened, sanitised and unwound. What only makes sense for one
-/// function, such as `interrupt`, `patchable-function` or `wasm-export-name`, is in neither list.
+/// The attributes that a helper copies from the user's function: how it is hardened, sanitised and
+/// unwound. What only makes sense for that one function, such as `interrupt`, `patchable-function` or
+/// `wasm-export-name`, is neither here nor in [`INHERITED_SETTINGS`].
 const INHERITED_ATTRIBUTES: [&str; 21] = [
     "uwtable",
     "null_pointer_is_valid",
@@ -30,7 +31,8 @@ const INHERITED_ATTRIBUTES: [&str; 21] = [
     "denormal_fpenv",
 ];
 
-/// The starts of the string attributes that describe the CPU, its arithmetic, and the frame.
+/// The prefixes of the string attributes that a helper copies. They describe the CPU, its arithmetic,
+/// and the frame.
 const INHERITED_SETTINGS: [&str; 35] = [
     "target-",
     "tune-cpu",
@@ -69,7 +71,8 @@ const INHERITED_SETTINGS: [&str; 35] = [
     "zero-call-used-regs",
 ];
 
-/// Adds an internal function to `b`'s module that is built as `user` is, and lies in its section.
+/// Adds an internal function to `b`'s module. It is compiled with the same options as `user`, and lies
+/// in the same section.
 pub(super) fn define(
     b: &Builder,
     user: Function,
@@ -79,7 +82,8 @@ pub(super) fn define(
 ) -> Function {
     let helper = b.define(name, result, parameters);
     INHERITED_ATTRIBUTES.into_iter().for_each(|name| helper.inherit_attribute(user, name));
-    let is_inherited = |key: &String| INHERITED_SETTINGS.iter().any(|start| key.starts_with(start));
+    let is_inherited =
+        |key: &String| INHERITED_SETTINGS.iter().any(|prefix| key.starts_with(prefix));
     for key in user.settings().into_iter().filter(is_inherited) {
         helper.add_setting(&key, &user.setting(&key).unwrap_or_default());
     }
@@ -93,8 +97,9 @@ pub(super) fn define(
     helper
 }
 
+/// Turns off the target features that would harm generated code.
 fn adjust_features(helper: Function) {
-    // Where the function has no list, one would hide the features that the whole build has.
+    // A function without a list has the features of the whole build, which a new list would override.
     let Some(given) = helper.setting("target-features").filter(|list| !list.is_empty()) else {
         return;
     };

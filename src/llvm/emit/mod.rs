@@ -1,7 +1,34 @@
-//! Writes a program as a function of its own, and calls it in front of the original loops.
+//! Turns a [`Program`] into LLVM IR.
 //!
-//! The fast version returns false, before it has changed anything, when its guard fails.
+//! The program becomes a function of its own, the *fast version*. The user's function calls it in
+//! front of the original loops, which stay as the fallback:
+//!
+//! ```text
+//!                              if (n >= 64 && f.scoptile.fast(n, A, B)) goto done;
+//! for (i = 0; i < n; i++)  =>  for (i = 0; i < n; i++)
+//!   A[i] = B[i];                 A[i] = B[i];
+//!                              done:
+//! ```
+//!
+//! The fast version starts with the guard. If that fails, it returns false before it has changed
+//! anything.
+//!
+//! An [`Emitter`] writes one function. Its methods are spread over these modules:
+//!
+//! | Modules | What they write |
+//! | --- | --- |
+//! | `call`, `helper` | The call, and the outline and attributes of the functions that are added |
+//! | `guard`, `overlap` | The run-time checks |
+//! | `loops`, `register_block`, `threads` | The tree of loops |
+//! | `statement`, `operation` | The computation in the loops |
+//! | `address`, `memory`, `alias` | Loads and stores |
+//! | `expr` | Bounds, subscripts and parameters |
+//! | `floats`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
+//! | `scratch`, `system` | Memory for buffers, and system calls |
+//! | `trace` | The counters of the option `trace` |
 
+mod address;
+mod alias;
 mod call;
 mod errno;
 mod expr;
@@ -10,24 +37,27 @@ mod guard;
 mod helper;
 mod loops;
 mod memory;
+mod operation;
+mod overlap;
+mod register_block;
 mod scratch;
-mod spans;
 mod statement;
 mod system;
 mod threads;
 mod trace;
 
 use crate::ast::{Program, Step};
-use crate::llvm::bindings::{Block, Builder, Function, Loop, Metadata, Opcode, Type, Value};
+use crate::llvm::bindings::{Block, Builder, Function, Metadata, Opcode, Type, Value};
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::Region;
 use crate::llvm::extract::{InvariantSource, IrMap};
 use crate::llvm::host::platform::Platform;
 use crate::llvm::host::{machine_of, marks::DONE};
-use crate::llvm::preserve::lifetimes::scoped_locals;
+use crate::llvm::preserve::lifetimes::{Scoped, scoped_locals};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Reason, Rejection, Scop};
 use crate::target::Machine;
+use alias::AliasScopes;
 use call::{Site, Transfer};
 use itertools::Itertools;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -35,12 +65,14 @@ use std::collections::{BTreeMap, HashMap};
 use trace::Trace;
 
 /// The destructor that unmaps a module's scratch memory.
-const RELEASE: &str = "scoptile.release";
+const RELEASE_FUNCTION: &str = "scoptile.release";
 
-/// Tidies a fast version. The host's pipeline then rotates, vectorises and unrolls.
-const TIDY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),gvn,dse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
+/// The passes that clean up each added function. The host's pipeline then rotates, vectorises and
+/// unrolls its loops.
+const CLEANUP_PASSES: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),gvn,dse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
 
-/// LLVM's passes take more than linear time, and no budget counts it.
+/// The limit on the size of an added function. LLVM's passes take more than linear time in it, and
+/// the budget of isl operations does not bound that time.
 const MAX_INSTRUCTIONS: usize = 30_000;
 
 /// A region with the program that replaces it.
@@ -49,53 +81,66 @@ pub struct Replacement<'a> {
     pub scop: &'a Scop,
     pub ir_map: &'a IrMap,
     pub program: &'a Program,
-    /// How `trace` names the nest, if it is on.
+    /// The name under which the option `trace` reports the nest, if that option is on.
     pub trace: Option<String>,
 }
 
-/// The values that generated code has at hand.
+/// Identifies an IR value that one part of the generated code defines and later parts use.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
+    /// A name in the program's expressions: a parameter, a loop variable, a counter or a variable of
+    /// the guard.
     Name(String),
     Invariant(InvariantId),
+    /// The address of a scalar variable, or of a result of the region.
     Scalar(ArrayId),
+    /// The address of the program's buffer with this index.
     Buffer(usize),
-    /// The slot that tells whether a tested condition has held so far.
-    Always,
-    /// The address of `errno`, and of the value that it is to end with.
+    /// The address of a flag: whether the condition that is tested ahead of its loops has held for
+    /// all instances so far.
+    ConditionHeld,
+    /// The address of `errno`.
     Errno,
+    /// The address of the value that `errno` is to end with, and of the position of the call that set it.
     KeptErrno,
-    /// The slot that tells whether a square root has had a negative operand.
+    /// The address of a flag: whether a square root has had a negative operand.
     NegativeRoot,
     /// How many threads there are buffers for.
     Threads,
 }
 
-/// Writes into one function.
+/// Writes the code for one nest into one function.
 struct Emitter<'a> {
     b: Builder,
     nest: &'a Replacement<'a>,
-    known: RefCell<BTreeMap<Key, Value>>,
-    /// Inside the guard: whether its arithmetic has overflowed.
+    /// The values that the code at the builder's position may use.
+    defined: RefCell<BTreeMap<Key, Value>>,
+    /// An `i1` that tells whether the guard's arithmetic has overflowed since the last check. While
+    /// this is `None`, as it is outside the guard, arithmetic is not checked.
     overflowed: Cell<Option<Value>>,
-    /// Inside the guard: bounds on the absolute values of numbers, which spare their sums a check.
+    /// Upper bounds on the absolute values of the guard's numbers. A sum or product of small numbers
+    /// needs no overflow check.
     magnitudes: RefCell<HashMap<Value, i64>>,
-    /// The slot of each register, for each copy of a block's statements.
+    /// The stack slot for each register number and each unrolled copy of the current register block.
+    /// SROA later turns the slots into SSA values.
     registers: RefCell<HashMap<(usize, usize), Value>>,
-    scopes: &'a memory::Scopes,
-    host: &'a Host,
-    /// The access group of the independent loop being written.
-    group: Cell<Option<Metadata>>,
-    /// Memory that lanes which must not touch their own write to, and read from.
-    sink: OnceCell<Value>,
+    scopes: &'a AliasScopes,
+    context: &'a FunctionContext,
+    /// The access group of the loop being written, if LLVM is told that the loop is parallel.
+    access_group: Cell<Option<Metadata>>,
+    /// The slot that an inactive lane stores to, in place of its element.
+    dummy_target: OnceCell<Value>,
+    /// The slots that an inactive lane loads from, one for each [`address::Filler`].
     fillers: [OnceCell<Value>; 2],
+    /// The part of the stack that serves as scratch memory for small sizes.
     stack_area: OnceCell<Value>,
+    /// The scratch memory that holds the buffers, until it is given back.
     buffer_memory: Cell<Option<scratch::Scratch>>,
 }
 
-/// What the emitters of one user's function share.
-struct Host {
-    /// The real function, not its copy.
+/// What the emitters for all nests of one function share.
+struct FunctionContext {
+    /// The user's real function, not its private copy.
     user: Function,
     platform: Platform,
     machine: Machine,
@@ -114,13 +159,17 @@ pub struct Emitted {
 }
 
 impl Emitted {
+    /// Registers the destructors, and removes the attributes that no longer hold from the function
+    /// and its callers.
     pub fn register(self) {
-        self.destructors
-            .into_iter()
-            .for_each(|function| Builder::new(function).run_at_exit(function));
-        for caller in self.user.with_callers().into_iter().filter(|_| self.has_effects) {
-            for attribute in ["memory", "nofree", "nosync", "nocallback", "speculatable"] {
-                caller.remove_attribute(attribute);
+        for destructor in self.destructors {
+            Builder::new(destructor).run_at_exit(destructor);
+        }
+        if self.has_effects {
+            for function in self.user.with_callers() {
+                for attribute in ["memory", "nofree", "nosync", "nocallback", "speculatable"] {
+                    function.remove_attribute(attribute);
+                }
             }
         }
     }
@@ -129,27 +178,10 @@ impl Emitted {
 /// Adds the fast versions to the copy. On an error, the copy must be dropped.
 pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted, Rejection> {
     let (function, analyses) = (copy.function, copy.analyses);
-    let outside = |nest: &Replacement<'_>| {
-        let steps = nest.program.entry.iter().chain(&nest.program.guard);
-        let used =
-            steps.filter_map(
-                |step| if let Step::Invariant { id, .. } = step { Some(*id) } else { None },
-            );
-        let value = |id: InvariantId| match nest.ir_map.invariants[id.0] {
-            InvariantSource::Outside(value) => Some((id, value)),
-            InvariantSource::Expression(scev) => Some((
-                id,
-                analyses.evolution(function).expand(scev, nest.region.first().terminator()),
-            )),
-            InvariantSource::Inside(_) => None,
-        };
-        used.unique().filter_map(value).collect_vec()
-    };
-    // All that needs the analyses comes first, and all ends are split before any start.
-    let inputs = nests.iter().map(outside).collect_vec();
-    nests.iter().flat_map(|nest| &nest.region.loops).for_each(|each| each.add_tag(DONE));
-    nests.iter().for_each(|nest| align_innermost(nest.region));
-    let host = Host {
+    // Changing the control flow invalidates LLVM's analyses, so all that needs them comes first.
+    let inputs = nests.iter().map(|nest| inputs_of(nest, copy)).collect_vec();
+    mark_original_loops(nests);
+    let context = FunctionContext {
         user: copy.original,
         platform: Platform::of(copy.original, analyses),
         machine: machine_of(function, analyses),
@@ -157,75 +189,151 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     };
     let locals = nests.iter().map(|nest| scoped_locals(nest.region)).collect_vec();
     analyses.forget(function);
+
     let b = Builder::new(function);
-    let starts = nests.iter().map(|nest| nest.region.first().terminator()).collect_vec();
-    let after_phis = |block: Block| {
-        block
-            .instructions()
-            .into_iter()
-            .find(|each| !each.is(Opcode::LLVMPHI))
-            .unwrap_or(block.terminator())
+    let sites = prepare_sites(&b, nests, inputs, locals);
+    let Inserted { results, mut destructors } = insert_calls(&b, nests, &sites, &context);
+    let maps_memory =
+        context.platform.lends_memory && nests.iter().any(|nest| nest.program.uses_scratch());
+    if maps_memory && context.user.module().function(RELEASE_FUNCTION).is_none() {
+        destructors.push(define_release_function(&b, &context));
+    }
+    merge_results(&b, &results);
+
+    let added = context.added.take();
+    added.iter().for_each(|helper| copy.own(*helper));
+    validate(function, &added)?;
+    added.iter().for_each(|helper| analyses.run(*helper, CLEANUP_PASSES));
+    let has_effects =
+        maps_memory || nests.iter().any(|nest| nest.trace.is_some() || nest.program.uses_threads());
+    Ok(Emitted { user: context.user, destructors, has_effects })
+}
+
+/// The invariants that the guard uses and that come from outside the region, each with its value in
+/// front of the region.
+fn inputs_of(nest: &Replacement<'_>, copy: &PrivateCopy) -> Vec<(InvariantId, Value)> {
+    let steps = nest.program.entry.iter().chain(&nest.program.guard);
+    let used = steps.filter_map(|step| match step {
+        Step::Invariant { id, .. } => Some(*id),
+        _ => None,
+    });
+    let with_value = |id: InvariantId| match nest.ir_map.invariants[id.0] {
+        InvariantSource::Outside(value) => Some((id, value)),
+        InvariantSource::Expression(scev) => {
+            let evolution = copy.analyses.evolution(copy.function);
+            Some((id, evolution.expand(scev, nest.region.first().terminator())))
+        }
+        InvariantSource::Inside(_) => None,
     };
-    let tails =
-        nests.iter().map(|nest| b.split_before(after_phis(nest.region.last()))).collect_vec();
+    used.unique().filter_map(with_value).collect()
+}
+
+/// Prepares the original loops for their role as the fallback, which no later run may take again.
+fn mark_original_loops(nests: &[Replacement<'_>]) {
+    for original in nests.iter().flat_map(|nest| &nest.region.loops) {
+        original.add_tag(DONE);
+    }
+    for nest in nests {
+        align_innermost(nest.region);
+    }
+}
+
+/// Splits the last block of each region after its phis, which gives both versions a block to
+/// continue in. All regions are split at their ends before any is split at its start.
+fn prepare_sites(
+    b: &Builder,
+    nests: &[Replacement<'_>],
+    inputs: Vec<Vec<(InvariantId, Value)>>,
+    locals: Vec<Vec<Scoped>>,
+) -> Vec<Site> {
+    let starts = nests.iter().map(|nest| nest.region.first().terminator()).collect_vec();
+    let mut sites = vec![];
+    for (nest, inputs, locals, start) in itertools::izip!(nests, inputs, locals, starts) {
+        let last = nest.region.last();
+        let after_phis =
+            last.instructions().into_iter().find(|instruction| !instruction.is(Opcode::LLVMPHI));
+        let tail = b.split_before(after_phis.unwrap_or(last.terminator()));
+        sites.push(Site { inputs, locals, start, tail });
+    }
+    sites
+}
+
+/// What [`insert_calls`] leaves to do.
+struct Inserted {
+    /// Each result of a region, with its value after the fast version.
+    results: Vec<(Value, Value)>,
+    /// The functions that print the traces.
+    destructors: Vec<Function>,
+}
+
+/// Writes each nest's fast version, and calls it in front of the nest.
+fn insert_calls(
+    b: &Builder,
+    nests: &[Replacement<'_>],
+    sites: &[Site],
+    context: &FunctionContext,
+) -> Inserted {
     let (mut destructors, mut results, mut calls) = (vec![], vec![], vec![]);
-    for (nest, inputs, locals, start, tail) in
-        itertools::izip!(nests, &inputs, &locals, starts, tails)
-    {
-        let scopes = memory::Scopes::new(&b, nest);
-        let emitter = Emitter::new(function, nest, &scopes, &host);
+    for (nest, site) in nests.iter().zip(sites) {
+        let scopes = AliasScopes::new(b, nest);
+        let emitter = Emitter::new(b.function, nest, &scopes, context);
         let trace = nest.trace.as_ref().map(|name| Trace::new(&emitter, name));
-        let called = emitter.call_site(&Site { inputs, locals, start, tail }, trace.as_ref());
-        results.extend(called.results);
-        calls.push(called.call);
+        let call = emitter.call_site(site, trace.as_ref());
+        results.extend(call.results);
+        calls.push(call.instruction);
         destructors.extend(trace.map(|trace| trace.report));
     }
-    call::prolong_unclear_lifetimes(&b, locals.iter().flatten());
+    call::prolong_unclear_lifetimes(b, sites.iter().flat_map(|site| &site.locals));
     calls.into_iter().for_each(|call| b.join_funclet(call));
-    let maps_memory =
-        host.platform.lends_memory && nests.iter().any(|nest| nest.program.uses_scratch());
-    if maps_memory && host.user.module().function(RELEASE).is_none() {
-        destructors.push(release_function(&b, &host));
+    Inserted { results, destructors }
+}
+
+/// Makes the code after the regions use the results of whichever version has run.
+///
+/// Regions on different branches may end in the same phi, which then has several new definitions.
+fn merge_results(b: &Builder, results: &[(Value, Value)]) {
+    for original in results.iter().map(|(original, _)| *original).unique() {
+        let definitions = results.iter().filter(|(old, _)| *old == original).map(|(_, new)| *new);
+        b.merge_definitions(original, &definitions.collect_vec());
     }
-    // Regions on different branches may end in the same phi, which then has several new definitions.
-    for old in results.iter().map(|(old, _)| *old).unique() {
-        let new = results.iter().filter(|(of, _)| *of == old).map(|(_, new)| *new);
-        b.merge_definitions(old, &new.collect_vec());
-    }
-    let added = host.added.take();
-    added.iter().for_each(|each| copy.own(*each));
-    if let Some(broken) = added.iter().chain([&function]).find(|each| !each.verifies()) {
+}
+
+/// Fails if any function is not valid IR, or if an added one is too large to optimise.
+fn validate(caller: Function, added: &[Function]) -> Result<(), Rejection> {
+    if let Some(broken) = added.iter().chain([&caller]).find(|function| !function.verifies()) {
         log::debug!("invalid IR:\n{}", broken.text());
         return Err(Reason::Bug("the generated code is not valid IR".into()).into());
     }
-    let blocks = added.iter().map(|each| each.blocks().into_iter().flat_map(Block::instructions));
-    let largest = blocks.map(Iterator::count).max().unwrap_or(0);
+    let size =
+        |function: &Function| function.blocks().into_iter().flat_map(Block::instructions).count();
+    let largest = added.iter().map(size).max().unwrap_or(0);
     Reason::limit("instructions in its fast version", largest, MAX_INSTRUCTIONS)?;
-    added.iter().for_each(|each| analyses.run(*each, TIDY));
-    let has_effects =
-        maps_memory || nests.iter().any(|nest| nest.trace.is_some() || nest.program.uses_threads());
-    Ok(Emitted { user: host.user, destructors, has_effects })
+    Ok(())
 }
 
-fn release_function(b: &Builder, host: &Host) -> Function {
-    let function = helper::define(b, host.user, RELEASE, b.void(), &[]);
-    // It also runs on CPUs that the user's function is never called on.
+/// Defines the destructor that unmaps the idle blocks of scratch memory.
+fn define_release_function(b: &Builder, context: &FunctionContext) -> Function {
+    let function = helper::define(b, context.user, RELEASE_FUNCTION, b.void(), &[]);
+    // It inherits the target features of the user's function, but also runs on CPUs which that
+    // function is never called on. So it must use no vector instructions.
     function.add_attribute("noimplicitfloat");
-    host.added.borrow_mut().push(function);
+    context.added.borrow_mut().push(function);
     let b = Builder::new(function);
-    system::Services::new(&b, host.platform)
+    system::Services::new(&b, context.platform)
         .inspect(|services| scratch::release_blocks(&b, services));
     b.finish(None);
     function
 }
 
-/// The guard moves the original loops, and a short one is slower where it straddles two cache lines.
+/// Aligns the region's innermost loops. The guard moves them to other addresses, and a short loop is
+/// slower where it straddles two cache lines.
 fn align_innermost(region: &Region) {
     const ALIGN: &str = "llvm.loop.align";
-    let is_innermost =
-        |each: &&Loop| region.loops.iter().all(|other| other.parent() != Some(**each));
-    for each in region.loops.iter().filter(is_innermost).filter(|each| !each.has_tag(ALIGN)) {
-        each.set_hint(ALIGN, 32);
+    for original in &region.loops {
+        let is_innermost = region.loops.iter().all(|inner| inner.parent() != Some(*original));
+        if is_innermost && !original.has_tag(ALIGN) {
+            original.set_hint(ALIGN, 32);
+        }
     }
 }
 
@@ -233,49 +341,51 @@ impl<'a> Emitter<'a> {
     fn new(
         function: Function,
         nest: &'a Replacement<'a>,
-        scopes: &'a memory::Scopes,
-        host: &'a Host,
+        scopes: &'a AliasScopes,
+        context: &'a FunctionContext,
     ) -> Self {
         Emitter {
             b: Builder::new(function),
             nest,
-            known: RefCell::default(),
+            defined: RefCell::default(),
             overflowed: Cell::new(None),
             magnitudes: RefCell::default(),
             registers: RefCell::default(),
             scopes,
-            host,
-            group: Cell::new(None),
-            sink: OnceCell::new(),
+            context,
+            access_group: Cell::new(None),
+            dummy_target: OnceCell::new(),
             fillers: Default::default(),
             stack_area: OnceCell::new(),
             buffer_memory: Cell::new(None),
         }
     }
 
-    /// Starts a new internal function, and returns the emitter that writes it.
+    /// Starts the internal function `<function>.scoptile.<role>`, and returns the emitter that writes it.
     fn helper(&self, role: &str, result: Type, parameters: &[Type]) -> Emitter<'a> {
         let name =
             format!("{}.scoptile.{role}", self.nest.scop.function.trim_start_matches('\u{1}'));
-        let function = helper::define(&self.b, self.host.user, &name, result, parameters);
+        let function = helper::define(&self.b, self.context.user, &name, result, parameters);
         // Otherwise the back end splits vectors that are wider than any in the source.
         function.add_setting("min-legal-vector-width", &self.widest_vector().to_string());
         if self.nest.program.vector_bits == Some(0) {
             // This keeps both of LLVM's vectorisers off.
             function.add_attribute("noimplicitfloat");
         }
-        self.host.added.borrow_mut().push(function);
-        Emitter::new(function, self.nest, self.scopes, self.host)
+        self.context.added.borrow_mut().push(function);
+        Emitter::new(function, self.nest, self.scopes, self.context)
     }
 
+    /// The width in bits of the widest vector that the source or the plan uses. A function without
+    /// the attribute has no limit.
     fn widest_vector(&self) -> u32 {
-        let own =
+        let in_source =
             self.b.function.setting("min-legal-vector-width").and_then(|bits| bits.parse().ok());
-        own.unwrap_or(u32::MAX >> 1).max(self.nest.program.vector_bits.unwrap_or(0))
+        in_source.unwrap_or(u32::MAX >> 1).max(self.nest.program.vector_bits.unwrap_or(0))
     }
 
     /// Gives the finished function debug information of its own.
-    fn seal(&self) {
+    fn add_debug_info(&self) {
         self.b.adopt_locations(
             self.nest.region.first().function(),
             self.nest.scop.location.as_ref().map_or(0, |at| at.line),
@@ -284,13 +394,13 @@ impl<'a> Emitter<'a> {
 
     fn get(&self, key: &Key) -> Value {
         *self
-            .known
+            .defined
             .borrow()
             .get(key)
             .unwrap_or_else(|| panic!("{key:?} is used before it is defined"))
     }
 
     fn set(&self, key: Key, value: Value) {
-        self.known.borrow_mut().insert(key, value);
+        self.defined.borrow_mut().insert(key, value);
     }
 }

@@ -1,7 +1,7 @@
 //! Finds memory for a fast version's buffers, without a lock and without the C library's allocator.
 //!
-//! A fast version may run in a signal handler, in a real-time thread or after `fork`. So a small
-//! instance uses an area on the stack, and a large one a block that it maps. A few such blocks are
+//! A fast version may run in a signal handler, in a real-time thread or after `fork`. So for small
+//! sizes it uses an area on the stack, and for large ones a block that it maps. A few such blocks are
 //! kept for the next call, in a table that the whole program shares. A call owns a block from the
 //! atomic exchange that takes it out of the table to the one that puts it back.
 
@@ -11,17 +11,29 @@ use crate::ast::Buffer;
 use crate::llvm::bindings::{Builder, Opcode::*, Predicate::*, Value};
 
 /// A cache line. Each buffer starts on one, and a block's first line holds its size.
-const LINE: i64 = 64;
-/// The stack for all buffers together. It leaves 2 KiB of the promised 16 for spills.
+const CACHE_LINE: i64 = 64;
+/// The stack for all buffers together. It leaves 2 KiB for spills, of the 16 KiB that a fast version
+/// is promised to stay within.
 const STACK_BYTES: i64 = 12 << 10;
 /// The table of idle blocks. Its name holds a version, since all modules share it.
 const TABLE: &str = "scoptile.blocks.1";
 const TABLE_ENTRIES: i64 = 8;
-const LEAST_BLOCK_BYTES: i64 = 256 << 10;
+/// The size of a block is this times a power of two.
+const MIN_BLOCK_BYTES: i64 = 256 << 10;
+/// A larger block is unmapped after use.
 const MAX_KEPT_BYTES: i64 = 16 << 20;
+/// The guard fails rather than map a larger block.
 const MAX_BLOCK_BYTES: i64 = 1 << 30;
 
-/// Memory that has to be given back.
+/// Who has a copy of a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    /// The call of the fast version as a whole.
+    Call,
+    Thread,
+}
+
+/// Memory that has to be given back with [`Emitter::return_scratch`].
 #[derive(Clone, Copy)]
 pub(super) struct Scratch {
     pub start: Value,
@@ -32,21 +44,23 @@ pub(super) struct Scratch {
 }
 
 impl Emitter<'_> {
-    fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
+    pub(super) fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
         self.nest.program.buffers.iter().enumerate()
     }
 
-    /// The room for one thread's copy of a buffer, in whole cache lines.
-    pub(super) fn room(&self, buffer: &Buffer) -> Value {
-        let padded = self.integer(&(buffer.bytes() + (LINE - 1).into()));
-        self.b.binary(LLVMAnd, padded, self.b.int(-LINE))
+    /// The bytes for one thread's copy of a buffer, rounded up to whole cache lines.
+    pub(super) fn padded_bytes(&self, buffer: &Buffer) -> Value {
+        let padded = self.integer(&(buffer.bytes() + (CACHE_LINE - 1).into()));
+        self.b.binary(LLVMAnd, padded, self.b.int(-CACHE_LINE))
     }
 
-    pub(super) fn stack_buffers(&self, per_thread: bool) {
-        for (index, buffer) in self.buffers().filter(|(_, buffer)| buffer.per_thread == per_thread)
-        {
-            if let Some(bytes) = buffer.slot_bytes {
-                let alignment = if bytes < LINE { 16 } else { LINE as u32 };
+    /// Makes the stack slots for those buffers of `owner` that have one.
+    pub(super) fn stack_buffers(&self, owner: Owner) {
+        for (index, buffer) in self.buffers() {
+            if buffer.per_thread == (owner == Owner::Thread)
+                && let Some(bytes) = buffer.slot_bytes
+            {
+                let alignment = if bytes < CACHE_LINE { 16 } else { CACHE_LINE as u32 };
                 self.set(Key::Buffer(index), self.b.slot(bytes, alignment));
             }
         }
@@ -57,13 +71,13 @@ impl Emitter<'_> {
         let b = &self.b;
         let large = || self.buffers().filter(|(_, buffer)| buffer.slot_bytes.is_none());
         if large().any(|(_, buffer)| buffer.per_thread) {
-            self.set(Key::Threads, self.ask_openmp("omp_get_max_threads"));
+            self.set(Key::Threads, self.query_openmp("omp_get_max_threads"));
         }
         let (mut total, mut offsets) = (b.int(0), vec![]);
         for (index, buffer) in large() {
             offsets.push((index, total));
             let copies = if buffer.per_thread { self.get(&Key::Threads) } else { b.int(1) };
-            total = b.binary(LLVMAdd, total, b.binary(LLVMMul, self.room(buffer), copies));
+            total = b.binary(LLVMAdd, total, b.binary(LLVMMul, self.padded_bytes(buffer), copies));
         }
         let scratch = self.borrow_scratch(total);
         self.buffer_memory.set(Some(scratch));
@@ -77,23 +91,25 @@ impl Emitter<'_> {
         self.buffer_memory.take().inspect(|scratch| self.return_scratch(*scratch));
     }
 
-    /// Only one piece of scratch memory may be in use at a time.
+    /// Finds `bytes` of memory, on the stack if they fit. There is only one area on the stack, so only one
+    /// piece of scratch memory may be in use at a time.
     pub(super) fn borrow_scratch(&self, bytes: Value) -> Scratch {
         let b = &self.b;
         let in_slots: i64 = self.buffers().filter_map(|(_, buffer)| buffer.slot_bytes).sum();
         let area_bytes = STACK_BYTES - in_slots;
-        let area = *self.stack_area.get_or_init(|| b.slot(area_bytes, LINE as u32));
+        let area = *self.stack_area.get_or_init(|| b.slot(area_bytes, CACHE_LINE as u32));
         let fits = b.compare(LLVMIntULE, bytes, b.int(area_bytes));
         let Some(services) = self.memory_services() else {
             return Scratch { start: area, exists: fits, block: b.size(0) };
         };
-        let is_moderate = b.compare(LLVMIntULT, bytes, b.int(MAX_BLOCK_BYTES - LINE));
+        let is_moderate = b.compare(LLVMIntULT, bytes, b.int(MAX_BLOCK_BYTES - CACHE_LINE));
         let block = b.when(b.binary(LLVMAnd, b.not(fits), is_moderate), || {
-            let needed = b.resize(b.binary(LLVMAdd, bytes, b.int(LINE)), b.size_type(), false);
+            let needed =
+                b.resize(b.binary(LLVMAdd, bytes, b.int(CACHE_LINE)), b.size_type(), false);
             Some(take_block(b, &services, needed))
         });
         let block = block.expect("a block has an address");
-        let mapped = b.offset(b.cast(LLVMIntToPtr, block, b.pointer()), b.int(LINE));
+        let mapped = b.offset(b.cast(LLVMIntToPtr, block, b.pointer()), b.int(CACHE_LINE));
         let exists = b.binary(LLVMOr, fits, b.is_nonzero(block));
         Scratch { start: b.select(fits, area, mapped), exists, block }
     }
@@ -106,8 +122,9 @@ impl Emitter<'_> {
         }
     }
 
+    /// `None` where the fast version may not map memory.
     fn memory_services(&self) -> Option<Services<'_>> {
-        Services::new(&self.b, self.host.platform).filter(|_| self.host.platform.lends_memory)
+        Services::new(&self.b, self.context.platform).filter(|_| self.context.platform.lends_memory)
     }
 }
 
@@ -121,18 +138,18 @@ fn block_size(b: &Builder, block: Value) -> Value {
     b.load(b.size_type(), b.cast(LLVMIntToPtr, block, b.pointer()), 8)
 }
 
-/// Runs `visit` on one entry of the table after the other, while `goes_on`.
-fn search_table(b: &Builder, goes_on: impl FnOnce() -> Value, visit: impl FnOnce(Value)) {
+/// Runs `visit` on one entry of the table after the other, as long as `continues` holds.
+fn search_table(b: &Builder, continues: impl FnOnce() -> Value, visit: impl FnOnce(Value)) {
     let is_entry = |entry| b.compare(LLVMIntSLT, entry, b.int(TABLE_ENTRIES));
-    let back = b.repeat(
+    let back_edge = b.repeat(
         b.int(0),
-        |entry| b.binary(LLVMAnd, is_entry(entry), goes_on()),
+        |entry| b.binary(LLVMAnd, is_entry(entry), continues()),
         |entry| {
             visit(entry);
             b.binary(LLVMAdd, entry, b.int(1))
         },
     );
-    b.keep_rolled(back);
+    b.keep_rolled(back_edge);
 }
 
 /// The address of a block of at least `bytes`, or zero. A kept block that is too small is unmapped,
@@ -149,8 +166,8 @@ fn take_block(b: &Builder, services: &Services<'_>, bytes: Value) -> Value {
         found.set(b.size(0));
     });
     b.only_if(is_missing(), || {
-        // Doubling spares a growing instance a new block on each call.
-        let size = b.variable(b.size(LEAST_BLOCK_BYTES));
+        // With sizes that double, a problem that grows does not need a new block on each call.
+        let size = b.variable(b.size(MIN_BLOCK_BYTES));
         b.as_long_as(
             || b.compare(LLVMIntULT, size.get(), bytes),
             || size.set(b.binary(LLVMShl, size.get(), b.size(1))),
@@ -163,14 +180,15 @@ fn take_block(b: &Builder, services: &Services<'_>, bytes: Value) -> Value {
     found.get()
 }
 
-/// Pushes the block into the table. What falls out at the other end is unmapped.
+/// Puts the block into the first entry of the table, what was there into the second, and so on up to
+/// an empty entry. A block that is left over, or is too large to keep, is unmapped.
 fn keep_block(b: &Builder, services: &Services<'_>, block: Value) {
-    let spare = b.variable(block);
+    let displaced = b.variable(block);
     b.only_if(b.compare(LLVMIntULE, block_size(b, block), b.size(MAX_KEPT_BYTES)), || {
-        let has_spare = || b.is_nonzero(spare.get());
-        search_table(b, has_spare, |entry| spare.set(exchange(b, entry, spare.get())));
+        let has_displaced = || b.is_nonzero(displaced.get());
+        search_table(b, has_displaced, |entry| displaced.set(exchange(b, entry, displaced.get())));
     });
-    unmap_if_any(b, services, spare.get());
+    unmap_if_any(b, services, displaced.get());
 }
 
 fn unmap_if_any(b: &Builder, services: &Services<'_>, block: Value) {

@@ -1,4 +1,6 @@
-//! Asks the operating system for memory, and writes to its standard error.
+//! Writes the calls that ask the operating system for memory, print to standard error, and find `errno`.
+//!
+//! On Linux, memory and printing are system calls in inline assembly, so they need no C library.
 
 use crate::llvm::bindings::{Builder, Opcode::*, Predicate::*, Value};
 use crate::llvm::host::platform::{Architecture, Platform, System, errno_function};
@@ -15,11 +17,14 @@ const STANDARD_ERROR: i64 = 2;
 /// How a system call is made on Linux, as in `syscall(2)` and the kernel's `unistd` tables.
 struct Convention {
     instruction: &'static str,
-    /// The registers of the result and of the call's number.
+    /// The register of the result.
     result: &'static str,
+    /// The register of the call's number.
     number: &'static str,
     arguments: &'static [&'static str],
+    /// The end of the constraint string, for the registers that the call destroys.
     clobbers: &'static str,
+    // The numbers of the calls.
     mmap: i64,
     munmap: i64,
     write: i64,
@@ -69,7 +74,7 @@ fn convention(architecture: Architecture) -> Convention {
     }
 }
 
-/// Addresses and sizes are integers as wide as a pointer.
+/// Writes calls to the operating system. Addresses and sizes are integers as wide as a pointer.
 pub(super) struct Services<'b> {
     b: &'b Builder,
     architecture: Architecture,
@@ -77,6 +82,7 @@ pub(super) struct Services<'b> {
 }
 
 impl<'b> Services<'b> {
+    /// `None` for a platform without a known operating system.
     pub fn new(b: &'b Builder, platform: Platform) -> Option<Self> {
         Some(Services { b, architecture: platform.architecture, system: platform.system? })
     }
@@ -97,7 +103,7 @@ impl<'b> Services<'b> {
                 b.address_of(b.call_external("VirtualAlloc", b.pointer(), &arguments))
             }
         };
-        // A failure is a small negative number.
+        // `mmap` reports a failure as a small negative number.
         b.select(b.compare(LLVMIntUGT, address, b.size(-4096)), b.size(0), address)
     }
 
@@ -107,21 +113,23 @@ impl<'b> Services<'b> {
             [0, PROT_READ_WRITE, MAP_PRIVATE | LINUX_MAP_ANONYMOUS, -1].map(|value| b.size(value));
         let arguments = [null, bytes, access, flags, file, b.size(0)];
         if convention.arguments.len() >= arguments.len() {
-            return self.linux(convention.mmap, &arguments);
+            return self.system_call(convention.mmap, &arguments);
         }
-        // The older form of the call takes its arguments in memory.
+        // 32-bit x86 and SystemZ have the older form of the call, which takes its arguments in memory.
         let block = b.slot(8 * arguments.len() as i64, 8);
         for (index, argument) in (0..).zip(arguments) {
             b.store(argument, b.advance(block, b.size_type(), b.int(index)), 4);
         }
-        self.linux(convention.mmap, &[b.address_of(block)])
+        self.system_call(convention.mmap, &[b.address_of(block)])
     }
 
     pub fn unmap(&self, address: Value, bytes: Value) {
         let b = self.b;
         let (pointer, int) = (b.cast(LLVMIntToPtr, address, b.pointer()), b.module.integer(32));
         match self.system {
-            System::Linux => self.linux(convention(self.architecture).munmap, &[address, bytes]),
+            System::Linux => {
+                self.system_call(convention(self.architecture).munmap, &[address, bytes])
+            }
             System::Posix { .. } => {
                 keeping_errno(b, || b.call_external("munmap", int, &[pointer, bytes]))
             }
@@ -131,7 +139,8 @@ impl<'b> Services<'b> {
         };
     }
 
-    fn linux(&self, number: i64, arguments: &[Value]) -> Value {
+    /// Makes the system call with this number.
+    fn system_call(&self, number: i64, arguments: &[Value]) -> Value {
         let Convention {
             instruction,
             result,
@@ -148,13 +157,14 @@ impl<'b> Services<'b> {
     }
 }
 
-/// Only `trace` prints, so a build that has no system but asks for it must supply `write`.
+/// Writes to standard error. Only the option `trace` prints, so a program that uses it without an
+/// operating system must supply `write` itself.
 pub(super) fn print(b: &Builder, platform: Platform, text: Value, bytes: Value) {
     let (file, int) = (b.c_int(STANDARD_ERROR), b.module.integer(32));
     match Services::new(b, platform) {
         Some(services @ Services { system: System::Linux, architecture, .. }) => {
             let arguments = [b.size(STANDARD_ERROR), b.address_of(text), bytes];
-            services.linux(convention(architecture).write, &arguments)
+            services.system_call(convention(architecture).write, &arguments)
         }
         Some(Services { system: System::Windows, .. }) => {
             b.call_external("_write", int, &[file, text, b.resize(bytes, int, false)])

@@ -1,8 +1,10 @@
-//! Counts how often each version of a nest runs, and prints that when the program exits.
+//! The option `trace`: counts how often each version of a nest runs and which checks fail, and prints
+//! one line for the nest when the program exits.
 
 use super::{Emitter, system};
 use crate::llvm::bindings::{Builder, Function, Opcode::*, Predicate::*, Value, Variable};
 
+// The indices of the counters. The program's checks have one each, from `FIRST_CHECK` on.
 const FAST: usize = 0;
 const ORIGINAL: usize = 1;
 const OVERFLOW: usize = 2;
@@ -10,12 +12,14 @@ const FIRST_CHECK: usize = 3;
 const OVERFLOW_CHECK: &str = "the guard's arithmetic fits in 64 bits";
 
 pub(super) struct Trace {
+    /// The global array of counters.
     counts: Value,
+    /// The destructor that prints them.
     pub report: Function,
 }
 
-/// A line of text that is put together from its end, since that is how digits come. A program may
-/// have its own function by the name of any of the C library's formatting functions.
+/// A line of text that the generated code builds backwards, since division yields a number's last
+/// digit first. It calls nothing like `printf`: the program may have its own function of that name.
 struct Line<'b> {
     b: &'b Builder,
     end: Value,
@@ -35,12 +39,12 @@ impl<'b> Line<'b> {
 
     fn prepend_text(&self, text: &str) {
         let b = self.b;
-        let (bytes, left) = (b.text(text), b.variable(b.int(text.len() as i64)));
+        let (bytes, remaining) = (b.text(text), b.variable(b.int(text.len() as i64)));
         let copy_one = || {
-            left.add(-1);
-            self.prepend_byte(b.load(b.module.integer(8), b.offset(bytes, left.get()), 1));
+            remaining.add(-1);
+            self.prepend_byte(b.load(b.module.integer(8), b.offset(bytes, remaining.get()), 1));
         };
-        b.as_long_as(|| b.is_nonzero(left.get()), copy_one);
+        b.as_long_as(|| b.is_nonzero(remaining.get()), copy_one);
     }
 
     fn prepend_number(&self, number: Value) {
@@ -81,7 +85,7 @@ impl Trace {
         line.prepend_number(count(FAST));
         line.prepend_text(&format!("scoptile: {nest}: fast "));
         let length = b.binary(LLVMSub, b.address_of(line.end), b.address_of(line.start.get()));
-        system::print(b, emitter.host.platform, line.start.get(), length);
+        system::print(b, emitter.context.platform, line.start.get(), length);
         b.finish(None);
         trace
     }
@@ -94,7 +98,8 @@ impl Trace {
         b.fetch_add(self.counter(b, FAST), b.size(1));
     }
 
-    /// `None` stands for an overflow that no check has seen.
+    /// Counts a run of the original loops, and the `check` that caused it. `None` stands for an overflow
+    /// that was found outside any check.
     pub fn count_failure(&self, b: &Builder, check: Option<usize>) {
         b.fetch_add(self.counter(b, ORIGINAL), b.size(1));
         b.fetch_add(

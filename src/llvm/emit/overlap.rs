@@ -1,9 +1,9 @@
-//! Tests that no written span of memory meets another span, where rows have pointers of their own.
+//! Tests that no written range of memory overlaps another range, where rows have pointers of their own.
 //!
-//! Most tables pass a test that needs no memory: the rows of each written array follow each other,
-//! and the array as a whole lies apart from the others. Otherwise all spans are sorted by their start,
-//! and one sweep finds any overlap. The sort merges runs, so it is linear for arrays whose rows were
-//! allocated in turn.
+//! Most tables of rows pass a test that needs no memory: the rows of each written array follow each
+//! other, and the array as a whole lies apart from the others. Otherwise the ranges of all rows are
+//! sorted by their start, and one sweep finds any overlap. The sort is a natural merge sort, so it takes
+//! linear time for arrays whose rows were allocated in turn.
 
 use super::Emitter;
 use crate::ast::ByteRange;
@@ -11,30 +11,32 @@ use crate::isl::{AstExpr, AstOp};
 use crate::llvm::bindings::{Opcode::*, Predicate::*, Value, Variable};
 use itertools::Itertools;
 
-/// An entry of the table is a span's start, its end, and all ones if it is written.
+/// An entry of the table that is sorted has three words: a range's start, its end, and a mask that is
+/// all ones if the range is written.
 const FIELDS: i64 = 3;
 const ENTRY_BYTES: i64 = 8 * FIELDS;
 /// The most rows that the guard sorts.
 const MAX_ROWS: i64 = 1 << 21;
 
-/// The first and the last row. A span without rows counts as one row at address zero.
-fn rows(span: &ByteRange) -> (AstExpr, AstExpr) {
-    span.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last))
+/// The first and the last row. A range without rows counts as one row at address zero.
+fn rows(range: &ByteRange) -> (AstExpr, AstExpr) {
+    range.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last))
 }
 
-/// What one pass over the rows of a span tells.
+/// The smallest interval of addresses that holds a range in all its rows.
 struct Hull {
     start: Value,
     end: Value,
-    /// Whether no row wraps around the address space and, if it is written, none meets the next.
+    /// Whether no row wraps around the address space and, if the range is written, each row lies wholly
+    /// above or below all rows before it.
     is_orderly: Value,
     written: bool,
 }
 
 impl Emitter<'_> {
-    pub(super) fn spans_are_apart(&self, spans: &[ByteRange]) -> Value {
+    pub(super) fn ranges_are_apart(&self, ranges: &[ByteRange]) -> Value {
         let b = &self.b;
-        let hulls = spans.iter().map(|span| self.hull(span)).collect_vec();
+        let hulls = ranges.iter().map(|range| self.hull(range)).collect_vec();
         let pairs = hulls.iter().tuple_combinations();
         let conflicting =
             pairs.filter(|(first, second): &(&Hull, &Hull)| first.written || second.written);
@@ -43,72 +45,74 @@ impl Emitter<'_> {
             b.binary(LLVMOr, before, b.compare(LLVMIntULE, second.end, first.start))
         });
         let tests = apart.chain(hulls.iter().map(|hull| hull.is_orderly));
-        let is_plain = tests.fold(b.truth(true), |all, test| b.binary(LLVMAnd, all, test));
-        let sorted = b.when(b.not(is_plain), || Some(self.are_apart_when_sorted(spans)));
-        b.binary(LLVMOr, is_plain, sorted.expect("the sweep has a result"))
+        let hulls_are_apart =
+            tests.fold(b.truth(true), |so_far, test| b.binary(LLVMAnd, so_far, test));
+        let sorted = b.when(b.not(hulls_are_apart), || Some(self.are_apart_when_sorted(ranges)));
+        b.binary(LLVMOr, hulls_are_apart, sorted.expect("the sweep has a result"))
     }
 
-    /// Calls `visit` with the start and the end of the span in each of its rows.
-    fn for_each_row(&self, span: &ByteRange, visit: impl FnOnce(Value, Value)) {
-        let (b, (first, last)) = (&self.b, rows(span));
+    /// Calls `visit` with the start and the end of the range in each of its rows.
+    fn for_each_row(&self, range: &ByteRange, visit: impl FnOnce(Value, Value)) {
+        let (b, (first, last)) = (&self.b, rows(range));
         let last = self.integer(&last);
-        let back = b.repeat(
+        let back_edge = b.repeat(
             self.integer(&first),
             |row| b.compare(LLVMIntSLE, row, last),
             |row| {
-                let base = span.rows.as_ref().map_or(b.int(0), |(array, ..)| {
+                let base = range.rows.as_ref().map_or(b.int(0), |(array, ..)| {
                     b.freeze(self.address_number(self.row_pointer(*array, row, None)))
                 });
-                let [start, end] =
-                    [&span.start, &span.end].map(|end| b.binary(LLVMAdd, base, self.integer(end)));
+                let [start, end] = [&range.start, &range.end]
+                    .map(|end| b.binary(LLVMAdd, base, self.integer(end)));
                 visit(start, end);
                 b.binary(LLVMAdd, row, b.int(1))
             },
         );
-        b.keep_rolled(back);
+        b.keep_rolled(back_edge);
     }
 
-    fn hull(&self, span: &ByteRange) -> Hull {
+    fn hull(&self, range: &ByteRange) -> Hull {
         let b = &self.b;
-        let [least, most] = [-1, 0].map(|bound| b.variable(b.int(bound)));
+        let [lowest, highest] = [-1, 0].map(|bound| b.variable(b.int(bound)));
         let is_orderly = b.variable(b.truth(true));
-        self.for_each_row(span, |start, end| {
+        self.for_each_row(range, |start, end| {
             let mut fits = b.compare(LLVMIntULE, start, end);
-            if span.written {
-                let above = b.compare(LLVMIntULE, most.get(), start);
-                let below = b.compare(LLVMIntULE, end, least.get());
+            if range.written {
+                let above = b.compare(LLVMIntULE, highest.get(), start);
+                let below = b.compare(LLVMIntULE, end, lowest.get());
                 fits = b.binary(LLVMAnd, fits, b.binary(LLVMOr, above, below));
             }
             is_orderly.set(b.binary(LLVMAnd, is_orderly.get(), fits));
-            least.set(b.intrinsic("umin", &[least.get(), start]));
-            most.set(b.intrinsic("umax", &[most.get(), end]));
+            lowest.set(b.intrinsic("umin", &[lowest.get(), start]));
+            highest.set(b.intrinsic("umax", &[highest.get(), end]));
         });
         Hull {
-            start: least.get(),
-            end: most.get(),
+            start: lowest.get(),
+            end: highest.get(),
             is_orderly: is_orderly.get(),
-            written: span.written,
+            written: range.written,
         }
     }
 
-    fn are_apart_when_sorted(&self, spans: &[ByteRange]) -> Value {
+    /// The exact test. It also fails if there are too many rows, or no memory to sort them in.
+    fn are_apart_when_sorted(&self, ranges: &[ByteRange]) -> Value {
         let b = &self.b;
         let count_of = |(first, last): (AstExpr, AstExpr)| {
             (last - first + 1.into()).with(AstOp::Max, 0.into())
         };
-        let counts = spans.iter().map(rows).map(count_of);
-        let count = self.integer(&counts.fold(0.into(), |all: AstExpr, more| all + more));
+        let counts = ranges.iter().map(rows).map(count_of);
+        let count = self.integer(&counts.fold(0.into(), |sum: AstExpr, count| sum + count));
         let apart = b.when(b.compare(LLVMIntSLE, count, b.int(MAX_ROWS)), || {
             let table_bytes = b.binary(LLVMMul, count, b.int(ENTRY_BYTES));
             let scratch = self.borrow_scratch(b.binary(LLVMAdd, table_bytes, table_bytes));
             b.when(scratch.exists, || {
                 let filled = b.variable(b.int(0));
-                for span in spans {
-                    self.for_each_row(span, |start, end| {
+                for range in ranges {
+                    self.for_each_row(range, |start, end| {
                         self.append(
                             scratch.start,
                             filled,
-                            [start, end, b.int(-i64::from(span.written))],
+                            [start, end, b.int(-i64::from(range.written))],
                         );
                     });
                 }
@@ -133,6 +137,7 @@ impl Emitter<'_> {
         [0, 1, 2].map(|field| self.b.load(self.b.word(), self.entry_field(table, index, field), 8))
     }
 
+    /// Stores `entry` at the index `filled`, and advances that.
     fn append(&self, table: Value, filled: Variable<'_>, entry: [Value; FIELDS as usize]) {
         for (field, value) in (0..).zip(entry) {
             self.b.store(value, self.entry_field(table, filled.get(), field), 8);
@@ -205,23 +210,26 @@ impl Emitter<'_> {
         b.as_long_as(|| b.compare(LLVMIntSLT, filled.get(), end), step);
     }
 
+    /// Whether no written range overlaps another, and none wraps, in a table that is sorted by start.
     fn sweep(&self, table: Value, count: Value) -> Value {
         let b = &self.b;
-        // How far any span reaches so far, and how far a written one does.
+        // How far any range reaches so far, and how far a written one does.
         let [index, any_reach, written_reach] = [(); 3].map(|()| b.variable(b.int(0)));
-        let have_met = b.variable(b.truth(false));
+        let found_overlap = b.variable(b.truth(false));
         let umax = |first, second| b.intrinsic("umax", &[first, second]);
         let step = || {
             let [start, end, written] = self.entry(table, index.get());
-            let taken = umax(written_reach.get(), b.binary(LLVMAnd, any_reach.get(), written));
+            // A written range must start past all earlier ones, and any other past the written ones.
+            let earliest_start =
+                umax(written_reach.get(), b.binary(LLVMAnd, any_reach.get(), written));
             let wraps = b.compare(LLVMIntULT, end, start);
-            let meets = b.binary(LLVMOr, b.compare(LLVMIntULT, start, taken), wraps);
-            have_met.set(b.binary(LLVMOr, have_met.get(), meets));
+            let overlaps = b.binary(LLVMOr, b.compare(LLVMIntULT, start, earliest_start), wraps);
+            found_overlap.set(b.binary(LLVMOr, found_overlap.get(), overlaps));
             any_reach.set(umax(any_reach.get(), end));
             written_reach.set(umax(written_reach.get(), b.binary(LLVMAnd, end, written)));
             index.add(1);
         };
         b.as_long_as(|| b.compare(LLVMIntSLT, index.get(), count), step);
-        b.not(have_met.get())
+        b.not(found_overlap.get())
     }
 }
