@@ -1,4 +1,5 @@
-//! Reading the coefficients of affine functions and constraints.
+//! Converts between isl's affine functions and constraints and plain integer coefficients, with
+//! which Rust code can compute without spending the budget.
 
 use super::ffi::{Ptr, methods, object};
 use super::{Aff, BasicSet, Ctx, Dim, Error, Id, PwAff, Result, Set, Space, Val};
@@ -62,11 +63,14 @@ impl Linear {
         let dims = self.dims.iter().enumerate().filter(|(_, factor)| **factor != 0);
         let dims = dims.map(|(position, factor)| (Dim::In, position, *factor));
         // Only a null space lacks a parameter, and then the function is null too.
-        let places = ids.iter().map(|id| space.position(Dim::Param, id).unwrap_or(0));
-        let parameters =
-            places.zip(self.parameters.values()).map(|(at, factor)| (Dim::Param, at, *factor));
+        let positions = ids.iter().map(|id| space.position(Dim::Param, id).unwrap_or(0));
+        let parameters = positions
+            .zip(self.parameters.values())
+            .map(|(position, factor)| (Dim::Param, position, *factor));
         let constant = space.zero().with_constant(&ctx.val(self.constant));
-        let term = |sum: Aff, (dim, at, factor)| sum.with_coefficient(dim, at, &ctx.val(factor));
+        let term = |sum: Aff, (dim, position, factor)| {
+            sum.with_coefficient(dim, position, &ctx.val(factor))
+        };
         dims.chain(parameters).fold(constant, term).to_pw_aff()
     }
 
@@ -80,9 +84,12 @@ impl Linear {
     pub fn plus(&self, factor: i64, other: &Linear) -> Linear {
         let mut sum = self.clone();
         sum.dims.resize(self.dims.len().max(other.dims.len()), 0);
-        sum.dims.iter_mut().zip(&other.dims).for_each(|(own, more)| *own += factor * more);
-        for (name, more) in &other.parameters {
-            *sum.parameters.entry(name.clone()).or_default() += factor * more;
+        sum.dims
+            .iter_mut()
+            .zip(&other.dims)
+            .for_each(|(total, coefficient)| *total += factor * coefficient);
+        for (name, coefficient) in &other.parameters {
+            *sum.parameters.entry(name.clone()).or_default() += factor * coefficient;
         }
         sum.parameters.retain(|_, coefficient| *coefficient != 0);
         sum.constant += factor * other.constant;
@@ -98,15 +105,17 @@ impl Linear {
 impl Aff {
     /// `None` if the function divides, or has a coefficient too large to compute with.
     pub fn linear(&self) -> Result<Option<Linear>> {
-        const LIMIT: i64 = 1 << 24;
-        let all = |dim| -> Result<Option<Vec<i64>>> {
-            let small = |value: Option<i64>| value.filter(|value| value.abs() < LIMIT);
-            (0..self.dim(dim)?).map(|at| self.coefficient(dim, at).to_i64().map(small)).collect()
+        const MAX_COEFFICIENT: i64 = 1 << 24;
+        let coefficients = |dim| -> Result<Option<Vec<i64>>> {
+            let small = |value: Option<i64>| value.filter(|value| value.abs() < MAX_COEFFICIENT);
+            (0..self.dim(dim)?)
+                .map(|position| self.coefficient(dim, position).to_i64().map(small))
+                .collect()
         };
         let (Some(dims), Some(factors), Some(divisions), Some(constant)) = (
-            all(Dim::In)?,
-            all(Dim::Param)?,
-            all(Dim::Div)?,
+            coefficients(Dim::In)?,
+            coefficients(Dim::Param)?,
+            coefficients(Dim::Div)?,
             self.constant().to_i64()?.filter(|value| value.abs() < 1 << 52),
         ) else {
             return Ok(None);
@@ -115,7 +124,8 @@ impl Aff {
             return Ok(None);
         }
         let used = factors.into_iter().enumerate().filter(|(_, factor)| *factor != 0);
-        let parameters = used.map(|(at, factor)| Ok((self.dim_name(Dim::Param, at)?, factor)));
+        let parameters =
+            used.map(|(position, factor)| Ok((self.dim_name(Dim::Param, position)?, factor)));
         Ok(Some(Linear { dims, parameters: parameters.collect::<Result<_>>()?, constant }))
     }
 }
@@ -144,6 +154,8 @@ impl BasicSet {
             let (raw, variable) = (list.at(index), self.to_set().space().variable(last));
             let factor = raw.function().coefficient(Dim::In, last).integer()?;
             let rest = raw.function().to_pw_aff().sub(&variable.scale(&ctx.val(factor)));
+            // `factor * x + rest >= 0` gives `x >= -floor(rest / factor)` for a positive factor.
+            // An equality gives a bound for either sign.
             if (factor > 0 || factor < 0 && raw.is_equality()?)
                 && !rest.involves_dims(Dim::In, last, 1)?
             {
@@ -157,7 +169,8 @@ impl BasicSet {
 }
 
 impl Set {
-    /// The constraints of a convex set, apart from divisions that concern the parameters alone.
+    /// The constraints of a convex set, or `None` if it is not convex. A condition with a division
+    /// on the parameters alone, such as `n mod 4 = 0`, is left out.
     pub fn convex_bounds(&self) -> Result<Option<Vec<Constraint>>> {
         let plain = self.remove_divs().coalesce().remove_redundancies();
         match plain.pieces()?.as_slice() {
@@ -168,6 +181,7 @@ impl Set {
 }
 
 impl PwAff {
+    /// Each affine piece of the function, after the set on which it applies.
     pub fn pieces(&self) -> Result<Vec<(Set, Aff)>> {
         type Pieces = Vec<(Set, Aff)>;
         unsafe extern "C" {
@@ -196,13 +210,15 @@ impl PwAff {
         }
     }
 
-    /// The function on `domain`, as one [`Linear`] if a single piece serves there.
+    /// The function as one [`Linear`], if one of its pieces gives its value on all of `domain`.
     pub fn linear_on(&self, domain: &Set) -> Result<Option<Linear>> {
         if self.piece_count()? == 1 {
             return self.linear();
         }
-        for (place, function) in self.pieces()? {
-            if domain.is_subset(&place)? || domain.is_subset(&self.eq(&function.to_pw_aff()))? {
+        for (piece_domain, function) in self.pieces()? {
+            if domain.is_subset(&piece_domain)?
+                || domain.is_subset(&self.eq(&function.to_pw_aff()))?
+            {
                 return function.linear();
             }
         }
@@ -211,7 +227,10 @@ impl PwAff {
 }
 
 impl Set {
-    /// The same set wherever it is not empty, in one piece if only the test of a flag cut it up.
+    /// Joins pieces that differ only in a condition on the parameters. For example, `0 <= i < n and
+    /// flag != 0` has two pieces, and becomes `0 <= i < n`. The result is the same set for all
+    /// parameters for which this one is not empty. If it would not be, or would still have several
+    /// pieces, the set is only coalesced.
     pub fn without_parameter_conditions(&self) -> Result<Set> {
         let set = self.coalesce();
         if set.piece_count()? == 1 {

@@ -1,12 +1,13 @@
-//! Lets isl reuse the memory that it has just freed.
+//! Speeds isl up by replacing its `calloc` with `malloc` and a fill.
 //!
-//! isl gets most of its short-lived objects from `calloc`. Before version 2.41, glibc's `calloc` ignores the
-//! thread's cache of freed blocks, so that cache stays full, and both it and `free` take their slow paths.
-//! The linker's `--wrap` sends isl here instead.
+//! isl gets most of its short-lived objects from `calloc`. Before version 2.41, glibc's `calloc`
+//! does not take blocks from the thread's cache of freed ones. That cache then stays full, and both
+//! `calloc` and `free` take their slow paths. The linker's `--wrap` option sends isl's calls here
+//! instead.
 
 use super::ffi::Ptr;
 
-// Another library in the host may wrap its own isl.
+// The symbol is hidden because another library in the host process may wrap its own copy of isl.
 std::arch::global_asm!(".hidden __wrap_isl_calloc_or_die");
 
 unsafe extern "C" {

@@ -1,4 +1,5 @@
-//! isl's AST generator, with its output read into owned values.
+//! Runs isl's AST generator, which turns a schedule into loops, and a set or a function into an
+//! expression. Its output is copied into Rust values that hold no isl object.
 
 use super::ffi::{methods, object};
 use super::{Error, Id, PwAff, Result, Schedule, Set, Space, Val};
@@ -76,6 +77,7 @@ pub enum AstExpr {
     Op(AstOp, Vec<AstExpr>),
 }
 
+/// A statement of the generated code. A `Call` runs one instance of the statement `name`.
 #[derive(Clone, Debug)]
 pub enum AstNode {
     For { iterator: String, first: AstExpr, test: AstExpr, step: AstExpr, body: Box<AstNode> },
@@ -96,9 +98,14 @@ impl RawExpr {
             And, And, Or, Or, Max, Min, Neg, Add, Sub, Mul, Div, FloorDiv, Div, Rem, Rem, Select,
             Select, Eq, Le, Lt, Ge, Gt,
         ];
+        // These are numbered as in `isl_ast_expr_type`. The only other kind is an integer.
+        const OPERATION: usize = 0;
+        const NAME: usize = 1;
         Ok(match self.kind()? {
-            0 => AstExpr::Op(*OPERATORS.get(self.operator()?).ok_or(Error)?, self.arguments(0)?),
-            1 => AstExpr::Name(self.id().name()?),
+            OPERATION => {
+                AstExpr::Op(*OPERATORS.get(self.operator()?).ok_or(Error)?, self.arguments(0)?)
+            }
+            NAME => AstExpr::Name(self.id().name()?),
             _ => AstExpr::Int(self.value().to_string().parse().map_err(|_| Error)?),
         })
     }
@@ -106,16 +113,20 @@ impl RawExpr {
 
 impl RawNode {
     fn read(&self) -> Result<AstNode> {
-        // Numbered as `isl_ast_node_type`.
+        // These are numbered as in `isl_ast_node_type`.
+        const FOR: usize = 1;
+        const IF: usize = 2;
+        const BLOCK: usize = 3;
+        const USER: usize = 5;
         Ok(match self.kind()? {
-            1 => AstNode::For {
+            FOR => AstNode::For {
                 iterator: self.iterator().id().name()?,
                 first: self.first().read()?,
                 test: self.test().read()?,
                 step: self.step().read()?,
                 body: Box::new(self.body().read()?),
             },
-            2 => AstNode::If {
+            IF => AstNode::If {
                 condition: self.condition().read()?,
                 then: Box::new(self.then().read()?),
                 otherwise: self
@@ -123,15 +134,15 @@ impl RawNode {
                     .then(|| self.otherwise().read().map(Box::new))
                     .transpose()?,
             },
-            3 => {
+            BLOCK => {
                 let children = self.children();
                 AstNode::Block(
                     (0..children.size()?)
-                        .map(|at| children.at(at).read())
+                        .map(|index| children.at(index).read())
                         .collect::<Result<_>>()?,
                 )
             }
-            5 => {
+            USER => {
                 let call = self.call();
                 AstNode::Call { name: call.argument(0).id().name()?, arguments: call.arguments(1)? }
             }
@@ -140,7 +151,8 @@ impl RawNode {
     }
 }
 
-/// Declares a function that keeps the generator and takes its other argument.
+/// Declares a method for an isl function that borrows the generator but consumes its other
+/// argument. `methods!` cannot express that mixture.
 macro_rules! generator {
     ($name:ident($input:ty) -> $output:ty = $symbol:ident, $raw:ident) => {
         impl RawBuild {

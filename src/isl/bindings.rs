@@ -1,4 +1,8 @@
-//! isl's objects and the functions on them that scoptile uses.
+//! isl's objects, and the functions on them that scoptile uses.
+//!
+//! Each line of a `methods!` table names the C function that it calls, which isl's manual
+//! describes. To use another function, add a line: under `give` if its arguments are `__isl_take`,
+//! and under `lend` if they are `__isl_keep`.
 
 use super::ffi::{Ptr, methods, object};
 use super::{Ctx, Dim, Error, Result};
@@ -87,11 +91,9 @@ methods! { Set, give:
     pub fn remove_divs() -> Set = isl_set_remove_divs;
     pub fn drop_constraints_not_involving(kind: Dim, first: usize, count: usize) -> Set = isl_set_drop_constraints_not_involving_dims;
     pub fn compute_divs() -> Set = isl_set_compute_divs;
-    pub fn detect_equalities() -> Set = isl_set_detect_equalities;
     pub fn remove_redundancies() -> Set = isl_set_remove_redundancies;
     pub fn drop_unused_params() -> Set = isl_set_drop_unused_params;
     pub fn lexmin() -> Set = isl_set_lexmin;
-    pub fn lexmax() -> Set = isl_set_lexmax;
     pub fn reset_tuple_id() -> Set = isl_set_reset_tuple_id;
     pub fn flatten() -> Set = isl_set_flatten;
     pub fn apply(map: &Map) -> Set = isl_set_apply;
@@ -153,8 +155,6 @@ methods! { Map, give:
     pub fn flat_range_product(other: &Map) -> Map = isl_map_flat_range_product;
     pub fn reverse() -> Map = isl_map_reverse;
     pub fn lexmin() -> Map = isl_map_lexmin;
-    pub fn lexmax() -> Map = isl_map_lexmax;
-    pub fn detect_equalities() -> Map = isl_map_detect_equalities;
     pub fn remove_divs() -> Map = isl_map_remove_divs;
     pub fn intersect_domain(set: &Set) -> Map = isl_map_intersect_domain;
     pub fn intersect_range(set: &Set) -> Map = isl_map_intersect_range;
@@ -284,7 +284,7 @@ unsafe extern "C" {
     fn isl_val_cmp_si(value: Ptr, other: c_long) -> i32;
 }
 
-/// Text with a NUL in it becomes empty, which isl refuses in turn.
+/// The text as a C string. Text with a NUL in it becomes empty, which isl then refuses to parse.
 fn terminated(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
@@ -340,15 +340,15 @@ impl Ctx {
 impl Val {
     /// The value, unless it is infinite, a fraction or too large.
     pub fn to_i64(&self) -> Result<Option<i64>> {
+        if !self.is_int()? {
+            return Ok(None);
+        }
         // SAFETY: `is_int` has shown that the value is not null.
-        Ok(self
-            .is_int()?
-            .then(|| unsafe {
-                let fits = isl_val_cmp_si(self.0, c_long::MAX) <= 0
-                    && isl_val_cmp_si(self.0, -c_long::MAX) >= 0;
-                fits.then(|| isl_val_get_num_si(self.0))
-            })
-            .flatten())
+        Ok(unsafe {
+            let fits = isl_val_cmp_si(self.0, c_long::MAX) <= 0
+                && isl_val_cmp_si(self.0, -c_long::MAX) >= 0;
+            fits.then(|| isl_val_get_num_si(self.0))
+        })
     }
 
     /// Like [`Val::to_i64`], where anything else counts as a failure.
@@ -385,7 +385,7 @@ impl Set {
     /// The map from each point to the values of `functions` there.
     pub fn map_by<'a>(&self, functions: impl IntoIterator<Item = &'a PwAff>) -> Map {
         let append = |map: Map, function: &PwAff| map.flat_range_product(&function.to_map());
-        // Each product simplifies all constraints again, so the set's own come last.
+        // Each product simplifies all constraints again, so those of the set are added last.
         functions
             .into_iter()
             .fold(self.space().universe().as_domain(), append)
@@ -396,7 +396,7 @@ impl Set {
     pub fn function_of<'a>(&self, functions: impl IntoIterator<Item = &'a PwAff>) -> PwMultiAff {
         functions
             .into_iter()
-            .fold(self.to_no_values(), |all, function| all.append(&function.to_one_value()))
+            .fold(self.to_no_values(), |tuple, function| tuple.append(&function.to_one_value()))
     }
 
     /// The values that `function` takes on the set, as a set of one dimension.

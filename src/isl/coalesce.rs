@@ -1,7 +1,7 @@
-//! Merging the pieces of a set or a map.
+//! Merges the pieces of a set or a map, and recovers from an internal error of isl in doing so.
 //!
-//! isl's own consistency check fails on some pieces with divisions. Merging only simplifies, so such an
-//! object stays as it is.
+//! isl's own consistency check fails on some pieces with divisions. Merging only simplifies, so in
+//! that case the error is cleared and the object stays as it is.
 
 use super::ffi::{Ptr, methods};
 use super::{Map, Set};

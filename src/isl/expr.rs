@@ -1,4 +1,5 @@
-//! Building expressions, with constants folded, and reading bounds off sets.
+//! Builds [`AstExpr`]s: by arithmetic that folds constants, and from sets, as a test of membership
+//! or as the bounds of their values.
 
 use crate::isl::{self, AstExpr, AstOp, Dim, Linear, Set};
 use itertools::Itertools;
@@ -24,6 +25,7 @@ impl From<&Linear> for AstExpr {
             true => sum - AstExpr::from(-factor) * term,
             false => sum + AstExpr::from(factor) * term,
         };
+        // Positive terms come first, which gives `n - i` rather than `-i + n`.
         terms
             .sorted_by_key(|(_, factor)| *factor < 0)
             .chain([(1.into(), linear.constant)])
@@ -50,7 +52,7 @@ impl AstExpr {
         AstExpr::Name(format!("i{depth}"))
     }
 
-    /// `self op other`
+    /// `self op other`, with constants folded and identities such as `x + 0` simplified.
     #[must_use]
     pub fn with(self, op: AstOp, other: AstExpr) -> AstExpr {
         use AstExpr::Int;
@@ -80,11 +82,15 @@ impl AstExpr {
     }
 
     pub fn all(conditions: impl IntoIterator<Item = AstExpr>) -> AstExpr {
-        conditions.into_iter().fold(AstExpr::TRUE, |all, next| all.with(AstOp::And, next))
+        conditions
+            .into_iter()
+            .fold(AstExpr::TRUE, |conjunction, next| conjunction.with(AstOp::And, next))
     }
 
     pub fn any(conditions: impl IntoIterator<Item = AstExpr>) -> AstExpr {
-        conditions.into_iter().fold(0.into(), |any: AstExpr, next| any.with(AstOp::Or, next))
+        conditions
+            .into_iter()
+            .fold(0.into(), |disjunction: AstExpr, next| disjunction.with(AstOp::Or, next))
     }
 
     #[must_use]
@@ -96,7 +102,8 @@ impl AstExpr {
         }
     }
 
-    /// Whether it only adds and multiplies, so that wrapping on the way does not change an address.
+    /// Whether it only adds, subtracts and multiplies. Its value modulo 2^64 is then right even if
+    /// a step wraps, which is enough for an address.
     pub fn is_linear(&self) -> bool {
         match self {
             AstExpr::Op(op, operands) => {
@@ -122,7 +129,7 @@ impl AstExpr {
         }
     }
 
-    /// The expression with each name for which `value` gives something replaced by that.
+    /// Replaces each name for which `value` returns an expression.
     #[must_use]
     pub fn substituted(&self, value: &impl Fn(&str) -> Option<AstExpr>) -> AstExpr {
         match self {
@@ -145,8 +152,9 @@ pub fn condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
     context.ast_build().condition(&simpler.compute_divs())
 }
 
-/// Like [`condition`], but read off the constraints where they have no divisions. isl would simplify
-/// each against the others, which takes most of a guard's build time and saves a compare or two.
+/// Like [`condition`], but it copies the set's constraints directly if they have no divisions.
+/// isl's generator would simplify each against the others. That takes most of the time to build a
+/// guard, and saves only a comparison or two.
 pub fn plain_condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
     let simpler = set.gist(context).coalesce();
     let pieces = simpler.pieces()?.into_iter().map(|piece| piece.constraints());
@@ -154,7 +162,8 @@ pub fn plain_condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
         return condition(&simpler, context);
     };
     let test = |constraint: &isl::Constraint| {
-        // With no negative term on either side, a limit near 2^63 cannot overflow.
+        // Negative terms move to the other side: `a - b >= 0` becomes `a >= b`. Nothing is
+        // subtracted then, so a limit near 2^63 cannot cause an overflow.
         let side = |sign: i64| {
             let Linear { mut parameters, constant, .. } = constraint.function.scaled(sign);
             parameters.retain(|_, factor| *factor > 0);
@@ -171,23 +180,25 @@ pub fn plain_condition(set: &Set, context: &Set) -> isl::Result<AstExpr> {
 /// A lower and an upper bound of a set of one dimension, or `None` if it is empty or unbounded.
 /// They are tight for parameters that leave none of its convex pieces empty.
 pub fn bounds(values: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {
-    let mut all: Option<(AstExpr, AstExpr)> = None;
+    let mut overall: Option<(AstExpr, AstExpr)> = None;
     for piece in values.remove_divs().coalesce().pieces()? {
         if piece.to_set().intersect_params(context).is_empty()? {
             continue;
         }
-        let Some(own) = piece_bounds(&piece.to_set(), context)? else { return Ok(None) };
-        all = Some(all.map_or(own.clone(), |(low, high)| {
-            (low.with(AstOp::Min, own.0), high.with(AstOp::Max, own.1))
+        let Some(piece) = piece_bounds(&piece.to_set(), context)? else { return Ok(None) };
+        overall = Some(overall.map_or(piece.clone(), |(low, high)| {
+            (low.with(AstOp::Min, piece.0), high.with(AstOp::Max, piece.1))
         }));
     }
-    Ok(all)
+    Ok(overall)
 }
 
+/// The lower and upper bound of a convex set of one dimension, if it has both.
 fn piece_bounds(piece: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {
     let known = context.intersect(&piece.params());
     let (mut lows, mut highs) = (vec![], vec![]);
-    // Bounds that the context implies are kept only where the simpler set has none.
+    // The set is first read without what is known of the parameters, which gives fewer bounds. If
+    // that leaves a side with none, the piece itself supplies them.
     for set in [
         piece.gist_params(&known.remove_divs().simple_hull().to_set()).remove_divs(),
         piece.clone(),
@@ -207,7 +218,8 @@ fn piece_bounds(piece: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstE
             }
         }
     }
-    let tightest = |all: Vec<AstExpr>, op| all.into_iter().reduce(|best, next| best.with(op, next));
+    let tightest =
+        |bounds: Vec<AstExpr>, op| bounds.into_iter().reduce(|best, next| best.with(op, next));
     Ok(tightest(lows, AstOp::Max).zip(tightest(highs, AstOp::Min)))
 }
 

@@ -11,9 +11,11 @@ pub type Ptr = *mut c_void;
 /// An argument of an isl function.
 pub trait Arg: Sized {
     type Raw;
-    /// For `__isl_keep`.
+    /// Passes the argument to a parameter that isl only borrows, marked `__isl_keep` in its
+    /// headers.
     fn lend(self) -> Self::Raw;
-    /// For `__isl_take`.
+    /// Passes it to a parameter that isl consumes, marked `__isl_take`. An object hands over a new
+    /// reference, so the Rust value stays usable.
     fn give(self) -> Self::Raw {
         self.lend()
     }
@@ -67,7 +69,7 @@ impl Ret for Result<usize> {
     }
 }
 
-/// A name that isl keeps.
+/// A string that isl still owns, such as a name. It is copied.
 impl Ret for Result<String> {
     type Raw = *const c_char;
     unsafe fn adopt(raw: *const c_char) -> Self {
@@ -145,8 +147,8 @@ macro_rules! object {
     };
 }
 
-/// Declares methods, one per line. `give` lists functions that take all their object arguments, and
-/// `lend` those that keep them.
+/// Declares methods, one per line. Under `give` go the isl functions that consume all their object
+/// arguments, and under `lend` those that only borrow them.
 macro_rules! methods {
     ($owner:ident, $mode:ident:
      $($visibility:vis fn $name:ident($($arg:ident: $type:ty),*) -> $ret:ty = $symbol:ident;)*) => {

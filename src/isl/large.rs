@@ -1,10 +1,12 @@
-//! Constraints with large numbers, such as the limits of an integer type.
+//! Finds and drops constraints with large numbers, such as the limits of an integer type.
 //!
-//! isl computes with those on the heap, and a set that has them slows every step that it is part of.
+//! isl computes with such numbers on the heap, so a set that has them slows down every operation
+//! that it takes part in.
 
 use super::ffi::{methods, object};
 use super::{BasicSet, Dim, Result, Set, Space, Val};
 
+/// A number of at least this magnitude counts as large.
 const LARGE: i64 = 1 << 24;
 /// `isl_dim_cst`, the first column of a matrix of constraints.
 const CONSTANT: i32 = 0;
@@ -40,6 +42,7 @@ impl BasicSet {
             .map(|read| read(self, CONSTANT, Dim::Div, Dim::Param, Dim::Out))
     }
 
+    /// The indices of the rows whose constant, or whose coefficient of a division, is large.
     fn large_rows(&self, matrix: &Matrix) -> Result<Vec<usize>> {
         let (divisions, mut found) = (self.dim(Dim::Div)?, vec![]);
         for row in 0..matrix.rows()? {
@@ -53,7 +56,7 @@ impl BasicSet {
         Ok(found)
     }
 
-    /// Whether a constant is large, or the factor of a division.
+    /// Whether a constraint has a large constant, or a large coefficient of a division.
     pub fn has_large_numbers(&self) -> Result<bool> {
         let [equalities, inequalities] = self.matrices();
         Ok(!self.large_rows(&equalities)?.is_empty() || !self.large_rows(&inequalities)?.is_empty())
@@ -68,13 +71,13 @@ impl Set {
 
     /// A superset, which lacks the inequalities with large numbers.
     pub fn without_large_bounds(&self) -> Result<Set> {
-        self.pieces()?.iter().try_fold(self.space().empty(), |all, piece| {
+        self.pieces()?.iter().try_fold(self.space().empty(), |union, piece| {
             let [equalities, inequalities] = piece.matrices();
             let large = piece.large_rows(&inequalities)?;
             let kept = large.iter().rev().fold(inequalities, |rows, row| rows.drop_rows(*row, 1));
             let (space, order) = (piece.space(), (Dim::Div, Dim::Param, Dim::Out));
             let looser = space.constrained(&equalities, &kept, CONSTANT, order.0, order.1, order.2);
-            Ok(all.union(&looser.to_set()))
+            Ok(union.union(&looser.to_set()))
         })
     }
 }

@@ -1,8 +1,12 @@
 //! Charges the budget for work that isl does not count.
 //!
-//! To isl a pivot is one operation, however many rows its tableau has and however long its numbers are.
-//! The cuts of an integer search make both grow without end, and then a small budget lasts for hours. A
-//! pivot reduces each row by its greatest common divisor, so the linker's `--wrap` sends that here.
+//! isl counts a simplex pivot as one operation, however many rows its tableau has and however long
+//! its numbers are. The cutting planes of an integer search make both grow without limit, and then
+//! even a small budget lasts for hours.
+//!
+//! A pivot divides each row by its greatest common divisor. So the linker's `--wrap` option sends
+//! two functions here: the one that normalises a row, and the one that finds the greatest common
+//! divisor of long numbers. Each charges for its work and then calls the real function.
 
 use super::Ctx;
 use super::ffi::Ptr;
@@ -10,21 +14,24 @@ use std::cell::RefCell;
 use std::ffi::{c_int, c_uint};
 use std::rc::{Rc, Weak};
 
-/// The limits of 64-bit types, with small factors, stay below this.
+/// Numbers of up to this many bits cost nothing extra. That covers the limits of 64-bit types,
+/// multiplied by small factors.
 const FREE_BITS: i64 = 96;
 /// Updating and reducing even a short row takes as long as this many usual operations.
 const OPERATIONS_PER_ROW: c_uint = 2;
-/// A pivot updates this many in the time of a usual operation.
+/// A pivot updates this many entries of a row in the time of a usual operation.
 const ENTRIES_PER_OPERATION: c_uint = 16;
 
 thread_local! {
-    /// isl's numbers do not know their context.
+    /// The context whose budget pays for long numbers. isl's numbers do not point to their context,
+    /// so it has to be kept here.
     static PAYER: RefCell<Weak<isl_rs::Context>> = const { RefCell::new(Weak::new()) };
 }
 
-// A program that uses the Rust API is linked without `--wrap`, and never gets here.
+// A program that uses the Rust API may be linked without `--wrap`. The `__real_` symbols do not
+// exist then, and are never called, so they are weak.
 std::arch::global_asm!(".weak __real_isl_seq_normalize", ".weak __real_isl_impz_gcd");
-// Another library in the host may wrap its own isl.
+// The symbols are hidden because another library in the host process may wrap its own copy of isl.
 std::arch::global_asm!(".hidden __wrap_isl_seq_normalize", ".hidden __wrap_isl_impz_gcd");
 
 unsafe extern "C" {
@@ -36,11 +43,13 @@ unsafe extern "C" {
 
 impl Ctx {
     /// Makes this the context that pays for the thread's long numbers.
-    pub(super) fn pay_for_long_numbers(&self) {
+    pub(super) fn charge_long_numbers_here(&self) {
         PAYER.set(Rc::downgrade(&self.0));
     }
 }
 
+/// Counts `operations` against the budget, and stops early once that is spent.
+///
 /// # Safety
 /// `ctx` is live.
 unsafe fn charge(ctx: Ptr, operations: i64) {
@@ -69,7 +78,8 @@ unsafe extern "C" fn __wrap_isl_impz_gcd(result: Ptr, first: Ptr, second: Ptr) {
         if bits > FREE_BITS
             && let Ok(Some(payer)) = PAYER.try_with(|payer| payer.borrow().upgrade())
         {
-            // imath takes a step for each bit, and each step passes over the whole number.
+            // isl's big-number library, imath, takes a step for each bit, and each step passes over
+            // the whole number. So the cost is quadratic.
             charge(payer.ptr as Ptr, bits / 8 + bits * bits / 4096);
         }
         __real_isl_impz_gcd(result, first, second);

@@ -1,8 +1,19 @@
-//! The one door to isl.
+//! Safe wrappers for isl, the integer set library. No other module calls isl directly.
 //!
 //! isl answers a failure, a spent budget included, with a null object, and passes null on through
 //! every later operation. These wrappers do the same: building an object never fails, and asking a
-//! question about one returns a [`Result`]. Parameters are identified by name.
+//! question about one returns a [`Result`]. Objects are immutable, and parameters are identified by
+//! name.
+//!
+//! A few of isl's terms appear throughout scoptile:
+//!
+//! - A *piece* is one convex part of a set (a [`BasicSet`]), or one case of a piecewise-affine
+//!   function (a [`PwAff`]). To *coalesce* is to merge pieces.
+//! - A *division* (`div`) is an existential variable, such as `floor(i / 4)`.
+//! - The *gist* of a set in a context is the set without the constraints that the context implies.
+//! - A `plain_` test looks only at how an object is written. It is fast, but may miss a true
+//!   answer.
+//! - The *budget* is a limit on the operations that isl counts: allocations and simplex pivots.
 
 mod affine;
 mod alloc;
@@ -63,18 +74,19 @@ impl Ctx {
     pub fn renew(&self, budget: u64) {
         self.0.reset_error();
         self.0.reset_operations();
-        self.pay_for_long_numbers();
+        self.charge_long_numbers_here();
         self.0.set_max_operations(budget);
     }
 
-    /// The operations that were last allowed, unless there is no limit.
+    /// The budget that was last granted, or `None` if there is no limit.
     pub fn budget(&self) -> Option<u64> {
         Some(self.0.get_max_operations()).filter(|budget| *budget != 0)
     }
 
     /// Whether no operation is left.
     pub fn budget_spent(&self) -> bool {
-        // isl may replace the quota error by a follow-up one, so ask with a fresh allocation.
+        // A later error may have replaced isl's quota error, so test whether an allocation still
+        // works.
         self.0.get_max_operations() != 0 && self.val(0).to_i64().is_err()
     }
 
@@ -84,12 +96,17 @@ impl Ctx {
         if self.failed() || allowed == 0 {
             return allowed;
         }
-        // isl keeps the count to itself, and only tells whether a limit allows one more operation.
+        // isl does not reveal its count, only whether a limit allows one more operation. So this
+        // is a binary search over the limit.
         let (mut low, mut high) = (0, allowed);
         while high - low > 1 {
             let middle = low.midpoint(high);
             self.0.set_max_operations(middle);
-            *if self.budget_spent() { &mut low } else { &mut high } = middle;
+            if self.budget_spent() {
+                low = middle;
+            } else {
+                high = middle;
+            }
         }
         self.0.set_max_operations(allowed);
         self.0.reset_error();

@@ -1,4 +1,5 @@
-//! isl's scheduler, schedule trees and dataflow analysis.
+//! Wraps three parts of isl: schedule trees, which are the input of its AST generator; its
+//! scheduler, a variant of the Pluto algorithm; and its version of Feautrier's dataflow analysis.
 
 use super::ffi::{methods, object};
 use super::{Ctx, Error, PwAff, Result, Space, UnionMap, UnionPwAff, UnionSet};
@@ -77,7 +78,7 @@ impl Ctx {
         // A setter fails only for a null context, and then so does everything else.
         let _ = [
             self.on_error(CONTINUE_SILENTLY),
-            // Large skews never pay, and searching for them is where the scheduler stalls.
+            // A large skew never gives faster code, and the search for one stalls the scheduler.
             self.max_coefficient(8),
             self.max_constant(16),
             self.whole_component(1),
@@ -123,15 +124,19 @@ impl Band {
         let name = space.universe().tuple_name()?;
         let index = |member: &UnionPwAff| {
             let maps = member.to_union_map().maps()?;
-            let own = maps.iter().find(|map| map.tuple_name(super::Dim::In).as_ref() == Ok(&name));
-            Ok(own.ok_or(Error)?.as_function().at(0))
+            let statement_map =
+                maps.iter().find(|map| map.tuple_name(super::Dim::In).as_ref() == Ok(&name));
+            Ok(statement_map.ok_or(Error)?.as_function().at(0))
         };
         self.0.iter().map(index).collect()
     }
 }
 
-/// Asks isl's scheduler for the outermost band that holds all of `domain`. It is empty if there is
-/// no schedule with small coefficients, or if a quarter of the budget that is left finds none.
+/// Asks isl's scheduler for the outermost band that holds all of `domain`. The band respects the
+/// dependences in `validity`, and keeps the pairs in `proximity` close in time.
+///
+/// It is empty if there is no schedule with small coefficients, or if a quarter of the remaining
+/// budget is not enough to find one.
 pub fn outermost_band(
     ctx: &Ctx,
     domain: &UnionSet,
@@ -143,13 +148,13 @@ pub fn outermost_band(
     if ctx.failed() {
         return Err(Error);
     }
-    // A hopeless search must leave enough for the source's own loops.
+    // If the search fails, enough of the budget must be left to optimise the source's own loops.
     let (allowed, spent) = (ctx.budget().unwrap_or(0), ctx.spent());
     ctx.0.set_max_operations(spent + (allowed - spent) / 4);
     let top = constraints.solve().root().child(0);
     let (kind, gave_up) = (top.kind(), ctx.failed());
     ctx.0.set_max_operations(allowed);
-    // isl also reports as an error that it has found nothing.
+    // isl reports an error when it finds no schedule, but that only means an empty band here.
     ctx.0.reset_error();
     let count = if kind == Ok(BAND) && !gave_up { top.member_count()? } else { 0 };
     Ok(Band((0..count).map(|member| top.members().at(member)).collect()))
@@ -164,7 +169,9 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// A `must` source hides earlier sources; a `may` source does not; a `kill` only hides.
+    /// Finds for each access in `sinks` the earlier accesses to its element that reach it, in the
+    /// schedule `order`. A `must` source hides all sources before it, and a `may` source does not.
+    /// A `kill` hides them without being a source itself.
     pub fn compute(
         sinks: &UnionMap,
         must: &UnionMap,

@@ -1,8 +1,10 @@
-//! Builds expressions from others. All of it is arithmetic modulo `2^width`.
+//! Builds expressions from others: sums, products, selects, and values in another iteration. All of
+//! it is arithmetic modulo `2^width`.
 
 use super::{Class, Condition, Expr, Kind, Over};
 
 impl Expr {
+    /// The sum. If `other` is a recurrence, `self` is added to its start.
     #[must_use]
     pub fn plus(self, other: Expr) -> Expr {
         let width = self.width;
@@ -34,12 +36,18 @@ impl Expr {
         }
     }
 
-    /// One of two values. Where a fixed condition picks the layout of an array, it goes into the
-    /// strides, since `ld * i + k` and `ld * k + i` are no pieces of an affine function.
+    /// `condition ? then : otherwise`.
+    ///
+    /// A condition on parameters may pick the layout of an array, as in `transposed ? ld * k + i :
+    /// ld * i + k`. Neither side is affine, so isl cannot hold them as two pieces. The select is
+    /// therefore moved into the strides, which gives `(transposed ? 1 : ld) * i + (transposed ? ld
+    /// : 1) * k`.
     pub fn chosen(condition: &Condition, then: Expr, otherwise: Expr) -> Expr {
         Expr::chosen_part(condition, then, otherwise, false)
     }
 
+    /// `is_part` says that the values are starts or steps of recurrences that are already being
+    /// split.
     fn chosen_part(condition: &Condition, then: Expr, otherwise: Expr, is_part: bool) -> Expr {
         let width = then.width;
         let depth = |value: &Expr| match &*value.kind {
@@ -52,6 +60,7 @@ impl Expr {
         let Some(deepest) = depth(&then).max(depth(&otherwise)).filter(|_| picks_layout) else {
             return Expr::new(width, Kind::Select(condition.clone(), then, otherwise));
         };
+        // Split each value into its start and its step in the deepest loop.
         let [then, otherwise] = [then, otherwise].map(|value| match &*value.kind {
             Kind::Recurrence { start, step, .. } if depth(&value) == Some(deepest) => {
                 [start.clone(), step.clone()]
@@ -67,16 +76,16 @@ impl Expr {
         )
     }
 
-    /// What is left of a sum once `term` is taken out of it.
+    /// The sum without `term`, or `None` if that is not one of its terms.
     pub fn without(&self, term: &Expr) -> Option<Expr> {
         match &*self.kind {
             _ if self == term => Some(Expr::constant(self.width, 0)),
             Kind::Add { operands, .. } => {
-                let (at, rest) = operands
+                let (position, rest) = operands
                     .iter()
                     .enumerate()
-                    .find_map(|(at, operand)| Some((at, operand.without(term)?)))?;
-                let others = operands[..at].iter().chain(&operands[at + 1..]);
+                    .find_map(|(position, operand)| Some((position, operand.without(term)?)))?;
+                let others = operands[..position].iter().chain(&operands[position + 1..]);
                 Some(others.cloned().fold(rest, Expr::plus))
             }
             _ => None,
@@ -103,27 +112,32 @@ impl Expr {
         })
     }
 
-    /// Changes each part, the innermost first. What was known about wrapping is lost.
+    /// Applies `change` to every subexpression, the innermost first. The result has no
+    /// `no_signed_wrap` flags, since they need not hold for the new values.
     fn rewritten(&self, change: &dyn Fn(Expr) -> Expr) -> Expr {
-        let (one, no_signed_wrap) = (|part: &Expr| part.rewritten(change), false);
-        let all = |parts: &[Expr]| parts.iter().map(one).collect();
+        let (rewrite, no_signed_wrap) = (|part: &Expr| part.rewritten(change), false);
+        let rewrite_all = |parts: &[Expr]| parts.iter().map(rewrite).collect();
         let kind = match &*self.kind {
             Kind::Constant(_) | Kind::Unknown(_) => return change(self.clone()),
-            Kind::Truncate(inner) => Kind::Truncate(one(inner)),
-            Kind::ZeroExtend(inner) => Kind::ZeroExtend(one(inner)),
-            Kind::SignExtend(inner) => Kind::SignExtend(one(inner)),
-            Kind::Add { operands, .. } => Kind::Add { operands: all(operands), no_signed_wrap },
-            Kind::Mul { operands, .. } => Kind::Mul { operands: all(operands), no_signed_wrap },
+            Kind::Truncate(inner) => Kind::Truncate(rewrite(inner)),
+            Kind::ZeroExtend(inner) => Kind::ZeroExtend(rewrite(inner)),
+            Kind::SignExtend(inner) => Kind::SignExtend(rewrite(inner)),
+            Kind::Add { operands, .. } => {
+                Kind::Add { operands: rewrite_all(operands), no_signed_wrap }
+            }
+            Kind::Mul { operands, .. } => {
+                Kind::Mul { operands: rewrite_all(operands), no_signed_wrap }
+            }
             Kind::Recurrence { start, step, over, .. } => Kind::Recurrence {
-                start: one(start),
-                step: one(step),
+                start: rewrite(start),
+                step: rewrite(step),
                 over: over.clone(),
                 no_signed_wrap,
             },
-            Kind::Divide(kind, left, right) => Kind::Divide(*kind, one(left), one(right)),
-            Kind::Extreme(kind, operands) => Kind::Extreme(*kind, all(operands)),
+            Kind::Divide(kind, left, right) => Kind::Divide(*kind, rewrite(left), rewrite(right)),
+            Kind::Extreme(kind, operands) => Kind::Extreme(*kind, rewrite_all(operands)),
             Kind::Select(test, then, otherwise) => {
-                Kind::Select(test.mapped(&one), one(then), one(otherwise))
+                Kind::Select(test.mapped(&rewrite), rewrite(then), rewrite(otherwise))
             }
         };
         change(Expr::new(self.width, kind))

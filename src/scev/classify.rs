@@ -2,9 +2,10 @@
 
 use super::{Condition, Expr, Invalid, Kind, Over};
 
-/// From the lowest class to the highest.
+/// How an expression depends on the SCoP's loops. Each class is more general than those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
+    /// A compile-time constant.
     Integer,
     /// Fixed while the SCoP runs.
     Parameter,
@@ -18,34 +19,35 @@ pub enum Class {
 const STEP: usize = 1;
 
 impl Expr {
+    /// The expression's class, or the reason why it has none, as for `i * j`.
     pub fn class(&self) -> Result<Class, Invalid> {
-        // Asking an operand twice would double the time with each level.
+        // Each operand is classified once. Doing so twice would double the time with each level.
         let classes =
             self.operands().into_iter().map(Expr::class).collect::<Result<Vec<_>, _>>()?;
-        let operands = classes.iter().copied().max().unwrap_or(Class::Integer);
+        let highest = classes.iter().copied().max().unwrap_or(Class::Integer);
         match &*self.kind {
             Kind::Unknown(_) => Ok(Class::Parameter),
-            Kind::Mul { .. } if operands > Class::Parameter => {
+            Kind::Mul { .. } if highest > Class::Parameter => {
                 if classes.iter().filter(|class| **class > Class::Parameter).count() > 1 {
                     return Err(Invalid::CounterProduct);
                 }
-                Ok(if classes.contains(&Class::Parameter) { Class::Strided } else { operands })
+                Ok(if classes.contains(&Class::Parameter) { Class::Strided } else { highest })
             }
-            Kind::Recurrence { over: Over::Around(_), .. } => Ok(operands.max(Class::Parameter)),
+            Kind::Recurrence { over: Over::Around(_), .. } => Ok(highest.max(Class::Parameter)),
             Kind::Recurrence { .. } => match classes[STEP] {
-                Class::Integer => Ok(operands.max(Class::Affine)),
+                Class::Integer => Ok(highest.max(Class::Affine)),
                 Class::Parameter => Ok(Class::Strided),
                 _ => Err(Invalid::CounterProduct),
             },
             Kind::Divide(_, _, divisor)
-                if operands > Class::Parameter && !divisor.is_positive_constant() =>
+                if highest > Class::Parameter && !divisor.is_positive_constant() =>
             {
                 Err(Invalid::Divisor)
             }
-            Kind::Extreme(..) | Kind::Select(..) if operands == Class::Strided => {
+            Kind::Extreme(..) | Kind::Select(..) if highest == Class::Strided => {
                 Err(Invalid::ScaledCounter)
             }
-            _ => Ok(operands),
+            _ => Ok(highest),
         }
     }
 

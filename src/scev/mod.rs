@@ -1,8 +1,17 @@
-//! ScalarEvolution's expressions, and their translation to piecewise-affine functions.
+//! The expressions of LLVM's ScalarEvolution, and their translation to isl's piecewise-affine
+//! functions.
 //!
-//! An [`Expr`] means what it means in LLVM: arithmetic modulo `2^width`. A [`Polynomial`] is an exact
-//! integer that is congruent to it. Wherever the two must be equal, the [`Translator`] proves it,
-//! reduces the polynomial, or records a [`Requirement`].
+//! An [`Expr`] means what it means in LLVM: arithmetic modulo `2^width`. isl computes with exact
+//! integers. The step between them is a [`Polynomial`], whose exact value is congruent to the
+//! expression modulo `2^width`. Wherever the two must be equal, the [`Translator`] proves it,
+//! models the wrapping with a modulo, or records a [`Requirement`] for the guard to check.
+//!
+//! ```text
+//! source       (long)(k + i), with 32-bit k and i
+//! Expr         (sext i32 {%k,+,1}<i0> to i64)
+//! Polynomial   k + i0
+//! Requirement  -2^31 <= k + i0 < 2^31, unless LLVM knows that the sum does not wrap
+//! ```
 
 mod algebra;
 mod classify;
@@ -44,7 +53,7 @@ pub struct Expr {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    /// Sign-extended.
+    /// The value, sign-extended from the expression's width.
     Constant(i128),
     Unknown(Leaf),
     Truncate(Expr),
@@ -58,7 +67,7 @@ pub enum Kind {
         operands: Vec<Expr>,
         no_signed_wrap: bool,
     },
-    /// `start + step * iteration`
+    /// An add recurrence, `start + step * iteration`. LLVM prints it as `{start,+,step}`.
     Recurrence {
         start: Expr,
         step: Expr,
@@ -66,6 +75,7 @@ pub enum Kind {
         no_signed_wrap: bool,
     },
     Divide(Division, Expr, Expr),
+    /// A minimum or a maximum.
     Extreme(Extreme, Vec<Expr>),
     Select(Condition, Expr, Expr),
 }
@@ -75,7 +85,8 @@ pub enum Kind {
 pub enum Over {
     /// A loop of the SCoP, by its depth from 0.
     Inside(usize),
-    /// Any other loop, by its count of iterations in the recurrence's width.
+    /// A loop that is not part of the SCoP. Its iteration number is then an invariant, with the
+    /// width of the recurrence.
     Around(Leaf),
 }
 
@@ -145,8 +156,9 @@ impl Expr {
         expr
     }
 
-    /// Its nodes, a shared one counted each time that it is used. Walks keep no record of where they
-    /// have been, so this is what they take, and whoever builds on unknown parts must limit it.
+    /// The number of nodes, where a shared node counts once for each use. A walk over the
+    /// expression takes that many steps, since it does not remember what it has visited. The number
+    /// can double with each level, so code that combines arbitrary expressions must limit it.
     pub fn size(&self) -> u32 {
         self.size
     }
@@ -179,13 +191,13 @@ impl Expr {
 
     /// The invariant values that the expression is computed from.
     pub fn invariants(&self) -> Vec<InvariantId> {
-        let own = match &*self.kind {
+        let at_root = match &*self.kind {
             Kind::Unknown(leaf) | Kind::Recurrence { over: Over::Around(leaf), .. } => {
                 Some(leaf.id)
             }
             _ => None,
         };
-        self.operands().into_iter().flat_map(Expr::invariants).chain(own).collect()
+        self.operands().into_iter().flat_map(Expr::invariants).chain(at_root).collect()
     }
 }
 
@@ -194,7 +206,7 @@ impl Condition {
     pub fn negated(self) -> Self {
         match self {
             Condition::Not(inner) => *inner,
-            other => Condition::Not(Box::new(other)),
+            condition => Condition::Not(Box::new(condition)),
         }
     }
 

@@ -1,4 +1,8 @@
-//! Polynomials over the integers, in loop counters and parameters.
+//! Polynomials with exact integer coefficients, in loop counters and parameters.
+//!
+//! They can hold what isl cannot, such as the flat subscript `n * i + j`, until delinearisation has
+//! divided the strides off. Arithmetic fails if a coefficient overflows or there are too many
+//! terms.
 
 use super::Invalid;
 use num_integer::Integer;
@@ -7,6 +11,7 @@ use std::collections::BTreeMap;
 /// A factor of a term. Those that vary inside the SCoP sort last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Atom {
+    /// An index into the translator's parameters.
     Parameter(usize),
     /// A piecewise-affine function of the parameters, kept by the translator.
     FixedFunction(usize),
@@ -22,7 +27,7 @@ impl Atom {
     }
 }
 
-/// A sum of terms: sorted atoms, each with a coefficient other than zero.
+/// A sum of terms. It maps each product of atoms, sorted, to its coefficient, which is never zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Polynomial(BTreeMap<Vec<Atom>, i128>);
 
@@ -73,7 +78,7 @@ impl Polynomial {
 
     /// The greatest common divisor of the coefficients.
     pub fn content(&self) -> i128 {
-        // Capped, since the magnitude of `i128::MIN` has no `i128`.
+        // The magnitude of `i128::MIN` does not fit an `i128`, so half of it stands in.
         let magnitudes = self.0.values().map(|coefficient| coefficient.unsigned_abs());
         i128::try_from(magnitudes.fold(0, |gcd: u128, next| gcd.gcd(&next))).unwrap_or(1 << 126)
     }
@@ -115,12 +120,13 @@ impl Polynomial {
         Ok(product)
     }
 
-    /// The term of the highest degree, ties going to the later atoms.
+    /// The term of the highest degree. Among several, it is the one whose atoms sort last.
     pub fn leading(&self) -> Option<(&[Atom], i128)> {
         self.terms().max_by_key(|(atoms, _)| (atoms.len(), atoms.iter().rev().collect::<Vec<_>>()))
     }
 
-    /// The polynomial in parameters by which each varying atom is multiplied.
+    /// The factor by which each varying atom is multiplied. For `n*i + i + 2*j + 5`, that is `n +
+    /// 1` for `i` and 2 for `j`.
     pub fn strides(&self) -> BTreeMap<Atom, Polynomial> {
         let mut strides = BTreeMap::<Atom, Polynomial>::new();
         for (atoms, coefficient) in self.terms() {
@@ -143,12 +149,12 @@ impl Polynomial {
         let (mut quotient, mut rest) = (Polynomial::default(), self.clone());
         loop {
             let step = rest.terms().find_map(|(atoms, coefficient)| {
-                let mut left = atoms.to_vec();
+                let mut cofactors = atoms.to_vec();
                 for atom in lead {
-                    left.remove(left.iter().position(|other| other == atom)?);
+                    cofactors.remove(cofactors.iter().position(|candidate| candidate == atom)?);
                 }
                 (coefficient.checked_rem(factor)? == 0)
-                    .then(|| Polynomial::term(left, coefficient / factor))
+                    .then(|| Polynomial::term(cofactors, coefficient / factor))
             });
             let Some(step) = step else { return Ok((quotient, rest)) };
             rest = rest.sub(&step.mul(divisor)?)?;

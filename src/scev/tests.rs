@@ -21,22 +21,24 @@ impl Expr {
         counters: &[i128],
     ) -> Option<i128> {
         let of = |operand: &Expr| operand.wrapping_value(leaf, counters);
-        let all = |operands: &[Expr]| operands.iter().map(of).collect::<Option<Vec<_>>>();
+        let values_of = |operands: &[Expr]| operands.iter().map(of).collect::<Option<Vec<_>>>();
         let (value, no_signed_wrap) = match &*self.kind {
             Kind::Constant(value) => (*value, false),
-            Kind::Unknown(own) => (leaf(own.id), false),
+            Kind::Unknown(invariant) => (leaf(invariant.id), false),
             Kind::Truncate(inner) | Kind::SignExtend(inner) => (of(inner)?, false),
             Kind::ZeroExtend(inner) => (unsigned(of(inner)?, inner.width).cast_signed(), false),
             Kind::Add { operands, no_signed_wrap } => {
-                (all(operands)?.into_iter().fold(0, i128::wrapping_add), *no_signed_wrap)
+                (values_of(operands)?.into_iter().fold(0, i128::wrapping_add), *no_signed_wrap)
             }
             Kind::Mul { operands, no_signed_wrap } => {
-                (all(operands)?.into_iter().fold(1, i128::wrapping_mul), *no_signed_wrap)
+                (values_of(operands)?.into_iter().fold(1, i128::wrapping_mul), *no_signed_wrap)
             }
             Kind::Recurrence { start, step, over, no_signed_wrap } => {
                 let count = match over {
                     Over::Inside(depth) => counters[*depth],
-                    Over::Around(own) => unsigned(leaf(own.id), self.width).cast_signed(),
+                    Over::Around(invariant) => {
+                        unsigned(leaf(invariant.id), self.width).cast_signed()
+                    }
                 };
                 (of(start)?.wrapping_add(of(step)?.wrapping_mul(count)), *no_signed_wrap)
             }
@@ -54,7 +56,7 @@ impl Expr {
             }
             Kind::Extreme(kind, operands) => {
                 let (values, magnitude) =
-                    (all(operands)?.into_iter(), |value: &i128| unsigned(*value, self.width));
+                    (values_of(operands)?.into_iter(), |value: &i128| unsigned(*value, self.width));
                 let extreme = match kind {
                     Extreme::SignedMax => values.max(),
                     Extreme::SignedMin => values.min(),
@@ -125,8 +127,10 @@ fn random(rng: &mut Rng, width: u32, levels: u32, fixed: bool) -> Expr {
             return converted(rng, unknown(index), width);
         }
         2 => {
-            let around =
-                UNKNOWNS.iter().position(|own| *own == width).filter(|_| fixed || rng.u8(..4) == 0);
+            let around = UNKNOWNS
+                .iter()
+                .position(|bits| *bits == width)
+                .filter(|_| fixed || rng.u8(..4) == 0);
             if fixed && around.is_none() {
                 return constant(rng);
             }
@@ -140,8 +144,8 @@ fn random(rng: &mut Rng, width: u32, levels: u32, fixed: bool) -> Expr {
             }
         }
         3 | 4 => {
-            let other = any_width(rng);
-            let inner = random(rng, other, levels - 1, fixed);
+            let operand_width = any_width(rng);
+            let inner = random(rng, operand_width, levels - 1, fixed);
             return converted(rng, inner, width);
         }
         5 => Kind::Add { operands: vec![operand(rng), operand(rng)], no_signed_wrap },
@@ -169,13 +173,13 @@ fn random(rng: &mut Rng, width: u32, levels: u32, fixed: bool) -> Expr {
             )
         }
         _ => {
-            let (other, compare) = (
+            let (operand_width, compare) = (
                 any_width(rng),
                 [Condition::Equal, Condition::SignedLess, Condition::UnsignedLess][rng.usize(..3)],
             );
             let condition = compare(
-                random(rng, other, levels - 1, fixed),
-                random(rng, other, levels - 1, fixed),
+                random(rng, operand_width, levels - 1, fixed),
+                random(rng, operand_width, levels - 1, fixed),
             );
             Kind::Select(
                 if rng.bool() { condition } else { condition.negated() },
@@ -205,10 +209,10 @@ fn compare(expr: &Expr) -> usize {
             |atom: &Atom| compiled(&ctx, &translator.atom_function(*atom, 1).unwrap())[1].clone();
         atoms.iter().map(factor).fold(AstExpr::Int(coefficient), |product, factor| product * factor)
     };
-    let required = |each: &Requirement| {
+    let required = |requirement: &Requirement| {
         (
-            each.value.terms().map(term).fold(AstExpr::Int(0), |sum, term| sum + term),
-            each.low..=each.high,
+            requirement.value.terms().map(term).fold(AstExpr::Int(0), |sum, term| sum + term),
+            requirement.low..=requirement.high,
         )
     };
     let requirements = translator.requirements.iter().map(required).collect_vec();
@@ -224,10 +228,9 @@ fn compare(expr: &Expr) -> usize {
     for (narrow, wide, counter) in iproduct!(values(0), values(1), 0..ITERATIONS) {
         let leaves = |id: InvariantId| [narrow, wide][id.0];
         let Some(expected) = expr.wrapping_value(&leaves, &[counter]) else { continue };
-        let parameters = translator
-            .parameters
-            .iter()
-            .map(|each| Some((each.name.as_str(), each.expr.wrapping_value(&leaves, &[])?)));
+        let parameters = translator.parameters.iter().map(|parameter| {
+            Some((parameter.name.as_str(), parameter.expr.wrapping_value(&leaves, &[])?))
+        });
         let Some(mut names) = parameters.collect::<Option<Vec<_>>>() else { continue };
         names.push(("i0", counter));
         if requirements.iter().all(|(value, range)| range.contains(&value.value_at(&names))) {
