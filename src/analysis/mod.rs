@@ -1,14 +1,27 @@
-//! What can be learnt from a [`Scop`](crate::scop::Scop) alone.
+//! Analyses that need nothing but a [`Scop`](crate::scop::Scop).
+//!
+//! - [`dependences()`] finds all pairs of instances whose order matters. The optimiser and the
+//!   checker work with these.
+//! - [`DirectDependences`] keeps only the pairs with no write in between, by dataflow analysis.
+//! - [`privacy`] tells whether each iteration of a loop could have its own copy of an array, and
+//!   [`private_arrays`] reports on that for every loop and array.
+//! - [`parallelism()`] tells what keeps a loop from running in parallel.
 
+mod definitions;
 mod dependences;
 mod direct;
+mod parallelism;
 mod private;
+mod private_report;
 mod sections;
 #[cfg(test)]
 mod tests;
 
+pub use definitions::exposed_reads;
 pub use dependences::{Dependence, DependenceKind, dependences, source_order};
-pub use direct::{DirectDependences, Parallelism, parallelism};
+pub use direct::DirectDependences;
+pub use parallelism::{Parallelism, parallelism};
 pub(crate) use private::carries_values;
-pub use private::{Obstacle, Privacy, PrivateArray, exposed_reads, privacy, private_arrays};
+pub use private::{Privacy, privacy};
+pub use private_report::{Obstacle, PrivateArray, private_arrays};
 pub use sections::section_text;

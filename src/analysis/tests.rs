@@ -34,6 +34,7 @@ struct Line {
     when: Option<bool>,
 }
 
+/// One access to `t` in a trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Event {
     i: i64,
@@ -90,14 +91,14 @@ fn modelled(nest: &[Line]) -> Scop {
 /// The accesses to `t` in order, where bit `i` of `data` is the condition in iteration `i`.
 fn trace(nest: &[Line], data: u32) -> Vec<Event> {
     let mut events = vec![];
-    for (i, (line, own)) in (0..ITERATIONS).cartesian_product(nest.iter().enumerate()) {
-        for j in (own.first.at(i, 0)..=own.last.at(i, 0))
-            .filter(|_| own.when.is_none_or(|when| when == (data >> i & 1 == 1)))
+    for (i, (line, inner)) in (0..ITERATIONS).cartesian_product(nest.iter().enumerate()) {
+        for j in (inner.first.at(i, 0)..=inner.last.at(i, 0))
+            .filter(|_| inner.when.is_none_or(|when| when == (data >> i & 1 == 1)))
         {
             let event = |subscript: Option<Affine>, writes| {
                 subscript.map(|subscript| Event { i, line, j, writes, element: subscript.at(i, j) })
             };
-            events.extend(event(own.read, false).into_iter().chain(event(own.write, true)));
+            events.extend(event(inner.read, false).into_iter().chain(event(inner.write, true)));
         }
     }
     events
@@ -145,7 +146,7 @@ fn private_arrays_agree_with_traces_for_all_data() {
         let found = private_arrays(&scop)
             .unwrap()
             .into_iter()
-            .find(|each| (each.array, each.within) == (array, LoopId(0)))
+            .find(|entry| (entry.array, entry.within) == (array, LoopId(0)))
             .unwrap();
         let written = |trace: &Vec<(Event, _)>| {
             trace
@@ -154,7 +155,7 @@ fn private_arrays_agree_with_traces_for_all_data() {
                 .map(|(event, _)| (event.i, event.element))
                 .collect::<BTreeSet<_>>()
         };
-        let def = traces.iter().map(written).reduce(|all, next| &all & &next).unwrap();
+        let def = traces.iter().map(written).reduce(|common, next| &common & &next).unwrap();
         let exposed = traces.iter().flatten().filter(|(event, source)| {
             !event.writes && source.is_none_or(|source| source.i != event.i)
         });

@@ -1,9 +1,13 @@
-//! What the model takes for granted, and the guard must therefore check.
+//! What the model takes for granted, and the run-time guard must therefore check.
+//!
+//! For example, `A[i * n + j]` is modelled as `A[i][j]`. That is true only if `0 <= j < n`, so the
+//! model records an assumption of the kind [`AssumptionKind::WithinRow`].
 
 use super::{ArrayId, Location};
 use crate::isl::{PwAff, Set};
 use crate::scev::InvariantId;
 
+/// Why an assumption is made. [`AssumptionKind::reason`] describes each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AssumptionKind {
     NoWrap,
@@ -13,7 +17,7 @@ pub enum AssumptionKind {
     Stride,
     CheckPasses,
     EqualRows,
-    /// Stated by the user.
+    /// A condition that the user has stated in a script.
     Known,
 }
 
@@ -40,24 +44,27 @@ pub struct Assumption {
     pub claim: Claim,
 }
 
+/// The condition that the guard tests for an assumption.
 #[derive(Clone, Debug)]
 pub enum Claim {
     /// The parameters lie outside this set.
     Avoid(Set),
-    /// `low <= Σ stride × function <= high` on all of `domain`, which isl cannot express.
+    /// `low <= Σ stride × function <= high` holds on all of `domain`. This cannot be an isl set,
+    /// since a stride may be a parameter.
     Within { terms: Vec<(Stride, PwAff)>, domain: Set, low: i128, high: i128 },
     /// Different subscripts of the array name different bytes.
     Distinct(ArrayId),
-    /// The rows at the offsets `entries` of their table, in bytes, all have this length.
+    /// All rows whose entries lie at the byte offsets `entries` of their table have this length.
     Equal { length: InvariantId, entries: Set },
 }
 
-/// A polynomial in functions of the parameters.
+/// A stride, such as `8 * n * m`. It is a polynomial whose factors are functions of the parameters.
 #[derive(Clone, Debug)]
 pub struct Stride {
     /// Each term's coefficient and factors.
     pub terms: Vec<(i128, Vec<PwAff>)>,
-    /// For printing: the ratio to the next smaller stride where that divides it, else the stride.
+    /// For printing: the ratio to the next smaller stride, which is the size of a dimension. If
+    /// that stride does not divide this one, it is the stride itself.
     pub text: String,
     /// For printing: that ratio, if it is piecewise affine.
     pub ratio: Option<PwAff>,
@@ -73,6 +80,7 @@ impl Stride {
 }
 
 impl Assumption {
+    /// The parameters for which the assumption fails, if they form an isl set.
     pub fn avoided(&self) -> Option<&Set> {
         if let Claim::Avoid(set) = &self.claim { Some(set) } else { None }
     }

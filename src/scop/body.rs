@@ -1,4 +1,16 @@
 //! What a statement computes, in enough detail to cost it and to run it on vectors.
+//!
+//! A body is a list of operations without control flow. Operations name each other by their
+//! indices, and a branch on data becomes a *guard* on the operations below it (if-conversion).
+//!
+//! ```text
+//! if (A[i] != 0)            0: load A[i]
+//!     B[i] = 1 / A[i];      1: invariant 0.0
+//!                           2: compare 0, 1
+//!                           3: invariant 1.0
+//!                           4: divide 3, 0     guard 2
+//!                           5: store 4, B[i]   guard 2
+//! ```
 
 use super::{ArrayId, Associative, Statement};
 use crate::isl::Set;
@@ -43,10 +55,11 @@ pub enum OpClass {
     Divide,
     /// It has no vector form, and runs lane by lane.
     Serial,
-    /// Like `Serial`, under a condition that hardly ever holds.
+    /// Like `Serial`, but it runs only under a condition that hardly ever holds.
     Rare,
 }
 
+/// What an [`Operation`] does. An access is named by its index in [`Statement::accesses`].
 #[derive(Clone, Debug)]
 pub enum Op {
     Invariant(InvariantId),
@@ -57,13 +70,16 @@ pub enum Op {
     },
     /// Whether the instance lies in the set.
     Within(Set),
-    /// Makes the access with this index. One without subscripts has its address as the operand.
+    /// Reads through this access. If the access has no subscripts, the operand is its address.
     Load(usize),
-    /// Stores the first operand. An access without subscripts has its address as the second.
+    /// Writes the first operand through this access. If the access has no subscripts, the second
+    /// operand is its address.
     Store(usize),
-    /// The address at which the access with this index starts.
+    /// The address at which this access starts, as an argument for a call.
     Address(usize),
+    /// The second operand if the first is true, and otherwise the third.
     Select,
+    /// Whether the two operands are equal, as for a case of a `switch`.
     Equal,
     /// Does what the instruction [`Operation::value`] does.
     Compute(OpClass),
@@ -76,9 +92,11 @@ pub struct Operation {
     pub op: Op,
     /// Indices of earlier operations.
     pub operands: Vec<usize>,
-    /// The operation runs only where this earlier one is true. Elsewhere its value is arbitrary.
+    /// The index of an earlier operation. This one runs only where that one is true, and elsewhere
+    /// its value is arbitrary.
     pub guard: Option<usize>,
-    /// A value of the result's type, or the stored type, with the source location to keep.
+    /// A value of the IR that gives the source location, and the type of the result or of what is
+    /// stored.
     pub value: ValueId,
     pub scalar: Scalar,
     /// Set if a chain of this operation may be evaluated in any order.
@@ -86,7 +104,8 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// Whether it is a `sqrt` that sets `errno`, to the value that all other calls of the SCoP would.
+    /// Whether it is a `sqrt` that may set `errno`, in a SCoP whose calls all set it to the same
+    /// value.
     pub fn is_library_root(&self) -> bool {
         matches!(self.op, Op::Library(OpClass::Divide))
     }
@@ -101,6 +120,7 @@ impl Operation {
         matches!(self.op, Op::Compute(OpClass::Divide) | Op::Library(OpClass::Divide))
     }
 
+    /// The operations that it depends on: its operands and its guard.
     pub fn inputs(&self) -> impl Iterator<Item = usize> + Clone {
         self.operands.iter().copied().chain(self.guard)
     }
@@ -113,31 +133,39 @@ impl Operation {
     }
 }
 
-/// An operation that gives a truth value, and the value that it has to give.
+/// A condition: the index of an operation that gives a truth value, and the value that it must
+/// give.
 pub type Literal = (usize, bool);
 
 impl Statement {
     /// For each operation, conditions that hold wherever `root` depends on its value. In
     /// `y = x != 0 ? 1 / x : 0`, the division has the condition `x != 0`.
     fn conditions_of_use(&self, root: usize) -> Vec<Vec<Literal>> {
-        let mut found: Vec<Option<Vec<Literal>>> = vec![None; self.body.len()];
-        found[root] = Some(vec![]);
+        // An entry is `None` until a use is seen. Then it holds what all uses so far have in common.
+        let mut needed_when: Vec<Option<Vec<Literal>>> = vec![None; self.body.len()];
+        needed_when[root] = Some(vec![]);
+        // Users follow their inputs, so going backwards sees all uses of an operation before it.
         for (index, user) in self.body.iter().enumerate().rev() {
-            let Some(unguarded) = found[index].clone() else { continue };
-            let guarded =
-                [&unguarded[..], user.guard.map(|guard| (guard, true)).as_slice()].concat();
-            let uses = user.operands.iter().enumerate().map(|(position, operand)| {
-                let is_arm = user.is_select() && position > 0;
-                let chosen = is_arm.then(|| (user.operands[0], position == 1));
-                (*operand, [&guarded[..], chosen.as_slice()].concat())
-            });
-            for (input, conditions) in uses.chain(user.guard.map(|guard| (guard, unguarded))) {
-                let common = found[input].get_or_insert_with(|| conditions.clone());
+            let Some(unguarded) = needed_when[index].clone() else { continue };
+            let mut guarded = unguarded.clone();
+            guarded.extend(user.guard.map(|guard| (guard, true)));
+            let mut add_use = |input: usize, conditions: Vec<Literal>| {
+                let common = needed_when[input].get_or_insert_with(|| conditions.clone());
                 common.retain(|literal| conditions.contains(literal));
+            };
+            for (position, operand) in user.operands.iter().enumerate() {
+                let mut conditions = guarded.clone();
+                if user.is_select() && position > 0 {
+                    conditions.push((user.operands[0], position == 1));
+                }
+                add_use(*operand, conditions);
             }
-            found[index] = Some(guarded);
+            if let Some(guard) = user.guard {
+                add_use(guard, unguarded);
+            }
+            needed_when[index] = Some(guarded);
         }
-        found.into_iter().map(Option::unwrap_or_default).collect()
+        needed_when.into_iter().map(Option::unwrap_or_default).collect()
     }
 
     /// Whether the operation converts a floating-point number to a type that may not hold it.
@@ -153,13 +181,15 @@ impl Statement {
         }
     }
 
-    /// Whether some operation is of a kind that programs guard, since it may raise an exception.
+    /// Whether the body has a *hazard*: a division, a square root or a narrowing conversion.
+    /// Programs put these under conditions, since they may raise a floating-point exception.
     pub fn has_hazard(&self) -> bool {
         self.body.iter().any(|operation| operation.is_division() || self.narrows(operation))
     }
 
-    /// The divisions, square roots and narrowing conversions that `root` needs only under some
-    /// conditions. Elsewhere they must not see their real operands, which might raise an exception.
+    /// The hazards that `root` needs only under some conditions, each with those conditions. Where
+    /// they do not hold, a hazard must get a harmless operand, or it might raise an exception that
+    /// the source does not.
     pub fn conditional_hazards(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
         if !self.has_hazard() {
             return BTreeMap::new();
@@ -167,8 +197,9 @@ impl Statement {
         let is_guard = |(test, _): &Literal| self.body.iter().any(|user| user.guard == Some(*test));
         let mut hazards = BTreeMap::new();
         for (index, mut conditions) in self.conditions_of_use(root).into_iter().enumerate() {
-            // The back end may turn a select back into a branch around a division, but a conversion
-            // that feeds a select is always made.
+            // The back end may turn a select back into a branch around a division, so every
+            // condition counts for a division. A conversion that feeds a select always runs in the
+            // plain build too, so only real guards count for it.
             let operation = &self.body[index];
             conditions.retain(|literal| {
                 operation.is_division() || self.narrows(operation) && is_guard(literal)
@@ -180,7 +211,7 @@ impl Statement {
         hazards
     }
 
-    /// The operations that `root` is computed from, itself included, in order.
+    /// The backward slice of `root`: the operations that it is computed from, and itself, in order.
     pub fn slice(&self, root: usize) -> Vec<usize> {
         let mut needed = vec![false; root + 1];
         needed[root] = true;
@@ -192,7 +223,7 @@ impl Statement {
         (0..=root).filter(|index| needed[*index]).collect()
     }
 
-    /// The operation that is the statement's effect, and the index of its access, if that is a store.
+    /// If the statement's effect is a store: that operation, and the index of its access.
     pub fn store(&self) -> Option<(&Operation, usize)> {
         let last = self.body.last()?;
         if let Op::Store(access) = last.op { Some((last, access)) } else { None }
@@ -213,9 +244,9 @@ impl Statement {
     /// Whether the body can run on vectors of instances.
     pub fn has_vector_form(&self) -> bool {
         self.body.iter().all(|operation| {
-            let addressed =
+            let is_indirect =
                 operation.access().is_some_and(|access| self.accesses[access].subscripts.is_none());
-            !addressed
+            !is_indirect
                 && !matches!(operation.scalar, Scalar::Other(_))
                 && !matches!(operation.op, Op::Address(_))
         })

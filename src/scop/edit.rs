@@ -1,7 +1,8 @@
-//! Changes to a SCoP that keep its meaning.
+//! Changes to a SCoP that keep its meaning, either always or under a condition that the caller
+//! checks: renaming, reordering accesses, dropping guards, and simplifying for known parameters.
 
-use super::{Access, AccessKind, Op, Operation, Scop, Statement, StatementId};
-use crate::isl::{self, Ctx, Dim, PwAff, Set};
+use super::{Access, AccessKind, ArrayId, Op, Operation, Scop, Statement, StatementId};
+use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
 use itertools::Itertools;
 
 impl Statement {
@@ -13,11 +14,9 @@ impl Statement {
         self.domain = self.domain.set_tuple_id(&id);
         for access in &mut self.accesses {
             access.relation = access.relation.set_tuple_id(Dim::In, &id);
-            access
-                .subscripts
-                .iter_mut()
-                .flatten()
-                .for_each(|each| *each = each.set_tuple_id(Dim::In, &id));
+            for subscript in access.subscripts.iter_mut().flatten() {
+                *subscript = subscript.set_tuple_id(Dim::In, &id);
+            }
         }
         for operation in &mut self.body {
             if let Op::Within(set) = &mut operation.op {
@@ -27,14 +26,13 @@ impl Statement {
         self
     }
 
-    /// Orders the accesses by the `place` of their loads, with the store last.
+    /// Sorts the accesses by the `place` of their loads, with the write last, and renumbers the
+    /// operations to match. A statement that does not end in a store stays as it is.
     pub fn sort_reads_by<K: Ord>(&mut self, place: impl Fn(&Operation) -> K) {
-        let Some(Op::Store(write)) = self.body.last().map(|last| &last.op) else { return };
+        let Some((_, write)) = self.store() else { return };
         let key = |index: &usize| {
-            (
-                index == write,
-                self.body.iter().find(|each| each.access() == Some(*index)).map(&place),
-            )
+            let user = self.body.iter().find(|operation| operation.access() == Some(*index));
+            (*index == write, user.map(&place))
         };
         let order = (0..self.accesses.len()).sorted_by_key(key).collect_vec();
         self.accesses = order.iter().map(|old| self.accesses[*old].clone()).collect();
@@ -45,15 +43,18 @@ impl Statement {
         }
     }
 
-    /// Whether the access is made in every instance that its relation has.
+    /// Whether every instance in the access's relation certainly touches its elements.
     pub fn always_makes(&self, access: usize) -> bool {
-        // An address is only computed. It is the call at the end that goes there.
+        // Computing an address touches nothing. The call at the end of the body does, so its guard
+        // is the one that counts.
         let guard = |operation: &Operation| match operation.op {
             Op::Address(_) => self.condition(),
             _ => operation.guard,
         };
-        let unguarded =
-            self.body.iter().any(|each| each.access() == Some(access) && guard(each).is_none());
+        let unguarded = self
+            .body
+            .iter()
+            .any(|operation| operation.access() == Some(access) && guard(operation).is_none());
         unguarded
             && self.accesses[access].subscripts.is_some()
             && self.accesses[access].kind != AccessKind::MayWrite
@@ -61,7 +62,13 @@ impl Statement {
 }
 
 impl Scop {
-    /// Lets a load run unconditionally where the SCoP touches its elements in any case.
+    /// Removes the guard of a load whose elements the SCoP touches in any case. Such a load cannot
+    /// trap, so it needs no mask.
+    ///
+    /// ```text
+    /// B[i] = A[i];                     B[i] = A[i];
+    /// if (c[i]) C[i] = A[i];     =>    t = A[i]; if (c[i]) C[i] = t;
+    /// ```
     pub fn drop_needless_guards(&mut self) -> isl::Result<()> {
         for id in self.statement_ids() {
             for index in 0..self[id].body.len() {
@@ -74,16 +81,7 @@ impl Scop {
                 else {
                     continue;
                 };
-                let certain = self.statements.iter().flat_map(|other| {
-                    let own = other
-                        .accesses
-                        .iter()
-                        .enumerate()
-                        .filter(|(at, each)| each.array == *array && other.always_makes(*at));
-                    own.map(|(_, each)| each.relation.range())
-                });
-                let touched =
-                    certain.fold(relation.range().space().empty(), |all, more| all.union(&more));
+                let touched = self.certainly_touched(*array, relation.range().space().empty());
                 if self[id].domain.is_subset(&relation.domain())?
                     && relation.range().is_subset(&touched)?
                 {
@@ -94,12 +92,26 @@ impl Scop {
         Ok(())
     }
 
-    /// The SCoP where the condition of a statement's effect is known to hold.
+    /// Adds to `touched` the elements of `array` that the SCoP reads or writes whatever the data.
+    fn certainly_touched(&self, array: ArrayId, mut touched: Set) -> Set {
+        for statement in &self.statements {
+            for (index, access) in statement.accesses.iter().enumerate() {
+                if access.array == array && statement.always_makes(index) {
+                    touched = touched.union(&access.relation.range());
+                }
+            }
+        }
+        touched
+    }
+
+    /// The SCoP as it is if the condition of statement `id` always holds. The operations under that
+    /// condition lose their guard, and an affine write becomes certain.
     #[must_use]
     pub fn assuming_condition(mut self, id: StatementId) -> Scop {
         let statement = &mut self.statements[id.0];
-        let holding = statement.condition();
-        for operation in statement.body.iter_mut().filter(|operation| operation.guard == holding) {
+        let condition = statement.condition();
+        for operation in statement.body.iter_mut().filter(|operation| operation.guard == condition)
+        {
             operation.guard = None;
         }
         for access in &mut statement.accesses {
@@ -110,70 +122,85 @@ impl Scop {
         self
     }
 
-    /// The SCoP for the parameters that its assumptions allow, unless they allow none.
+    /// The SCoP restricted to its valid context. If that is empty, the whole context is used.
     pub fn under_assumptions(&self) -> isl::Result<Scop> {
         let valid = self.valid_context()?;
         Ok(self.restricted(if valid.is_empty()? { &self.context } else { &valid }))
     }
 
-    /// The SCoP for parameters in `context` only, with what that implies left out of every set.
+    /// The SCoP for parameters in `context` only. Constraints that `context` implies are left out
+    /// of every set, which makes later isl operations cheaper.
     pub fn restricted(&self, context: &Set) -> Scop {
         let mut scop = self.clone();
         let equalities = context.affine_hull().to_set();
         let has_no_equalities = equalities.plain_is_universe() == Ok(true);
-        let mut last: Option<(Set, Set)> = None;
-        let simpler =
+        // The statements of one block have the same domain but for its name, so the last domain
+        // is kept here, without its name, together with its simplified form.
+        let mut cache: Option<(Set, Set)> = None;
+        let simplify =
             |set: &Set| set.intersect_params(context).coalesce().gist_params(context).coalesce();
         for statement in &mut scop.statements {
-            // The statements of one block have one domain.
-            let whole = statement.domain.clone();
-            let (key, name) = (whole.reset_tuple_id(), self.ctx.id(&statement.name));
-            if last.as_ref().is_none_or(|(before, _)| before.plain_is_equal(&key) != Ok(true)) {
-                last = Some((key.clone(), simpler(&key)));
+            let old_domain = statement.domain.clone();
+            let (unnamed, name) = (old_domain.reset_tuple_id(), self.ctx.id(&statement.name));
+            if cache.as_ref().is_none_or(|(cached, _)| cached.plain_is_equal(&unnamed) != Ok(true))
+            {
+                cache = Some((unnamed.clone(), simplify(&unnamed)));
             }
-            statement.domain =
-                last.as_ref().map_or(key, |(_, own)| own.clone()).set_tuple_id(&name);
-            let is_as_before =
-                has_no_equalities && statement.domain.plain_is_equal(&whole) == Ok(true);
+            statement.domain = cache
+                .as_ref()
+                .map_or(unnamed, |(_, simplified)| simplified.clone())
+                .set_tuple_id(&name);
+            let is_domain_unchanged =
+                has_no_equalities && statement.domain.plain_is_equal(&old_domain) == Ok(true);
             for access in &mut statement.accesses {
-                // Only an equality can simplify a function that is the same everywhere.
-                let is_total = |subscript: &PwAff| {
-                    subscript.piece_count() == Ok(1)
-                        && subscript.domain().plain_is_universe() == Ok(true)
-                };
-                if is_as_before
-                    && access.subscripts.iter().flatten().all(is_total)
+                if is_domain_unchanged
+                    && access.subscripts.iter().flatten().all(is_affine_everywhere)
                     && access.relation.wrap().piece_count() == Ok(1)
                 {
                     access.relation = access.relation.align_params(&statement.domain.space());
                     continue;
                 }
                 for subscript in access.subscripts.iter_mut().flatten() {
-                    if !is_total(subscript) {
+                    if !is_affine_everywhere(subscript) {
                         *subscript = subscript.gist_params(context);
                     } else if !has_no_equalities {
                         *subscript = subscript.gist_params(&equalities);
                     }
                 }
-                let relation = &access.relation;
-                // Most relations say no more than their subscripts, and a gist is slow.
-                let is_plain = |subscripts: &&Vec<PwAff>| {
-                    subscripts.iter().all(|each| each.piece_count() == Ok(1))
-                        && relation.is_single_valued() == Ok(true)
-                        && relation.domain().is_equal(&whole) == Ok(true)
-                };
-                access.relation = match access.subscripts.as_ref().filter(is_plain) {
-                    Some(subscripts) => (statement.domain.map_by(subscripts))
-                        .set_tuple_id(Dim::Out, &self.ctx.id(&self[access.array].name)),
-                    None => relation
-                        .intersect_params(context)
-                        .coalesce()
-                        .gist_params(context)
-                        .coalesce(),
-                };
+                access.relation =
+                    self.restricted_relation(access, &old_domain, &statement.domain, context);
             }
         }
         scop.context = context.clone();
         scop
     }
+
+    /// The relation of `access`, once its statement's domain has been simplified for `context`.
+    fn restricted_relation(
+        &self,
+        access: &Access,
+        old_domain: &Set,
+        new_domain: &Set,
+        context: &Set,
+    ) -> Map {
+        let relation = &access.relation;
+        // A gist is slow. Most relations say no more than their subscripts and the domain do, and
+        // are cheaper to build again from those.
+        if let Some(subscripts) = &access.subscripts
+            && subscripts.iter().all(|subscript| subscript.piece_count() == Ok(1))
+            && relation.is_single_valued() == Ok(true)
+            && relation.domain().is_equal(old_domain) == Ok(true)
+        {
+            return new_domain
+                .map_by(subscripts)
+                .set_tuple_id(Dim::Out, &self.ctx.id(&self[access.array].name));
+        }
+        relation.intersect_params(context).coalesce().gist_params(context).coalesce()
+    }
+}
+
+/// Whether the subscript is one affine function for all counters and parameters. Of all that a
+/// context says, only an equality such as `n = m` can simplify such a function.
+fn is_affine_everywhere(subscript: &PwAff) -> bool {
+    subscript.piece_count() == Ok(1) && subscript.domain().plain_is_universe() == Ok(true)
 }

@@ -1,9 +1,25 @@
-//! The model of a static control part: what runs, in which order, and what it touches.
+//! The polyhedral model of a static control part (SCoP): what runs, in which order, and what it
+//! touches.
+//!
+//! A SCoP is a run of loop nests whose bounds and subscripts are affine functions of the loop
+//! counters and of *parameters*, which are values that stay fixed while it runs.
+//!
+//! ```text
+//! for (i = 1; i <= n; i++)      domain    [n] -> { S[c] : 0 <= c < n }
+//!     A[i] = B[i - 1];          read      S[c] -> B[c]
+//!                               write     S[c] -> A[c + 1]
+//!                               schedule  S[c] -> [c]
+//! ```
+//!
+//! A loop's *counter* always starts at 0 and steps by 1, whatever the source's index does. An
+//! *instance* is one execution of a statement, such as `S[3]`. The model is true for all parameters
+//! that meet its [`Assumption`]s, which a run-time guard checks.
 //!
 //! A [`Scop`] knows nothing of LLVM. It names values of the IR only by [`ValueId`].
 
 mod assumption;
 mod body;
+mod context;
 mod edit;
 mod print;
 mod reduction;
@@ -11,6 +27,9 @@ mod rejection;
 #[cfg(any(test, fuzzing))]
 pub mod sample;
 mod source_names;
+mod source_order;
+#[cfg(test)]
+mod tests;
 
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
 pub use body::{Literal, Op, OpClass, Operation, Scalar, ValueId};
@@ -18,19 +37,22 @@ pub use reduction::{Associative, reduction, reduction_operator};
 pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
 
-use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
+use crate::isl::{Ctx, Map, PwAff, Set};
 use crate::scev::{Expr, InvariantId, Parameter};
 use std::collections::BTreeMap;
 use std::ops::Index;
 
-/// The guard fails for a parameter beyond this, which leaves loop bounds room not to overflow.
+/// The guard fails if the magnitude of a parameter exceeds this. That leaves loop bounds enough
+/// room not to overflow 64 bits.
 pub const PARAMETER_LIMIT: i64 = 1 << 48;
 
+/// The size of `errno`, which is a C `int`.
 pub const ERRNO_BYTES: i64 = 4;
 
+/// Declares for each list of a [`Scop`] a typed index, `scop[id]`, and an iterator over all ids.
 macro_rules! ids {
-    ($($id:ident: $item:ty = $field:ident, $all:ident;)*) => {$(
-        #[doc = concat!("A place in [`Scop::", stringify!($field), "`].")]
+    ($($id:ident: $item:ty = $field:ident, $ids:ident;)*) => {$(
+        #[doc = concat!("An index into [`Scop::", stringify!($field), "`].")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $id(pub usize);
 
@@ -42,7 +64,7 @@ macro_rules! ids {
         }
 
         impl Scop {
-            pub fn $all(&self) -> impl Iterator<Item = $id> + Clone + use<> {
+            pub fn $ids(&self) -> impl Iterator<Item = $id> + Clone + use<> {
                 (0..self.$field.len()).map($id)
             }
         }
@@ -54,6 +76,7 @@ ids! {
     LoopId: Loop = loops, loop_ids;
 }
 
+/// The model of one region of a function.
 #[derive(Clone, Debug)]
 pub struct Scop {
     pub function: String,
@@ -67,20 +90,22 @@ pub struct Scop {
     pub loops: Vec<Loop>,
     /// In source order.
     pub statements: Vec<Statement>,
-    /// What is known about the parameters.
+    /// The parameter values that can occur at all, such as the ranges of their types.
     pub context: Set,
-    /// What must hold besides, for the model to be true.
+    /// What must hold, beyond the context, for the model to be true. The guard checks these.
     pub assumptions: Vec<Assumption>,
-    /// Arrays that the model takes to be apart, though the IR does not prove it.
+    /// Pairs of arrays that the model treats as disjoint, though the IR does not prove it.
     pub may_overlap: Vec<(ArrayId, ArrayId)>,
     /// Local arrays that nothing reads once the SCoP has ended.
     pub dead_afterwards: Vec<ArrayId>,
-    /// Arrays that the model takes not to hold the `errno` which its calls set.
+    /// Arrays that might contain the `errno` which the SCoP's calls set. The model assumes that
+    /// they do not.
     pub may_hold_errno: Vec<ArrayId>,
-    /// Where calls may set `errno` to different values: for each, the place in the source of every loop
-    /// around it, and then its own.
+    /// Empty unless calls may set `errno` to different values, so that it matters which comes last.
+    /// For each such call, it holds the position in the source of every loop around the call, and
+    /// then that of the call itself.
     pub errno_order: BTreeMap<ValueId, Vec<i64>>,
-    /// Last, so that it outlives the objects above.
+    /// Fields are dropped in order, so the context comes last to outlive the isl objects above.
     pub ctx: Ctx,
 }
 
@@ -88,83 +113,96 @@ pub struct Scop {
 #[derive(Clone, Debug, Default)]
 pub struct Invariant {
     pub source_name: Option<String>,
-    /// Empty for a value from outside. Otherwise the SCoP computes it, from these.
+    /// The invariants from which the SCoP computes this one. Empty for a value from outside.
     pub operands: Vec<InvariantId>,
-    /// For a load or a division that may trap.
+    /// Set for a load or a division that may trap.
     pub risk: Option<Risk>,
     /// Set for the length that all rows of a table are assumed to have.
     pub length: Option<RowLength>,
 }
 
-/// Where to read the lengths of rows. Their table is the invariant's first operand.
+/// Where to read the lengths of the rows of a table, such as a vector of vectors. The table is the
+/// invariant's first operand.
 #[derive(Clone, Debug)]
 pub struct RowLength {
+    /// The width of a length in bits.
     pub width: u32,
-    /// The offset in bytes of the first length that the original reads.
+    /// The offset in the table, in bytes, of the first length that the original code reads.
     pub first: Expr,
-    /// If that is the address of the row's end: how many bytes on the address of its start is.
+    /// Set if the table holds a pointer to the row's end in place of a length, as `std::vector`
+    /// does. The pointer to the row's start then lies this many bytes from it, and the length is
+    /// their difference.
     pub start: Option<i64>,
-    /// The bytes from one entry to the next.
+    /// The distance in bytes from one entry of the table to the next.
     pub stride: i64,
 }
 
-/// When an invariant that may trap can be computed ahead of the loops.
+/// Tells when the guard can safely compute an invariant that may trap, ahead of the loops.
 #[derive(Clone, Debug)]
 pub struct Risk {
-    /// Parameters for which the original certainly computes it. Any one set will do.
+    /// The original code certainly computes it if the parameters lie in any one of these sets.
     pub computed: Vec<Set>,
-    /// Parameters for which the original may need it.
+    /// The parameters for which the original code may need it.
     pub needed: Set,
-    /// Assumptions, by index, without which the original might stop before it gets there.
+    /// Indices of the assumptions that must be checked first. If one fails, the original code might
+    /// stop before it computes the invariant.
     pub after: Vec<usize>,
 }
 
+/// A loop of the source.
 #[derive(Clone, Debug)]
 pub struct Loop {
     /// The name of the header block.
     pub name: String,
     pub location: Option<Location>,
     pub parent: Option<LoopId>,
-    /// The source's own induction variable, over the counters up to this loop's, where it has one.
+    /// The source's own induction variable, if the loop has one.
     pub index: Option<SourceIndex>,
-    /// What its own body does in each iteration, and a guard does once.
+    /// What the source loop repeats in each iteration, and a fast version does not.
     pub overhead: Overhead,
 }
 
+/// Work that the source loop's own body does in each iteration, and a fast version only once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Overhead {
-    /// Bounds checks and their like.
+    /// The number of bounds checks and similar tests.
     pub checks: usize,
-    /// Loads of bounds and pointers that, for all LLVM knows, the loop overwrites. They keep it scalar.
+    /// The number of bounds and pointers that are loaded again, because LLVM cannot rule out that
+    /// the loop overwrites them.
     pub reloads: usize,
-    /// Whether a square root may set `errno`, which a fast version leaves until after its loops.
+    /// Whether a square root may set `errno`. A fast version sets it once, after its loops.
     pub sets_errno: bool,
 }
 
 impl Overhead {
+    /// Whether this work keeps LLVM from vectorising the source loop.
     pub fn keeps_scalar(self) -> bool {
         self.reloads > 0 || self.sets_errno
     }
 }
 
+/// An induction variable of the source, such as the `i` of `for (i = 2; i < n; i += 3)`.
 #[derive(Clone, Debug)]
 pub struct SourceIndex {
     pub name: Option<String>,
+    /// Its value as a function of the counters up to its own loop's, such as `2 + 3 * c`.
     pub value: PwAff,
 }
 
+/// Anything that statements read or write. A scalar variable is an array of no dimensions.
 #[derive(Clone, Debug)]
 pub struct Array {
-    /// As isl knows it, such as `MemRef_A`.
+    /// Its name in isl's sets and maps, such as `MemRef_A`.
     pub name: String,
-    /// As the user knows it.
+    /// Its name in the source, for messages.
     pub source_name: String,
     pub base: Base,
     /// The type of its first access, for printing.
     pub type_name: String,
     /// The size of an element in bytes. An access may cover several.
     pub element: i64,
-    /// In bytes, for each dimension that follows those of the base.
+    /// The stride in bytes of each dimension, from the outermost in. Subscripts that the [`Base`]
+    /// uses, such as the one that picks a row pointer, have no stride here.
     pub strides: Vec<Stride>,
     /// Elements that are read once, ahead of the loops, for an [`Invariant`].
     pub hoisted: Vec<Access>,
@@ -173,13 +211,10 @@ pub struct Array {
 /// Where an array lives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Base {
+    /// One block of memory, at this address.
     Pointer(InvariantId),
     /// The first subscript picks a pointer, at `table + offset + stride * subscript`.
-    Rows {
-        table: InvariantId,
-        offset: i64,
-        stride: i64,
-    },
+    Rows { table: InvariantId, offset: i64, stride: i64 },
     /// The first subscript, 0 or 1, picks one of two pointers that the loop swaps.
     Swapped([InvariantId; 2]),
     /// A value of the IR that passes from one statement to another.
@@ -187,12 +222,11 @@ pub enum Base {
     /// A value of the IR that is used after the SCoP.
     Result(ValueId),
     /// A copy of `of` for each iteration of `loops`, whose counters are the first subscripts.
-    Private {
-        of: ArrayId,
-        loops: Vec<LoopId>,
-    },
+    Private { of: ArrayId, loops: Vec<LoopId> },
 }
 
+/// A `MustWrite` certainly overwrites its elements. A `MayWrite` might leave them as they are,
+/// because its condition or its subscript depends on data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AccessKind {
     Read,
@@ -204,21 +238,25 @@ pub enum AccessKind {
 pub struct Access {
     pub array: ArrayId,
     pub kind: AccessKind,
-    /// The first element touched, also outside the domain. `None` if it depends on data.
+    /// The subscripts of the first element touched, as functions of the counters that are also
+    /// defined outside the statement's domain. `None` if they depend on data.
     pub subscripts: Option<Vec<PwAff>>,
-    /// From each instance that may make the access to the elements it may touch.
+    /// Maps each instance that may make the access to the elements that it may touch.
     pub relation: Map,
 }
 
+/// One effect, usually a store, together with all that its value is computed from.
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub name: String,
     pub location: Option<Location>,
-    /// From the outermost in. The domain has one counter for each, from 0.
+    /// The loops around it, from the outermost in.
     pub loops: Vec<LoopId>,
+    /// Its instances. The set has one dimension for each loop: the counter, which starts at 0.
     pub domain: Set,
-    /// An instance makes its may-write exactly when all arms of some case are taken. Each case
-    /// lists its arms in the order in which they are reached.
+    /// The paths through branches on data that lead to the statement. An instance makes its
+    /// may-write exactly when all arms of some case are taken. Each case lists its arms in the
+    /// order in which they are reached. Under `if (a || b)` the cases are `[a]` and `[!a, b]`.
     pub cases: Vec<Vec<Arm>>,
     pub accesses: Vec<Access>,
     /// Operands come before their users. The last operation is the statement's one effect.
@@ -228,12 +266,13 @@ pub struct Statement {
 /// One way out of a branch on data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arm {
-    /// Tells the SCoP's branches apart.
+    /// A number that identifies the branch within the SCoP.
     pub branch: usize,
     /// How many loops are around the branch.
     pub depth: usize,
-    /// This is way number `taken` of `ways`.
+    /// Which of the branch's successors this arm leads to, counted from 0.
     pub taken: usize,
+    /// How many successors the branch has.
     pub ways: usize,
 }
 
@@ -264,7 +303,7 @@ impl Array {
         matches!(self.base, Base::Pointer(_) | Base::Rows { .. } | Base::Swapped(_))
     }
 
-    /// How many subscripts pick a pointer.
+    /// How many leading subscripts pick a pointer rather than an offset: 0 or 1.
     pub fn pointer_subscripts(&self) -> usize {
         usize::from(matches!(self.base, Base::Rows { .. } | Base::Swapped(_)))
     }
@@ -277,9 +316,10 @@ impl Statement {
 
     /// How many loops are around both statements.
     pub fn shared_depth(&self, other: &Statement) -> usize {
-        self.loops.iter().zip(&other.loops).take_while(|(own, other)| own == other).count()
+        self.loops.iter().zip(&other.loops).take_while(|(left, right)| left == right).count()
     }
 
+    /// The counter of the loop at `depth`, as a function of the instance.
     pub fn counter(&self, depth: usize) -> PwAff {
         self.domain.space().variable(depth)
     }
@@ -304,21 +344,22 @@ impl Scop {
     }
 
     pub fn accesses_to(&self, array: ArrayId) -> impl Iterator<Item = (StatementId, &Access)> {
-        let all = self
+        let accesses = self
             .statement_ids()
             .flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
-        all.filter(move |(_, access)| access.array == array)
+        accesses.filter(move |(_, access)| access.array == array)
     }
 
     pub fn is_written(&self, array: ArrayId) -> bool {
         self.accesses_to(array).any(|(_, access)| access.writes())
     }
 
-    /// Fails where a guard would have to compare an array of which it cannot know the extent.
+    /// Fails if an array that may overlap another is accessed by an unbounded subscript, as in
+    /// `A[index[i]]`. The guard could not know which range of addresses to compare.
     pub fn has_bounded_overlaps(&self) -> Result<(), Rejection> {
         for array in self.may_overlap.iter().flat_map(|(first, second)| [*first, *second]) {
             for (id, access) in
-                self.accesses_to(array).filter(|(_, each)| each.subscripts.is_none())
+                self.accesses_to(array).filter(|(_, access)| access.subscripts.is_none())
             {
                 if !access.relation.range().is_bounded()? {
                     let name = self[array].in_words();
@@ -327,123 +368,5 @@ impl Scop {
             }
         }
         Ok(())
-    }
-
-    /// The parameters for which an affine assumption fails.
-    pub fn invalid_context(&self) -> Set {
-        let avoided = self.assumptions.iter().filter_map(Assumption::avoided);
-        avoided.fold(self.context.space().empty(), |all, set| all.union(set)).coalesce()
-    }
-
-    /// The parameters for which the affine assumptions hold, or a convex superset of them.
-    pub fn valid_context(&self) -> isl::Result<Set> {
-        // The limits of types slow isl down wherever they go. Those near 2^63 tell nothing useful, and
-        // the others only simplify statements that have such numbers themselves.
-        let moderate = self.has_large_numbers()?.then(|| self.moderate_context());
-        let mut valid = match moderate {
-            Some(_) => self.context.gist(&self.moderate_parameters()),
-            None => self.context.without_large_bounds()?,
-        };
-        for avoided in self.assumptions.iter().filter_map(Assumption::avoided) {
-            for piece in avoided.pieces()?.iter().map(|piece| piece.to_set()) {
-                let is_far = match &moderate {
-                    Some(moderate) => piece.is_disjoint(moderate)?,
-                    None => piece.has_large_numbers()?,
-                };
-                if is_far {
-                    continue;
-                }
-                // Only a half-space can be cut off, and finding that out from the rest costs far more.
-                let cut = piece.gist(&valid);
-                let bounds = cut.pieces()?.first().map(|own| own.constraints()).transpose()?;
-                if bounds.flatten().is_none_or(|bounds| bounds.len() <= 1) {
-                    let narrower = valid.subtract(&cut).coalesce();
-                    valid = if narrower.piece_count()? <= 1 { narrower } else { valid };
-                }
-            }
-        }
-        Ok(valid)
-    }
-
-    /// Whether a statement depends on where an index wraps, or on some other large number.
-    fn has_large_numbers(&self) -> isl::Result<bool> {
-        let mut sets = self.statements.iter().flat_map(|statement| {
-            let tests = statement.body.iter().filter_map(|operation| match &operation.op {
-                Op::Within(set) => Some(set.clone()),
-                _ => None,
-            });
-            let accesses = statement.accesses.iter().map(|access| access.relation.wrap());
-            [statement.domain.clone()].into_iter().chain(tests).chain(accesses)
-        });
-        sets.try_fold(false, |found, set| Ok(found || set.has_large_numbers()?))
-    }
-
-    /// The context, with no parameter beyond [`PARAMETER_LIMIT`].
-    pub fn moderate_context(&self) -> Set {
-        self.context.intersect(&self.moderate_parameters())
-    }
-
-    fn moderate_parameters(&self) -> Set {
-        let (everything, limit) = (self.ctx.everything(), self.ctx.val(PARAMETER_LIMIT));
-        self.parameters.iter().fold(self.context.space().universe(), |known, parameter| {
-            let value = everything.parameter(&self.ctx.id(&parameter.name));
-            known
-                .intersect(&value.add_constant(&limit).nonnegative())
-                .intersect(&value.neg().add_constant(&limit).nonnegative())
-        })
-    }
-
-    /// What is assumed by the assumption that rules out the last parameters for which a loop runs.
-    pub fn first_failing_assumption(&self) -> isl::Result<&'static str> {
-        let looping = self.statements.iter().filter(|statement| statement.depth() > 0);
-        let mut left = looping
-            .fold(self.context.space().empty(), |all, statement| {
-                all.union(&statement.domain.params())
-            })
-            .intersect(&self.context);
-        for assumption in &self.assumptions {
-            left = assumption
-                .avoided()
-                .map_or(left.clone(), |avoided| left.subtract(avoided).coalesce());
-            if left.is_empty()? {
-                return Ok(assumption.kind.reason());
-            }
-        }
-        Ok("the loops run")
-    }
-
-    /// The source order, as a map from the statement's instances to points in time.
-    pub fn source_schedule(&self, id: StatementId) -> Map {
-        let statement = &self[id];
-        let universe = statement.domain.space().universe();
-        let constant = |value: usize| universe.constant(&self.ctx.val(value as i64));
-        let mut time = vec![];
-        // Each level has a place among its siblings, where there are any, and then a counter.
-        for depth in 0..=statement.depth() {
-            let inside = |other: &StatementId| self[*other].shared_depth(statement) >= depth;
-            let child = |other: StatementId| self[other].loops.get(depth).ok_or(other);
-            let mut children: Vec<_> = self.statement_ids().filter(inside).map(child).collect();
-            children.dedup();
-            if children.len() > 1 {
-                time.push(constant(
-                    children.iter().take_while(|other| **other != child(id)).count(),
-                ));
-            }
-            time.extend((depth < statement.depth()).then(|| statement.counter(depth)));
-        }
-        universe.map_by(&time)
-    }
-
-    /// [`Scop::source_schedule`] for every statement, padded with zeros to one length.
-    pub fn source_schedules(&self) -> isl::Result<Vec<Map>> {
-        let maps: Vec<Map> = self.statement_ids().map(|id| self.source_schedule(id)).collect();
-        let lengths = maps.iter().map(|map| map.dim(Dim::Out)).collect::<isl::Result<Vec<_>>>()?;
-        let longest = lengths.iter().copied().max().unwrap_or(0);
-        let pad = |(map, length): (Map, &usize)| {
-            let universe = map.domain();
-            let zeros = vec![universe.constant(&self.ctx.val(0)); longest - length];
-            map.flat_range_product(&universe.map_by(&zeros))
-        };
-        Ok(maps.into_iter().zip(&lengths).map(pad).collect())
     }
 }

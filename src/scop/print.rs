@@ -1,13 +1,13 @@
-//! Prints a SCoP in Polly's layout, so that FileCheck lines carry over.
+//! Prints a SCoP in Polly's layout, so that the FileCheck lines of Polly's tests also apply here.
 
-use super::reduction_operator;
-use super::{Access, AccessKind, Array, ArrayId, Claim, Scop, Stride};
-use crate::isl::{self, Dim, Map, Set};
+use super::{Access, AccessKind, Array, ArrayId, Claim, Scop, Stride, reduction_operator};
+use crate::isl::{self, Dim, Map, Set, Space};
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use std::fmt::{Display, Error, Formatter, Result};
 
-/// A set with more pieces is not complemented, or searched for its ends, just to be printed.
+/// Complementing a set, or finding its first and last element, is too slow for printing if it has
+/// more pieces than this.
 const MAX_PIECES: usize = 8;
 
 impl Display for Scop {
@@ -45,33 +45,7 @@ impl Display for Scop {
             None => stride.text.clone(),
         })?;
         self.print_alias_groups(f)?;
-        writeln!(f, "    Statements {{")?;
-        for (statement, schedule) in
-            self.statements.iter().zip(self.source_schedules().map_err(|_| Error)?)
-        {
-            writeln!(f, "    \t{}", statement.name)?;
-            writeln!(
-                f,
-                "            Domain :=\n                {};",
-                self.simplified(&statement.domain)
-            )?;
-            writeln!(
-                f,
-                "            Schedule :=\n                {};",
-                schedule.align_params(&space)
-            )?;
-            let reduction = reduction_operator(statement).map_err(|_| Error)?;
-            for (index, access) in statement.accesses.iter().enumerate() {
-                let own = reduction.filter(|(read, _)| *read == index || access.writes());
-                self.print_access(
-                    f,
-                    access,
-                    own.map_or("NONE", |(_, operator)| operator.into()),
-                    &statement.domain,
-                )?;
-            }
-        }
-        writeln!(f, "    }}")?;
+        self.print_statements(f, &space)?;
         self.print_assumptions(f)
     }
 }
@@ -85,7 +59,8 @@ impl Scop {
     /// An access as it is shown, without what `domain` and the context imply.
     pub(crate) fn simplified_access(&self, access: &Access, domain: &Set) -> Map {
         let mut relation = access.relation.align_params(&self.context.space());
-        // isl leaves a domain of several pieces in the relation, but not in its subscripts.
+        // isl's gist does not remove a domain of several pieces from a relation. The subscripts
+        // are free of the domain, so they are used if they say the same.
         if let Some(subscripts) = &access.subscripts {
             let name = self.ctx.id(&self[access.array].name);
             let anywhere =
@@ -98,6 +73,36 @@ impl Scop {
             .gist_domain(&domain.intersect_params(&self.context))
             .gist_params(&self.context)
             .coalesce()
+    }
+
+    fn print_statements(&self, f: &mut Formatter<'_>, space: &Space) -> Result {
+        writeln!(f, "    Statements {{")?;
+        for (statement, schedule) in
+            self.statements.iter().zip(self.source_schedules().map_err(|_| Error)?)
+        {
+            writeln!(f, "    \t{}", statement.name)?;
+            writeln!(
+                f,
+                "            Domain :=\n                {};",
+                self.simplified(&statement.domain)
+            )?;
+            writeln!(
+                f,
+                "            Schedule :=\n                {};",
+                schedule.align_params(space)
+            )?;
+            let reduction = reduction_operator(statement).map_err(|_| Error)?;
+            for (index, access) in statement.accesses.iter().enumerate() {
+                let operator = reduction.filter(|(read, _)| *read == index || access.writes());
+                self.print_access(
+                    f,
+                    access,
+                    operator.map_or("NONE", |(_, operator)| operator.into()),
+                    &statement.domain,
+                )?;
+            }
+        }
+        writeln!(f, "    }}")
     }
 
     fn print_access(
@@ -131,16 +136,17 @@ impl Scop {
         writeln!(f, "    }}")
     }
 
-    /// Arrays that may overlap form a group. Each line has its written arrays, after one that is only read.
+    /// Prints the groups of arrays that may overlap, directly or through others. As in Polly, a
+    /// group has one line for each array that is only read, which also lists all written arrays.
     fn print_alias_groups(&self, f: &mut Formatter<'_>) -> Result {
         let mut groups = UnionFind::new(self.arrays.len());
         for (first, second) in &self.may_overlap {
             groups.union(first.0, second.0);
         }
         let mut lines: Vec<Vec<ArrayId>> = vec![];
-        for leader in self.may_overlap.iter().map(|(first, _)| groups.find(first.0)).unique() {
+        for group in self.may_overlap.iter().map(|(first, _)| groups.find(first.0)).unique() {
             let (written, read): (Vec<_>, Vec<_>) = (self.array_ids())
-                .filter(|array| groups.find(array.0) == leader)
+                .filter(|array| groups.find(array.0) == group)
                 .partition(|array| self.is_written(*array));
             lines.extend(read.iter().map(|array| [&[*array], &written[..]].concat()));
             lines.extend(read.is_empty().then_some(written));
@@ -150,7 +156,7 @@ impl Scop {
             writeln!(f, "        n/a")?;
         }
         for line in lines {
-            let ends = line.iter().map(|array| self.ends(*array).map_err(|_| Error));
+            let ends = line.iter().map(|array| self.extent_text(*array).map_err(|_| Error));
             writeln!(
                 f,
                 "        [[ {} ]]",
@@ -160,12 +166,14 @@ impl Scop {
         Ok(())
     }
 
-    /// The first element that the SCoP touches and the one past the last, or else only the array's name.
-    fn ends(&self, array: ArrayId) -> isl::Result<String> {
-        let own = self.accesses_to(array).map(|(_, access)| access).chain(&self[array].hoisted);
-        let touched = own
+    /// `<first, end>`: the first element that the SCoP touches and the one past the last. Where
+    /// those are too hard to find, it is only the array's name.
+    fn extent_text(&self, array: ArrayId) -> isl::Result<String> {
+        let accesses =
+            self.accesses_to(array).map(|(_, access)| access).chain(&self[array].hoisted);
+        let touched = accesses
             .map(|access| access.relation.range())
-            .reduce(|all, more| all.union(&more).coalesce());
+            .reduce(|touched, elements| touched.union(&elements).coalesce());
         match touched.map(|touched| self.simplified(&touched)) {
             Some(touched)
                 if touched.piece_count()? <= MAX_PIECES
@@ -173,8 +181,10 @@ impl Scop {
                     && touched.dim(Dim::Out)? > 0 =>
             {
                 let (space, rank) = (touched.space(), touched.dim(Dim::Out)?);
-                let next = (0..rank).map(|at| {
-                    space.variable(at).add_constant(&self.ctx.val(i64::from(at + 1 == rank)))
+                let next = (0..rank).map(|position| {
+                    space
+                        .variable(position)
+                        .add_constant(&self.ctx.val(i64::from(position + 1 == rank)))
                 });
                 let next = space
                     .universe()
@@ -193,7 +203,8 @@ impl Scop {
     fn print_assumptions(&self, f: &mut Formatter<'_>) -> Result {
         writeln!(f, "    Assumptions {{")?;
         for assumption in &self.assumptions {
-            let line = assumption.location.as_ref().map(|at| format!(" (line {})", at.line));
+            let line =
+                assumption.location.as_ref().map(|location| format!(" (line {})", location.line));
             write!(f, "        {}{}: ", assumption.kind.reason(), line.unwrap_or_default())?;
             match &assumption.claim {
                 Claim::Avoid(set) => writeln!(f, "fails for {set}")?,

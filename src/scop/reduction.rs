@@ -1,19 +1,22 @@
-//! Recognises statements of the form `x = x op y`, whose instances may run in any order.
+//! Recognises reductions: statements of the form `x = x op y`, whose instances may run in any
+//! order.
 
 use super::{Op, Statement};
 use crate::isl;
 
-/// An operation of which a chain gives an allowed result in any order. It prints as Polly names it.
+/// An operator for which a chain such as `x + a + b` may be evaluated in any order. It prints as
+/// Polly names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Associative {
     #[strum(serialize = "+")]
     Add,
-    /// The chain runs through the first operand alone: `(x - a) - b`.
+    /// Only the first operand may carry the chain: `(x - a) - b` equals `(x - b) - a`.
     #[strum(serialize = "-")]
     Subtract,
     #[strum(serialize = "*")]
     Multiply,
-    /// A floating-point comparison. The chain runs through the choice that it decides: `x < a ? x : a`.
+    /// A floating-point comparison that picks a minimum or a maximum. The chain runs through the
+    /// select that it decides, as in `x < a ? x : a`.
     #[strum(serialize = "<")]
     Compare,
     #[strum(serialize = "&")]
@@ -37,30 +40,31 @@ pub enum Associative {
 }
 
 impl Associative {
+    /// Whether it is the minimum or the maximum of integers.
     pub fn is_integer_extreme(self) -> bool {
         matches!(self, Self::SignedMin | Self::SignedMax | Self::UnsignedMin | Self::UnsignedMax)
     }
 }
 
-/// For `x = x op y` with an associative `op`, or `x = x - y`: the access that reads `x`, and the operation.
+/// Matches `x = x op y` with an associative `op`, and `x = x - y`. Returns the index of the access
+/// that reads `x`, and the index of the operation `op`.
 pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     let body = &statement.body;
-    let Some((store, Op::Store(write))) = body.last().map(|store| (store, &store.op)) else {
-        return Ok(None);
-    };
-    let (step, write) = (store.operands[0], &statement.accesses[*write]);
+    let Some((store, write)) = statement.store() else { return Ok(None) };
+    let (step, write) = (store.operands[0], &statement.accesses[write]);
     let used_once = |index: usize| {
         body.iter().flat_map(|user| user.inputs()).filter(|input| *input == index).count() == 1
     };
     if body[step].associative.is_none() || !used_once(step) || write.subscripts.is_none() {
         return Ok(None);
     }
-    let chained = if body[step].associative == Some(Associative::Subtract) { 1 } else { 2 };
-    for &operand in body[step].operands.iter().take(chained) {
+    // `x` may be either operand, except in a subtraction.
+    let candidates = if body[step].associative == Some(Associative::Subtract) { 1 } else { 2 };
+    for &operand in body[step].operands.iter().take(candidates) {
         if let Op::Load(read) = body[operand].op
             && statement.accesses[read].array == write.array
             && used_once(operand)
-            // Elements of other widths might overlap in part.
+            // An access that covers several elements might overlap another instance's in part.
             && write.relation.is_single_valued()?
             && statement.accesses[read].relation.is_equal(&write.relation)?
         {
@@ -70,12 +74,13 @@ pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     Ok(None)
 }
 
-/// The accumulating read and the operator, if no other read of the statement meets its sums.
+/// Like [`reduction`], but returns the operator, and is as strict as Polly. It refuses a
+/// subtraction, and a statement with another read that may see a partial result.
 pub fn reduction_operator(statement: &Statement) -> isl::Result<Option<(usize, Associative)>> {
-    let Some((own, step)) = reduction(statement)? else { return Ok(None) };
-    let sums = &statement.accesses[own];
-    for (at, read) in statement.accesses.iter().enumerate() {
-        if at != own
+    let Some((accumulator, step)) = reduction(statement)? else { return Ok(None) };
+    let sums = &statement.accesses[accumulator];
+    for (index, read) in statement.accesses.iter().enumerate() {
+        if index != accumulator
             && read.array == sums.array
             && !read.writes()
             && !read.relation.range().is_disjoint(&sums.relation.range())?
@@ -83,9 +88,9 @@ pub fn reduction_operator(statement: &Statement) -> isl::Result<Option<(usize, A
             return Ok(None);
         }
     }
-    // The printers follow Polly's, to which a chain of subtractions is no reduction.
+    // The printed analyses must match Polly's, which does not treat subtractions as a reduction.
     Ok(statement.body[step]
         .associative
         .filter(|operator| *operator != Associative::Subtract)
-        .map(|operator| (own, operator)))
+        .map(|operator| (accumulator, operator)))
 }

@@ -1,8 +1,10 @@
-//! Why a nest is not modelled, or not transformed.
+//! The reasons why a nest is not modelled or not transformed, as remarks word them, and advice on
+//! what the user can do.
 
 use super::Location;
 use crate::scev::Invalid;
 
+/// In the messages, "it" is the loop nest.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 pub enum Reason {
     #[error("it calls `{0}`, which may read or write memory, or may not return")]
@@ -101,6 +103,7 @@ pub enum Rounding {
 }
 
 impl Reason {
+    /// The name of the variant, such as `Volatile`.
     pub fn name(&self) -> &'static str {
         self.into()
     }
@@ -124,10 +127,12 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    /// What the user could change. `lit-tests/command/advice.test` follows each of these.
+    /// What the user could change. `lit-tests/command/advice.test` tries out each piece of advice.
     pub fn advice(&self) -> Option<&'static str> {
-        let file = self.location.as_ref().map(|at| at.file.to_lowercase()).unwrap_or_default();
-        let is_fortran = file.rsplit_once('.').is_some_and(|(_, end)| end.starts_with('f'));
+        let file =
+            self.location.as_ref().map(|location| location.file.to_lowercase()).unwrap_or_default();
+        let is_fortran =
+            file.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with('f'));
         let has_restrict = !is_fortran && !file.ends_with(".rs");
         Some(match self.reason {
             Reason::Call(_) => {

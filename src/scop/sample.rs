@@ -1,6 +1,7 @@
 //! Builds small SCoPs from text, for tests.
 
 use super::*;
+use crate::isl::Dim;
 use crate::scev::{Expr, Kind, Leaf};
 use itertools::Itertools;
 
@@ -41,7 +42,7 @@ impl Scop {
             may_overlap: vec![],
             dead_afterwards: vec![],
             may_hold_errno: vec![],
-            errno_order: std::collections::BTreeMap::new(),
+            errno_order: BTreeMap::new(),
             ctx,
         };
         statements
@@ -52,10 +53,10 @@ impl Scop {
         scop
     }
 
-    /// The function `text` of a statement's counters, which have their loops' names.
+    /// Parses `text`, such as `i + n`, as a function of the statement's counters.
     pub fn index(&self, id: StatementId, text: &str) -> PwAff {
         let parameters = self.parameters.iter().map(|parameter| &parameter.name).join(", ");
-        let counters = self[id].loops.iter().map(|each| &self[*each].name).join(", ");
+        let counters = self[id].loops.iter().map(|id| &self[*id].name).join(", ");
         self.ctx
             .pw_aff(&format!("[{parameters}] -> {{ {}[{counters}] -> [({text})] }}", self[id].name))
     }
@@ -67,25 +68,13 @@ impl Scop {
     fn add_statement(&mut self, prefix: &str, line: &str) {
         let (name, counters, domain, body) =
             line.split(':').map(str::trim).collect_tuple().expect("a statement has four parts");
-        let mut loops = vec![];
-        for counter in counters.split_whitespace() {
-            loops.push(self.loop_ids().find(|id| self[*id].name == counter).unwrap_or_else(|| {
-                self.loops.push(Loop {
-                    overhead: super::Overhead::default(),
-                    name: counter.to_owned(),
-                    location: None,
-                    parent: loops.last().copied(),
-                    index: None,
-                });
-                LoopId(self.loops.len() - 1)
-            }));
-        }
+        let loops = self.loops_named(counters);
         let domain = self
             .ctx
             .set(&format!("{prefix} {{ {name}[{}] : {domain} }}", counters.replace(' ', ", ")));
         let (target, rest) = body.split_once(']').expect("a statement writes an array");
         let (operator, sources) = rest.trim().split_once('=').expect("a statement assigns");
-        let arm = ["?", "!"].iter().position(|each| *each == operator).map(|taken| Arm {
+        let arm = ["?", "!"].iter().position(|sign| *sign == operator).map(|taken| Arm {
             branch: 0,
             depth: 1,
             taken,
@@ -109,28 +98,36 @@ impl Scop {
             target,
             if arm.is_some() { AccessKind::MayWrite } else { AccessKind::MustWrite },
         ));
-        let operation = |op, operands| Operation {
-            op,
-            operands,
-            guard: None,
-            value: ValueId(0),
-            scalar: Scalar::Float(64),
-            associative: None,
-        };
-        let mut body = (0..count).map(|index| operation(Op::Load(index), vec![])).collect_vec();
-        body.push(Operation {
-            associative: (operator == "+").then_some(Associative::Add),
-            ..operation(Op::Compute(OpClass::Float), (0..count).collect())
-        });
-        body.push(operation(Op::Store(count), vec![count]));
+        let body = sample_body(count, operator == "+");
         (self.statements[id.0].accesses, self.statements[id.0].body) = (accesses, body);
     }
 
-    /// `text` is a reference without its closing bracket.
+    /// The loops with these counters, from the outermost in. It declares those that are new.
+    fn loops_named(&mut self, counters: &str) -> Vec<LoopId> {
+        let mut loops = vec![];
+        for counter in counters.split_whitespace() {
+            loops.push(self.loop_ids().find(|id| self[*id].name == counter).unwrap_or_else(|| {
+                self.loops.push(Loop {
+                    overhead: Overhead::default(),
+                    name: counter.to_owned(),
+                    location: None,
+                    parent: loops.last().copied(),
+                    index: None,
+                });
+                LoopId(self.loops.len() - 1)
+            }));
+        }
+        loops
+    }
+
+    /// Parses a reference without its closing bracket, such as `A[i, j`. It declares the array if
+    /// that is new.
     fn access(&mut self, id: StatementId, text: &str, kind: AccessKind) -> Access {
         let (name, subscripts) = text.trim().split_once('[').expect("a reference has a bracket");
-        let subscripts =
-            subscripts.split_terminator(',').map(|each| self.index(id, each)).collect_vec();
+        let subscripts = subscripts
+            .split_terminator(',')
+            .map(|subscript| self.index(id, subscript))
+            .collect_vec();
         if self.arrays.iter().all(|array| array.source_name != name) {
             let stride = |inner: usize| Stride {
                 terms: vec![(8 << (12 * inner), vec![])],
@@ -159,4 +156,23 @@ impl Scop {
             .set_tuple_id(Dim::Out, &self.ctx.id(&self[array].name));
         Access { array, kind, subscripts: Some(subscripts), relation }
     }
+}
+
+/// A body that loads through the first `count` accesses, combines the values, and stores through the next.
+fn sample_body(count: usize, is_sum: bool) -> Vec<Operation> {
+    let operation = |op, operands| Operation {
+        op,
+        operands,
+        guard: None,
+        value: ValueId(0),
+        scalar: Scalar::Float(64),
+        associative: None,
+    };
+    let mut body = (0..count).map(|index| operation(Op::Load(index), vec![])).collect_vec();
+    body.push(Operation {
+        associative: is_sum.then_some(Associative::Add),
+        ..operation(Op::Compute(OpClass::Float), (0..count).collect())
+    });
+    body.push(operation(Op::Store(count), vec![count]));
+    body
 }

@@ -1,4 +1,6 @@
-//! Puts the source's names into text that has the model's.
+//! Replaces the model's names in a text by those of the source, for messages to the user.
+//!
+//! For example, a parameter `p_0` becomes `n`, and a statement from line 12 becomes `line_12`.
 
 use super::{Array, Scop};
 use crate::scev::{Expr, Kind};
@@ -6,7 +8,8 @@ use itertools::Itertools;
 use std::collections::HashMap;
 
 impl Array {
-    /// For a message. Without debug information, a name may be one that the compiler made up.
+    /// The array as a message names it. Without debug information its name may be one that the
+    /// compiler made up, such as `0`, and then it is just "an array".
     pub fn in_words(&self) -> String {
         match self.source_name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
             true => format!("`{}`", self.source_name),
@@ -24,16 +27,17 @@ impl Scop {
         let statements = self.statements.iter().filter_map(|statement| {
             Some((statement.name.as_str(), format!("line_{}", statement.location.as_ref()?.line)))
         });
-        // Loop counters are `c0`, `c1`, …, and several statements can come from one line.
+        // Printed loops call their counters `c0`, `c1`, …, so no variable may take such a name.
         let is_counter =
             |name: &str| name.strip_prefix('c').is_some_and(|n| n.parse::<u8>().is_ok());
+        // Several statements can come from one line. A name that repeats gets primes: `line_12'`.
         let mut uses = HashMap::new();
         let names: HashMap<&str, String> = (parameters.chain(statements))
             .filter(|(_, name)| !is_counter(name))
-            .map(|(own, name)| {
+            .map(|(model_name, name)| {
                 let earlier =
                     *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(0);
-                (own, name + &"'".repeat(earlier))
+                (model_name, name + &"'".repeat(earlier))
             })
             .collect();
         let words = text.chars().chunk_by(|letter| letter.is_alphanumeric() || *letter == '_');
@@ -41,6 +45,7 @@ impl Scop {
         words.map(|word| names.get(word.as_str()).cloned().unwrap_or(word)).collect()
     }
 
+    /// The name of the source variable that `expr` is, apart from extensions to a wider type.
     fn variable_of(&self, expr: &Expr) -> Option<&str> {
         match &*expr.kind {
             Kind::Unknown(leaf) => self.invariants[leaf.id.0].source_name.as_deref(),

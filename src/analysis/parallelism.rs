@@ -1,0 +1,76 @@
+//! Tells whether a loop is parallel, and if not, which arrays keep it from being so and how.
+//!
+//! A loop *carries* a dependence if the two instances lie in different iterations of it, and in the
+//! same iteration of every loop around it.
+
+use super::definitions::same_outer_iterations;
+use super::{Dependence, DependenceKind, Privacy, privacy};
+use crate::isl::{self, Dim};
+use crate::scop::{ArrayId, LoopId, Scop};
+use itertools::Itertools;
+use std::collections::BTreeMap;
+
+/// The arrays on which a loop carries dependences. With none at all, it is parallel.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Parallelism {
+    /// Each iteration could have a copy of these.
+    pub private: Vec<ArrayId>,
+    /// The loop carries only reductions on these, whose steps may run in any order.
+    pub reduced: Vec<ArrayId>,
+    /// The iterations must touch these in the source's order.
+    pub ordered: Vec<ArrayId>,
+}
+
+/// Sorts the arrays on which the loop `loop_id` carries one of the `dependences`.
+pub fn parallelism(
+    scop: &Scop,
+    dependences: &[Dependence],
+    loop_id: LoopId,
+) -> isl::Result<Parallelism> {
+    // For each array with a carried dependence: whether all of them are reductions.
+    let mut carried = BTreeMap::<ArrayId, bool>::new();
+    for dependence in
+        dependences.iter().filter(|dependence| scop[dependence.sink].loops.contains(&loop_id))
+    {
+        let Some(depth) = scop[dependence.source].loops.iter().position(|id| *id == loop_id) else {
+            continue;
+        };
+        let pairs = same_outer_iterations(dependence.pairs.intersect_params(&scop.context), depth);
+        if !pairs.order_lt(Dim::In, depth, Dim::Out, depth).is_empty()? {
+            *carried.entry(dependence.array).or_insert(true) &=
+                dependence.kind == DependenceKind::Reduction;
+        }
+    }
+    let mut found = Parallelism::default();
+    for (array, only_reductions) in carried {
+        match only_reductions {
+            true => found.reduced.push(array),
+            false if privacy(scop, array, loop_id)? == Privacy::Private => {
+                found.private.push(array)
+            }
+            false => found.ordered.push(array),
+        }
+    }
+    Ok(found)
+}
+
+impl Parallelism {
+    pub fn text(&self, scop: &Scop) -> String {
+        let kinds = [
+            ("dependences on", &self.ordered),
+            ("a reduction on", &self.reduced),
+            ("the reuse of private", &self.private),
+        ];
+        let names = |arrays: &[ArrayId]| arrays.iter().map(|array| &scop[*array].name).join(", ");
+        let carried = kinds
+            .iter()
+            .filter(|(_, arrays)| !arrays.is_empty())
+            .map(|(kind, arrays)| format!("{kind} {}", names(arrays)))
+            .join("; ");
+        if carried.is_empty() {
+            "is parallel".to_owned()
+        } else {
+            format!("is not parallel: it carries {carried}")
+        }
+    }
+}
