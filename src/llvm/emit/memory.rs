@@ -212,7 +212,8 @@ impl Emitter<'_> {
         let (b, ty, alignment) = (&self.b, value_type(original), self.alignment(place, original));
         let (address, reorder) = self.contiguous(place, instance, width, mask);
         let stored = self.stored_vector(ty, width);
-        let load = match mask.filter(|_| place.pattern != AccessPattern::Padded) {
+        let pattern = place.pattern;
+        let load = match mask.filter(|_| pattern != AccessPattern::Padded) {
             Some(mask) => b.masked_load(stored, address, alignment, reorder(mask)),
             None => b.load(stored, address, alignment),
         };
@@ -304,7 +305,8 @@ impl Emitter<'_> {
         let stored = self.stored_vector(ty, width);
         let vector =
             reorder(if stored == value.ty() { value } else { b.resize(value, stored, false) });
-        let store = match mask.filter(|_| place.pattern != AccessPattern::Padded) {
+        let pattern = place.pattern;
+        let store = match mask.filter(|_| pattern != AccessPattern::Padded) {
             Some(mask) => b.masked_store(vector, address, alignment, reorder(mask)),
             // LLVM would turn a choice between a new value and the old one into a masked store, which
             // takes some processors without AVX-512 twenty cycles. A fence prevents that, but exists
