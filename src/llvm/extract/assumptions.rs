@@ -1,4 +1,8 @@
-//! Turns what the translation relied on into assumptions about the parameters.
+//! Collects what the model relies on, and turns it into assumptions about the parameters.
+//!
+//! While a block is read, its domain may not be known yet. So a need such as "`i + 1` does not
+//! wrap" is first noted as pending. At the end it is applied to all iterations of the block, which
+//! leaves a condition on the parameters alone for the guard to test.
 
 use super::Extractor;
 use crate::isl::{PwAff, Set};
@@ -8,12 +12,16 @@ use crate::scop::{Assumption, AssumptionKind, Claim, Rejection, Stride};
 use itertools::Itertools;
 use std::collections::HashSet;
 
-/// With more, simplifying the assumptions takes isl longer than all the rest of the model.
-const MAX_TIDIED_PARAMETERS: usize = 12;
+/// With more parameters, simplifying the assumptions takes isl longer than the rest of the model.
+const MAX_SIMPLIFIED_PARAMETERS: usize = 12;
+/// How many calls of `llvm.assume` are read for the context.
+const MAX_ASSUME_CALLS: usize = 32;
 
+/// What must be true of every iteration of a block.
 pub(super) enum Demand {
     /// No iteration lies in this set.
     Avoid(Set),
+    /// A value stays within its range.
     Meet(Requirement),
     /// The rows at these offsets in their table have this length.
     Equal(InvariantId, PwAff),
@@ -21,12 +29,16 @@ pub(super) enum Demand {
 
 /// How many parameters and assumptions there were before an attempt.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Mark(usize, usize);
+pub(super) struct Checkpoint {
+    parameters: usize,
+    assumptions: usize,
+}
 
 /// An assumption about a block whose domain may not be known yet.
-pub(super) struct Pending {
+pub(super) struct PendingAssumption {
     pub kind: AssumptionKind,
     pub block: Block,
+    /// The instruction whose source location the assumption is reported at.
     cause: Value,
     demand: Demand,
     /// Its index among the SCoP's assumptions, unless it always holds.
@@ -41,31 +53,37 @@ impl Extractor<'_> {
         cause: Value,
         demand: Demand,
     ) {
-        self.pending.push(Pending { kind, block, cause, demand, recorded: None });
+        self.pending.push(PendingAssumption { kind, block, cause, demand, recorded: None });
     }
 
-    pub(super) fn mark(&self) -> Mark {
-        Mark(self.translator.parameters.len(), self.pending.len())
+    pub(super) fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { parameters: self.translator.parameters.len(), assumptions: self.pending.len() }
     }
 
     /// Drops the parameters and assumptions that an attempt has added.
-    pub(super) fn rewind(&mut self, Mark(parameters, assumptions): Mark) {
+    pub(super) fn rewind(&mut self, Checkpoint { parameters, assumptions }: Checkpoint) {
         self.translator.forget_parameters(parameters);
         self.pending.truncate(assumptions);
     }
 
-    /// Applies the translator's requirements to every iteration of `block`.
+    /// Applies the translator's requirements to every iteration of `block`, and leaves out those
+    /// that are already pending for the same iterations.
     pub(super) fn take_requirements(&mut self, block: Block, cause: Value) {
-        // What a phi's next value supposes comes before its latch is described.
+        // A block may have no facts yet: a phi's next value is read before its latch is described.
         let leader = |of: Block| self.domains.blocks.get(&of).map_or(of, |facts| facts.leader);
-        let alike = self.pending.iter().filter(|earlier| leader(earlier.block) == leader(block));
-        let met = alike.filter_map(|earlier| match &earlier.demand {
+        let same_iterations =
+            self.pending.iter().filter(|earlier| leader(earlier.block) == leader(block));
+        let met = same_iterations.filter_map(|earlier| match &earlier.demand {
             Demand::Meet(requirement) => Some(requirement),
             _ => None,
         });
         let met: HashSet<&Requirement> = met.collect();
-        let new =
-            self.translator.requirements.drain(..).unique().filter(|each| !met.contains(each));
+        let new = self
+            .translator
+            .requirements
+            .drain(..)
+            .unique()
+            .filter(|requirement| !met.contains(requirement));
         for requirement in new.collect_vec() {
             let kind = match requirement.kind {
                 RequirementKind::NoWrap => AssumptionKind::NoWrap,
@@ -77,6 +95,7 @@ impl Extractor<'_> {
         }
     }
 
+    /// Moves the pending assumptions into the SCoP, apart from those that the context implies.
     pub(super) fn finish_assumptions(&mut self) -> Result<(), Rejection> {
         let mut claims = vec![];
         // Stating a claim may name a product of parameters, which brings a requirement of its own.
@@ -98,7 +117,7 @@ impl Extractor<'_> {
                 if set.is_disjoint(&self.scop.context)? {
                     continue;
                 }
-                if self.translator.parameters.len() <= MAX_TIDIED_PARAMETERS {
+                if self.translator.parameters.len() <= MAX_SIMPLIFIED_PARAMETERS {
                     *set = set.gist(&self.scop.context).coalesce();
                 }
             }
@@ -113,6 +132,7 @@ impl Extractor<'_> {
         Ok(())
     }
 
+    /// The claim that `requirement` holds throughout `domain`, which is that of `block`.
     fn claim(
         &mut self,
         requirement: &Requirement,
@@ -134,7 +154,8 @@ impl Extractor<'_> {
                 function.lt(&constant(*low)).union(&above).intersect(domain).params(),
             ));
         }
-        // Bounding each subscript apart is exact on a box, and close on a triangle.
+        // A value such as `i * n + j` is not affine, so it is split into strides and subscripts,
+        // which the guard bounds one by one. That is exact on a box, and close on a triangle.
         let shape = self.shape(std::slice::from_ref(value), &[block], 1, None)?;
         let mut terms = vec![];
         let one = Polynomial::constant(1);
@@ -155,7 +176,8 @@ impl Extractor<'_> {
         Ok(Claim::Within { terms, domain: domain.clone(), low: *low, high: *high })
     }
 
-    /// `next` is the next smaller stride of an array.
+    /// Converts a stride to the model's form. `next` is the array's next smaller stride. If it
+    /// divides this one, the ratio is the length of a row, and is printed in place of the stride.
     pub(super) fn stride(
         &self,
         stride: &Polynomial,
@@ -177,9 +199,9 @@ impl Extractor<'_> {
     fn polynomial_text(&self, value: &Polynomial) -> String {
         let atom = |atom: &Atom| match atom {
             Atom::Parameter(index) => self.translator.parameters[*index].expr.to_string(),
-            other => self
+            derived => self
                 .translator
-                .atom_function(*other, 0)
+                .atom_function(*derived, 0)
                 .map_or(String::new(), |function| function.to_string()),
         };
         let term = |(atoms, coefficient): (&[Atom], i128)| {
@@ -193,7 +215,9 @@ impl Extractor<'_> {
         if text.contains(' ') { format!("({text})") } else { text }
     }
 
-    /// The parameters' ranges, and what `llvm.assume` says before the region starts.
+    /// Builds the context from the parameters' ranges, and from the calls of `llvm.assume` that run
+    /// before the region. Such a call counts only if it is convex, and needs no new parameter or
+    /// assumption.
     fn build_context(&mut self) {
         let ctx = self.scop.ctx.clone();
         let mut context = ctx.everything();
@@ -206,29 +230,33 @@ impl Extractor<'_> {
                 .intersect(&value.le(&universe.constant(&ctx.val(high))));
         }
         let first = self.region.first();
-        let before = self
+        let dominating = self
             .flow
             .order
             .iter()
             .filter(|block| self.analyses.dominates(**block, first))
             .copied()
             .collect_vec();
-        let promises = before
+        let promises = dominating
             .into_iter()
             .flat_map(Block::instructions)
-            .filter(|each| each.is_intrinsic("assume"));
-        for promise in promises.filter(|promise| promise.operand(0).is(Opcode::LLVMICmp)).take(32) {
-            let known = self.mark();
+            .filter(|instruction| instruction.is_intrinsic("assume"));
+        for promise in promises
+            .filter(|promise| promise.operand(0).is(Opcode::LLVMICmp))
+            .take(MAX_ASSUME_CALLS)
+        {
+            let before = self.checkpoint();
             let condition = self
                 .read_condition(promise.operand(0), first)
                 .ok()
                 .filter(|condition| condition.class() == Ok(Class::Parameter));
             let set = condition.and_then(|condition| self.translator.set(&condition, 0).ok());
-            let unconditional = self.mark() == known && self.translator.requirements.is_empty();
+            let unconditional =
+                self.checkpoint() == before && self.translator.requirements.is_empty();
             if let Some(set) = set.filter(|set| unconditional && set.piece_count() == Ok(1)) {
                 context = context.intersect(&set.params());
             }
-            self.rewind(known);
+            self.rewind(before);
         }
         self.scop.context = context.remove_redundancies();
     }

@@ -1,10 +1,19 @@
-//! Tells which array an address belongs to, and which arrays may overlap.
+//! Tells which array an address belongs to, which arrays may overlap, and which are dead after the
+//! region.
+//!
+//! ScalarEvolution splits an address into a root pointer and an offset. The root decides the array:
+//!
+//! | The root is | Example | The array is |
+//! | --- | --- | --- |
+//! | Invariant | `a[i]` | The memory behind that pointer |
+//! | Loaded from a table | `a[i][j]` with `double **a` | All rows of the table |
+//! | A phi that the loops advance | `*p++` in nested loops | The array that the phi starts in |
 
 use super::{Extractor, InvariantSource};
 use crate::llvm::bindings::{Block, Opcode, Scev, Value};
-use crate::llvm::detect::effects::Effect;
+
 use crate::scev::{Expr, Invalid, InvariantId};
-use crate::scop::{Array, ArrayId, Base, ERRNO_BYTES};
+use crate::scop::{ArrayId, Base};
 use itertools::Itertools;
 
 /// An address, split into an array and an offset in bytes.
@@ -12,18 +21,20 @@ pub(super) struct Address {
     pub base: Base,
     /// The value whose name the array takes.
     pub named: Value,
-    /// The subscript that picks a pointer, for a base of several.
+    /// The subscript that picks the pointer, if the base is a table of rows or two swapped buffers.
     pub row: Option<Expr>,
     /// The pointer that the offsets count from.
     pub root: Value,
     pub offset: Scev,
-    /// Further offsets, by which pointers have moved through the loops.
+    /// Further offsets to add, such as the distance that a pointer has advanced in the loops.
     pub moved: Vec<Expr>,
-    /// The start of a large member that it leads into, and the way from there back to the root.
+    /// Set if the address lies in a large member of a struct, which may become an array of its own.
+    /// It holds the member's start, and the negative offset from there to the root.
     pub member: Option<(InvariantId, Expr)>,
 }
 
 impl Extractor<'_> {
+    /// Splits `pointer`, as it is used in the block `at`.
     pub(super) fn address(&mut self, pointer: Value, at: Block) -> Result<Address, Invalid> {
         let (root, offset) = self.split_pointer(pointer, at)?;
         let why = match self.invariant(root) {
@@ -54,6 +65,7 @@ impl Extractor<'_> {
         }
     }
 
+    /// The root that `pointer` is computed from, and its offset from there in bytes.
     pub(super) fn split_pointer(
         &self,
         pointer: Value,
@@ -68,7 +80,8 @@ impl Extractor<'_> {
         Ok((root, self.evolution.pointer_offset(whole)))
     }
 
-    /// An address behind a pointer that keeps moving on through several loops.
+    /// An address behind a pointer that keeps advancing through several loops. It counts from the
+    /// pointer's value before the loop.
     fn moving_address(&mut self, phi: Value, offset: Scev, at: Block) -> Option<Address> {
         let ((from, start), _) = self.phi_inputs(phi)?;
         let progress = self.reader_at(at).progress(phi)?;
@@ -77,26 +90,29 @@ impl Extractor<'_> {
         Some(Address { offset, ..address })
     }
 
-    /// What a header's phi receives from outside its loop, and from the latch.
+    /// What a header's phi receives from before its loop and then from the latch, each with the
+    /// block that it comes from. `None` for any other value.
     pub(super) fn phi_inputs(&self, phi: Value) -> Option<((Block, Value), (Block, Value))> {
-        let own = self
+        let phi_loop = self
             .flow
             .headed_by(phi.block()?)
             .filter(|_| phi.is(Opcode::LLVMPHI) && self.is_inside(phi))?;
         phi.incoming()
             .into_iter()
             .unique()
-            .sorted_by_key(|(from, _)| self.analyses.contains(own, *from))
+            .sorted_by_key(|(from, _)| self.analyses.contains(phi_loop, *from))
             .collect_tuple()
     }
 
-    /// The sizes of the rows of the array types that an address is computed through.
+    /// The size in bytes of each array type that `pointer` is computed through. For `a[i][j]` with
+    /// `double a[][100]`, that is 800.
     pub(super) fn row_sizes(&self, pointer: Value) -> Vec<i128> {
         let steps = std::iter::successors(Some(pointer), |last| {
             last.stepped_type().map(|_| last.operand(0))
         });
         let types = steps.flat_map(|step| {
-            // LLVM 19 enters a local array as row 0 of an array of such arrays.
+            // LLVM 19 addresses a local array as element 0 of an array of such arrays. The whole
+            // array is not a row, so its type is skipped.
             let is_whole = step.stepped_type().is_some()
                 && step.operand_count() > 2
                 && step.operand(0).is(Opcode::LLVMAlloca)
@@ -104,26 +120,27 @@ impl Extractor<'_> {
             std::iter::successors(step.stepped_type(), |ty| ty.is_array().then(|| ty.element()))
                 .skip(is_whole.into())
         });
-        // `[N x i8]` is also how LLVM writes a step over any object of that size.
+        // These are only candidates, since LLVM also writes a step over any object of N bytes as
+        // `[N x i8]`.
         let rows =
             types.filter(|ty| ty.is_array()).map(|ty| i128::from(self.module.allocated_size(ty)));
         rows.collect()
     }
 
+    /// Finds the local arrays that nothing reads after the region.
     pub(super) fn find_dead_arrays(&mut self) {
-        let is_dead = |array: &ArrayId| match self.scop[*array].base {
-            Base::Pointer(id) => {
-                matches!(self.source(id), InvariantSource::Outside(slot) if slot.is(Opcode::LLVMAlloca) && self.has_no_other_reader(slot))
-            }
-            _ => false,
+        let is_dead = |array: &ArrayId| {
+            let Base::Pointer(id) = self.scop[*array].base else { return false };
+            let InvariantSource::Outside(object) = self.source(id) else { return false };
+            object.is(Opcode::LLVMAlloca) && self.has_no_other_reader(object)
         };
-        // A loop around the region would run it again.
+        // In a loop, the region's next run could read what this one has left.
         let runs_once = self.region.parent.is_none();
         self.scop.dead_afterwards =
             self.scop.array_ids().filter(|array| runs_once && is_dead(array)).collect();
     }
 
-    /// Whether the address goes nowhere else, and only the region reads through it.
+    /// Whether the address does not escape, and only the region reads through it.
     fn has_no_other_reader(&self, address: Value) -> bool {
         address.users().into_iter().all(|user| match user.opcode() {
             Some(Opcode::LLVMGetElementPtr) => self.has_no_other_reader(user),
@@ -136,6 +153,8 @@ impl Extractor<'_> {
         })
     }
 
+    /// Lists the pairs of arrays, at least one of them written, that alias analysis cannot
+    /// separate.
     pub(super) fn find_overlaps(&mut self) {
         let object = |id: InvariantId| {
             if let InvariantSource::Outside(value) = self.source(id) { Some(value) } else { None }
@@ -153,24 +172,5 @@ impl Extractor<'_> {
             self.scop.is_written(*first) || self.scop.is_written(*second)
         });
         self.scop.may_overlap = pairs.filter(|(first, second)| !apart(*first, *second)).collect();
-    }
-
-    /// A pointer from elsewhere may be `&errno`, which calls write behind the model's back.
-    pub(super) fn find_ways_to_errno(&mut self) {
-        let sets_errno = |each: Value| matches!(self.effect(each), Effect::SetsErrno(_));
-        if !self.region.instructions().any(sets_errno) {
-            return;
-        }
-        let is_named = |id: &InvariantId| match self.source(*id) {
-            InvariantSource::Outside(value) => value.underlying_object().is_identified_object(),
-            _ => false,
-        };
-        let may_hold = |array: &Array| {
-            let is_known = !matches!(array.base, Base::Rows { .. })
-                && array.base.pointers().iter().all(is_named);
-            array.is_in_memory() && array.element <= ERRNO_BYTES && !is_known
-        };
-        self.scop.may_hold_errno =
-            self.scop.array_ids().filter(|id| may_hold(&self.scop[*id])).collect();
     }
 }

@@ -1,4 +1,8 @@
-//! Which outcomes of the branches on data lead to a block.
+//! Finds which outcomes of the branches on data lead to a block.
+//!
+//! A domain holds only affine conditions. The rest is a formula in disjunctive normal form: a list
+//! of *cases*, each a list of arms that must all be taken. Under `if (a[i] || b[i])`, the cases are
+//! `[a]` and `[!a, b]`.
 
 use super::Extractor;
 use crate::llvm::bindings::Block;
@@ -24,9 +28,12 @@ impl Extractor<'_> {
         let mut cases = vec![];
         for &from in &earlier {
             match self.cases_along(from, leader)? {
-                Some(more) if cases.len() + more.len() <= MAX_CASES => cases.extend(more),
+                Some(along_edge) if cases.len() + along_edge.len() <= MAX_CASES => {
+                    cases.extend(along_edge)
+                }
                 _ => {
-                    // The block gets a branch of its own, of which nothing else is known.
+                    // The paths are too many or not known. So the block gets a made-up branch, with
+                    // a number that no real one has.
                     let branch = self.region.blocks.len() + self.block_index[&leader];
                     cases =
                         vec![vec![Arm { branch, depth: self.depth(leader), taken: 0, ways: 2 }]];
@@ -38,20 +45,21 @@ impl Extractor<'_> {
         Ok(cases)
     }
 
-    /// The cases in which an edge is taken, unless that also varies within the domain of `to`.
+    /// The cases in which an edge is taken. `None` if they alone do not tell, since it also depends
+    /// on the iteration within the domain of `to`, or on which exit a loop takes.
     fn cases_along(&mut self, from: Block, to: Block) -> Result<Option<Vec<Vec<Arm>>>, Rejection> {
-        let (depth, mut open) = (self.depth(from), self.domains.blocks[&from].domain.clone());
+        let (depth, mut possible) = (self.depth(from), self.domains.blocks[&from].domain.clone());
         let mut cases = self.cases(from)?;
-        if let Some(left) =
-            self.analyses.loop_of(from).filter(|own| !self.analyses.contains(*own, to))
+        if let Some(exited) =
+            self.analyses.loop_of(from).filter(|inner| !self.analyses.contains(*inner, to))
         {
-            // A loop's exit is taken whenever the loop is entered.
-            let only = self.flow.exits(left).len() == 1
-                && self.domains.edges.keys().filter(|(_, other)| *other == to).count() == 1;
-            return Ok(only.then_some(cases));
+            // A loop's only exit is taken whenever the loop is entered.
+            let is_only_exit = self.flow.exits(exited).len() == 1
+                && self.domains.edges.keys().filter(|(_, target)| *target == to).count() == 1;
+            return Ok(is_only_exit.then_some(cases));
         }
         match &self.domains.edges[&(from, to)] {
-            Some(chosen) => open = open.intersect(chosen),
+            Some(chosen) => possible = possible.intersect(chosen),
             None => {
                 let targets = self.flow.normal_successors(from);
                 let taken = targets.iter().take_while(|target| **target != to).count();
@@ -62,7 +70,7 @@ impl Extractor<'_> {
         }
         Ok(self.domains.blocks[&to]
             .domain
-            .is_subset(&Self::lift(&open, self.depth(to))?)?
+            .is_subset(&Self::lift(&possible, self.depth(to))?)?
             .then_some(cases))
     }
 }

@@ -1,39 +1,47 @@
-//! Copies ScalarEvolution's expressions into [`Expr`], as one region sees them.
+//! Reads ScalarEvolution's expressions into [`Expr`], which knows nothing of LLVM.
+//!
+//! An expression is read as one region sees it. A recurrence over one of the region's loops uses
+//! that loop's counter, and a value that does not change in the region becomes an invariant. Where
+//! ScalarEvolution gives up, as it does on signed divisions, selects and some phis, the reader
+//! looks at the instruction itself, or asks the guesses.
 
 use super::recurrences::is_provisional;
 use super::{Extractor, InvariantSource};
-use crate::llvm::bindings::{Block, Opcode, Scev, ScevKind, Value};
+use crate::llvm::bindings::{Block, Loop, Opcode, Scev, ScevKind, Value};
 use crate::scev::{
     Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
 };
-use llvm_sys::LLVMIntPredicate::*;
 
-/// Nodes of one expression, shared ones counted each time.
+/// The most nodes in one of ScalarEvolution's expressions. A shared node counts each time it is
+/// used.
 const MAX_NODES: u32 = 400;
-/// Nodes visited for one expression, the attempts at its phis included.
+/// The most nodes visited to read one expression, including the attempts at its phis.
 const MAX_VISITS: u32 = 1500;
-/// The [size](Expr::size) of the result. It can double with each visit, since a remainder, a choice
-/// and a phi each use a part several times.
+/// The largest [size](Expr::size) of the result. The size can double with each visit, since a
+/// remainder, a select and a phi each use an operand several times.
 const MAX_SIZE: u32 = 2 * MAX_VISITS;
 
-/// One walk over an expression that is used in the block `at`.
+/// Reads one expression, which is used in the block `at`.
 pub(super) struct ExprReader<'e, 'a> {
     pub extractor: &'e mut Extractor<'a>,
     pub at: Block,
-    /// What stands for the phis whose next values are being mirrored.
-    pub bound: Vec<(Value, Expr)>,
-    /// The operands of minima that an attempt at a phi has taken not to be the least.
-    pub passed_over: Vec<Scev>,
+    /// The phis whose next values are being read, each with the expression to use in its place.
+    pub substitutions: Vec<(Value, Expr)>,
+    /// The operands of minima that were taken not to be the least while a phi's closed form was
+    /// sought.
+    pub ignored_operands: Vec<Scev>,
     /// Whether the expression is a subscript, which may wrap round the end of a dimension.
     pub is_subscript: bool,
-    nodes: u32,
+    visits: u32,
 }
 
-/// Whether it is a division that the model sees through, though ScalarEvolution does not.
+/// Whether `value` is a signed division, remainder or shift. The model sees through those with a
+/// constant second operand, though ScalarEvolution does not.
 pub(super) fn divides(value: Value) -> bool {
     matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem | Opcode::LLVMAShr))
 }
 
+/// Refuses an expression that has grown too large.
 pub(super) fn limited(expr: Expr) -> Result<Expr, Invalid> {
     if expr.size() > MAX_SIZE { Err(Invalid::TooComplex) } else { Ok(expr) }
 }
@@ -43,10 +51,10 @@ impl<'a> Extractor<'a> {
         ExprReader {
             extractor: self,
             at,
-            bound: vec![],
-            passed_over: vec![],
+            substitutions: vec![],
+            ignored_operands: vec![],
             is_subscript: false,
-            nodes: 0,
+            visits: 0,
         }
     }
 
@@ -66,6 +74,7 @@ impl<'a> Extractor<'a> {
         self.reader_at(at).condition(value)
     }
 
+    /// ScalarEvolution's expression for `value`, as seen from the loop that holds `at`.
     pub(super) fn evolution_at(&self, value: Value, at: Block) -> Result<Scev, Invalid> {
         self.evolution
             .of(value, self.analyses.loop_of(at))
@@ -74,9 +83,10 @@ impl<'a> Extractor<'a> {
 }
 
 impl ExprReader<'_, '_> {
+    /// Counts one step of the walk, and fails once there have been too many.
     pub(super) fn visit(&mut self) -> Result<(), Invalid> {
-        self.nodes += 1;
-        if self.nodes > MAX_VISITS { Err(Invalid::TooComplex) } else { Ok(()) }
+        self.visits += 1;
+        if self.visits > MAX_VISITS { Err(Invalid::TooComplex) } else { Ok(()) }
     }
 
     pub(super) fn value(&mut self, value: Value) -> Result<Expr, Invalid> {
@@ -85,12 +95,14 @@ impl ExprReader<'_, '_> {
 
     pub(super) fn value_at(&mut self, value: Value, at: Block) -> Result<Expr, Invalid> {
         let before = std::mem::replace(&mut self.at, at);
-        let mirrored = self.value(value);
+        let expr = self.value(value);
         self.at = before;
-        mirrored
+        expr
     }
 
-    /// Assumes that `condition` holds wherever the expression is used.
+    /// Assumes that `condition` holds wherever the expression is used. A condition on the
+    /// placeholder for a phi is skipped. It comes up again when the phi is read with its closed
+    /// form.
     pub(super) fn suppose(&mut self, condition: &Condition) -> Result<(), Invalid> {
         if !condition.operands().into_iter().any(is_provisional) {
             self.extractor.translator.require(condition)?;
@@ -101,10 +113,10 @@ impl ExprReader<'_, '_> {
 
     pub(super) fn scev(&mut self, scev: Scev) -> Result<Expr, Invalid> {
         self.visit()?;
-        self.copy_of(scev).and_then(limited)
+        self.convert(scev).and_then(limited)
     }
 
-    fn copy_of(&mut self, scev: Scev) -> Result<Expr, Invalid> {
+    fn convert(&mut self, scev: Scev) -> Result<Expr, Invalid> {
         let parts = self.extractor.evolution.parts(scev);
         let (width, no_signed_wrap) = (parts.width, parts.no_signed_wrap);
         if width > 128 {
@@ -115,18 +127,20 @@ impl ExprReader<'_, '_> {
         }
         let inside = parts.over.and_then(|over| self.extractor.loop_id(over));
         self.extractor.ir_map.counted.extend(parts.over.filter(|_| inside.is_none()));
+        // A recurrence of higher order is not affine, but over a loop outside the region it is
+        // invariant.
         if parts.kind == ScevKind::Recurrence && parts.operands.len() > 2 && inside.is_none() {
-            let id = self.extractor.expression(scev);
+            let id = self.extractor.invariant_expression(scev);
             return Ok(Expr::new(
                 width,
                 Kind::Unknown(Leaf { id, text: scev.text(), range: signed_range(width) }),
             ));
         }
-        let (mut own, mut operands) = (parts.operands.clone(), vec![]);
+        let (mut sources, mut operands) = (parts.operands.clone(), vec![]);
         if parts.kind == ScevKind::Add {
-            operands.extend(self.take_row_length(&mut own, width));
+            operands.extend(self.take_row_length(&mut sources, width));
         }
-        for operand in own {
+        for operand in sources {
             operands.push(self.scev(operand)?);
         }
         let kind = match (parts.kind, parts.leaf, parts.over) {
@@ -149,7 +163,7 @@ impl ExprReader<'_, '_> {
             (ScevKind::SignedMax, ..) => Kind::Extreme(Extreme::SignedMax, operands),
             (ScevKind::SignedMin, ..) => Kind::Extreme(Extreme::SignedMin, operands),
             (ScevKind::UnsignedMax, ..) => Kind::Extreme(Extreme::UnsignedMax, operands),
-            // The sequential form only stops poison, and parameters are frozen.
+            // The sequential form differs only in how it treats poison, and parameters are frozen.
             (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => {
                 match self.guess(|guess, reader| guess.minimum(reader, &parts.operands, &operands))
                 {
@@ -161,24 +175,7 @@ impl ExprReader<'_, '_> {
                 return Err(Invalid::CounterProduct);
             }
             (ScevKind::Recurrence, _, Some(over)) => {
-                let over = match inside {
-                    Some(_) if !self.extractor.analyses.contains(over, self.at) => {
-                        return Err(Invalid::AfterLoop);
-                    }
-                    Some(_) => Over::Inside(self.extractor.region.depth_of(over) - 1),
-                    None => {
-                        let counter = self
-                            .extractor
-                            .evolution
-                            .counter(over, self.extractor.module.integer(width));
-                        let text = format!("{{0,+,1}}<%{}>", over.header().label());
-                        Over::Around(Leaf {
-                            id: self.extractor.expression(counter),
-                            text,
-                            range: self.range(counter, width),
-                        })
-                    }
-                };
+                let over = self.recurrence_loop(over, width)?;
                 Kind::Recurrence {
                     start: operands.remove(0),
                     step: operands.remove(0),
@@ -192,8 +189,23 @@ impl ExprReader<'_, '_> {
         Ok(Expr::new(width, kind))
     }
 
-    /// The distance from the start of one row after another to its end.
-    fn row_length(&mut self, end: Value, start: Value, width: u32) -> Option<Expr> {
+    /// How a recurrence of `width` bits refers to its loop: by its depth if it is in the region, and
+    /// otherwise by its counter, which is then an invariant.
+    fn recurrence_loop(&mut self, over: Loop, width: u32) -> Result<Over, Invalid> {
+        if self.extractor.loop_id(over).is_some() {
+            if !self.extractor.analyses.contains(over, self.at) {
+                return Err(Invalid::AfterLoop);
+            }
+            return Ok(Over::Inside(self.extractor.region.depth_of(over) - 1));
+        }
+        let counter = self.extractor.evolution.counter(over, self.extractor.module.integer(width));
+        let text = format!("{{0,+,1}}<%{}>", over.header().label());
+        let id = self.extractor.invariant_expression(counter);
+        Ok(Over::Around(Leaf { id, text, range: self.range(counter, width) }))
+    }
+
+    /// `end - start` as an invariant, if the two are the pointers to the end and the start of a row.
+    pub(super) fn row_length(&mut self, end: Value, start: Value, width: u32) -> Option<Expr> {
         let id = self.extractor.common_length(end, Some(start), width)?;
         Some(Expr::new(
             width,
@@ -201,7 +213,8 @@ impl ExprReader<'_, '_> {
         ))
     }
 
-    /// Takes the terms of a row's length out of a sum.
+    /// If a sum has the terms `end` and `-1 * start` of a row, removes them and returns the row's
+    /// length.
     fn take_row_length(&mut self, terms: &mut Vec<Scev>, width: u32) -> Option<Expr> {
         let parts = |scev: Scev| self.extractor.evolution.parts(scev);
         let address = |term: Scev| {
@@ -223,9 +236,9 @@ impl ExprReader<'_, '_> {
             _ => None,
         };
         let (added, end) = terms.iter().find_map(|term| Some((*term, address(*term)?)))?;
-        let (taken, start) = terms.iter().find_map(|term| Some((*term, negated(*term)?)))?;
+        let (subtracted, start) = terms.iter().find_map(|term| Some((*term, negated(*term)?)))?;
         let length = self.row_length(end, start, width)?;
-        terms.retain(|term| ![added, taken].contains(term));
+        terms.retain(|term| ![added, subtracted].contains(term));
         Some(length)
     }
 
@@ -234,13 +247,37 @@ impl ExprReader<'_, '_> {
     }
 
     fn leaf(&self, id: InvariantId, scev: Scev, width: u32) -> Expr {
-        // What is known of a value inside the region holds only where the original computes it.
+        // The range of a value inside the region holds only where the original computes it, and the
+        // guard computes it earlier.
         let (text, range) = match self.extractor.source(id) {
             InvariantSource::Inside(value) => (value.text(), signed_range(width)),
             InvariantSource::Outside(value) => (value.text(), self.range(scev, width)),
-            InvariantSource::Expression(own) => (own.text(), signed_range(width)),
+            InvariantSource::Expression(expression) => (expression.text(), signed_range(width)),
         };
         Expr::new(width, Kind::Unknown(Leaf { id, text, range }))
+    }
+
+    /// Reads a signed division, remainder or shift by a positive constant. `None` for any other value,
+    /// and for one that is better left as a single invariant.
+    fn division(&mut self, value: Value, width: u32) -> Result<Option<Expr>, Invalid> {
+        let constant = divides(value).then(|| value.operand(1).integer()).flatten();
+        let Some(constant) = constant.filter(|constant| *constant > 0) else { return Ok(None) };
+        let (kind, divisor) = match value.opcode() {
+            Some(Opcode::LLVMSDiv) => (Division::SignedQuotient, constant),
+            Some(Opcode::LLVMSRem) => (Division::SignedRemainder, constant),
+            _ if constant < i128::from(width) - 1 => (Division::FloorQuotient, 1 << constant),
+            _ => return Ok(None),
+        };
+        // An invariant shift, or a length such as `(end - start) / 24`, is simpler as one parameter.
+        let dividend = value.operand(0);
+        let is_length =
+            dividend.is(Opcode::LLVMSub) && dividend.operand(0).is(Opcode::LLVMPtrToInt);
+        if (kind == Division::FloorQuotient || is_length) && self.extractor.invariant(value).is_ok()
+        {
+            return Ok(None);
+        }
+        let (dividend, divisor) = (self.value(dividend)?, Expr::constant(width, divisor));
+        Ok(Some(Expr::new(width, Kind::Divide(kind, dividend, divisor))))
     }
 
     /// A value that ScalarEvolution does not see through, though the model may.
@@ -248,37 +285,11 @@ impl ExprReader<'_, '_> {
         if value.is_constant() && value.is_null() {
             return Ok(Expr::constant(width, 0));
         }
-        if let Some((_, standing_in)) = self.bound.iter().rfind(|(phi, _)| *phi == value) {
-            return Ok(standing_in.clone());
+        if let Some((_, substitute)) = self.substitutions.iter().rfind(|(phi, _)| *phi == value) {
+            return Ok(substitute.clone());
         }
-        let divisor = divides(value)
-            .then(|| value.operand(1).integer())
-            .flatten()
-            .filter(|divisor| *divisor > 0);
-        if let Some(divisor) = divisor
-            .filter(|divisor| !value.is(Opcode::LLVMAShr) || *divisor < i128::from(width) - 1)
-        {
-            let (kind, divisor) = match value.opcode() {
-                Some(Opcode::LLVMSDiv) => (Division::SignedQuotient, divisor),
-                Some(Opcode::LLVMSRem) => (Division::SignedRemainder, divisor),
-                _ => (Division::FloorQuotient, 1 << divisor),
-            };
-            // A length that is worked out from two pointers is simpler as one parameter.
-            let dividend = value.operand(0);
-            let is_length =
-                dividend.is(Opcode::LLVMSub) && dividend.operand(0).is(Opcode::LLVMPtrToInt);
-            if kind != Division::FloorQuotient && !is_length
-                || self.extractor.invariant(value).is_err()
-            {
-                return Ok(Expr::new(
-                    width,
-                    Kind::Divide(
-                        kind,
-                        self.value(value.operand(0))?,
-                        Expr::constant(width, divisor),
-                    ),
-                ));
-            }
+        if let Some(division) = self.division(value, width)? {
+            return Ok(division);
         }
         let why = match self.extractor.invariant(value) {
             Ok(id) => {
@@ -311,86 +322,5 @@ impl ExprReader<'_, '_> {
             }
             _ => Err(why),
         }
-    }
-
-    pub(super) fn condition(&mut self, value: Value) -> Result<Condition, Invalid> {
-        self.visit()?;
-        let is = |index, truth: i128| value.operand(index).integer() == Some(-truth);
-        let (first, second) = match value.opcode() {
-            Some(Opcode::LLVMICmp) => return self.comparison(value),
-            Some(Opcode::LLVMXor) if is(1, 1) => {
-                return Ok(self.condition(value.operand(0))?.negated());
-            }
-            Some(Opcode::LLVMExtractValue)
-                if value.extracted_index() == 1
-                    && value.operand(0).callee_name().contains(".with.overflow") =>
-            {
-                return self.overflow(value.operand(0));
-            }
-            Some(Opcode::LLVMAnd | Opcode::LLVMOr) => (0, 1),
-            Some(Opcode::LLVMSelect) if is(2, 0) => (0, 1),
-            Some(Opcode::LLVMSelect) if is(1, 1) => (0, 2),
-            _ => return Ok(Condition::Equal(self.value(value)?, Expr::constant(1, 0)).negated()),
-        };
-        let either = value.is(Opcode::LLVMOr) || second == 2;
-        let (first, second) =
-            (self.condition(value.operand(first))?, self.condition(value.operand(second))?);
-        Ok(if either { first.or(second) } else { first.and(second) })
-    }
-
-    fn comparison(&mut self, compare: Value) -> Result<Condition, Invalid> {
-        let (one, other, width) =
-            (compare.operand(0), compare.operand(1), self.extractor.module.pointer_bits());
-        let length = matches!(compare.predicate(), LLVMIntEQ | LLVMIntNE) && one.ty().is_pointer();
-        let length = length.then(|| {
-            self.row_length(one, other, width).or_else(|| self.row_length(other, one, width))
-        });
-        let (left, right) = match length.flatten() {
-            Some(length) => (length, Expr::constant(width, 0)),
-            None => (self.value(one)?, self.value(other)?),
-        };
-        Ok(match compare.predicate() {
-            LLVMIntEQ => Condition::Equal(left, right),
-            LLVMIntNE => Condition::Equal(left, right).negated(),
-            LLVMIntSLT => Condition::SignedLess(left, right),
-            LLVMIntSGT => Condition::SignedLess(right, left),
-            LLVMIntSGE => Condition::SignedLess(left, right).negated(),
-            LLVMIntSLE => Condition::SignedLess(right, left).negated(),
-            LLVMIntULT => Condition::UnsignedLess(left, right),
-            LLVMIntUGT => Condition::UnsignedLess(right, left),
-            LLVMIntUGE => Condition::UnsignedLess(left, right).negated(),
-            LLVMIntULE => Condition::UnsignedLess(right, left).negated(),
-        })
-    }
-
-    /// Whether checked arithmetic overflows: the result, taken in twice the width, is out of range.
-    fn overflow(&mut self, call: Value) -> Result<Condition, Invalid> {
-        let name = call.callee_name();
-        let signed = name.starts_with("llvm.s");
-        let (left, right) = (self.value(call.operand(0))?, self.value(call.operand(1))?);
-        if left.width > 64 {
-            return Err(Invalid::TooWide);
-        }
-        let (low, high) =
-            if signed { signed_range(left.width) } else { (0, (1 << left.width) - 1) };
-        let extend = |narrow| {
-            Expr::new(128, if signed { Kind::SignExtend(narrow) } else { Kind::ZeroExtend(narrow) })
-        };
-        let mut operands = vec![extend(left), extend(right)];
-        if name.contains("sub") {
-            operands[1] = Expr::new(
-                128,
-                Kind::Mul {
-                    operands: vec![Expr::constant(128, -1), operands[1].clone()],
-                    no_signed_wrap: true,
-                },
-            );
-        }
-        let exact = match name.contains("mul") {
-            true => Expr::new(128, Kind::Mul { operands, no_signed_wrap: true }),
-            false => Expr::new(128, Kind::Add { operands, no_signed_wrap: true }),
-        };
-        Ok(Condition::SignedLess(exact.clone(), Expr::constant(128, low))
-            .or(Condition::SignedLess(Expr::constant(128, high), exact)))
     }
 }

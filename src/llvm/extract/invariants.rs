@@ -1,8 +1,15 @@
-//! Values that do not change while the region runs, loads among them.
+//! Finds the values that do not change while the region runs, including those that it loads.
 //!
-//! A load counts as invariant when its address does. That the region never writes there is left to
-//! the guard's overlap check.
+//! ```text
+//! for (i = 0; i < v->size; i++)    =>    size = v->size; data = v->data;
+//!   v->data[i] = 0;                      for (i = 0; i < size; i++) data[i] = 0;
+//! ```
+//!
+//! A load counts as invariant when its address does. The guard's overlap check then shows that the
+//! region never writes there. Instructions that compute the same value share one invariant, which
+//! is found by value numbering. Each such instruction is a *site* of the invariant.
 
+use super::assumptions::PendingAssumption;
 use super::{Extractor, InvariantSource};
 use crate::isl::{Dim, Set};
 use crate::llvm::bindings::{Opcode, Scev, Type, Value};
@@ -12,26 +19,42 @@ use crate::scop::{AssumptionKind, Invariant, Op, Reason, Rejection, Risk};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
 
+/// How deep the search follows the operands of an instruction.
 const MAX_CHAIN: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Invariants {
     by_value: HashMap<Value, Result<InvariantId, Invalid>>,
     by_expression: HashMap<Scev, InvariantId>,
-    by_shape: HashMap<Shape, InvariantId>,
+    by_key: HashMap<ValueKey, InvariantId>,
     /// The instructions that compute each one.
     sites: HashMap<InvariantId, Vec<Value>>,
+    /// How deep the search is at present.
     chain: usize,
 }
 
-/// Instructions of one shape have one value.
+/// How an invariant is computed from its operands.
 #[derive(PartialEq, Eq, Hash)]
-struct Shape {
-    kind: String,
+pub(super) enum Computation {
+    /// By an instruction, for which this is LLVM's name of the opcode or of the callee.
+    Instruction(String),
+    /// By a load, ahead of the loop that swaps the value with another.
+    LoadBeforeSwap,
+    /// By a load from a table of rows, at `offset` in an entry. See
+    /// [`RowLength`](crate::scop::RowLength) for the other fields.
+    RowLength { width: u32, offset: i64, stride: i64, start: Option<i64> },
+}
+
+/// Instructions with the same key have the same value.
+#[derive(PartialEq, Eq, Hash)]
+struct ValueKey {
+    kind: Computation,
+    /// The type of the result, and the type that a `getelementptr` steps over.
     types: (Type, Option<Type>),
     operands: Vec<InvariantId>,
-    /// For the kinds whose meaning has more parts, such as a predicate: the instruction itself.
-    only: Option<Value>,
+    /// The instruction itself, if the other fields do not determine its value, as with a comparison
+    /// and its predicate. It then shares its invariant with no other.
+    unique: Option<Value>,
 }
 
 impl Extractor<'_> {
@@ -51,7 +74,8 @@ impl Extractor<'_> {
         InvariantId(self.scop.invariants.len() - 1)
     }
 
-    pub(super) fn expression(&mut self, scev: Scev) -> InvariantId {
+    /// The invariant for an expression over values from outside the region.
+    pub(super) fn invariant_expression(&mut self, scev: Scev) -> InvariantId {
         if let Some(known) = self.invariants.by_expression.get(&scev) {
             return *known;
         }
@@ -60,6 +84,7 @@ impl Extractor<'_> {
         id
     }
 
+    /// The invariant that `value` is, or the reason why it may vary.
     pub(super) fn invariant(&mut self, value: Value) -> Result<InvariantId, Invalid> {
         if let Some(known) = self.invariants.by_value.get(&value) {
             return known.clone();
@@ -98,7 +123,7 @@ impl Extractor<'_> {
             .into_iter()
             .map(|operand| self.invariant(operand).map_err(cause));
         let operands = operands.collect::<Result<Vec<_>, _>>()?;
-        let special = matches!(
+        let is_unique = matches!(
             instruction.opcode(),
             Some(
                 LLVMICmp
@@ -109,37 +134,39 @@ impl Extractor<'_> {
                     | LLVMFreeze
             )
         );
-        let shape = Shape {
-            kind: instruction.kind_name(),
+        let key = ValueKey {
+            kind: Computation::Instruction(instruction.kind_name()),
             types: (instruction.ty(), instruction.stepped_type()),
             operands,
-            only: special.then_some(instruction),
+            unique: is_unique.then_some(instruction),
         };
+        // The guard may compute what can trap only if it can tell when the original does. Under a
+        // branch on data it cannot.
         let is_exact = |block| self.domains.blocks.get(&block).is_some_and(|facts| facts.exact);
-        let is_new = !self.invariants.by_shape.contains_key(&shape);
+        let is_new = !self.invariants.by_key.contains_key(&key);
         if is_new && self.may_trap(instruction) && !instruction.block().is_some_and(is_exact) {
             return Err(varying);
         }
-        Ok(self.invariant_of(shape, instruction))
+        Ok(self.invariant_of(key, instruction))
     }
 
     /// One invariant for all instructions of one `kind` with these operands.
     pub(super) fn shared_invariant(
         &mut self,
-        kind: String,
+        kind: Computation,
         site: Value,
         operands: Vec<InvariantId>,
     ) -> InvariantId {
-        let shape = Shape { kind, types: (site.ty(), None), operands, only: None };
-        self.invariant_of(shape, site)
+        let key = ValueKey { kind, types: (site.ty(), None), operands, unique: None };
+        self.invariant_of(key, site)
     }
 
-    fn invariant_of(&mut self, shape: Shape, site: Value) -> InvariantId {
-        let known = self.invariants.by_shape.get(&shape).copied();
+    fn invariant_of(&mut self, key: ValueKey, site: Value) -> InvariantId {
+        let known = self.invariants.by_key.get(&key).copied();
         let id = known.unwrap_or_else(|| {
-            self.add_invariant(InvariantSource::Inside(site), shape.operands.clone())
+            self.add_invariant(InvariantSource::Inside(site), key.operands.clone())
         });
-        self.invariants.by_shape.insert(shape, id);
+        self.invariants.by_key.insert(key, id);
         self.invariants.sites.entry(id).or_default().push(site);
         id
     }
@@ -148,25 +175,33 @@ impl Extractor<'_> {
         &self.invariants.sites[&id]
     }
 
-    /// A load of the same place just before the region. Taken apart, two loads of one pointer would
-    /// be two arrays that overlap.
+    /// A load of the same address just before the region, with no write in between. As two
+    /// invariants, two loads of one pointer would give two arrays that overlap.
     fn loaded_at_start(&self, load: Value) -> Option<Value> {
-        let place = |each: Value| Some((self.evolution.of(each.operand(0), None)?, each.ty()));
+        let place = |instruction: Value| {
+            Some((self.evolution.of(instruction.operand(0), None)?, instruction.ty()))
+        };
         let before = self
             .region
             .first()
             .instructions()
             .into_iter()
             .rev()
-            .filter(|each| each.touches_memory());
-        let is_plain =
-            |each: &Value| each.is(Opcode::LLVMLoad) && !each.is_volatile() && !each.is_atomic();
+            .filter(|instruction| instruction.touches_memory());
+        let is_plain = |instruction: &Value| {
+            instruction.is(Opcode::LLVMLoad)
+                && !instruction.is_volatile()
+                && !instruction.is_atomic()
+        };
         let is_fixed =
             load.operand(0).block().is_none_or(|block| !self.block_index.contains_key(&block));
-        before.take_while(is_plain).find(|each| is_fixed && place(*each) == place(load))
+        before
+            .take_while(is_plain)
+            .find(|instruction| is_fixed && place(*instruction) == place(load))
     }
 
-    /// Whether the guard would be likely to find the load's address written.
+    /// Whether a write to the same object may change what `load` reads. If so, the guard's overlap
+    /// check would probably fail.
     fn is_overwritten(&self, load: Value) -> bool {
         let object = load.operand(0).underlying_object();
         let target = |writer: Value| {
@@ -181,7 +216,8 @@ impl Extractor<'_> {
         !instruction.is_speculatable() && !self.was_loaded_before(instruction)
     }
 
-    /// Whether the function has already read this place of an argument that cannot be freed.
+    /// Whether `load` reads through a `noalias readonly` argument, which the function has already
+    /// read before the region. That memory cannot have been freed since, so the load cannot trap.
     fn was_loaded_before(&self, load: Value) -> bool {
         if !load.is(Opcode::LLVMLoad) || !load.operand(0).is_argument() {
             return false;
@@ -202,14 +238,14 @@ impl Extractor<'_> {
             && load.operand(0).users().into_iter().any(earlier)
     }
 
-    /// The invariants that parameters and bases are computed from.
+    /// The invariants in the parameters and in `roots`, with all that they are computed from.
     pub(super) fn used_invariants(
         &self,
-        more: impl IntoIterator<Item = InvariantId>,
+        roots: impl IntoIterator<Item = InvariantId>,
     ) -> BTreeSet<InvariantId> {
         let parameters =
             self.translator.parameters.iter().flat_map(|parameter| parameter.expr.invariants());
-        let mut waiting: Vec<InvariantId> = parameters.chain(more).collect();
+        let mut waiting: Vec<InvariantId> = parameters.chain(roots).collect();
         let mut used = BTreeSet::new();
         while let Some(id) = waiting.pop() {
             if used.insert(id) {
@@ -245,7 +281,23 @@ impl Extractor<'_> {
         Ok(())
     }
 
-    /// `earlier` are the hoisted loads on which reaching `instruction`, or its operands, may depend.
+    /// Whether an invariant is computed from a load inside the region, directly or not.
+    fn depends_on_load(&self, id: InvariantId) -> bool {
+        let is_load = |operand: &InvariantId| match self.source(*operand) {
+            InvariantSource::Inside(value) => value.is(Opcode::LLVMLoad),
+            _ => false,
+        };
+        let operands_of = |id: &InvariantId| self.scop.invariants[id.0].operands.clone();
+        let mut operands = operands_of(&id);
+        while !operands.is_empty() && !operands.iter().any(is_load) {
+            operands = operands.iter().flat_map(operands_of).unique().collect();
+        }
+        !operands.is_empty()
+    }
+
+    /// Works out for which parameters the original computes `instruction`, which may trap.
+    /// `earlier` are the hoisted loads that its operands, or the branches that lead to it, may
+    /// depend on.
     fn risk(
         &self,
         id: InvariantId,
@@ -255,34 +307,29 @@ impl Extractor<'_> {
         let clobbers =
             |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
         let first_clobber = self.writers.iter().find(clobbers).map(|writer| self.positions[writer]);
-        let is_load = |operand: &InvariantId| matches!(self.source(*operand), InvariantSource::Inside(value) if value.is(Opcode::LLVMLoad));
-        let mut from = self.scop.invariants[id.0].operands.clone();
-        while !from.is_empty() && !from.iter().any(is_load) {
-            from = from
-                .iter()
-                .flat_map(|operand| self.scop.invariants[operand.0].operands.clone())
-                .unique()
-                .collect();
-        }
+        let depends_on_load = self.depends_on_load(id);
         let (sites, is_length) = (self.sites_of(id), self.scop.invariants[id.0].length.is_some());
         let mut risk =
             Risk { computed: vec![], needed: self.scop.context.space().empty(), after: vec![] };
         for site in sites {
             let facts = &self.domains.blocks[&self.region.blocks[self.positions[site].0]];
             risk.needed = risk.needed.union(&facts.domain.params()).coalesce();
-            // If a store may change what was loaded, only what precedes every such store is certain.
-            let overtaken =
-                !from.is_empty() && first_clobber.is_some_and(|first| first < self.positions[site]);
-            // A length is read where its first site reads it in the first iteration.
-            if facts.exact && !overtaken && (!is_length || *site == instruction) {
-                let depth = if is_length || first_clobber.is_some() && !from.is_empty() {
+            // A store may change a loaded operand. Only a site that comes before every such store,
+            // in the first iteration, certainly sees the value that the guard loads.
+            let follows_clobber =
+                depends_on_load && first_clobber.is_some_and(|first| first < self.positions[site]);
+            // The guard reads the length of rows where the first site reads it in the first
+            // iteration.
+            if facts.exact && !follows_clobber && (!is_length || *site == instruction) {
+                let fixed_counters = if is_length || first_clobber.is_some() && depends_on_load {
                     facts.domain.dim(Dim::Out)?
                 } else {
                     0
                 };
-                let certain = (0..depth).fold(facts.domain.clone(), |set: Set, position| {
-                    set.fix(Dim::Out, position, 0)
-                });
+                let certain = (0..fixed_counters)
+                    .fold(facts.domain.clone(), |set: Set, position| {
+                        set.fix(Dim::Out, position, 0)
+                    });
                 risk.computed.push(certain.params().coalesce());
             }
         }
@@ -290,7 +337,7 @@ impl Extractor<'_> {
             return Err(Reason::UnsafeHoist.at(instruction.location()));
         }
         let first = sites.iter().map(|site| self.positions[site].0).min();
-        let precedes = |pending: &&super::assumptions::Pending| {
+        let precedes = |pending: &&PendingAssumption| {
             pending.kind == AssumptionKind::CheckPasses
                 && Some(self.block_index[&pending.block]) < first
         };

@@ -1,21 +1,27 @@
-//! A phi after branches, as the choice that those branches make.
+//! Reads a phi after branches as a select on the conditions of those branches.
+//!
+//! ```text
+//! if (i < 0) k = -i; else k = i;    =>    k = i < 0 ? -i : i
+//! ```
 
 use super::expressions::{ExprReader, limited};
 use crate::llvm::bindings::{Block, Opcode, Value};
 use crate::scev::Expr;
 
 impl ExprReader<'_, '_> {
-    /// The value of a phi that is in no loop's header, such as a mirrored index at a border.
+    /// The value of a phi that is in no loop's header, such as an index that is reflected at a
+    /// border.
     pub(super) fn joined_phi(&mut self, phi: Value) -> Option<Expr> {
         let (analyses, join) = (self.extractor.analyses, phi.block()?);
         let earlier = &self.extractor.region.blocks[..*self.extractor.block_index.get(&join)?];
         let fork = *earlier.iter().rfind(|block| analyses.dominates(**block, join))?;
-        // After their loop the branches have no iteration to be asked about.
-        analyses.loop_of(join).filter(|own| analyses.contains(*own, self.at))?;
+        // The conditions use the counter of the loop around them, which is gone once that has
+        // ended.
+        analyses.loop_of(join).filter(|around| analyses.contains(*around, self.at))?;
         self.chosen_from(fork, phi)
     }
 
-    /// What `phi` gets on the way from `block`, if every way leads to it without passing a loop.
+    /// The value that `phi` gets on the paths from `block`, if all lead to it and enter no loop.
     fn chosen_from(&mut self, block: Block, phi: Value) -> Option<Expr> {
         self.visit().ok()?;
         let (analyses, flow, join) = (self.extractor.analyses, self.extractor.flow, phi.block()?);

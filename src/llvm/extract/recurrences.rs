@@ -1,7 +1,12 @@
 //! Finds closed forms for the phis in which ScalarEvolution sees no recurrence.
 //!
-//! A phi's next value is mirrored with a placeholder for the phi itself. If that gives the
-//! placeholder plus something fixed, the phi is a recurrence.
+//! ```text
+//! for i: for (j = 0; j < n; j++) a[k++] = 0;    =>    for i: for j: a[k0 + i * max(n, 0) + j] = 0;
+//! ```
+//!
+//! A phi's next value is read with a placeholder for the phi itself. If that gives the placeholder
+//! plus something invariant, the phi is a recurrence with that step. If the placeholder does not
+//! occur at all, the phi holds that value from the iteration before.
 
 use super::expressions::ExprReader;
 use crate::llvm::bindings::{Loop, Value};
@@ -10,6 +15,7 @@ use crate::scev::{Class, Condition, Division, Expr, InvariantId, Kind, Leaf, Ove
 /// Stands for a phi whose closed form is being looked for.
 const PLACEHOLDER: InvariantId = InvariantId(usize::MAX);
 
+/// Whether `expr` contains the placeholder, and so is only part of an attempt.
 pub(super) fn is_provisional(expr: &Expr) -> bool {
     expr.invariants().contains(&PLACEHOLDER)
 }
@@ -28,19 +34,22 @@ impl ExprReader<'_, '_> {
         self.steps(phi, &start)
     }
 
+    /// The value of a header's phi in the first iteration.
     fn start_of(&mut self, phi: Value) -> Option<Expr> {
         let ((from, start), _) = self.extractor.phi_inputs(phi)?;
-        // The start is in terms of the counters around the loop, which must still be there.
+        // The start may use the counters of the loops around, so those must not have ended.
         let analyses = self.extractor.analyses;
-        let lasts = analyses.loop_of(from).is_none_or(|own| analyses.contains(own, self.at));
-        lasts.then(|| self.value_at(start, from).ok())?
+        let is_in_scope =
+            analyses.loop_of(from).is_none_or(|around| analyses.contains(around, self.at));
+        is_in_scope.then(|| self.value_at(start, from).ok())?
     }
 
-    fn next_value(&mut self, phi: Value, standing_in: Expr) -> Option<Expr> {
+    /// The value of `phi` in the next iteration, given that it is `substitute` in this one.
+    fn next_value(&mut self, phi: Value, substitute: Expr) -> Option<Expr> {
         let (_, (latch, next)) = self.extractor.phi_inputs(phi)?;
-        self.bound.push((phi, standing_in));
+        self.substitutions.push((phi, substitute));
         let next = self.value_at(next, latch);
-        self.bound.pop();
+        self.substitutions.pop();
         next.ok()
     }
 
@@ -49,27 +58,29 @@ impl ExprReader<'_, '_> {
         Expr::new(width, Kind::Unknown(leaf))
     }
 
+    /// The sum of the steps that `phi` has taken, if it grows by an invariant in each iteration.
     fn steps(&mut self, phi: Value, start: &Expr) -> Option<Expr> {
-        let own = self.extractor.flow.headed_by(phi.block()?)?;
+        let phi_loop = self.extractor.flow.headed_by(phi.block()?)?;
         let itself = Self::placeholder(phi, start.width);
         let step = self.next_value(phi, itself.clone())?.without(&itself)?;
         if is_provisional(&step) || step.class().ok()? > Class::Parameter {
             return None;
         }
-        let over = Over::Inside(self.extractor.region.depth_of(own) - 1);
+        let over = Over::Inside(self.extractor.region.depth_of(phi_loop) - 1);
         let zero = Expr::constant(start.width, 0);
         let kind =
             Kind::Recurrence { start: zero, step: step.clone(), over, no_signed_wrap: false };
         let within = Expr::new(start.width, kind);
-        // Whatever the guess passed over is now supposed of the real values.
+        // No assumption could be made about the placeholder. Reading the next value again, with the
+        // closed form, records those that the guesses need.
         self.next_value(phi, start.clone().plus(within.clone()))?;
-        if self.extractor.analyses.contains(own, self.at) {
+        if self.extractor.analyses.contains(phi_loop, self.at) {
             return Some(within);
         }
-        Some(step.times(self.repeats(own, start.width)?))
+        Some(step.times(self.repeats(phi_loop, start.width)?))
     }
 
-    /// How often a loop that has ended went round, modulo `2^width`.
+    /// How often a loop that has ended took its back edge, modulo `2^width`.
     fn repeats(&mut self, of: Loop, width: u32) -> Option<Expr> {
         let [(exiting, _)] = self.extractor.flow.exits(of)[..] else { return None };
         let count = self.scev(self.extractor.evolution.exit_count(of, exiting)?).ok()?;
@@ -80,13 +91,14 @@ impl ExprReader<'_, '_> {
         })
     }
 
-    /// A phi that holds something of the iteration before.
+    /// A phi that holds a value of the iteration before, such as `previous` in
+    /// `for (...) { ...; previous = i; }`. It is `start` in the first iteration, and `i - 1` later.
     fn delayed(&mut self, phi: Value, start: Expr) -> Option<Expr> {
         let width = start.width;
-        let own = self.extractor.flow.headed_by(phi.block()?)?;
-        let depth = self.extractor.region.depth_of(own) - 1;
+        let phi_loop = self.extractor.flow.headed_by(phi.block()?)?;
+        let depth = self.extractor.region.depth_of(phi_loop) - 1;
         let next = self.next_value(phi, Self::placeholder(phi, width))?;
-        if is_provisional(&next) || !self.extractor.analyses.contains(own, self.at) {
+        if is_provisional(&next) || !self.extractor.analyses.contains(phi_loop, self.at) {
             return None;
         }
         let is_first = Condition::Equal(self.extractor.counter(depth, 64), Expr::constant(64, 0));
@@ -95,7 +107,9 @@ impl ExprReader<'_, '_> {
         self.next_value(phi, value.clone()).map(|_| value)
     }
 
-    /// For a loop that ends when a value with a run-time step meets a bound: its count of iterations.
+    /// The trip count of a loop such as `for (p = start; p < end; p += step)`, whose step is known
+    /// only at run time. `leaving` is the condition under which it ends. The count is the distance
+    /// divided by the step, under assumptions that make this exact.
     pub(super) fn steps_to_meet(&mut self, leaving: &Condition) -> Option<Expr> {
         let (is_negated, test) = match leaving {
             Condition::Not(test) => (true, &**test),
@@ -111,36 +125,42 @@ impl ExprReader<'_, '_> {
         let (moving, bound) = if moves_left { (left, right) } else { (right, left) };
         let Kind::Recurrence { start, step, over, .. } = &*moving.kind else { return None };
         let constant = |value| Expr::constant(moving.width, value);
-        let (factor, size) = step.strip_factor();
+        let (factor, step_size) = step.strip_factor();
         let distance = bound.clone().plus(start.clone().times(constant(-1)));
         let distance = distance.times(constant(factor.signum()));
-        let size = size.times(constant(factor.checked_abs()?));
+        let step_size = step_size.times(constant(factor.checked_abs()?));
         let is_fixed = distance.class().ok()? <= Class::Parameter;
         if !is_fixed || *over != Over::Inside(self.extractor.depth(self.at) - 1) {
             return None;
         }
         let at_least =
             |value: &Expr, least: i128| Condition::SignedLess(constant(least - 1), value.clone());
-        let whole = |length: Expr| {
-            Expr::new(moving.width, Kind::Divide(Division::UnsignedQuotient, length, size.clone()))
+        let steps_in = |length: Expr| {
+            Expr::new(
+                moving.width,
+                Kind::Divide(Division::UnsignedQuotient, length, step_size.clone()),
+            )
         };
-        let (count, exact) = if matches!(test, Condition::Equal(..)) {
-            let count = Some(whole(distance.clone())).filter(|_| !is_negated)?;
+        let (count, assumed) = if matches!(test, Condition::Equal(..)) {
+            let count = Some(steps_in(distance.clone())).filter(|_| !is_negated)?;
             (
                 count.clone(),
-                at_least(&distance, 0).and(Condition::Equal(count.times(size.clone()), distance)),
+                at_least(&distance, 0)
+                    .and(Condition::Equal(count.times(step_size.clone()), distance)),
             )
         } else {
-            // It leaves once it has reached the bound, or only once it has passed it.
+            // The value must move towards the bound. The loop ends on reaching it if the test is
+            // negated, and otherwise only on passing it.
             let heads_for_bound = (factor < 0) == (moves_left != is_negated);
-            let length = distance.plus(size.clone()).plus(constant(-i128::from(is_negated)));
-            let count = Some(whole(length.clone())).filter(|_| heads_for_bound)?;
-            // No value on the way wraps, whether it is taken as signed or not.
+            let length = distance.plus(step_size.clone()).plus(constant(-i128::from(is_negated)));
+            let count = Some(steps_in(length.clone())).filter(|_| heads_for_bound)?;
+            // If none of these is negative, no value on the way wraps, as a signed or an unsigned
+            // number.
             let last = start.clone().plus(count.clone().times(step.clone()));
             let signs = [start, bound, &last, &length].map(|value| at_least(value, 0));
             (count, signs.into_iter().reduce(Condition::and)?)
         };
-        let exact = exact.and(at_least(&size, 1));
-        self.suppose(&exact).ok().map(|()| count)
+        let assumed = assumed.and(at_least(&step_size, 1));
+        self.suppose(&assumed).ok().map(|()| count)
     }
 }

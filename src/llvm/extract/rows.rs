@@ -1,10 +1,17 @@
-//! Tables of rows: the pointer that each entry holds, and the length beside it.
+//! Models a table of rows, such as a `double **` or a vector of vectors, as one array.
 //!
-//! A length that the loops test is taken to be the same for all rows, which makes it a parameter.
-//! The guard reads it from the first row, and compares it with that of every other.
+//! ```text
+//! for (j = 0; j < rows[i].size; j++)    =>    for (j = 0; j < length; j++)
+//!   rows[i].data[j] = 0;                        rows[i, j] = 0;
+//! ```
+//!
+//! Each entry of the table holds a pointer, and perhaps a length. A length that the loops test is
+//! assumed to be the same for all rows, which makes it a parameter. The guard reads it from the
+//! first row, and compares it with that of every other.
 
 use super::assumptions::Demand;
 use super::bases::Address;
+use super::invariants::Computation;
 use super::{Extractor, InvariantSource};
 use crate::llvm::bindings::{Block, Opcode, Scev, Value};
 use crate::scev::{Division, Expr, Invalid, InvariantId, Kind, Products, Translator};
@@ -14,23 +21,25 @@ use std::collections::HashSet;
 
 /// A field of the entries of a table.
 pub(super) struct Field {
+    /// The table's pointer, whose name the array takes.
     named: Value,
     table: InvariantId,
-    /// From the table's start to the field that is loaded.
+    /// The offset from the table's start to the field that is loaded.
     bytes: Expr,
+    /// The size of an entry in bytes.
     stride: i64,
-    /// The field's place in its entry.
+    /// The field's offset within its entry.
     offset: i64,
 }
 
 #[derive(Default)]
 pub(super) struct RowLengths {
     pub loads: Vec<LengthLoad>,
-    /// Whether the place of a length in its table is being worked out.
+    /// Set while the address of a length is being read, to stop that from recursing.
     is_placing: bool,
 }
 
-/// A load for which a length of rows stands.
+/// A load that the model replaces by the common length of the rows, `id`.
 pub(super) struct LengthLoad {
     pub id: InvariantId,
     pub load: Value,
@@ -45,17 +54,18 @@ fn split_constant(load: Value) -> (Value, i128) {
 }
 
 impl Extractor<'_> {
-    /// `stride` serves where the entry is always the same one.
+    /// The field that `load` reads. The size of an entry follows from how the address moves, unless
+    /// `stride` gives it. That is needed for `table[0]`, whose address does not move.
     fn field(&mut self, load: Value, at: Block, stride: Option<i64>) -> Result<Field, Invalid> {
         let (named, entry) = self.split_pointer(load.operand(0), at)?;
         let (table, bytes) = (self.invariant(named)?, self.read_scev(entry, at)?);
-        let known = self.mark();
+        let before = self.checkpoint();
         let value = self.translator.value(&bytes, Products::Whole);
-        self.rewind(known);
+        self.rewind(before);
         let value = value?;
-        let own = value.map(|atoms, factor| if atoms.is_empty() { 0 } else { factor }).content();
-        let stride = stride.map_or(own, i128::from);
-        if stride == 0 || own % stride != 0 || !value.has_constant_strides() {
+        let step = value.map(|atoms, factor| if atoms.is_empty() { 0 } else { factor }).content();
+        let stride = stride.map_or(step, i128::from);
+        if stride == 0 || step % stride != 0 || !value.has_constant_strides() {
             return Err(Invalid::Loaded);
         }
         let narrow = |value: i128| i64::try_from(value).map_err(|_| Invalid::TooWide);
@@ -63,20 +73,25 @@ impl Extractor<'_> {
         Ok(Field { named, table, bytes, stride: narrow(stride)?, offset })
     }
 
-    /// Whether the original reads this place in every iteration that the model has for the load.
+    /// Whether the original reads the address of `load` in every iteration that the model has for
+    /// it. Under a branch on data, that is so only if every arm of the branch reads it.
     fn is_always_read(&self, load: Value) -> bool {
         let is_exact =
             |block: &Block| self.domains.blocks.get(block).is_some_and(|facts| facts.exact);
-        let place = |each: Value| self.evolution_at(each.operand(0), each.block()?).ok();
+        let place = |instruction: Value| {
+            self.evolution_at(instruction.operand(0), instruction.block()?).ok()
+        };
         let reads_too = |arm: &Block| {
-            let mut all = arm.instructions().into_iter();
-            all.any(|each| each.is(Opcode::LLVMLoad) && place(each) == place(load))
+            let mut instructions = arm.instructions().into_iter();
+            instructions.any(|instruction| {
+                instruction.is(Opcode::LLVMLoad) && place(instruction) == place(load)
+            })
         };
         load.block().filter(|_| self.is_inside(load)).is_some_and(|block| {
-            let branch = block.as_value().users().into_iter().filter_map(Value::block);
+            let predecessors = block.as_value().users().into_iter().filter_map(Value::block);
             let on_every_arm =
                 |from: Block| is_exact(&from) && from.successors().iter().all(reads_too);
-            is_exact(&block) || branch.into_iter().all(on_every_arm)
+            is_exact(&block) || predecessors.into_iter().all(on_every_arm)
         })
     }
 
@@ -88,9 +103,11 @@ impl Extractor<'_> {
         at: Block,
         stride: Option<i64>,
     ) -> Result<Address, Invalid> {
-        let own = load.block().and_then(|block| self.analyses.loop_of(block));
+        let load_loop = load.block().and_then(|block| self.analyses.loop_of(block));
         // The guard reads the table, so the original must do so too.
-        if !self.is_always_read(load) || own.is_some_and(|own| !self.analyses.contains(own, at)) {
+        if !self.is_always_read(load)
+            || load_loop.is_some_and(|load_loop| !self.analyses.contains(load_loop, at))
+        {
             return Err(Invalid::Loaded);
         }
         let Field { named, table, bytes, stride, offset: field } = self.field(load, at, stride)?;
@@ -100,7 +117,8 @@ impl Extractor<'_> {
         Ok(Address { base, named, row: Some(row), root: load, offset, moved: vec![], member: None })
     }
 
-    /// The invariant for an instruction that gives the length of one row after another.
+    /// The invariant for an instruction that gives the length of the current row, either as a load
+    /// or as the difference of two loaded pointers.
     pub(super) fn row_length_of(&mut self, length: Value) -> Option<InvariantId> {
         let address = |number: Value| number.is(Opcode::LLVMPtrToInt).then(|| number.operand(0));
         match length.is(Opcode::LLVMSub) {
@@ -113,7 +131,9 @@ impl Extractor<'_> {
         }
     }
 
-    /// The invariant for a row's length that `end` loads, or for its distance from `start`.
+    /// The invariant for the length that all rows are assumed to have. Without `start`, `end` loads
+    /// the length itself. With it, they load the pointers to the row's end and start. Either way, a
+    /// pointer must be loaded from the same entry of the table.
     pub(super) fn common_length(
         &mut self,
         end: Value,
@@ -121,19 +141,19 @@ impl Extractor<'_> {
         width: u32,
     ) -> Option<InvariantId> {
         let loads: Vec<Value> = [end].into_iter().chain(start).collect();
-        if !loads.iter().all(|each| each.is(Opcode::LLVMLoad) && self.is_inside(*each)) {
+        if !loads.iter().all(|load| load.is(Opcode::LLVMLoad) && self.is_inside(*load)) {
             return None;
         }
-        let (entry, own) = split_constant(end);
-        let beside = |load: &Value| {
+        let (entry, end_offset) = split_constant(end);
+        let is_pointer_in_entry = |load: &Value| {
             let is_pointer = load.is(Opcode::LLVMLoad) && load.ty().is_pointer();
             is_pointer && split_constant(*load).0 == entry
         };
         let start = match loads[1..] {
-            [start] if beside(&start) => {
-                Some(i64::try_from(split_constant(start).1 - own).ok().filter(|gap| *gap < 0)?)
-            }
-            [] if self.region.instructions().any(|each| beside(&each)) => None,
+            [start] if is_pointer_in_entry(&start) => Some(
+                i64::try_from(split_constant(start).1 - end_offset).ok().filter(|gap| *gap < 0)?,
+            ),
+            [] if self.region.instructions().any(|load| is_pointer_in_entry(&load)) => None,
             _ => return None,
         };
         let is_exact = |load: &Value| {
@@ -153,7 +173,7 @@ impl Extractor<'_> {
             field.filter(|field| !self.has_row_length(&field.bytes))?;
         let first = bytes.in_first_iteration();
         let id = self.shared_invariant(
-            format!("length of {width} bits at {offset} of {stride} from {start:?}"),
+            Computation::RowLength { width, offset, stride, start },
             end,
             vec![table],
         );
@@ -167,12 +187,17 @@ impl Extractor<'_> {
         Some(id)
     }
 
-    /// Whether `block` branches on the length of a row that a loop at `depth` or deeper steps to. Such
-    /// a row may mark the end of the tables, past which the guard must not read.
+    /// Whether `block` branches on the length of a row that a loop at `depth` or deeper picks. Such
+    /// a row may be a sentinel that ends the table, and the guard must not read past it.
     pub(super) fn may_end_table(&self, block: Block, depth: usize) -> bool {
         let (mut seen, mut waiting) = (HashSet::new(), vec![block.terminator().operand(0)]);
         while let Some(value) = waiting.pop() {
-            if self.row_lengths.loads.iter().any(|each| each.load == value && each.depth >= depth) {
+            if self
+                .row_lengths
+                .loads
+                .iter()
+                .any(|length| length.load == value && length.depth >= depth)
+            {
                 return true;
             }
             if self.is_inside(value) && !value.is(Opcode::LLVMLoad) && seen.insert(value) {
@@ -182,7 +207,7 @@ impl Extractor<'_> {
         false
     }
 
-    /// Each instruction for which one of `used` stands as the length of all rows.
+    /// The lengths of rows among `used`, each paired with every one of its sites.
     fn row_lengths(
         &self,
         used: impl IntoIterator<Item = InvariantId>,
@@ -191,6 +216,7 @@ impl Extractor<'_> {
         lengths.flat_map(|id| self.sites_of(id).iter().map(move |site| (id, *site))).collect()
     }
 
+    /// Assumes, for each length that the model uses, that all rows which the loops visit have it.
     pub(super) fn assume_equal_lengths(&mut self) -> Result<(), Rejection> {
         let bases = self.scop.arrays.iter().flat_map(|array| array.base.pointers());
         for (id, site) in self.row_lengths(self.used_invariants(bases)) {
@@ -203,8 +229,9 @@ impl Extractor<'_> {
         Ok(())
     }
 
-    /// Whether a value depends on the length of a row. In a subscript that is a stride, which tells
-    /// of a batch of arrays that may well differ, and are better modelled one by one.
+    /// Whether a value depends on the length of a row. In a subscript, such a length is a stride.
+    /// That suggests a batch of matrices whose sizes may well differ, which are better modelled one
+    /// by one.
     pub(super) fn has_row_length(&self, value: &Expr) -> bool {
         let (mut seen, mut waiting) = (HashSet::new(), value.invariants());
         while let Some(id) = waiting.pop() {

@@ -1,7 +1,17 @@
-//! Gives the phis that carry values around loops a place to live.
+//! Turns the phis that carry values around loops into scalar variables, as in a translation out of
+//! SSA form.
 //!
-//! Such a phi is a read of a variable, and each of its incoming edges a write. The phis of one
-//! accumulator in loops inside each other share a variable, which leaves those loops perfectly nested.
+//! Such a phi becomes a read of a variable, and each of its incoming edges a write. The phis of one
+//! accumulator in nested loops share a variable. No copy is then needed between the loops, so they
+//! stay perfectly nested.
+//!
+//! ```text
+//! for i: outer = phi(0, inner)                sum = 0
+//!   for j: inner = phi(outer, next)     =>    for i:
+//!     next = inner + a[i][j]                    for j: sum = sum + a[i][j]
+//! ```
+//!
+//! A *join* is a phi that merges the arms of a branch, and is not in a loop's header.
 
 use super::{Extractor, Position};
 use crate::llvm::bindings::{Block, Loop, Opcode, Value};
@@ -9,9 +19,10 @@ use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-/// Writes on a block's outgoing edges come after all its instructions.
+/// Added to the position of a write on an edge, so that it comes after its block's instructions.
 pub(super) const EDGE: usize = usize::MAX / 2;
 
+/// A write of a variable.
 #[derive(Clone, Copy)]
 pub(super) struct Assignment {
     pub at: Position,
@@ -20,98 +31,108 @@ pub(super) struct Assignment {
     pub redundant: bool,
 }
 
+#[derive(Clone)]
+pub(super) struct Variable {
+    /// The outermost of the phis that share the variable.
+    pub phi: Value,
+    pub writes: Vec<Assignment>,
+}
+
+/// The region's variables. Elsewhere, a variable is named by its index in `list`.
 #[derive(Default)]
 pub(super) struct Variables {
-    /// Each variable's first phi, and its writes.
-    pub all: Vec<(Value, Vec<Assignment>)>,
+    pub list: Vec<Variable>,
     of_phi: HashMap<Value, usize>,
-    /// The variable that holds each join that has been asked about. A chain of joins has twice the
-    /// paths for each link. Nothing is asked before the other fields are final.
+    /// Caches which variable holds each join. Without it the search would be exponential, since
+    /// each link in a chain of joins doubles the paths. It is filled only once the other fields are
+    /// final.
     of_join: RefCell<HashMap<Value, Option<usize>>>,
 }
 
 impl Extractor<'_> {
     pub(super) fn find_variables(&self) -> Variables {
         let mut variables = Variables::default();
-        // From the inside out, so that an outer phi finds the inner one's variable.
-        for phi in self
-            .region
-            .blocks
-            .iter()
-            .rev()
-            .flat_map(|block| self.region.instructions_of(*block))
-            .filter(|each| each.is(Opcode::LLVMPHI))
+        // The blocks are taken backwards, so that an outer phi finds the inner one's variable.
+        let blocks = self.region.blocks.iter().rev();
+        let instructions = blocks.flat_map(|block| self.region.instructions_of(*block));
+        for phi in
+            instructions.filter(|value| value.is(Opcode::LLVMPHI) && self.needs_variable(*value))
         {
-            let incoming = self.incoming(phi);
-            let from_deeper = |(from, _): &(Block, Value)| {
-                phi.block().is_some_and(|block| self.depth(*from) > self.depth(block))
-            };
-            let carried = self.phi_inputs(phi).is_some() && self.induction_step(phi).is_none();
-            if !(carried || incoming.len() > 1 && incoming.iter().any(from_deeper)) {
-                continue;
-            }
-            // A phi that only copies another is written first, so that a delay line needs no temporary.
-            let own = (self.positions[&phi].0 << 16) + self.positions[&phi].1;
-            let rank = |value: Value| {
-                own + if value.block() == phi.block() && value.is(Opcode::LLVMPHI) {
-                    0
-                } else {
-                    1 << 28
-                }
-            };
-            let assign = |(from, value): &(Block, Value)| Assignment {
-                at: (self.block_index[from], EDGE + rank(*value)),
-                value: *value,
-                redundant: false,
-            };
-            let mut assignments =
-                incoming.iter().map(assign).sorted_by_key(|assignment| assignment.at).collect_vec();
-            match self.shared_variable(&variables, phi, &assignments) {
+            let mut writes = self.edge_writes(phi);
+            match self.shared_variable(&variables, phi, &writes) {
                 Some(shared) => {
-                    assignments[1].redundant = true;
-                    variables.all[shared]
-                        .1
-                        .iter_mut()
-                        .filter(|write| write.value == phi && !write.redundant)
-                        .take(1)
-                        .for_each(|write| write.redundant = true);
-                    variables.all[shared].1.splice(0..0, assignments);
-                    variables.all[shared].0 = phi;
+                    // The copies from the inner phi to the outer one, and back, are now needless.
+                    let variable = &mut variables.list[shared];
+                    writes[1].redundant = true;
+                    let copies_phi =
+                        |write: &&mut Assignment| write.value == phi && !write.redundant;
+                    if let Some(copy) = variable.writes.iter_mut().find(copies_phi) {
+                        copy.redundant = true;
+                    }
+                    variable.writes.splice(0..0, writes);
+                    variable.phi = phi;
                     variables.of_phi.insert(phi, shared);
                 }
                 None => {
-                    variables.of_phi.insert(phi, variables.all.len());
-                    variables.all.push((phi, assignments));
+                    variables.of_phi.insert(phi, variables.list.len());
+                    variables.list.push(Variable { phi, writes });
                 }
             }
         }
         for (&phi, &variable) in &variables.of_phi {
-            for write in variables.all[variable].1.iter_mut().filter(|write| !write.redundant) {
-                *write = self.where_it_changes(phi, *write).unwrap_or(*write);
+            for write in variables.list[variable].writes.iter_mut().filter(|write| !write.redundant)
+            {
+                *write = self.moved_into_branch(phi, *write).unwrap_or(*write);
             }
         }
         variables
     }
 
-    /// For `if (j != i) sum += …`, the write inside the branch. Its statement then has the condition in
-    /// its domain, where one at the latch would have to test it in every instance.
-    fn where_it_changes(&self, phi: Value, write: Assignment) -> Option<Assignment> {
+    /// Whether `phi` carries a value around its loop and is no induction variable, or merges values of
+    /// which one comes out of a loop. Any other phi can be computed where it is used.
+    fn needs_variable(&self, phi: Value) -> bool {
+        let incoming = self.incoming(phi);
+        let from_deeper = |(from, _): &(Block, Value)| {
+            phi.block().is_some_and(|block| self.depth(*from) > self.depth(block))
+        };
+        let carried = self.phi_inputs(phi).is_some() && self.induction_step(phi).is_none();
+        carried || incoming.len() > 1 && incoming.iter().any(from_deeper)
+    }
+
+    /// One write for each incoming edge of `phi`, in source order.
+    ///
+    /// The writes of several phis on one edge keep the order of those phis, except that plain copies of
+    /// another phi come first. So `older = old; old = new;` needs no temporary.
+    fn edge_writes(&self, phi: Value) -> Vec<Assignment> {
+        let (block, index) = self.positions[&phi];
+        let write = |(from, value): (Block, Value)| {
+            let is_copy = value.block() == phi.block() && value.is(Opcode::LLVMPHI);
+            let rank = (block << 16) + index + if is_copy { 0 } else { 1 << 28 };
+            Assignment { at: (self.block_index[&from], EDGE + rank), value, redundant: false }
+        };
+        self.incoming(phi).into_iter().map(write).sorted_by_key(|write| write.at).collect()
+    }
+
+    /// Moves a write from the latch into the only arm that changes the value, as in
+    /// `if (j != i) sum += x`. The condition then is part of the statement's domain. At the latch,
+    /// every instance would have to test it.
+    fn moved_into_branch(&self, phi: Value, write: Assignment) -> Option<Assignment> {
         let join =
             Some(write.value).filter(|join| join.is(Opcode::LLVMPHI) && self.is_inside(*join))?;
-        let (joined, written) = (join.block()?, self.region.blocks[write.at.0]);
-        let own = self.flow.headed_by(phi.block()?)?;
-        let is_own = |block: Block| self.analyses.loop_of(block) == Some(own);
+        let (join_block, write_block) = (join.block()?, self.region.blocks[write.at.0]);
+        let phi_loop = self.flow.headed_by(phi.block()?)?;
+        let is_in_body = |block: Block| self.analyses.loop_of(block) == Some(phi_loop);
         let incoming = self.incoming(join);
         let changing = incoming.iter().filter(|(_, value)| *value != phi);
         let &(from, value) = changing.exactly_one().ok()?;
-        let can_move = joined != own.header()
-            && self.domains.blocks[&joined].leader == self.domains.blocks[&written].leader
-            && is_own(written)
-            && is_own(from)
-            && self.flow.exits(own).iter().all(|(exit, _)| *exit == own.header())
-            && self.flow.normal_successors(from) == [joined];
+        let can_move = join_block != phi_loop.header()
+            && self.domains.blocks[&join_block].leader == self.domains.blocks[&write_block].leader
+            && is_in_body(write_block)
+            && is_in_body(from)
+            && self.flow.exits(phi_loop).iter().all(|(exit, _)| *exit == phi_loop.header())
+            && self.flow.normal_successors(from) == [join_block];
         let moved = Assignment { at: (self.block_index[&from], write.at.1), value, ..write };
-        let innermost = can_move.then(|| self.where_it_changes(phi, moved).unwrap_or(moved))?;
+        let innermost = can_move.then(|| self.moved_into_branch(phi, moved).unwrap_or(moved))?;
         self.domains.blocks[&self.region.blocks[innermost.at.0]].exact.then_some(innermost)
     }
 
@@ -130,41 +151,48 @@ impl Extractor<'_> {
         phi: Value,
         assignments: &[Assignment],
     ) -> Option<usize> {
-        let own = self.flow.headed_by(phi.block()?)?;
+        let phi_loop = self.flow.headed_by(phi.block()?)?;
         let [_, next] = assignments else { return None };
         let starts_from_phi = |index: &usize| {
-            let (inner, writes) = &variables.all[*index];
+            let Variable { phi: inner, writes } = &variables.list[*index];
             let nested = self.phi_inputs(*inner).is_some_and(|((from, start), _)| {
-                start == phi && self.analyses.loop_of(from) == Some(own)
+                start == phi && self.analyses.loop_of(from) == Some(phi_loop)
             });
             nested
                 && writes[0].value == phi
                 && self.domains.blocks[&self.region.blocks[writes[0].at.0]].exact
         };
-        (0..variables.all.len()).filter(starts_from_phi).find(|index| {
-            let (all, of_phi) = (variables.all.clone(), variables.of_phi.clone());
-            let mut trial = Variables { all, of_phi, ..Variables::default() };
+        (0..variables.list.len()).filter(starts_from_phi).find(|index| {
+            // Pretend that the two share it, and see whether it then holds `phi`'s next value.
+            let (list, of_phi) = (variables.list.clone(), variables.of_phi.clone());
+            let mut trial = Variables { list, of_phi, ..Variables::default() };
             trial.of_phi.insert(phi, *index);
-            trial.all[*index].1[0].redundant = true;
-            self.holder(&trial, next.value, next.at) == Some(*index)
+            trial.list[*index].writes[0].redundant = true;
+            self.variable_holding(&trial, next.value, next.at) == Some(*index)
         })
     }
 
-    /// The variable that holds `value` at the place `at`.
-    pub(super) fn holder(
+    /// The variable that holds `value` at the position `at`, if no write has replaced it by then.
+    pub(super) fn variable_holding(
         &self,
         variables: &Variables,
         value: Value,
         at: Position,
     ) -> Option<usize> {
-        let (variable, since) =
-            self.home(variables, value).or_else(|| self.latched(variables, value, at))?;
-        let writes = variables.all[variable].1.iter().filter(|write| !write.redundant);
+        let (variable, since) = self
+            .variable_of_phi(variables, value)
+            .or_else(|| self.written_at_latch(variables, value, at))?;
+        let writes = variables.list[variable].writes.iter().filter(|write| !write.redundant);
         writes.into_iter().all(|write| !self.intervenes(write.at, since, at)).then_some(variable)
     }
 
-    /// The variable that holds a phi where it is defined.
-    pub(super) fn home(&self, variables: &Variables, phi: Value) -> Option<(usize, Position)> {
+    /// The variable that holds `phi` at its own position, and that position. A join has one if the
+    /// same variable holds its input on every incoming edge.
+    pub(super) fn variable_of_phi(
+        &self,
+        variables: &Variables,
+        phi: Value,
+    ) -> Option<(usize, Position)> {
         let since = *self.positions.get(&phi).filter(|_| phi.is(Opcode::LLVMPHI))?;
         if let Some(variable) = variables.of_phi.get(&phi) {
             return Some((*variable, since));
@@ -173,58 +201,61 @@ impl Extractor<'_> {
             return known.map(|variable| (variable, since));
         }
         let is_join = self.phi_inputs(phi).is_none();
-        let holder = |(from, value): (Block, Value)| {
+        let input_variable = |(from, value): (Block, Value)| {
             let exact = is_join && self.domains.blocks[&from].exact;
             exact
-                .then(|| self.holder(variables, value, (self.block_index[&from], usize::MAX)))
+                .then(|| {
+                    self.variable_holding(variables, value, (self.block_index[&from], usize::MAX))
+                })
                 .flatten()
         };
-        let variable = self.incoming(phi).into_iter().map(holder).all_equal_value().ok().flatten();
+        let variable =
+            self.incoming(phi).into_iter().map(input_variable).all_equal_value().ok().flatten();
         variables.of_join.borrow_mut().insert(phi, variable);
         Some((variable?, since))
     }
 
-    /// A loop that leaves from its latch has written the next value by then.
-    fn latched(
+    /// The variable that a loop's latch has written `value` to, and the position of that write. If
+    /// the loop leaves only from its latch, the variable still holds the value after the loop.
+    fn written_at_latch(
         &self,
         variables: &Variables,
         value: Value,
         at: Position,
     ) -> Option<(usize, Position)> {
-        variables.all.iter().enumerate().find_map(|(index, (_, writes))| {
+        variables.list.iter().enumerate().find_map(|(index, Variable { writes, .. })| {
             let write = writes.iter().find(|write| write.value == value && write.at < at)?;
             let latch = self.region.blocks[write.at.0];
-            let own = self
+            let ended = self
                 .analyses
                 .loop_of(latch)
-                .filter(|own| latch.successors().contains(&own.header()))?;
+                .filter(|ended| latch.successors().contains(&ended.header()))?;
             let after =
-                at.0 == write.at.0 || !self.analyses.contains(own, self.region.blocks[at.0]);
-            (after && self.flow.exits(own).iter().all(|(from, _)| *from == latch))
+                at.0 == write.at.0 || !self.analyses.contains(ended, self.region.blocks[at.0]);
+            (after && self.flow.exits(ended).iter().all(|(from, _)| *from == latch))
                 .then_some((index, write.at))
         })
     }
 
     /// Whether something at `write` may run after the latest run of `since` and before `at`.
     pub(super) fn intervenes(&self, write: Position, since: Position, at: Position) -> bool {
-        // The usual case, and one that is asked for each pair of a value and a write.
+        // This is the usual case. It must be fast, since it comes up for each pair of a value and a
+        // write.
         if since.0 == at.0 {
             return since < write && write < at;
         }
         let around = |position: Position| self.loops_around(self.region.blocks[position.0]);
-        let (writing, first, last) = (around(write), around(since), around(at));
-        if writing.iter().any(|each| last.contains(each) && !first.contains(each)) {
+        let (write_loops, since_loops, at_loops) = (around(write), around(since), around(at));
+        // A loop that starts after `since` may have made the write in an earlier iteration.
+        if write_loops.iter().any(|inner| at_loops.contains(inner) && !since_loops.contains(inner))
+        {
             return true;
         }
         // The last iteration of a loop that has ended did not get past its last exit.
-        let skipped = |ended: &Loop| {
+        let has_ended = |inner: &&Loop| since_loops.contains(inner) && !at_loops.contains(inner);
+        let exits_before_write = |ended: &Loop| {
             self.flow.exits(*ended).iter().all(|(from, _)| self.block_index[from] < write.0)
         };
-        since < write
-            && write < at
-            && !writing
-                .iter()
-                .filter(|each| first.contains(each) && !last.contains(each))
-                .any(skipped)
+        since < write && write < at && !write_loops.iter().filter(has_ended).any(exits_before_write)
     }
 }

@@ -1,8 +1,12 @@
 //! Compares one logged run with the model.
+//!
+//! With the parameters fixed to those of the run, each logged access must touch the bytes that its
+//! relation names. Each write must also lie in its statement's domain, come in the order of the
+//! source's schedule, and be made as often as the statement has instances.
 
 use super::probes::{Event, Probed, Run};
 use crate::isl::{Dim, Map, PwAff, Set};
-use crate::scop::{Access, AccessKind, Array, Assumption, Base, Claim, Scop, Stride};
+use crate::scop::{Access, AccessKind, Array, ArrayId, Assumption, Base, Claim, Scop, Stride};
 use itertools::Itertools;
 
 /// isl counts a domain line by line, which takes too long past this many points.
@@ -30,8 +34,8 @@ pub fn judge(probed: &Probed, run: &Run) -> Result<usize, String> {
             .expr
             .wrapping_value(&|id| run.values.get(&id).copied().unwrap_or(0), &[])
             .unwrap_or(0);
-        let own = parameters.parameter(&scop.ctx.id(&parameter.name));
-        parameters = own.eq(&parameters.constant(&scop.ctx.val(value)));
+        let variable = parameters.parameter(&scop.ctx.id(&parameter.name));
+        parameters = variable.eq(&parameters.constant(&scop.ctx.val(value)));
     }
     let judge = Judge { scop, run, parameters };
     judge.compare(probed).map_err(|fault| {
@@ -40,10 +44,12 @@ pub fn judge(probed: &Probed, run: &Run) -> Result<usize, String> {
 }
 
 impl Judge<'_> {
+    /// `set` for the parameters of the run.
     fn fixed(&self, set: &Set) -> Set {
         set.intersect_params(&self.parameters).project_out_all_params()
     }
 
+    /// The value of a stride in this run.
     fn number(&self, stride: &Stride) -> i128 {
         let value = |factor: &PwAff| {
             i128::from(factor.intersect_params(&self.parameters).max_val().integer().unwrap())
@@ -68,6 +74,7 @@ impl Judge<'_> {
         })
     }
 
+    /// The integers from `first` to `last`, both included.
     fn span(&self, first: i128, last: i128) -> Set {
         self.scop.ctx.set(&format!("{{ [byte] : {first} <= byte <= {last} }}"))
     }
@@ -83,7 +90,8 @@ impl Judge<'_> {
                 );
                 self.fixed(&domain.values(&sum)).is_subset(&self.span(*low, *high)).unwrap()
             }
-            // Each access is compared with its own subscripts, whatever others name its bytes.
+            // Each access is compared by its own subscripts, so it does not matter here whether
+            // other subscripts name the same bytes.
             Claim::Distinct(_) => true,
             Claim::Equal { length, .. } => !self.run.changed.contains(length),
         }
@@ -106,19 +114,33 @@ impl Judge<'_> {
         )
     }
 
-    /// The bytes that the whole run touches by the accesses that `of` picks, in plain arrays.
-    fn footprint(&self, of: impl Fn(usize, &Array) -> Vec<Set>) -> Set {
-        let mut all = self.span(0, -1);
+    /// The bytes of the elements that `elements_of` picks from each array that has a single
+    /// pointer.
+    fn footprint(&self, elements_of: impl Fn(usize, &Array) -> Vec<Set>) -> Set {
+        let mut bytes = self.span(0, -1);
         for (index, array) in self.scop.arrays.iter().enumerate() {
             if let Base::Pointer(id) = array.base
                 && let Some(root) = self.run.values.get(&id)
             {
-                all = of(index, array)
-                    .iter()
-                    .fold(all, |all, elements| all.union(&self.bytes(array, elements, *root)));
+                bytes = elements_of(index, array).iter().fold(bytes, |bytes, elements| {
+                    bytes.union(&self.bytes(array, elements, *root))
+                });
             }
         }
-        all
+        bytes
+    }
+
+    /// Whether the guard would let this run into the fast version: the assumptions hold, and nothing
+    /// writes the `hoisted` bytes.
+    fn passes_guard(&self, hoisted: &Set) -> bool {
+        let written = |index, _: &Array| {
+            let accesses = self.scop.accesses_to(ArrayId(index)).map(|(_, access)| access);
+            let writes = accesses.filter(|access| access.writes() && access.subscripts.is_some());
+            writes.map(|access| access.relation.range()).collect()
+        };
+        self.scop.assumptions.iter().all(|assumption| self.holds(assumption))
+            && (hoisted.is_empty().unwrap()
+                || hoisted.is_disjoint(&self.footprint(written)).unwrap())
     }
 
     fn compare(&self, probed: &Probed) -> Result<usize, String> {
@@ -126,16 +148,7 @@ impl Judge<'_> {
         let hoisted = self.footprint(|_, array| {
             array.hoisted.iter().map(|access| access.relation.range()).collect()
         });
-        let writes = |index, _: &Array| {
-            let own = scop
-                .accesses_to(crate::scop::ArrayId(index))
-                .filter(|(_, access)| access.writes() && access.subscripts.is_some());
-            own.map(|(_, access)| access.relation.range()).collect()
-        };
-        if !scop.assumptions.iter().all(|each| self.holds(each))
-            || !hoisted.is_empty().unwrap()
-                && !hoisted.is_disjoint(&self.footprint(writes)).unwrap()
-        {
+        if !self.passes_guard(&hoisted) {
             return Ok(0);
         }
         require(self.parameters.is_subset(&scop.context), || {

@@ -1,5 +1,10 @@
 //! Tests the model against what programs really do, and against Polly's.
+//!
+//! `probes` adds calls to each C program under `kernels/`, by which `log.c` logs the loads and
+//! stores of its SCoPs. `judge` then compares that log with the model. `polly` compares the model
+//! with the one that Polly exports, and `guesses` tests extraction with and without each guess.
 
+mod guesses;
 mod judge;
 #[cfg(feature = "llvm-22")]
 mod polly;
@@ -21,6 +26,7 @@ use std::process::Command;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// One of LLVM's programs, in the version that this crate is built for.
 fn tool(name: &str) -> Command {
     Command::new(format!("{name}-{}", if cfg!(feature = "llvm-19") { 19 } else { 22 }))
 }
@@ -36,10 +42,13 @@ fn run(command: &mut Command) {
 }
 
 fn programs(folder: &str) -> Vec<PathBuf> {
-    let all = fs::read_dir(format!("{ROOT}/kernels/{folder}"))
+    let paths = fs::read_dir(format!("{ROOT}/kernels/{folder}"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    all.filter(|path| path.extension().is_some_and(|extension| extension == "c")).sorted().collect()
+    paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "c"))
+        .sorted()
+        .collect()
 }
 
 /// Writes the program's bitcode into `folder`, with its helpers inlined, and after `passes`.
@@ -75,7 +84,8 @@ fn observed(program: &Path) -> (Vec<Probed>, Vec<Run>) {
     (probed, probes::read_log(&fs::read_to_string(log).unwrap()))
 }
 
-/// At least `least` programs must have a run that the model speaks about.
+/// Compares the model with a run of each program in `folder`. So that the test cannot pass idly, at
+/// least `least` programs must have a run that meets the model's assumptions.
 fn agrees_on(folder: &str, least: usize) {
     let (mut judged, mut faults) = (0, vec![]);
     for program in programs(folder) {
@@ -172,8 +182,9 @@ fn the_library_emits_plans_for_its_own_scops_only() {
         || Analysis::of_function(module.get_function("transpose").unwrap(), None).unwrap();
     let (analysis, before) = (analyse(), module.to_string());
     let mut plan = Plan::new(analysis.scops().next().unwrap()).unwrap();
-    let backwards =
-        |each: &Statement| each.domain.map_by(&[each.counter(1).neg(), each.counter(0)]);
+    let backwards = |statement: &Statement| {
+        statement.domain.map_by(&[statement.counter(1).neg(), statement.counter(0)])
+    };
     plan.reorder(&plan.scop().statements.iter().map(backwards).collect_vec()).unwrap();
     let plans = [check(plan).unwrap()];
     assert!(matches!(analyse().emit(&plans), Err(EmitError::WrongScop)));

@@ -1,4 +1,4 @@
-//! Compares domains and array accesses with Polly's, by meaning.
+//! Compares domains and array accesses with Polly's. They are compared as sets, and not as text.
 
 use super::{programs, run, tool, unoptimised_ir};
 use crate::isl::{Dim, Map, Set};
@@ -14,15 +14,17 @@ use std::fs;
 /// The elements that a block's instances touch, by array and by whether they are written.
 type Accesses = BTreeMap<(String, bool), Map>;
 
+/// Unites the accesses within `domain` by array and direction. Scalars are left out.
 fn joined(accesses: impl Iterator<Item = (Map, bool)>, domain: &Set) -> Accesses {
-    let mut all = Accesses::new();
+    let mut joined = Accesses::new();
     for (relation, writes) in accesses.filter(|(relation, _)| relation.dim(Dim::Out) != Ok(0)) {
-        let own = relation.reset_tuple_id(Dim::In).intersect_domain(domain);
-        all.entry((relation.tuple_name(Dim::Out).unwrap(), writes))
-            .and_modify(|all| *all = all.union(&own))
-            .or_insert(own);
+        let restricted = relation.reset_tuple_id(Dim::In).intersect_domain(domain);
+        joined
+            .entry((relation.tuple_name(Dim::Out).unwrap(), writes))
+            .and_modify(|union| *union = union.union(&restricted))
+            .or_insert(restricted);
     }
-    all
+    joined
 }
 
 /// The differences in one of Polly's statements, which is a whole block.
@@ -30,38 +32,41 @@ fn differences(scop: &Scop, ours: &[&Statement], theirs: &jscop::FileStatement) 
     let valid = scop.context.subtract(&scop.invalid_context());
     let bare = |domain: &Set| domain.reset_tuple_id().intersect_params(&valid);
     let domain = bare(&scop.ctx.set(&theirs.domain));
-    let differing = ours.iter().filter(|own| bare(&own.domain).is_equal(&domain) != Ok(true));
+    let differing =
+        ours.iter().filter(|statement| bare(&statement.domain).is_equal(&domain) != Ok(true));
     let mut found = differing
-        .map(|own| format!("the domain is {}, not {}", own.domain, theirs.domain))
+        .map(|statement| format!("the domain is {}, not {}", statement.domain, theirs.domain))
         .collect_vec();
-    let own = joined(
+    let our_accesses = joined(
         ours.iter()
-            .flat_map(|own| &own.accesses)
+            .flat_map(|statement| &statement.accesses)
             .map(|access| (access.relation.clone(), access.writes())),
         &domain,
     );
-    let other = joined(
+    let their_accesses = joined(
         theirs
             .accesses
             .iter()
             .map(|access| (scop.ctx.map(&access.relation), access.kind == "write")),
         &domain,
     );
-    for key @ (array, writes) in own.keys().chain(other.keys()).unique() {
-        let (own, other) = (own.get(key), other.get(key));
+    for key @ (array, writes) in our_accesses.keys().chain(their_accesses.keys()).unique() {
+        let (our_map, their_map) = (our_accesses.get(key), their_accesses.get(key));
         let forms =
-            own.into_iter().flat_map(|own| [Some(own.clone()), off_diagonal(scop, array, own)]);
-        if !forms.flatten().any(|own| other.is_some_and(|other| own.is_equal(other) == Ok(true))) {
+            our_map.into_iter().flat_map(|map| [Some(map.clone()), off_diagonal(scop, array, map)]);
+        let is_theirs = |form: Map| their_map.is_some_and(|map| form.is_equal(map) == Ok(true));
+        if !forms.flatten().any(is_theirs) {
             let kind = if *writes { "writes" } else { "reads" };
-            found.push(format!("the {kind} of {array} are {own:?}, not {other:?}"));
+            found.push(format!("the {kind} of {array} are {our_map:?}, not {their_map:?}"));
         }
     }
     found
 }
 
-/// Polly's statements. One for a branch on data, `FIRST__TO__LAST`, is joined to the one that follows.
+/// Polly's statements. Polly makes a branch on data one statement, `FIRST__TO__LAST`, whose
+/// accesses are here added to the statement of the block `LAST`.
 fn statements(text: &str) -> Vec<jscop::FileStatement> {
-    let mut all: Vec<jscop::FileStatement> = vec![];
+    let mut statements: Vec<jscop::FileStatement> = vec![];
     for mut next in serde_json::from_str::<jscop::File>(text).unwrap().statements {
         let leads_here = |branch: &mut jscop::FileStatement| {
             branch
@@ -69,15 +74,16 @@ fn statements(text: &str) -> Vec<jscop::FileStatement> {
                 .split_once("__TO__")
                 .is_some_and(|(_, last)| next.name == format!("Stmt_{last}"))
         };
-        if let Some(branch) = all.pop_if(leads_here) {
+        if let Some(branch) = statements.pop_if(leads_here) {
             next.accesses.extend(branch.accesses);
         }
-        all.push(next);
+        statements.push(next);
     }
-    all
+    statements
 }
 
-/// An access in rows of `n` elements, if the model has split its array into rows of `n + 1`.
+/// Rewrites an access for rows of `n` elements, if the model has given its array rows of `n + 1`,
+/// as it does when only the diagonal is touched.
 fn off_diagonal(scop: &Scop, name: &str, access: &Map) -> Option<Map> {
     let array = scop.arrays.iter().find(|array| array.name == name)?;
     let longer = array.strides.len() == 2 && array.strides[0].text.starts_with("(1 + ");
@@ -113,8 +119,8 @@ fn the_classic_kernels_have_the_model_that_polly_gives_them() {
                 };
                 compared += 1;
                 for theirs in statements(&text) {
-                    let in_block = |own: &&Statement| {
-                        own.name.strip_prefix(&theirs.name).is_some_and(|rest| {
+                    let in_block = |statement: &&Statement| {
+                        statement.name.strip_prefix(&theirs.name).is_some_and(|rest| {
                             rest.is_empty() || rest.len() == 2 && rest.starts_with('_')
                         })
                     };
@@ -123,11 +129,9 @@ fn the_classic_kernels_have_the_model_that_polly_gives_them() {
                         &scop.statements.iter().filter(in_block).collect_vec(),
                         &theirs,
                     );
-                    found.extend(
-                        differences
-                            .into_iter()
-                            .map(|each| format!("{}, {}: {each}", scop.function, theirs.name)),
-                    );
+                    found.extend(differences.into_iter().map(|difference| {
+                        format!("{}, {}: {difference}", scop.function, theirs.name)
+                    }));
                 }
             }
         }

@@ -1,4 +1,5 @@
-//! Makes a program log what its SCoPs do, and reads that log.
+//! Makes a program log what its SCoPs do, and reads that log. A *probe* is a call of one of the
+//! functions in `log.c`.
 
 use crate::llvm::Analysis;
 use crate::llvm::bindings::{Opcode, Value};
@@ -25,20 +26,24 @@ pub struct Site {
     pub accesses: Vec<(StatementId, usize)>,
 }
 
+/// A SCoP, with the sites that its probes report on.
 #[derive(Clone)]
 pub struct Probed {
     pub sites: Vec<Site>,
     pub scop: Scop,
 }
 
+/// One logged access.
 #[derive(Debug)]
 pub struct Event {
     pub site: usize,
+    /// Grows with each access, and so gives their order in time.
     pub sequence: i64,
     pub address: i64,
     pub size: i64,
-    /// The pointer that the address is computed from, and where that was loaded, if it was.
+    /// The pointer that the address is computed from.
     pub root: i64,
+    /// The address that `root` was loaded from, or 0.
     pub slot: i64,
     pub counters: Vec<i64>,
 }
@@ -93,8 +98,34 @@ pub fn read_log(text: &str) -> Vec<Run> {
     runs
 }
 
-/// A call to add: before which instruction, to which function, with which number and which values.
-type Probe = (Value, &'static str, usize, Vec<Value>);
+/// The functions of `log.c`.
+#[derive(Clone, Copy, PartialEq)]
+enum Logger {
+    Enter,
+    Value,
+    Access,
+    Leave,
+}
+
+impl Logger {
+    fn symbol(self) -> &'static str {
+        match self {
+            Logger::Enter => "oracle_enter",
+            Logger::Value => "oracle_value",
+            Logger::Access => "oracle_access",
+            Logger::Leave => "oracle_leave",
+        }
+    }
+}
+
+/// A call to add.
+struct Probe {
+    before: Value,
+    logger: Logger,
+    /// The index of the SCoP, the invariant or the site.
+    number: usize,
+    values: Vec<Value>,
+}
 
 /// Adds the calls of `log.c` to the canonical form of each function, which is what is modelled.
 pub fn instrument<'c>(context: &'c Context, module: &Module<'c>) -> Vec<Probed> {
@@ -119,6 +150,7 @@ pub fn instrument<'c>(context: &'c Context, module: &Module<'c>) -> Vec<Probed> 
     probed
 }
 
+/// The probes for the start and the end of SCoP `number`, and for the values of its invariants.
 fn boundaries(
     analysis: &Analysis<'_>,
     region: &Region,
@@ -127,7 +159,7 @@ fn boundaries(
 ) -> Vec<Probe> {
     let (start, evolution) =
         (region.first().terminator(), analysis.copy.analyses.evolution(analysis.copy.function));
-    let mut probes = vec![(start, "oracle_enter", number, vec![])];
+    let mut probes = vec![Probe { before: start, logger: Logger::Enter, number, values: vec![] }];
     for (index, source) in model.ir_map.invariants.iter().enumerate() {
         let (before, value) = match *source {
             InvariantSource::Outside(value) => (start, value),
@@ -137,14 +169,24 @@ fn boundaries(
         if value.ty().is_pointer() && value.as_function().is_none()
             || value.ty().integer_width().is_some()
         {
-            probes.push((before, "oracle_value", index, vec![value]));
+            probes.push(Probe {
+                before,
+                logger: Logger::Value,
+                number: index,
+                values: vec![value],
+            });
         }
     }
-    let end = region.last().instructions().into_iter().find(|each| !each.is(Opcode::LLVMPHI));
-    probes.push((end.unwrap(), "oracle_leave", number, vec![]));
+    let end = region
+        .last()
+        .instructions()
+        .into_iter()
+        .find(|instruction| !instruction.is(Opcode::LLVMPHI));
+    probes.push(Probe { before: end.unwrap(), logger: Logger::Leave, number, values: vec![] });
     probes
 }
 
+/// Adds a probe for each use of a pointer in the region, and returns those uses.
 fn accesses(
     analysis: &Analysis<'_>,
     region: &Region,
@@ -167,27 +209,32 @@ fn accesses(
             }
             _ => continue,
         };
-        let own = analyses.loop_of(instruction.block().unwrap());
-        let loops = own
+        let innermost = analyses.loop_of(instruction.block().unwrap());
+        let loops = innermost
             .iter()
-            .flat_map(|own| own.ancestry())
-            .take_while(|each| Some(*each) != region.parent)
+            .flat_map(|innermost| innermost.ancestry())
+            .take_while(|around| Some(*around) != region.parent)
             .collect_vec();
         let counters = loops
             .iter()
             .rev()
-            .map(|each| evolution.expand(evolution.counter(*each, long), instruction))
+            .map(|around| evolution.expand(evolution.counter(*around, long), instruction))
             .collect_vec();
         for (operand, writes, size) in uses {
             let pointer = instruction.operand(operand);
             let root = evolution
-                .parts(evolution.pointer_base(evolution.of(pointer, own).unwrap()))
+                .parts(evolution.pointer_base(evolution.of(pointer, innermost).unwrap()))
                 .leaf
                 .unwrap();
             let slot = if root.is(Opcode::LLVMLoad) { root.operand(0) } else { long.zero() };
             let fields =
                 [pointer, size, root, slot].into_iter().chain(counters.clone()).collect_vec();
-            probes.push((instruction, "oracle_access", sites.len(), fields));
+            probes.push(Probe {
+                before: instruction,
+                logger: Logger::Access,
+                number: sites.len(),
+                values: fields,
+            });
             let text = format!("the {} through {}", instruction.kind_name(), pointer.text());
             sites.push(Site { text, writes, accesses: modelled_as(model, instruction, writes) });
         }
@@ -195,32 +242,36 @@ fn accesses(
     sites
 }
 
+/// The accesses of the model that stand for the read or the write of `instruction`.
 fn modelled_as(
     Model { scop, ir_map }: &Model,
     instruction: Value,
     writes: bool,
 ) -> Vec<(StatementId, usize)> {
-    let all = scop
+    let accesses = scop
         .statement_ids()
         .flat_map(|id| (0..scop[id].accesses.len()).map(move |index| (id, index)));
     let stands_for_it = |(id, index): &(StatementId, usize)| {
         let (body, access) = (&scop[*id].body, &scop[*id].accesses[*index]);
         // An access with no load of its own belongs to the statement's effect.
-        let load = body.iter().find(|each| matches!(each.op, Op::Load(own) if own == *index));
+        let load = body
+            .iter()
+            .find(|operation| matches!(operation.op, Op::Load(loaded) if loaded == *index));
         scop[access.array].is_in_memory()
             && access.writes() == writes
             && ir_map.value(load.or(body.last()).unwrap().value) == instruction
     };
-    all.filter(stands_for_it).collect()
+    accesses.filter(stands_for_it).collect()
 }
 
-fn insert<'c>(context: &'c Context, module: &Module<'c>, (before, name, number, values): &Probe) {
+fn insert<'c>(context: &'c Context, module: &Module<'c>, probe: &Probe) {
+    let Probe { before, logger, number, values } = probe;
     let (builder, long) = (context.create_builder(), context.i64_type());
     // SAFETY: the instruction is live, since probes only add to the function.
     builder.position_before(&unsafe { InstructionValue::new(before.0) });
     let mut arguments = vec![long.const_int(*number as u64, false)];
-    match (*name, values.as_slice()) {
-        ("oracle_value", [value]) => {
+    match (logger, values.as_slice()) {
+        (Logger::Value, [value]) => {
             let wide = integer(context, &builder, *value, 128);
             let high = builder
                 .build_right_shift(wide, wide.get_type().const_int(64, false), true, "")
@@ -235,10 +286,10 @@ fn insert<'c>(context: &'c Context, module: &Module<'c>, (before, name, number, 
             arguments.extend(values.iter().map(|value| integer(context, &builder, *value, 64)));
         }
     }
-    let varies = *name == "oracle_access";
+    let (name, is_variadic) = (logger.symbol(), *logger == Logger::Access);
     let signature = context
         .void_type()
-        .fn_type(&vec![long.into(); if varies { 2 } else { arguments.len() }], varies);
+        .fn_type(&vec![long.into(); if is_variadic { 2 } else { arguments.len() }], is_variadic);
     let callee =
         module.get_function(name).unwrap_or_else(|| module.add_function(name, signature, None));
     builder
@@ -250,6 +301,7 @@ fn insert<'c>(context: &'c Context, module: &Module<'c>, (before, name, number, 
         .unwrap();
 }
 
+/// Converts an integer or a pointer to a signed integer of 64 or 128 bits.
 fn integer<'c>(
     context: &'c Context,
     builder: &Builder<'c>,
@@ -257,15 +309,15 @@ fn integer<'c>(
     bits: u32,
 ) -> IntValue<'c> {
     // SAFETY: the value is live, and an integer or a pointer.
-    let own = match unsafe { BasicValueEnum::new(value.0) } {
+    let integer = match unsafe { BasicValueEnum::new(value.0) } {
         BasicValueEnum::PointerValue(pointer) => {
             builder.build_ptr_to_int(pointer, context.i64_type(), "").unwrap()
         }
-        other => other.into_int_value(),
+        number => number.into_int_value(),
     };
     builder
         .build_int_cast_sign_flag(
-            own,
+            integer,
             if bits == 64 { context.i64_type() } else { context.i128_type() },
             true,
             "",

@@ -7,7 +7,7 @@
 use super::{Edge, Guess};
 use crate::llvm::bindings::Block;
 use crate::llvm::extract::Extractor;
-use crate::llvm::extract::domains::never;
+use crate::llvm::extract::branches::never;
 use crate::scev::{Class, Condition, Expr, Invalid};
 use itertools::Itertools;
 
@@ -33,16 +33,19 @@ impl Guess for NonemptyLoops {
             })
         };
         let entered = block.successors().into_iter().filter(leads_to_loop).exactly_one().ok()?;
-        let own = extractor.analyses.loop_of(block)?;
-        let stays = block.successors().iter().all(|next| extractor.analyses.contains(own, *next));
+        let around = extractor.analyses.loop_of(block)?;
+        let stays =
+            block.successors().iter().all(|next| extractor.analyses.contains(around, *next));
         let skipping = extractor.edge_condition(block, entered).ok().filter(|_| stays)?.negated();
         let Condition::Equal(left, right) = skipping.clone() else { return None };
-        let is_lesser = |side: &Expr, other: &Expr| {
+        let is_lesser = |side: &Expr, opposite: &Expr| {
             side.as_constant() == Some(0)
-                || side.class() == Ok(Class::Strided) && other.as_constant() != Some(0)
+                || side.class() == Ok(Class::Strided) && opposite.as_constant() != Some(0)
         };
-        let (less, more) = if is_lesser(&left, &right) { (left, right) } else { (right, left) };
-        extractor.reader_at(block).suppose(&Condition::UnsignedLess(less, more)).ok()?;
+        // The guard can bound an inequality, but not test `!=`. So guess which side is the lesser:
+        // 0, or else the side that moves with the counter.
+        let (less, greater) = if is_lesser(&left, &right) { (left, right) } else { (right, left) };
+        extractor.reader_at(block).suppose(&Condition::UnsignedLess(less, greater)).ok()?;
         Some(Ok(if *edge.condition == skipping { never() } else { never().negated() }))
     }
 }

@@ -78,13 +78,15 @@ impl ExprReader<'_, '_> {
 }
 
 impl Extractor<'_> {
-    /// Whether the loops around `block` are bounded by all that `size` is computed from.
+    /// Whether every invariant in `size` also occurs in the bounds of the loops around `block`. If
+    /// so, `size` is probably the length of a dimension.
     fn bounds_loops(&self, size: &Expr, block: Block) -> bool {
         let names =
             self.domains.blocks.get(&block).and_then(|facts| facts.domain.parameter_names().ok());
         let names = names.unwrap_or_default();
-        let bounding = self.translator.parameters.iter().filter(|each| names.contains(&each.name));
-        let bounding = bounding.flat_map(|each| each.expr.invariants()).collect_vec();
+        let bounding =
+            self.translator.parameters.iter().filter(|parameter| names.contains(&parameter.name));
+        let bounding = bounding.flat_map(|parameter| parameter.expr.invariants()).collect_vec();
         size.invariants().iter().all(|id| bounding.contains(id))
     }
 }

@@ -9,6 +9,7 @@ use super::Guess;
 use crate::llvm::bindings::{Block, Loop, Opcode, Scev, Value};
 use crate::llvm::extract::bases::Address;
 use crate::llvm::extract::expressions::ExprReader;
+use crate::llvm::extract::invariants::Computation;
 use crate::llvm::extract::{Extractor, InvariantSource};
 use crate::scev::{Condition, Expr, Invalid, InvariantId, Kind, Leaf, signed_range};
 use crate::scop::{Access, Base, Reason, Rejection};
@@ -26,13 +27,14 @@ pub(super) struct SwappedBuffers {
 struct Swap {
     /// The two values before the loop.
     values: [InvariantId; 2],
-    /// Which of them it is in each iteration, 0 or 1.
+    /// The index of the one that the variable holds in each iteration, 0 or 1.
     parity: Expr,
 }
 
-/// A header's phi, or a place in memory that is read before the one store that every iteration makes to it.
+/// A variable that holds one of the two values. It is a header's phi, or a place in memory that
+/// each iteration first reads and then stores to once.
 struct Holder {
-    own: Loop,
+    swapping_loop: Loop,
     /// The phi, or a load.
     reader: Value,
     /// The phi, or the store.
@@ -82,10 +84,10 @@ impl Guess for SwappedBuffers {
     fn confirm(&self, accesses: &[(Value, Access)]) -> Result<(), Rejection> {
         let writes = accesses.iter().filter(|(_, access)| access.writes());
         let swaps = writes.clone().filter(|(store, _)| self.stores.borrow().contains(store));
-        for ((store, own), (writer, other)) in swaps.cartesian_product(writes) {
+        for ((store, swap), (writer, write)) in swaps.cartesian_product(writes) {
             if store != writer
-                && own.array == other.array
-                && !own.relation.range().is_disjoint(&other.relation.range())?
+                && swap.array == write.array
+                && !swap.relation.range().is_disjoint(&write.relation.range())?
             {
                 return Err(Reason::VaryingBase(Invalid::Loaded).at(writer.location()));
             }
@@ -95,23 +97,26 @@ impl Guess for SwappedBuffers {
 }
 
 impl Extractor<'_> {
-    /// For a value that is used in `at`, whether the pair is held in phis or in memory.
+    /// Recognises `value`, which is used in `at`, as one of two values that a loop swaps. They may
+    /// be held in phis or in memory.
     fn swap(&mut self, value: Value, at: Block, guess: &SwappedBuffers) -> Option<Swap> {
         let first = self.holder_of(value)?;
-        let second = self.holder_of(first.next).filter(|second| second.own == first.own)?;
+        let second = self
+            .holder_of(first.next)
+            .filter(|second| second.swapping_loop == first.swapping_loop)?;
         let back = self
             .holder_of(second.next)
             .filter(|back| back.writer == first.writer && back.writer != second.writer)?;
-        let (own, is_second) =
-            (first.own, self.positions[&first.writer] > self.positions[&second.writer]);
+        let (swapping_loop, is_second) =
+            (first.swapping_loop, self.positions[&first.writer] > self.positions[&second.writer]);
         let mut values = [self.initial(&back)?, self.initial(&second)?];
         values.rotate_left(is_second.into());
-        let counter = self.counter(self.region.depth_of(own) - 1, 64);
+        let counter = self.counter(self.region.depth_of(swapping_loop) - 1, 64);
         let operands = vec![counter, Expr::constant(64, is_second.into())];
         let sum = Expr::new(64, Kind::Add { operands, no_signed_wrap: true });
         let parity = Expr::new(64, Kind::ZeroExtend(Expr::new(1, Kind::Truncate(sum))));
         guess.stores.borrow_mut().extend([first.writer, second.writer]);
-        self.analyses.contains(own, at).then_some(Swap { values, parity })
+        self.analyses.contains(swapping_loop, at).then_some(Swap { values, parity })
     }
 
     fn holder_of(&mut self, value: Value) -> Option<Holder> {
@@ -120,32 +125,35 @@ impl Extractor<'_> {
             && self.module.stored_size(value.ty())
                 == self.module.stored_size(value.operand(0).ty());
         let reader = Some(if is_cast { value.operand(0) } else { value })
-            .filter(|each| self.is_inside(*each))?;
+            .filter(|reader| self.is_inside(*reader))?;
         if let Some((_, (_, next))) = self.phi_inputs(reader) {
             return Some(Holder {
-                own: self.flow.headed_by(reader.block()?)?,
+                swapping_loop: self.flow.headed_by(reader.block()?)?,
                 reader,
                 writer: reader,
                 next,
             });
         }
-        let store = self.only_store_to(Some(reader).filter(|each| each.is(Opcode::LLVMLoad))?)?;
-        let (block, own) = (store.block()?, self.analyses.loop_of(store.block()?)?);
-        let (_, (latch, _)) = own.header().phis().find_map(|phi| self.phi_inputs(phi))?;
-        // Only an outermost loop starts with what the region does.
-        let is_like_phi = own.parent() == self.region.parent
+        let store =
+            self.only_store_to(Some(reader).filter(|reader| reader.is(Opcode::LLVMLoad))?)?;
+        let (block, swapping_loop) = (store.block()?, self.analyses.loop_of(store.block()?)?);
+        let (_, (latch, _)) = swapping_loop.header().phis().find_map(|phi| self.phi_inputs(phi))?;
+        // The guard loads the first value when the region starts. That is right only for an
+        // outermost loop, which starts once.
+        let is_like_phi = swapping_loop.parent() == self.region.parent
             && self.analyses.dominates(block, latch)
-            && self.analyses.contains(own, reader.block()?)
+            && self.analyses.contains(swapping_loop, reader.block()?)
             && self.positions[&reader] < self.positions[&store];
-        is_like_phi.then(|| Holder { own, reader, writer: store, next: store.operand(0) })
+        is_like_phi.then(|| Holder { swapping_loop, reader, writer: store, next: store.operand(0) })
     }
 
+    /// The value that `holder` has before its loop.
     fn initial(&mut self, holder: &Holder) -> Option<InvariantId> {
         if let Some(((_, start), _)) = self.phi_inputs(holder.reader) {
             return self.invariant(start).ok();
         }
         let address = self.invariant(holder.reader.operand(0)).ok()?;
-        Some(self.shared_invariant("load before a swap".to_owned(), holder.reader, vec![address]))
+        Some(self.shared_invariant(Computation::LoadBeforeSwap, holder.reader, vec![address]))
     }
 
     /// The one store that may write where `load` reads, if it writes exactly there. A store to another
@@ -153,10 +161,13 @@ impl Extractor<'_> {
     fn only_store_to(&mut self, load: Value) -> Option<Value> {
         let target = |writer: Value| writer.operand(u32::from(writer.is(Opcode::LLVMStore)));
         let object = load.operand(0).underlying_object();
-        let writers =
-            self.writers.iter().copied().filter(|each| target(*each).underlying_object() == object);
+        let writers = self
+            .writers
+            .iter()
+            .copied()
+            .filter(|writer| target(*writer).underlying_object() == object);
         let store =
-            writers.filter(|each| self.analyses.may_clobber(*each, load)).exactly_one().ok()?;
+            writers.filter(|writer| self.analyses.may_clobber(*writer, load)).exactly_one().ok()?;
         let size = |value: Value| self.module.stored_size(value.ty());
         let fits = store.is(Opcode::LLVMStore) && size(store.operand(0)) == size(load);
         (fits && self.invariant(target(store)).ok()? == self.invariant(load.operand(0)).ok()?)

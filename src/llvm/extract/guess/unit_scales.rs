@@ -14,7 +14,7 @@ use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-/// What the steps of the recurrences in `value` are computed from, and what the rest of it is.
+/// Sorts the invariants in `value` into those in the steps of its recurrences, and the rest.
 fn split_steps(value: &Expr, steps: &mut Vec<InvariantId>, rest: &mut Vec<InvariantId>) {
     match &*value.kind {
         Kind::Recurrence { start, step, over: Over::Inside(_), .. } => {
@@ -72,14 +72,15 @@ impl Guess for UnitScales {
 
 impl Extractor<'_> {
     fn is_in_trip_count(&self, value: Value) -> bool {
-        let counts = self.region.loops.iter().flat_map(|each| {
-            let exits = self.flow.exits(*each).into_iter();
-            exits.filter_map(|(exiting, _)| self.evolution.exit_count(*each, exiting))
+        let counts = self.region.loops.iter().flat_map(|inner| {
+            let exits = self.flow.exits(*inner).into_iter();
+            exits.filter_map(|(exiting, _)| self.evolution.exit_count(*inner, exiting))
         });
         self.occurs_in(counts, value)
     }
 
-    /// With 1 for such a factor, the rows that are written would lie on top of each other.
+    /// Whether `value` occurs in the address of a store. It is then probably the length of a row,
+    /// and if it were 1, the written rows would overlap.
     fn spreads_stores(&self, value: Value) -> bool {
         let stores = self.writers.iter().filter(|writer| writer.is(Opcode::LLVMStore));
         let address = |store: &Value| {

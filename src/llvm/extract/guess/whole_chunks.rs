@@ -25,11 +25,13 @@ impl Guess for WholeChunks {
     ) -> Option<Result<Expr, Invalid>> {
         let (mut remaining, mut sizes) = (vec![], vec![]);
         for (source, operand) in sources.iter().zip(operands) {
-            // A closed form that was found without an operand is only true where that is not the least.
+            // An operand with the placeholder of a phi is taken not to be the least. The closed
+            // form depends on that, so it is remembered, and assumed when the phi is read again.
             if is_provisional(operand) {
-                reader.passed_over.push(*source);
+                reader.ignored_operands.push(*source);
             }
-            let is_remaining = reader.passed_over.contains(source) || is_remaining_length(operand);
+            let is_remaining =
+                reader.ignored_operands.contains(source) || is_remaining_length(operand);
             if is_remaining { &mut remaining } else { &mut sizes }.push(operand.clone());
         }
         let size = match &sizes[..] {

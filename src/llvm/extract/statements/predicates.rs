@@ -1,4 +1,13 @@
-//! Turns the branches that lead to a block into a value inside a statement.
+//! If-conversion: turns the branches that lead to a block into a value inside a statement.
+//!
+//! ```text
+//! if (a[i] > 0) { if (b[i] > 0) c[i] = 0; }    =>    p = a[i] > 0 ? b[i] > 0 : false;
+//!                                                    c[i] = 0, guarded by p
+//! ```
+//!
+//! A predicate is the index of an operation in the statement's body. `None` stands for one that is
+//! true in every instance. "And" and "or" are written as selects, which like branches ignore their
+//! second operand when the first decides.
 
 use super::{Builder, Draft};
 use crate::isl::Set;
@@ -8,7 +17,8 @@ use crate::scop::{Op, Reason, Rejection};
 use itertools::Itertools;
 
 impl Builder<'_, '_> {
-    /// What an operation from `block` must be guarded by, if it may trap or has an effect.
+    /// The predicate that `block` has run. It guards the block's operations that may trap or have
+    /// an effect.
     pub(super) fn guard(
         &mut self,
         draft: &mut Draft,
@@ -22,7 +32,7 @@ impl Builder<'_, '_> {
             let reach = self.reach(draft, leader)?;
             self.within(draft, &reach)?
         } else {
-            let inside = |from: &Block| {
+            let is_forward = |from: &Block| {
                 self.extractor.block_index[from] < self.extractor.block_index[&leader]
             };
             let sources = self
@@ -30,7 +40,7 @@ impl Builder<'_, '_> {
                 .domains
                 .edges
                 .keys()
-                .filter(|(from, to)| *to == leader && inside(from))
+                .filter(|(from, to)| *to == leader && is_forward(from))
                 .map(|(from, _)| *from);
             let sources =
                 sources.sorted_by_key(|from| self.extractor.block_index[from]).collect_vec();
@@ -54,20 +64,21 @@ impl Builder<'_, '_> {
         from: Block,
         to: Block,
     ) -> Result<Option<usize>, Rejection> {
-        if let Some(left) = self
+        if let Some(exited) = self
             .extractor
             .analyses
             .loop_of(from)
-            .filter(|own| !self.extractor.analyses.contains(*own, to))
+            .filter(|inner| !self.extractor.analyses.contains(*inner, to))
         {
-            // The loop was entered, and the domain of `to` tells through which exit it was left.
+            // An exit was taken if the loop was entered, and the instance lies in the domain of
+            // `to`.
             let (&(preheader, _), _) = self
                 .extractor
                 .domains
                 .edges
                 .iter()
                 .find(|((before, header), _)| {
-                    *header == left.header() && !self.extractor.analyses.contains(left, *before)
+                    *header == exited.header() && !self.extractor.analyses.contains(exited, *before)
                 })
                 .ok_or(Reason::Irreducible)?;
             let (entered, reach) = (self.guard(draft, preheader)?, self.reach(draft, to)?);
@@ -82,6 +93,7 @@ impl Builder<'_, '_> {
         self.both(draft, ran, chosen)
     }
 
+    /// The predicate that the branch on data at the end of `from` chooses `to`.
     fn branch_predicate(
         &mut self,
         draft: &mut Draft,
@@ -97,6 +109,8 @@ impl Builder<'_, '_> {
         if end.is(Opcode::LLVMBr) {
             return Ok(self.logic(draft, Op::Select, vec![tested, no, yes]));
         }
+        // For a `switch`, start from the answer for the default, and add each label that changes
+        // it.
         let (mut taken, differing) = if successors[0] == to { (yes, no) } else { (no, yes) };
         for (index, _) in (0..)
             .zip(&successors[1..])
@@ -109,6 +123,7 @@ impl Builder<'_, '_> {
         Ok(taken)
     }
 
+    /// The predicate that the instance lies in `set`.
     fn within(&mut self, draft: &mut Draft, set: &Set) -> Result<Option<usize>, Rejection> {
         let always = draft.statement.domain.is_subset(set)?;
         Ok((!always)
@@ -127,10 +142,12 @@ impl Builder<'_, '_> {
         Ok(Some(self.logic(draft, Op::Select, vec![first, second, no])))
     }
 
+    /// The constant true or false.
     fn truth(&mut self, draft: &mut Draft, truth: bool) -> Result<usize, Rejection> {
         self.operand(draft, self.extractor.module.integer(1).constant(-i64::from(truth)))
     }
 
+    /// Appends an operation of type `i1` that stands for no instruction of the source.
     fn logic(&mut self, draft: &mut Draft, op: Op, operands: Vec<usize>) -> usize {
         self.push(draft, op, operands, None, self.extractor.module.integer(1).zero())
     }

@@ -1,0 +1,112 @@
+//! Describes the source's loops: their names, their induction variables, and the work that they
+//! repeat in each iteration though a fast version would not.
+
+use super::Extractor;
+use crate::llvm::bindings::{Block, Loop, Opcode, Value};
+use crate::llvm::detect::effects::{Effect, op_class};
+use crate::scop::{self, OpClass, Rejection, SourceIndex};
+use itertools::Itertools;
+use std::collections::HashSet;
+
+impl Extractor<'_> {
+    pub(super) fn build_loops(&mut self) -> Result<(), Rejection> {
+        for &source_loop in &self.region.loops {
+            let index = self.source_index(source_loop);
+            self.scop.loops.push(scop::Loop {
+                name: source_loop.header().label(),
+                location: source_loop.debug_location().users_location(),
+                parent: source_loop.parent().and_then(|parent| self.loop_id(parent)),
+                index,
+                overhead: self.overhead(source_loop),
+            });
+        }
+        Ok(())
+    }
+
+    /// Counts only what is in the loop's own body, and not in a loop inside it.
+    fn overhead(&self, of: Loop) -> scop::Overhead {
+        let is_in_body = |block: &Block| self.analyses.loop_of(*block) == Some(of);
+        let runs_in_body =
+            |instruction: &&Value| instruction.block().as_ref().is_some_and(is_in_body);
+        let may_fail =
+            |block: &&Block| block.successors().len() > self.flow.normal_successors(**block).len();
+        let is_clobbered = |load: &&Value| {
+            self.writers
+                .iter()
+                .filter(runs_in_body)
+                .any(|writer| self.analyses.may_clobber(*writer, **load))
+        };
+        let is_square_root = |call: Value| {
+            runs_in_body(&&call)
+                && matches!(self.effect(call), Effect::SetsErrno(_))
+                && op_class(call) == OpClass::Divide
+        };
+        scop::Overhead {
+            checks: self
+                .region
+                .blocks
+                .iter()
+                .filter(|block| is_in_body(block))
+                .filter(may_fail)
+                .count(),
+            reloads: self.guard_loads.iter().filter(runs_in_body).filter(is_clobbered).count(),
+            sets_errno: self.scop.errno_order.is_empty()
+                && self.region.instructions().any(is_square_root),
+        }
+    }
+
+    /// Picks the phi that the user would call the loop's index. It prefers one that debug
+    /// information names, then one that the exit test uses, then one in a subscript. A phi that has
+    /// no name and is in no subscript is never picked.
+    fn source_index(&mut self, of: Loop) -> Option<SourceIndex> {
+        let (header, depth) = (of.header(), self.depth(of.header()));
+        let inductions = header.phis().filter(|phi| {
+            phi.ty().integer_width().is_some() && self.induction_step(*phi).is_some()
+        });
+        let exits =
+            self.flow.exits(of).into_iter().map(|(from, _)| from.terminator()).collect_vec();
+        let ends_loop = |phi: Value| feeds(phi, |user| exits.contains(&user));
+        let is_in_subscript = |phi: Value| feeds(phi, |user| user.is(Opcode::LLVMGetElementPtr));
+        let phi = inductions
+            .filter(|phi| phi.variable_name().is_some() || is_in_subscript(*phi))
+            .min_by_key(|phi| {
+            (phi.variable_name().is_none(), !ends_loop(*phi), !is_in_subscript(*phi))
+        })?;
+        let expr = self.read_value(phi, header).ok()?;
+        // The index only labels iterations, so it adds no parameter and no assumption to the model.
+        let before = self.checkpoint();
+        let value = self.translator.function(&expr, depth);
+        let adds_nothing = self.checkpoint() == before;
+        self.rewind(before);
+        Some(SourceIndex { name: phi.variable_name(), value: value.ok().filter(|_| adds_nothing)? })
+    }
+
+    /// The constant by which a header's phi grows in each iteration.
+    pub(super) fn induction_step(&self, phi: Value) -> Option<i64> {
+        let phi_loop = self.flow.headed_by(phi.block()?)?;
+        let parts = self.evolution.parts(self.evolution.of(phi, Some(phi_loop))?);
+        let [_, step] = parts.operands[..] else { return None };
+        self.evolution
+            .parts(step)
+            .leaf
+            .filter(|_| parts.over == Some(phi_loop))?
+            .integer()?
+            .try_into()
+            .ok()
+    }
+}
+
+/// Whether `value` reaches an instruction that `is_wanted` accepts, without passing through a phi
+/// or through memory.
+fn feeds(value: Value, is_wanted: impl Fn(Value) -> bool) -> bool {
+    let (mut seen, mut waiting) = (HashSet::new(), value.users());
+    while let Some(next) = waiting.pop() {
+        if is_wanted(next) {
+            return true;
+        }
+        if !next.is(Opcode::LLVMPHI) && !next.touches_memory() && seen.insert(next) {
+            waiting.extend(next.users());
+        }
+    }
+    false
+}

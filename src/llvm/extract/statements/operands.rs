@@ -1,0 +1,225 @@
+//! Brings a value into a statement: as an invariant, as a read of a variable or of a scalar, or by
+//! computing it again from its operands.
+
+use super::{Builder, Draft};
+use crate::isl::Dim;
+use crate::llvm::bindings::{Opcode, Value};
+use crate::llvm::detect::effects::{Effect, complex_call, op_class};
+use crate::llvm::extract::Position;
+use crate::llvm::preserve::contraction::{certainly_fused, must_be_rounded};
+use crate::scop::{Op, OpClass, Reason, Rejection};
+use std::collections::HashSet;
+
+const MAX_OPERATIONS: usize = 400;
+
+impl Builder<'_, '_> {
+    /// Whether `value` comes from outside the region, or is a load that the guard makes.
+    fn is_invariant(&self, value: Value) -> bool {
+        !self.extractor.is_inside(value)
+            || value.is(Opcode::LLVMLoad) && !self.accesses.contains_key(&value)
+    }
+
+    /// The operation that gives `value` in the statement.
+    pub(super) fn operand(&mut self, draft: &mut Draft, value: Value) -> Result<usize, Rejection> {
+        if let Some(known) = draft.values.get(&value) {
+            return Ok(*known);
+        }
+        Reason::limit(
+            "operations in a statement",
+            draft.statement.body.len().max(draft.values.len()),
+            MAX_OPERATIONS,
+        )?;
+        let index = if self.is_invariant(value) {
+            let id = self.extractor.invariant(value)?;
+            self.push(draft, Op::Invariant(id), vec![], None, value)
+        } else if let Some(variable) =
+            self.extractor.variable_holding(&self.variables, value, draft.at)
+        {
+            self.read_variable(draft, variable, value)?
+        } else if self.defined.contains_key(&value) || !self.can_recompute(draft, value)? {
+            let array = self.define(value);
+            self.read_scalar(draft, array, value)?
+        } else {
+            self.compute(draft, value)?
+        };
+        draft.values.insert(value, index);
+        Ok(index)
+    }
+
+    /// Whether computing `value` again in the statement gives the same result, at a fair price.
+    ///
+    /// It does not if a loop around the value has ended, or if a variable or an element that it
+    /// reads has been written since. Nor is a division or a costly call moved into a deeper loop.
+    fn can_recompute(&self, draft: &Draft, value: Value) -> Result<bool, Rejection> {
+        let extractor = &*self.extractor;
+        let (since, block) = (extractor.positions[&value], self.block_of(value));
+        if !extractor
+            .loops_around(block)
+            .iter()
+            .all(|around| extractor.analyses.contains(*around, draft.block))
+        {
+            return Ok(false);
+        }
+        let deeper = extractor.depth(block) < draft.statement.depth();
+        let (mut seen, mut waiting) = (HashSet::from([value]), vec![value]);
+        while let Some(part) = waiting.pop() {
+            Reason::limit("operations in a statement", seen.len(), MAX_OPERATIONS)?;
+            if self.is_invariant(part) || part != value && self.defined.contains_key(&part) {
+                continue;
+            }
+            if let Some((variable, _)) = extractor.variable_of_phi(&self.variables, part) {
+                let mut writes =
+                    self.variables.list[variable].writes.iter().filter(|write| !write.redundant);
+                if part == value
+                    || writes.any(|write| extractor.intervenes(write.at, since, draft.at))
+                {
+                    return Ok(false);
+                }
+                continue;
+            }
+            let costly =
+                part == value && matches!(op_class(part), OpClass::Divide | OpClass::Serial);
+            if costly && deeper {
+                return Ok(false);
+            }
+            let inputs = match (part.opcode(), extractor.phi_inputs(part)) {
+                (Some(Opcode::LLVMLoad), _) if self.is_clobbered(part, since, draft.at)? => {
+                    return Ok(false);
+                }
+                (Some(Opcode::LLVMLoad), _) if self.accesses[&part][0].subscripts.is_some() => {
+                    vec![]
+                }
+                (_, Some(((_, start), _))) => vec![start],
+                _ => part.arguments(),
+            };
+            waiting.extend(inputs.into_iter().filter(|input| seen.insert(*input)));
+        }
+        Ok(true)
+    }
+
+    /// Whether a store between `since` and `at` may change what `load` read.
+    fn is_clobbered(&self, load: Value, since: Position, at: Position) -> Result<bool, Rejection> {
+        let extractor = &*self.extractor;
+        let (read, around) =
+            (&self.accesses[&load][0], extractor.loops_around(self.block_of(load)));
+        for writer in extractor
+            .writers
+            .iter()
+            .filter(|writer| extractor.intervenes(extractor.positions[*writer], since, at))
+        {
+            let write = &self.accesses[writer][0];
+            if write.array == read.array {
+                let writer_loops = extractor.loops_around(self.block_of(*writer));
+                let shared = writer_loops
+                    .iter()
+                    .zip(&around)
+                    .take_while(|(left, right)| left == right)
+                    .count();
+                // Only a write in the same iteration of the shared loops lies in between.
+                let pairs = read.relation.apply_range(&write.relation.reverse());
+                if !(0..shared)
+                    .fold(pairs, |pairs, depth| pairs.equate(Dim::In, depth, Dim::Out, depth))
+                    .is_empty()?
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Does in the statement what the instruction `value` does.
+    pub(super) fn compute(&mut self, draft: &mut Draft, value: Value) -> Result<usize, Rejection> {
+        let block = self.block_of(value);
+        if value.is(Opcode::LLVMPHI) {
+            return self.compute_phi(draft, value);
+        }
+        let instruction = complex_call(value).unwrap_or(value);
+        let guard = if instruction.is_speculatable() && !value.is(Opcode::LLVMLoad) {
+            None
+        } else {
+            self.guard(draft, block)?
+        };
+        if let Some(access) = self.accesses.get(&value).map(|accesses| &accesses[0]) {
+            let address = access
+                .subscripts
+                .is_none()
+                .then(|| self.operand(draft, value.operand(0)))
+                .transpose()?;
+            let access = self.memory_access(draft, access, block)?;
+            return Ok(self.push(
+                draft,
+                Op::Load(access),
+                address.into_iter().collect(),
+                guard,
+                value,
+            ));
+        }
+        let fused = certainly_fused(value, self.extractor.analyses);
+        self.extractor.ir_map.fused.extend(fused.map(|fused| (value, fused)));
+        if must_be_rounded(value, self.extractor.analyses) {
+            self.extractor.ir_map.rounded.insert(value);
+        }
+        let operands = fused
+            .map_or_else(|| instruction.arguments(), |fused| fused.operands.to_vec())
+            .into_iter()
+            .map(|operand| self.operand(draft, operand))
+            .collect::<Result<_, _>>()?;
+        let op = match self.extractor.effect(value) {
+            Effect::SetsErrno(_) if !self.extractor.scop.errno_order.is_empty() => {
+                Op::Library(OpClass::Serial)
+            }
+            Effect::SetsErrno(_) => Op::Library(op_class(value)),
+            _ => Op::Compute(op_class(value)),
+        };
+        // The statement computes the value whenever the source does if both blocks always run
+        // together. For a library call, the domains are compared too, since that may save it a
+        // statement of its own.
+        let (source_facts, statement_facts) =
+            (&self.extractor.domains.blocks[&block], &self.extractor.domains.blocks[&draft.block]);
+        let is_call_in_same_loop = matches!(op, Op::Library(_))
+            && statement_facts.exact
+            && self.extractor.loops_around(block) == self.extractor.loops_around(draft.block);
+        if source_facts.leader == statement_facts.leader
+            || is_call_in_same_loop && source_facts.domain.is_subset(&statement_facts.domain)?
+        {
+            draft.always_computed.insert(draft.statement.body.len(), value);
+        }
+        Ok(self.push(draft, op, operands, guard, value))
+    }
+
+    /// A phi is a read of its variable, an induction variable, or a chain of selects on the edges
+    /// that lead to it.
+    fn compute_phi(&mut self, draft: &mut Draft, phi: Value) -> Result<usize, Rejection> {
+        let block = self.block_of(phi);
+        if let Some((variable, _)) = self.extractor.variable_of_phi(&self.variables, phi) {
+            return self.read_variable(draft, variable, phi);
+        }
+        if let Some((((_, start), _), step)) =
+            self.extractor.phi_inputs(phi).zip(self.extractor.induction_step(phi))
+        {
+            let start = self.operand(draft, start)?;
+            return Ok(self.push(
+                draft,
+                Op::Induction { depth: self.extractor.depth(block) - 1, step },
+                vec![start],
+                None,
+                phi,
+            ));
+        }
+        let mut chosen = None;
+        for (from, value) in self.extractor.incoming(phi) {
+            let next = self.operand(draft, value)?;
+            chosen = Some(match chosen {
+                Some(otherwise) => match self.edge_predicate(draft, from, block)? {
+                    Some(taken) => {
+                        self.push(draft, Op::Select, vec![taken, next, otherwise], None, phi)
+                    }
+                    None => next,
+                },
+                None => next,
+            });
+        }
+        chosen.ok_or(Reason::Irreducible.at(phi.location()))
+    }
+}
