@@ -61,13 +61,13 @@ FAULTS = [
     ),
     Fault(
         "unmasked-loads",
-        "let load = match mask.filter(|_| walk != Walk::Padded) {",
+        "let load = match mask.filter(|_| pattern != AccessPattern::Padded) {",
         "let load = match mask.filter(|_| false) {",
         GENERATOR,
     ),
     Fault(
         "unmasked-stores",
-        "let store = match mask.filter(|_| walk != Walk::Padded) {",
+        "let store = match mask.filter(|_| pattern != AccessPattern::Padded) {",
         "let store = match mask.filter(|_| false) {",
         trap("few_trips.c"),
     ),

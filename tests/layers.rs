@@ -86,6 +86,8 @@ fn read_tree<'t>(text: &'t str, prefix: &[String], found: &mut Vec<Vec<String>>)
 fn violations(module: &str, source: &str) -> Vec<String> {
     let own = layer(module).unwrap_or_else(|| panic!("`{module}` is in no layer"));
     let code = source.lines().filter(|line| !line.trim_start().starts_with("//")).join("\n");
+    // A visibility names a module, but uses nothing of it.
+    let code = code.replace("pub(in crate::", "pub(in ");
     let tests_start = code.find("mod tests {").unwrap_or(code.len());
     let mut found = vec![];
     for (at, _) in code.match_indices("crate::").chain(code.match_indices("super::")) {
