@@ -231,7 +231,7 @@ impl Forecast {
         let block = sum.block()?;
         let Some(fused) = fused else {
             let nearby =
-                sum.arguments().into_iter().find_map(|term| self.nearby_product(term, block))?;
+                sum.arguments().into_iter().find_map(|term| self.nearby_product(term, sum))?;
             let is_beside = nearby.block() == Some(block) && nearby.users().len() > 1;
             return Some(if is_beside {
                 Rounding::SharedProduct
@@ -243,12 +243,15 @@ impl Forecast {
             return Some(Rounding::UnknownPolicy);
         }
         let [first, second, addend] = fused.operands;
-        if self.nearby_product(addend, block).is_some() {
+        if self.nearby_product(addend, sum).is_some() {
             return Some(Rounding::TwoProducts);
         }
         let varies = |around: Loop| self.varies(first, around) || self.varies(second, around);
         if !self.merging_loops(block).into_iter().all(varies) {
             return Some(Rounding::HoistedProduct);
+        }
+        if self.lasting_loop(block).is_some_and(|inner| self.walks_both_ways(inner)) {
+            return Some(Rounding::DistantProduct);
         }
         let product = sum.arguments().into_iter().find(|term| *term != addend)?;
         let (product, _) = as_product(product, self.analyses)?;
@@ -267,12 +270,22 @@ impl Forecast {
         self.merging_loops(block).pop().filter(|last| !may_be_unrolled(*last, self.analyses))
     }
 
-    /// A product that may become the operand `term` of a sum in `block`, once LLVM has resolved
-    /// phis, selects and loads. That cannot happen if a loop that stays a loop separates the two.
-    fn nearby_product(&self, term: Value, block: Block) -> Option<Value> {
-        let lasting = self.lasting_loop(block);
+    /// A product that may become the operand `term` of `sum`, once LLVM has resolved phis, selects and
+    /// loads. That cannot happen if a loop that stays a loop separates the two, unless the sum can be
+    /// hoisted out of it. A product that already is the operand counts wherever it stands.
+    fn nearby_product(&self, term: Value, sum: Value) -> Option<Value> {
+        if let Some((product, _)) = as_product(term, self.analyses) {
+            return Some(product);
+        }
+        let around = self.analyses.loop_of(sum.block()?).into_iter().flat_map(Loop::ancestry);
+        let lasting =
+            around.filter(|outer| !may_be_unrolled(*outer, self.analyses)).map(Some).chain([None]);
+        let may_leave = |outer: &Option<Loop>| {
+            outer.is_some_and(|outer| !self.varies(sum, outer) && !self.is_rewritten(term, outer))
+        };
+        let levels = lasting.take_while_inclusive(may_leave).collect_vec();
         let is_near = |value: &Value| {
-            value.block().is_some_and(|defining| self.lasting_loop(defining) == lasting)
+            value.block().is_some_and(|defining| levels.contains(&self.lasting_loop(defining)))
         };
         let (mut seen, mut waiting) = (HashSet::new(), vec![term]);
         while let Some(value) = waiting.pop() {
@@ -295,6 +308,36 @@ impl Forecast {
             }
         }
         None
+    }
+
+    /// Whether `term` is loaded from an element that the loop stores to, as an accumulator is.
+    fn is_rewritten(&self, term: Value, around: Loop) -> bool {
+        let stores_there =
+            |store: Value| store.is(Opcode::LLVMStore) && store.operand(1) == term.operand(0);
+        term.is(Opcode::LLVMLoad)
+            && around.blocks().into_iter().flat_map(Block::instructions).any(stores_there)
+    }
+
+    /// Whether the loop walks some arrays backwards, and others not. The vectoriser then reverses lanes,
+    /// and a reversal that ends up between a product and its sum keeps them apart.
+    fn walks_both_ways(&self, inner: Loop) -> bool {
+        let evolution = self.analyses.evolution(self.function);
+        let goes_backwards = |address: Value| {
+            let parts = evolution.parts(evolution.of(address, Some(inner))?);
+            let step =
+                evolution.parts(*parts.operands.get(1).filter(|_| parts.over == Some(inner))?);
+            Some(matches!(step.leaf?.integer()?, -8..0))
+        };
+        let addresses =
+            inner.blocks().into_iter().flat_map(Block::instructions).filter_map(|access| {
+                match access.opcode()? {
+                    Opcode::LLVMLoad => Some(access.operand(0)),
+                    Opcode::LLVMStore => Some(access.operand(1)),
+                    _ => None,
+                }
+            });
+        let moving = addresses.filter(|address| self.varies(*address, inner));
+        !moving.map(|address| goes_backwards(address) == Some(true)).all_equal()
     }
 
     fn stored_products(&self) -> &HashMap<Value, Vec<Value>> {

@@ -1,0 +1,40 @@
+! The plain build fuses a product with a sum that it hoists to it, and does not fuse across a reversal of
+! lanes. This catches a fast version that takes either choice for certain.
+! REQUIRES: avx2
+! RUN: SCOPTILE_OPTIONS=force %same %s -march=haswell -mllvm -inline-threshold=-10000 -Rpass-missed=scoptile 2>&1 \
+! RUN:   | FileCheck %s
+
+subroutine hoisted(n, c, b, alpha)
+  integer :: n, i, j
+  real(8) :: c(n, n), b(n), alpha, held
+  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  do i = 1, n
+    held = alpha * b(i)
+    do j = 1, n
+      c(j, i) = c(j, i) - (held + b(n + 1 - i))
+    end do
+  end do
+end subroutine
+
+subroutine reversed(n, c, d, alpha)
+  integer :: n, i, j
+  real(8) :: c(n, n), d(n, n), alpha
+  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  do i = 1, n
+    do j = n, 1, -1
+      c(j, i) = alpha + d(j, i) * d(i, j)
+    end do
+  end do
+end subroutine
+
+program main
+  integer, parameter :: side = 41
+  integer, volatile :: n = side
+  real(8) :: c(side**2), d(side**2)
+  d = [(1d0 / (mod(i, 97) + 3), i = 1, side**2)]
+  c = 0
+  call hoisted((n), c, d, 0.3d0)
+  print '(z16)', c
+  call reversed((n), c, d, 0.3d0)
+  print '(z16)', c
+end program
