@@ -21,7 +21,7 @@ pub struct Machine {
     /// Whether vectors would round the function's numbers differently, as 32-bit Arm's NEON does.
     pub vectors_change_results: bool,
     /// Whether a fast version may take memory from the system.
-    pub lends_memory: bool,
+    pub can_map_memory: bool,
 }
 
 impl Machine {
@@ -56,24 +56,26 @@ impl Machine {
 /// The machine that plans are made for.
 #[derive(Clone, Debug)]
 pub struct Target {
+    pub cpu: String,
     pub vector_bits: u32,
+    /// The width that LLVM's own vectoriser uses, which may be less.
+    pub llvm_vector_bits: u32,
     pub vector_registers: u32,
     /// The narrowest elements that one instruction loads or stores under a mask.
-    pub masked_bits: u32,
+    masked_bits: u32,
+    machine: Machine,
     /// The bytes of each level of data cache that one thread can count on.
     pub caches: [f64; 3],
-    /// The cycles from the operands of a floating-point operation to its result.
-    pub float_latency: f64,
     /// Whether buffers may be larger than what a fast version keeps on its stack.
-    pub lends_memory: bool,
+    pub can_map_memory: bool,
 }
 
-/// By the start of LLVM's name for a CPU: its three caches in KiB, and its floating-point latency.
+/// By the start of LLVM's name for a CPU: its three caches in KiB.
 /// LLVM's own target information gives one pair of cache sizes for all of x86.
-const CPUS: [(&[&str], [f64; 3], f64); 9] = [
-    (&["znver5"], [48.0, 1024.0, 8192.0], 4.0),
-    (&["znver4"], [32.0, 1024.0, 8192.0], 4.0),
-    (&["znver"], [32.0, 512.0, 8192.0], 4.0),
+const CPUS: [(&[&str], [f64; 3]); 9] = [
+    (&["znver5"], [48.0, 1024.0, 8192.0]),
+    (&["znver4"], [32.0, 1024.0, 8192.0]),
+    (&["znver"], [32.0, 512.0, 8192.0]),
     (
         &[
             "sapphirerapids",
@@ -85,23 +87,17 @@ const CPUS: [(&[&str], [f64; 3], f64); 9] = [
             "arrowlake",
         ],
         [48.0, 2048.0, 4096.0],
-        4.0,
     ),
-    (&["icelake-server", "tigerlake", "alderlake"], [48.0, 1280.0, 4096.0], 4.0),
-    (&["icelake", "rocketlake"], [48.0, 512.0, 4096.0], 4.0),
-    (
-        &["skylake-avx512", "skx", "cascadelake", "cooperlake", "x86-64-v4"],
-        [32.0, 1024.0, 4096.0],
-        4.0,
-    ),
+    (&["icelake-server", "tigerlake", "alderlake"], [48.0, 1280.0, 4096.0]),
+    (&["icelake", "rocketlake"], [48.0, 512.0, 4096.0]),
+    (&["skylake-avx512", "skx", "cascadelake", "cooperlake", "x86-64-v4"], [32.0, 1024.0, 4096.0]),
     (
         &["haswell", "broadwell", "skylake", "sandybridge", "ivybridge", "nehalem"],
         [32.0, 256.0, 4096.0],
-        5.0,
     ),
-    (&["neoverse", "apple", "grace", "cortex-x"], [64.0, 1024.0, 4096.0], 4.0),
+    (&["neoverse", "apple", "grace", "cortex-x"], [64.0, 1024.0, 4096.0]),
 ];
-const ANY_CPU: ([f64; 3], f64) = ([32.0, 512.0, 4096.0], 4.0);
+const ANY_CPU: [f64; 3] = [32.0, 512.0, 4096.0];
 
 impl Target {
     /// The side of a tile of which two fit the first cache, for values of `bits` bits.
@@ -114,13 +110,17 @@ impl Target {
         (self.caches[0] * 8.0 / f64::from(bits) / 4.0).max(16.0) as i64
     }
 
+    /// Whether one instruction accesses so many `lanes` of so many `bits` under a mask.
+    pub fn can_mask(&self, bits: u32, lanes: i64) -> bool {
+        bits >= self.masked_bits && self.machine.can_mask_load(i64::from(bits) * lanes)
+    }
+
     /// The options override everything.
     pub fn new(machine: &Machine, options: &Options) -> Self {
         let (cpu, vector_registers) = (&machine.cpu, machine.vector_registers);
         let vector_bits = machine.planned_vector_bits();
         let listed = CPUS.iter().find(|(names, ..)| names.iter().any(|name| cpu.starts_with(name)));
-        let (caches, float_latency) =
-            listed.map_or(ANY_CPU, |(_, caches, latency)| (*caches, *latency));
+        let caches = listed.map_or(ANY_CPU, |(_, caches)| *caches);
         let given = [options.l1_cache, options.l2_cache, options.l3_cache];
         Target {
             vector_bits: options.vector_bits.map_or(vector_bits, |bits| bits as u32),
@@ -129,8 +129,10 @@ impl Target {
                 .map_or(vector_registers, |count| count as u32),
             caches: [0, 1, 2]
                 .map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
-            float_latency,
-            lends_memory: machine.lends_memory,
+            cpu: cpu.clone(),
+            llvm_vector_bits: machine.vector_bits.min(vector_bits),
+            machine: machine.clone(),
+            can_map_memory: machine.can_map_memory,
             // AVX-512, AVX, or neither.
             masked_bits: match (vector_bits, vector_registers) {
                 (256.., 32..) => 8,

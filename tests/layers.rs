@@ -28,6 +28,7 @@ const LAYERS: &[&str] = &[
     "llvm::remarks",
     "llvm::driver::model",
     "llvm::driver::decide",
+    "llvm::driver::sample",
     "llvm::driver::variants",
     "llvm::driver::agenda",
     "llvm::driver::jscop_files",

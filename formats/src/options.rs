@@ -15,6 +15,7 @@ pub struct Options {
     pub trace: bool,
     pub parallel: bool,
     pub contract: Contract,
+    pub trial: Enabled,
     /// Outermost first; empty leaves the choice to the cost model.
     pub tile_sizes: Vec<i64>,
     pub only: Option<Regex>,
@@ -24,12 +25,29 @@ pub struct Options {
     pub report: Option<PathBuf>,
     pub export: Option<PathBuf>,
     pub import: Option<PathBuf>,
+    pub sample: Option<PathBuf>,
     pub vector_bits: Option<u64>,
     pub vector_registers: Option<u64>,
     /// In bytes, like the other two caches.
     pub l1_cache: Option<u64>,
     pub l2_cache: Option<u64>,
     pub l3_cache: Option<u64>,
+}
+
+/// A switch that is on by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Enabled(pub bool);
+
+impl Default for Enabled {
+    fn default() -> Self {
+        Enabled(true)
+    }
+}
+
+impl From<bool> for Enabled {
+    fn from(is_on: bool) -> Self {
+        Enabled(is_on)
+    }
 }
 
 /// What to do with a nest whose multiplies and adds the plain build may fuse in more than one way.
@@ -91,6 +109,7 @@ pub const TABLE: &[OptionSpec] = table! {
     "trace", None, "trace", trace = switch;
     "parallel", None, "parallel", parallel = switch;
     "contract", Some("MODE"), "contract=free", contract = contract;
+    "trial", None, "trial=off", trial = switch;
     "tile-sizes", Some("AxBxC"), "tile-sizes=16x64", tile_sizes = tile_sizes;
     "only", Some("REGEX"), "only=^solve", only = pattern;
     "skip", Some("REGEX"), "skip=^main$", skip = pattern;
@@ -99,6 +118,7 @@ pub const TABLE: &[OptionSpec] = table! {
     "report", Some("DIR"), "report=records", report = path;
     "export", Some("DIR"), "export=scops", export = path;
     "import", Some("DIR"), "import=scops", import = path;
+    "sample", Some("FILE"), "sample=request.json", sample = path;
     "vector-bits", Some("N"), "vector-bits=256", vector_bits = vector_bits;
     "vector-registers", Some("N"), "vector-registers=16", vector_registers = vector_registers;
     "l1-cache", Some("BYTES"), "l1-cache=32K", l1_cache = cache_bytes;

@@ -158,12 +158,12 @@ impl Lowering<'_> {
             .collect_vec();
         // A constant row length keeps the addresses in the inner loops simple.
         let fitted = if scope.lanes.is_some() { 0 } else { axes.len().saturating_sub(1) };
-        let ranges = self.ranges(&axes, fitted, scop[local.array].element)?;
+        let ranges = self.ranges(&axes, fitted, scop[local.array].element_bytes)?;
         let storage = if scope.lanes.is_some() {
             self.registers += 1;
             Storage::Register(self.registers)
         } else {
-            Storage::Buffer(self.add_buffer(scop[local.array].element, &ranges, scope))
+            Storage::Buffer(self.add_buffer(scop[local.array].element_bytes, &ranges, scope))
         };
         let mut inner = scope.clone();
         let subscripts =

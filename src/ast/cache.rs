@@ -44,7 +44,7 @@ impl Lowering<'_> {
             ));
         }
         let storage =
-            Storage::Buffer(self.add_buffer(self.scop[cache.array].element, &ranges, scope));
+            Storage::Buffer(self.add_buffer(self.scop[cache.array].element_bytes, &ranges, scope));
         let mut inner = scope.clone();
         inner.locals.push(LocalBuffer { array: cache.array, storage, subscripts });
         let (outside, in_buffer) =
@@ -75,12 +75,12 @@ impl Lowering<'_> {
             let statement = &self.scop[id];
             let on_array = |access: usize| statement.accesses[access].array == array;
             let is_plain = |operation: &Operation| {
-                operation.guard.is_none() && !matches!(operation.op, Op::Address(_))
+                operation.predicate.is_none() && !matches!(operation.op, Op::Address(_))
             };
             let fits = |operation: &Operation| {
                 is_plain(operation)
                     && operation.access().is_some_and(on_array)
-                    && operation.scalar.bytes() == self.scop[array].element
+                    && operation.scalar.bytes() == self.scop[array].element_bytes
             };
             Some((id, statement.body.iter().position(fits)?))
         });
@@ -93,7 +93,7 @@ impl Lowering<'_> {
             packed,
             fills: Some((operation, to)),
             tested: None,
-            holding: None,
+            known_true: None,
             reordered: None,
         })
     }
@@ -112,5 +112,5 @@ fn element(array: ArrayId, rank: usize, scope: &Scope<'_>) -> Place {
         ),
         None => (Storage::Array(array), (0..rank).map(AstExpr::counter).collect()),
     };
-    Place { storage, subscripts, pattern: AccessPattern::Still }
+    Place { storage, subscripts, pattern: AccessPattern::Uniform }
 }

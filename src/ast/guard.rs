@@ -8,7 +8,9 @@ use super::{Buffer, Program, Step, Tree};
 use crate::isl::expr::{bounds, plain_condition};
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scev::InvariantId;
-use crate::scop::{Claim, Invariant, Op, PARAMETER_LIMIT, Reason, Rejection, Risk, Scop, Stride};
+use crate::scop::{
+    Claim, HoistCondition, Invariant, Op, PARAMETER_LIMIT, Reason, Rejection, Scop, Stride,
+};
 use crate::transform::Plan;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -54,6 +56,9 @@ pub(super) fn guarded_program(
     for worthwhile in &plan.worthwhile {
         entry.require(WORTHWHILE, worthwhile.clone())?;
     }
+    for expr in plan.trial.iter().flat_map(|trial| trial.trips.iter().chain([&trial.patience])) {
+        entry.compute_parameters(expr)?;
+    }
     let mut guard = Guard::new(plan.source(), entry.checks);
     // The assumptions come first, so that a failure is reported under their names. What the plan's
     // context asks for beyond them is only there to make the plan pay.
@@ -95,6 +100,7 @@ pub(super) fn guarded_program(
         strides,
         vector_bits: plan.vector_bits,
         threads_pay: plan.threads_pay.clone(),
+        trial: plan.trial.clone(),
         tree,
     })
 }
@@ -217,7 +223,7 @@ impl<'a> Guard<'a> {
 
     /// Adds to `safe` the parameters for which the original certainly computes an invariant, as far
     /// as they can be tested without the invariants that are waiting.
-    fn where_safe(&self, risk: &Risk, mut safe: Set) -> Result<Set, Rejection> {
+    fn where_safe(&self, risk: &HoistCondition, mut safe: Set) -> Result<Set, Rejection> {
         for computed in &risk.computed {
             if self.is_computable(&plain_condition(computed, &self.known)?) {
                 safe = safe.union(computed).coalesce();
@@ -322,7 +328,7 @@ impl<'a> Guard<'a> {
         [&first, &last].into_iter().try_for_each(|end| self.compute_parameters(end))?;
         self.invariant(length)?;
         let check = self.check(ensures);
-        self.steps.push(Step::Equal { check, length, first, last });
+        self.steps.push(Step::EqualRowLengths { check, length, first, last });
         Ok(())
     }
 

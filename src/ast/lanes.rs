@@ -5,7 +5,7 @@
 //! conditions that say which lanes are active.
 
 use super::lower::{Lowering, Scope};
-use super::{LaneBlock, LaneShape, PromotedElement, Tree};
+use super::{LaneBlock, LaneDimension, PromotedElement, Tree};
 use crate::isl::expr::condition;
 use crate::isl::{AstExpr, Dim, Set};
 use crate::scop::{AccessKind, Reason, Rejection, StatementId};
@@ -49,7 +49,7 @@ impl Lowering<'_> {
             lanes: lanes
                 .lanes
                 .iter()
-                .map(|lane| LaneShape {
+                .map(|lane| LaneDimension {
                     count: lane.strip.size,
                     direction: lane.direction.clone(),
                     width: lane.width,

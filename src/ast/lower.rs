@@ -180,6 +180,6 @@ impl Lowering<'_> {
         let body = unconditional.node(&test.body, instances, &holding)?;
         (self.buffers, self.definitions, self.registers) =
             (unconditional.buffers, unconditional.definitions, unconditional.registers);
-        Ok(Tree::Tested(Box::new([scan, body, otherwise])))
+        Ok(Tree::TestedAhead(Box::new([scan, body, otherwise])))
     }
 }

@@ -24,6 +24,7 @@ mod tests;
 mod tidy;
 
 pub use crate::scop::PARAMETER_LIMIT;
+pub use crate::transform::{AccessPattern, Trial};
 pub use lower::lower;
 
 use crate::isl::AstExpr;
@@ -51,6 +52,8 @@ pub struct Program {
     pub vector_bits: Option<u32>,
     /// Where this does not hold, a loop for threads runs on the calling thread alone.
     pub threads_pay: AstExpr,
+    /// Its expressions use only what `entry` defines.
+    pub trial: Option<Trial>,
     pub tree: Tree,
 }
 
@@ -74,7 +77,7 @@ pub enum Step {
     Apart { check: usize, spans: Vec<ByteRange> },
     /// Fails unless all rows have this length whose entries lie from byte `first` to byte `last` of
     /// their table.
-    Equal { check: usize, length: InvariantId, first: AstExpr, last: AstExpr },
+    EqualRowLengths { check: usize, length: InvariantId, first: AstExpr, last: AstExpr },
     /// Finds scratch memory for the buffers that have no stack slot.
     Allocate { check: usize },
 }
@@ -113,7 +116,7 @@ pub enum Tree {
     Lanes(Box<LaneBlock>),
     /// Runs the first tree, whose routines test a condition. If it held every time, the second tree
     /// runs next, and otherwise the third.
-    Tested(Box<[Tree; 3]>),
+    TestedAhead(Box<[Tree; 3]>),
 }
 
 /// `for (variable = first; test; variable += step) body`
@@ -177,7 +180,7 @@ pub struct Routine {
     /// If set, the routine only finds out whether this operation's value is true.
     pub tested: Option<usize>,
     /// An operation that is known to be true here, so that what it guards needs no test.
-    pub holding: Option<usize>,
+    pub known_true: Option<usize>,
     /// The step of a reduction. Its instances may run in a new order, so the source's promises that
     /// it does not wrap are void.
     pub reordered: Option<usize>,
@@ -202,30 +205,10 @@ pub enum Storage {
     Register(usize),
 }
 
-/// How an address moves from one lane of a vector to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AccessPattern {
-    /// All lanes touch the same element, or there is no vector.
-    Still,
-    /// Each lane touches the value after that of the lane before, as in `A[j]`.
-    Forwards,
-    /// Like `Forwards`, in a buffer that has room for inactive lanes too, so that it needs no mask.
-    Padded,
-    /// Each lane touches the value before that of the lane before, as in `A[n - j]`.
-    Backwards,
-    /// Forwards by this small number of values, as in `A[2 * j]`.
-    Strided(i64),
-    /// The vector runs across rows while the unrolled lanes run along them, as in `A[j][i]` with
-    /// `j` as the vector and `i` unrolled. Pieces of rows can be loaded and transposed.
-    Across,
-    /// Any other way. Each lane needs a load or store of its own.
-    Scattered,
-}
-
 /// A register block.
 #[derive(Clone, Debug)]
 pub struct LaneBlock {
-    pub lanes: Vec<LaneShape>,
+    pub lanes: Vec<LaneDimension>,
     /// Whether all lanes are active.
     pub full: AstExpr,
     /// Whether the lane with the numbers `i0`, `i1`, … is active, that is, has instances to run.
@@ -237,7 +220,7 @@ pub struct LaneBlock {
 
 /// One dimension of a register block, with `count` lanes. See [`Lane`](crate::transform::Lane).
 #[derive(Clone, Debug)]
-pub struct LaneShape {
+pub struct LaneDimension {
     pub count: i64,
     pub direction: Vec<i64>,
     pub width: Option<i64>,
@@ -292,7 +275,7 @@ impl Tree {
             Tree::For(for_loop) => vec![&for_loop.body],
             Tree::If(_, then, otherwise) => vec![then, otherwise],
             Tree::Run(_) => vec![],
-            Tree::Tested(parts) => parts.iter().collect(),
+            Tree::TestedAhead(parts) => parts.iter().collect(),
             Tree::Lanes(block) => vec![&block.body],
         }
     }

@@ -34,7 +34,7 @@ impl Guard<'_> {
         }
         let mut ranges = vec![];
         for position in 0..touched.dim(Dim::Out)? {
-            let unbounded = || Reason::UnboundedArray(self.scop[array].in_words());
+            let unbounded = || Reason::UnboundedArray(self.scop[array].name_for_message());
             let (low, high) =
                 bounds(&projection(&touched, position)?, &self.known)?.ok_or_else(unbounded)?;
             ranges.push((self.named(low)?, self.named(high)?));
@@ -65,7 +65,7 @@ impl Guard<'_> {
         let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(vec![]) };
         let row = ranges.drain(..array.pointer_subscripts()).next();
         let (start, last) = self.sum_range(array.strides.iter().zip(ranges).collect())?;
-        let (start, end) = (self.named(start)?, self.named(last + array.element.into())?);
+        let (start, end) = (self.named(start)?, self.named(last + array.element_bytes.into())?);
         let pointers = match (&array.base, row) {
             (Base::Rows { .. }, Some((first, last))) => {
                 return Ok(vec![ByteRange { rows: Some((id, first, last)), start, end, written }]);
@@ -174,7 +174,7 @@ impl Guard<'_> {
         }
         let mut conditions = vec![];
         for (position, (step, width, _)) in dimensions.iter().enumerate() {
-            let mut covered = AstExpr::from(scop[id].element);
+            let mut covered = AstExpr::from(scop[id].element_bytes);
             for (other, (other_step, _, reach)) in dimensions.iter().enumerate() {
                 if other != position {
                     // The comparison is 0 or 1, so only strides that are no larger count.

@@ -18,7 +18,7 @@ use crate::scop::{Op, Scop};
 use itertools::Itertools;
 
 impl Program {
-    pub fn may_call_parallel(&self, for_loop: &For, scop: &Scop) -> bool {
+    pub fn may_mark_parallel(&self, for_loop: &For, scop: &Scop) -> bool {
         for_loop.style.independent
             && (!for_loop.style.revisits || self.writes_without_gaps(for_loop, scop))
     }

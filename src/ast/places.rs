@@ -7,7 +7,7 @@ use super::{AccessPattern, Place, Routine, Storage};
 use crate::isl::expr::condition;
 use crate::isl::{AstExpr, AstOp, Dim, Linear, PwAff, Set};
 use crate::scop::{Base, Op, Reason, Rejection, StatementId, reduction};
-use crate::transform::{MAX_SHUFFLED_STRIDE, can_transpose};
+use crate::transform::can_transpose;
 use std::collections::BTreeMap;
 
 /// A subscript, and its step from one lane of a vector to the next if that is constant.
@@ -22,7 +22,7 @@ impl Scope<'_> {
     }
 
     /// Whether the block around has a shape that can be transposed, and its unrolled lanes touch
-    /// one value after another along a row. See [`AccessPattern::Across`].
+    /// one value after another along a row. See [`AccessPattern::Transposed`].
     fn unrolls_along_row(
         &self,
         subscripts: &[PwAff],
@@ -46,21 +46,13 @@ impl Scope<'_> {
 }
 
 /// A place, with the pattern that the steps of its subscripts make.
-fn place(storage: Storage, subscripts: Vec<Subscript>, elements_per_value: i64) -> Place {
+fn place(
+    storage: Storage,
+    subscripts: Vec<Subscript>,
+    (value_bytes, element_bytes): (i64, i64),
+) -> Place {
     let (subscripts, steps): (Vec<_>, Vec<_>) = subscripts.into_iter().unzip();
-    let pattern = match steps.split_last() {
-        _ if steps.iter().all(|step| *step == Some(0)) => AccessPattern::Still,
-        Some((_, outer)) if outer.iter().any(|step| *step != Some(0)) => AccessPattern::Scattered,
-        Some((last, _)) if *last == Some(elements_per_value) => AccessPattern::Forwards,
-        Some((last, _)) if *last == Some(-elements_per_value) => AccessPattern::Backwards,
-        Some((Some(last), _))
-            if (2..=MAX_SHUFFLED_STRIDE).any(|stride| *last == stride * elements_per_value) =>
-        {
-            AccessPattern::Strided(last / elements_per_value)
-        }
-        _ => AccessPattern::Scattered,
-    };
-    Place { storage, subscripts, pattern }
+    Place { storage, subscripts, pattern: AccessPattern::of(&steps, value_bytes, element_bytes) }
 }
 
 impl Lowering<'_> {
@@ -101,15 +93,16 @@ impl Lowering<'_> {
                 operation.access().filter(|access| statement.accesses[*access].subscripts.is_some())
             {
                 let place = match scope.promoted.get(&(id, access)) {
-                    Some(register) => place(Storage::Register(*register), vec![], 1),
+                    Some(register) => place(Storage::Register(*register), vec![], (1, 1)),
                     None => {
                         self.access_place(id, access, operation.scalar.bytes(), &running, scope)?
                     }
                 };
                 // A transposition loads the elements of other lanes too. Under a condition, nothing
                 // says that they may be read.
-                let is_conditional = operation.guard.is_some() || statement.condition().is_some();
-                let place = if is_conditional && place.pattern == AccessPattern::Across {
+                let is_conditional =
+                    operation.predicate.is_some() || statement.condition().is_some();
+                let place = if is_conditional && place.pattern == AccessPattern::Transposed {
                     Place { pattern: AccessPattern::Scattered, ..place }
                 } else {
                     place
@@ -124,7 +117,7 @@ impl Lowering<'_> {
             packed,
             fills,
             tested: scope.tested,
-            holding: scope.holding.get(&id).copied(),
+            known_true: scope.holding.get(&id).copied(),
             reordered: reduction(statement)?.map(|(_, step)| step),
         })
     }
@@ -149,16 +142,16 @@ impl Lowering<'_> {
             let subscripts =
                 functions.iter().map(|function| self.subscript(function, running, scope));
             let elements_per_value =
-                if bytes % array.element == 0 { bytes / array.element } else { 0 };
+                if bytes % array.element_bytes == 0 { bytes / array.element_bytes } else { 0 };
             let found = place(
                 Storage::Array(access.array),
                 subscripts.collect::<Result<_, _>>()?,
-                elements_per_value,
+                (bytes, array.element_bytes),
             );
             let is_across = found.pattern == AccessPattern::Scattered
                 && scope.unrolls_along_row(functions, running, elements_per_value)?;
             return Ok(if is_across {
-                Place { pattern: AccessPattern::Across, ..found }
+                Place { pattern: AccessPattern::Transposed, ..found }
             } else {
                 found
             });
@@ -175,7 +168,7 @@ impl Lowering<'_> {
             let (value, step) = self.subscript(&sum, running, scope)?;
             subscripts.push((value - origin.clone(), step));
         }
-        Ok(place(local.storage, subscripts, 1))
+        Ok(place(local.storage, subscripts, (1, 1)))
     }
 
     /// The place of a packed value. In a panel, the first subscript is the number of a strip, and
@@ -201,7 +194,7 @@ impl Lowering<'_> {
             subscripts
                 .push((value.with(AstOp::FloorDiv, strip_size.into()) - origin.clone(), step));
         }
-        let place = place(Storage::Buffer(buffer.buffer), subscripts, 1);
+        let place = place(Storage::Buffer(buffer.buffer), subscripts, (1, 1));
         Ok(if pack.panel.is_some() && place.pattern == AccessPattern::Forwards {
             Place { pattern: AccessPattern::Padded, ..place }
         } else {

@@ -91,7 +91,7 @@ impl Program {
             }
             Step::Require { check, .. }
             | Step::Apart { check, .. }
-            | Step::Equal { check, .. }
+            | Step::EqualRowLengths { check, .. }
             | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check])),
             _ => None,
         };
@@ -163,7 +163,7 @@ impl<'a> Printer<'a> {
                         self.else_branch(otherwise, indent, depth);
                     }
                 }
-                Tree::Tested(parts) => {
+                Tree::TestedAhead(parts) => {
                     let [_, unconditional, otherwise] = &**parts;
                     let head = "if (nothing_is_skipped)".to_owned();
                     self.nested(head, unconditional, true, indent, depth);

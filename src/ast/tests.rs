@@ -64,7 +64,7 @@ fn walk<'t>(
         Tree::If(test, then, otherwise) => {
             walk(if test.value_at(names) != 0 { then } else { otherwise }, names, lanes, reached)
         }
-        Tree::Tested(parts) => walk(&parts[1], names, lanes, reached),
+        Tree::TestedAhead(parts) => walk(&parts[1], names, lanes, reached),
         Tree::Lanes(block) => walk(&block.body, names, Some(block), reached),
         Tree::For(for_loop) => {
             names.push((&for_loop.variable, for_loop.first.value_at(names)));

@@ -60,7 +60,7 @@ fn check_whole_elements(scop: &Scop, statement: &Statement, array: ArrayId) -> R
         let Some(access) = access.filter(|access| access.array == array) else { continue };
         require(access.subscripts.is_some(), Defect::CacheOfUnknownElements)?;
         let is_whole = !matches!(operation.op, Op::Address(_))
-            && operation.scalar.bytes() == scop[array].element;
+            && operation.scalar.bytes() == scop[array].element_bytes;
         require(is_whole, Defect::CacheOfPartialElements)?;
     }
     Ok(())

@@ -130,7 +130,7 @@ impl Checker<'_> {
                 let access = &scop[id].accesses[index];
                 let touched = block.elements(&scop.ctx, id, running, access);
                 let is_right = if promoted.accesses.contains(&(id, index)) {
-                    is_always_touched |= operation.guard.is_none();
+                    is_always_touched |= operation.predicate.is_none();
                     let is_alike =
                         operation.scalar == store.scalar && !matches!(operation.op, Op::Address(_));
                     is_alike && access.subscripts.is_some() && touched.is_equal(&element)?

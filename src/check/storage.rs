@@ -215,7 +215,7 @@ impl Checker<'_> {
         let conditional = scop[id].conditional_hazards(scop[id].body.len() - 1);
         let is_pure = |index: &usize| {
             let operation = &scop[id].body[*index];
-            operation.guard.is_none()
+            operation.predicate.is_none()
                 && !conditional.contains_key(index)
                 && matches!(
                     operation.op,

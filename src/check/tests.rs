@@ -170,7 +170,7 @@ fn a_packed_value_depends_on_its_axes_alone_and_does_not_change() {
 /// A nest whose statement runs only if the value of its first load is true.
 fn skipping(body: &str) -> Scop {
     let mut scop = square(&[body]);
-    scop.statements[0].body[1..].iter_mut().for_each(|operation| operation.guard = Some(0));
+    scop.statements[0].body[1..].iter_mut().for_each(|operation| operation.predicate = Some(0));
     scop
 }
 

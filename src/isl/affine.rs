@@ -40,7 +40,9 @@ methods! { Aff, lend:
 }
 
 /// An affine function with small integer coefficients and no division.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Linear {
     /// One coefficient per dimension of the domain.
     pub dims: Vec<i64>,

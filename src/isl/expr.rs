@@ -129,6 +129,39 @@ impl AstExpr {
         }
     }
 
+    /// `None` if a name has no value, or on an overflow or a division by zero.
+    pub fn value(&self, of_name: &dyn Fn(&str) -> Option<i128>) -> Option<i128> {
+        let (op, operands) = match self {
+            AstExpr::Int(value) => return Some(*value),
+            AstExpr::Name(name) => return of_name(name),
+            AstExpr::Op(op, operands) => (op, operands),
+        };
+        let values =
+            operands.iter().map(|operand| operand.value(of_name)).collect::<Option<Vec<_>>>()?;
+        match (op, &values[..]) {
+            (AstOp::Min, _) => values.into_iter().min(),
+            (AstOp::Max, _) => values.into_iter().max(),
+            (AstOp::Neg, [only]) => only.checked_neg(),
+            (AstOp::Select, &[test, then, otherwise]) => {
+                Some(if test != 0 { then } else { otherwise })
+            }
+            (AstOp::Add, &[left, right]) => left.checked_add(right),
+            (AstOp::Sub, &[left, right]) => left.checked_sub(right),
+            (AstOp::Mul, &[left, right]) => left.checked_mul(right),
+            (AstOp::Div, &[left, right]) => left.checked_div(right),
+            (AstOp::FloorDiv, &[left, right]) => left.checked_div_euclid(right),
+            (AstOp::Rem, &[left, right]) => left.checked_rem(right),
+            (AstOp::And, &[left, right]) => Some((left != 0 && right != 0).into()),
+            (AstOp::Or, &[left, right]) => Some((left != 0 || right != 0).into()),
+            (AstOp::Eq, [left, right]) => Some((left == right).into()),
+            (AstOp::Le, [left, right]) => Some((left <= right).into()),
+            (AstOp::Lt, [left, right]) => Some((left < right).into()),
+            (AstOp::Ge, [left, right]) => Some((left >= right).into()),
+            (AstOp::Gt, [left, right]) => Some((left > right).into()),
+            _ => None,
+        }
+    }
+
     /// Replaces each name for which `value` returns an expression.
     #[must_use]
     pub fn substituted(&self, value: &impl Fn(&str) -> Option<AstExpr>) -> AstExpr {

@@ -112,7 +112,7 @@ impl<'a> Analysis<'a> {
             let for_scop = plans.iter().filter(|plan| plan.scop().ctx.is(&scop.ctx));
             if let Some(plan) = for_scop.at_most_one().map_err(|_| EmitError::WrongScop)? {
                 let fast = FastVersion { plan: plan.clone(), program: lower(plan)? };
-                chosen.push(Chosen { region, ir_map, fast });
+                chosen.push(Chosen { region, ir_map, fast: vec![fast] });
             }
         }
         if chosen.len() < plans.len() {

@@ -1,10 +1,17 @@
-//! Candidates for a cycle of dependences, from the permutable loops that isl's scheduler finds.
+//! Candidates for a cycle of dependences, from a band of permutable loops. Where the source's loops are
+//! none, isl's scheduler finds one by Pluto's algorithm.
+//!
+//! ```text
+//! for t: for i: a[i] = f(a[i - 1], a[i + 1]);  =>  for T: for I: for t in T: for t + i in I: ...
+//! ```
 
-use super::problem::{Axis, Piece, Problem};
-use super::search::{Candidate, Search};
+use super::model::Candidate;
+use super::problem::{Piece, Problem};
+use super::schedule::Schedule;
+use super::search::{Origin, Search};
 use super::view::Home;
+use super::volume::Axis;
 use crate::isl::{Result, Set};
-use crate::transform::Node;
 use itertools::Itertools;
 
 /// The side of the tiles from which the bulk of a factorisation is taken: a multiple of every block.
@@ -15,7 +22,7 @@ const SYSTEMS: i64 = 192;
 impl Search<'_> {
     pub fn in_band(&self, problem: &Problem<'_>) -> Result<Vec<Candidate>> {
         let (mut problem, hottest) = (problem.clone(), problem.hottest());
-        let is_fresh = hottest.free.iter().all(|dim| hottest.tiled[*dim].is_none());
+        let is_fresh = hottest.free.iter().all(|dim| !hottest.is_tiled(*dim));
         if problem.is_perfect()
             && (!is_fresh
                 || !self.options.force
@@ -39,7 +46,7 @@ impl Search<'_> {
         if is_fresh && leads.iter().all_unique() {
             let owners = problem.owner_axes()?;
             if !owners.is_empty() && problem.feeds_itself()? {
-                let written = problem.view(hottest).references.iter().find(|each| each.writes);
+                let written = hottest.view.references.iter().find(|access| access.writes);
                 // Vectors along the diagonal's own side are short, so there is more to gain from less of it.
                 let is_along = |axis: &Axis| {
                     written
@@ -48,11 +55,8 @@ impl Search<'_> {
                 };
                 let side =
                     if matches!(owners[..], [only] if is_along(only)) { PANEL / 2 } else { PANEL };
-                // With few tiles, most of the work is on the diagonal.
-                let owned = owners.iter().filter_map(|axis| hottest.leading(&axis[&hottest.id]));
-                let least_trips = owned.map(|dim| (hottest.id, dim, 2 * side)).collect_vec();
                 let mut tiles = owners.into_iter().map(|axis| (axis, side)).collect_vec();
-                for axis in band.iter().filter(|_| problem.has_ties()) {
+                for axis in band.iter().filter(|_| problem.shares_unbounded_buffer()) {
                     if problem.is_parallel(&problem.indices(axis))? {
                         tiles.insert(0, (axis, SYSTEMS));
                     }
@@ -62,18 +66,17 @@ impl Search<'_> {
                 };
                 // Longer-lived copies are only repaid by a register block.
                 let is_blocked = |found: &Candidate| {
-                    found.recipes.iter().any(|(_, recipe)| recipe.blocks().count() == 2)
+                    found.nests().iter().any(|kernel| kernel.recipe.blocks().count() == 2)
                 };
                 found.extend(
                     self.inside_tiles(problem, &tiles, &inside)?
-                        .filter(|found| !problem.has_ties() || is_blocked(found))
-                        .map(|found| Candidate { least_trips, ..found }),
+                        .filter(|found| !problem.shares_unbounded_buffer() || is_blocked(found)),
                 );
-            } else if !problem.has_ties() || !problem.feeds_itself()? {
+            } else if !problem.shares_unbounded_buffer() || !problem.feeds_itself()? {
                 let levels = if hottest.free.len() > 2 { 1..3 } else { 0..1 };
                 for sizes in levels
                     .map(|level| {
-                        self.band_tiles(problem, hottest, &leads, self.target.caches[level])
+                        self.band_tiles(problem, hottest, &leads, self.model.target.caches[level])
                     })
                     .dedup()
                 {
@@ -100,14 +103,7 @@ impl Search<'_> {
                 && !is_source
                 && (self.has_fuel() || found.is_empty())
             {
-                let step = format!(
-                    "moved {} outwards",
-                    problem.loop_name(hottest, hottest.leading(&axis[&hottest.id]).unwrap_or(0))
-                );
-                found.extend(
-                    self.inside_loop(problem, axis, |inner| self.best(inner))?
-                        .map(|moved| moved.after(step)),
-                );
+                found.extend(self.inside_loop(problem, axis.clone(), Origin::Interchange)?);
             }
         }
         Ok(found)
@@ -124,19 +120,16 @@ impl Search<'_> {
             && !rest.is_empty()
             && problem.edges.iter().all(|edge| edge.ordered);
         // A buffer could not be placed between the two loops.
-        wavefront &= problem
-            .pieces
-            .iter()
-            .flat_map(|piece| &problem.view(piece).references)
-            .all(|each| each.home == Home::Memory);
+        wavefront &= problem.references().all(|access| access.home == Home::Memory);
         for axis in &problem.band {
             wavefront = wavefront && !problem.is_parallel(&problem.indices(axis))?;
         }
         let problem = &Problem { may_thread: problem.may_thread && !wavefront, ..problem.clone() };
-        let mut found =
-            self.inside_tile(problem, axis, *size, |inner| self.inside_tiles(inner, rest, inside))?;
-        if let Some(Candidate { node: Node::Loop(outer), .. }) = &mut found {
-            outer.wavefront = wavefront;
+        let mut found = self.inside_tile(problem, (axis, *size), Origin::Source, |inner| {
+            self.inside_tiles(inner, rest, inside)
+        })?;
+        if let Some(Schedule::Tile { wavefront: outer, .. }) = &mut found {
+            *outer = wavefront;
         }
         Ok(found)
     }
@@ -150,10 +143,10 @@ impl Search<'_> {
         cache: f64,
     ) -> Vec<i64> {
         let repeating = problem.repeating_dims(hottest);
-        let in_memory =
-            problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
-        let streams =
-            |dim: &usize| in_memory.clone().any(|each| each.streams_along(*dim, each.element));
+        let in_memory = hottest.view.references.iter().filter(|access| access.home == Home::Memory);
+        let streams = |dim: &usize| {
+            in_memory.clone().any(|access| access.streams_along(*dim, access.element))
+        };
         let spatial = leads.iter().filter(|dim| !repeating.contains(dim)).count();
         let sizes = |side: i64| {
             let size = |dim: &usize| match (repeating.contains(dim), streams(dim), spatial) {
@@ -166,8 +159,8 @@ impl Search<'_> {
             leads.iter().map(|dim| size(dim).clamp(4, 4096)).collect_vec()
         };
         let fits = |side: &i64| {
-            let mut sweep = problem.clone();
-            for piece in &mut sweep.pieces {
+            let mut sweep = problem.scope();
+            for piece in &mut sweep.volumes {
                 for (axis, (dim, size)) in problem.band.iter().zip(leads.iter().zip(sizes(*side))) {
                     if let Some(own) = piece.leading(&axis[&piece.id]) {
                         piece.extents[own] = if repeating.contains(dim) {
@@ -183,82 +176,90 @@ impl Search<'_> {
         sizes((3..=12).rev().map(|power| 1 << power).find(fits).unwrap_or(8))
     }
 
-    /// Separates the instances that read nothing that their own tile writes. They are the bulk of a
-    /// factorisation, and depend on each other only as a plain product's do.
     fn with_bulk_apart(&self, tile: &Problem<'_>, side: i64) -> Result<Option<Candidate>> {
-        let mut pieces = vec![];
-        for (index, piece) in tile.pieces.iter().enumerate() {
-            let entangled = tile.entangled(piece)?;
-            let bulk = piece
-                .instances
-                .subtract(&entangled)
-                .intersect_params(&tile.aligned)
-                .coalesce()
-                .remove_divs()
-                .coalesce();
-            let bulk = bulk.intersect(&piece.instances).subtract(&entangled).coalesce();
-            let depth = piece
-                .free
-                .iter()
-                .copied()
-                .find(|dim| tile.accumulates_along(piece, *dim))
-                .filter(|_| piece.free.len() == tile.hottest().free.len());
-            match depth {
-                Some(depth) if bulk.piece_count()? == 1 && !bulk.is_empty()? => {
-                    let mut rest = Piece {
-                        instances: piece.instances.subtract(&bulk).coalesce(),
-                        is_split: true,
-                        ..piece.clone()
-                    };
-                    rest.extents[depth] = side as f64 / 2.0;
-                    pieces.extend([
-                        (index, Piece { instances: bulk, is_split: true, ..piece.clone() }),
-                        (index, rest),
-                    ]);
-                }
-                _ => pieces.push((index, piece.clone())),
-            }
+        let (hottest, trips) = (tile.hottest(), side / 2);
+        let accumulating = |index: usize| {
+            let piece = &tile.pieces[index];
+            let dim = piece.free.iter().copied().find(|dim| tile.accumulates_along(piece, *dim));
+            dim.filter(|_| piece.free.len() == hottest.free.len())
+        };
+        let (split, pieces) = tile.with_bulk_apart(trips, accumulating)?;
+        let mut parts = vec![];
+        for cluster in split.clusters() {
+            let part = split.only(&cluster);
+            let is_remainder =
+                part.pieces.iter().any(|piece| piece.count() < hottest.count() / 4.0);
+            let Some(found) = self.best(&Problem { is_remainder, ..part })? else {
+                return Ok(None);
+            };
+            parts.push((cluster, found));
         }
-        let split = tile.split(pieces)?;
-        let clusters = split.clusters().into_iter().map(|cluster| {
-            let cluster = split.only(&cluster);
-            Problem {
-                is_remainder: cluster
-                    .pieces
-                    .iter()
-                    .any(|piece| piece.count() < tile.hottest().count() / 4.0),
-                ..cluster
-            }
-        });
-        let clusters = clusters.collect_vec();
-        let parts =
-            clusters.iter().map(|cluster| Ok(self.best(cluster)?.map(|found| (cluster, found))));
-        let parts = parts.collect::<Result<Option<Vec<_>>>>()?;
-        Ok(parts.map(|parts| {
-            Candidate::sequence(parts)
-                .after("separated each tile's bulk from its diagonal".to_owned())
-        }))
+        Ok(Some(Schedule::SplitBulk { pieces, trips, body: Box::new(Schedule::Distribute(parts)) }))
     }
 }
 
 impl Problem<'_> {
+    /// Separates the instances that read nothing that their own tile writes. They are the bulk of a
+    /// factorisation, and depend on each other only as a plain product's do.
+    ///
+    /// `accumulating` gives the dimension of a piece's sum, of which about `trips` iterations stay behind.
+    /// Also returns the pieces that were split, with those dimensions.
+    pub fn with_bulk_apart(
+        &self,
+        trips: i64,
+        accumulating: impl Fn(usize) -> Option<usize>,
+    ) -> Result<(Self, Vec<(usize, usize)>)> {
+        let (mut pieces, mut split) = (vec![], vec![]);
+        for (index, piece) in self.pieces.iter().enumerate() {
+            if let Some(dim) = accumulating(index).filter(|dim| piece.free.contains(dim))
+                && let Some(bulk) = self.bulk(piece)?
+            {
+                let parts = [bulk.clone(), piece.instances.subtract(&bulk).coalesce()];
+                for (instances, volume) in parts.into_iter().zip(piece.split_off(dim, trips as f64))
+                {
+                    let mut part = piece.part(instances);
+                    part.volume = volume;
+                    pieces.push((index, part));
+                }
+                split.push((index, dim));
+            } else {
+                pieces.push((index, piece.clone()));
+            }
+        }
+        Ok((self.split(pieces)?, split))
+    }
+
+    /// `None` unless it is convex.
+    fn bulk(&self, piece: &Piece) -> Result<Option<Set>> {
+        let entangled = self.entangled(piece)?;
+        let aligned = piece.instances.subtract(&entangled).intersect_params(&self.aligned);
+        let bulk = aligned
+            .coalesce()
+            .remove_divs()
+            .coalesce()
+            .intersect(&piece.instances)
+            .subtract(&entangled)
+            .coalesce();
+        Ok((bulk.piece_count()? == 1 && !bulk.is_empty()?).then_some(bulk))
+    }
+
     /// The dimensions along which a piece touches the same memory again, as time does in a stencil.
     fn repeating_dims(&self, piece: &Piece) -> Vec<usize> {
-        let written = self
-            .view(piece)
+        let written = piece
+            .view
             .references
             .iter()
-            .filter(|each| each.home == Home::Memory && each.writes);
-        let repeats = |dim: &usize| written.clone().all(|each| !each.advances_with(*dim));
+            .filter(|access| access.home == Home::Memory && access.writes);
+        let repeats = |dim: &usize| written.clone().all(|access| !access.advances_with(*dim));
         // Where the innermost loop repeats, it accumulates, which a recipe serves better.
         piece.free.iter().copied().take(1).filter(repeats).collect()
     }
 
     /// Whether the piece adds to one element all along `dim`, from other elements that change.
     fn accumulates_along(&self, piece: &Piece, dim: usize) -> bool {
-        let references = &self.view(piece).references;
-        references.iter().all(|each| !each.writes || !each.moves_with(dim))
-            && references.iter().any(|each| each.advances_with(dim))
+        let references = &piece.view.references;
+        references.iter().all(|access| !access.writes || !access.moves_with(dim))
+            && references.iter().any(|access| access.advances_with(dim))
     }
 
     /// Whether the hottest piece is a product with an operand that the problem itself computes.
@@ -271,7 +272,7 @@ impl Problem<'_> {
 
     /// The instances of a piece that have an operand, other than their accumulator, that is written here.
     fn entangled(&self, piece: &Piece) -> Result<Set> {
-        let (statement, references) = (&self.scop[piece.id], &self.view(piece).references);
+        let (statement, references) = (&self.scop[piece.id], &piece.view.references);
         let mut found = piece.instances.space().empty();
         for (access, reference) in statement.accesses.iter().zip(references) {
             if references.iter().any(|write| {

@@ -1,18 +1,17 @@
 //! Turns a recipe into the nodes of a plan.
 
-use super::cost::{Nest, Packed, has};
-use super::problem::{Axis, LEAST_SHARES, Piece, Problem};
+use super::model::Kernel;
+use super::nest::{Packed, has};
+use super::problem::{Piece, Problem};
 use super::recipe::{Block, Recipe};
+use super::volume::Axis;
 use crate::isl::{self, Linear, Set};
 use crate::transform::{Indices, Lane, Node, Pack, Part, Strip};
 use itertools::Itertools;
 
-/// The instances that repay waking the threads once.
-const LEAST_TEAM_WORK: f64 = 50_000.0;
-
 /// `None` where the shape of the domain does not suit the recipe's lanes.
-pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
-    let mut problem = nest.problem.clone();
+pub fn build(problem: &Problem<'_>, kernel: &Kernel) -> isl::Result<Option<Node>> {
+    let (mut problem, recipe) = (problem.clone(), &kernel.recipe);
     let tiles =
         recipe.tiles.iter().map(|(dim, size)| (*dim, problem.new_strip(*size))).collect_vec();
     let lanes = recipe
@@ -23,14 +22,13 @@ pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
         .collect_vec();
     let builder = Builder { problem: &problem, recipe, tiles, lanes };
     let Some(mut node) = (if recipe.has_lanes() {
-        builder.block(nest.has_plain_edges(recipe))?
+        builder.block(kernel.has_plain_edges())?
     } else {
         Some(builder.plain())
     }) else {
         return Ok(None);
     };
-    let mut packs = nest.packed(recipe);
-    let threaded = builder.threaded_loop(nest);
+    let mut packs = kernel.nest.packed(recipe);
     let loops = recipe
         .outer
         .iter()
@@ -41,13 +39,14 @@ pub fn build(nest: &Nest<'_>, recipe: &Recipe) -> isl::Result<Option<Node>> {
         for packed in packs.extract_if(.., |packed| strip.is_none() || has(packed.dims, dim)) {
             node = builder.pack(packed, node);
         }
-        node = node.inside(builder.indices(dim), strip).on_threads(threaded == Some(position));
+        node =
+            node.inside(builder.indices(dim), strip).on_threads(recipe.threads == Some(position));
     }
     Ok(Some(packs.into_iter().fold(node, |node, packed| builder.pack(packed, node))))
 }
 
 fn lane(problem: &mut Problem<'_>, block: Block, recipe: &Recipe) -> Lane {
-    let view = problem.view(&problem.pieces[0]);
+    let view = problem.pieces[0].view.clone();
     let mut direction = view.direction(block.dim);
     for (step, behind) in direction
         .iter_mut()
@@ -84,7 +83,7 @@ impl Problem<'_> {
     /// The first piece's instances at which no piece of a perfect nest meets a border.
     fn interior(&self) -> Set {
         let name = self.scop.ctx.id(&self.scop[self.pieces[0].id].name);
-        let own = self.pieces.iter().map(|piece| self.view(piece).regular.set_tuple_id(&name));
+        let own = self.pieces.iter().map(|piece| piece.view.regular.set_tuple_id(&name));
         own.fold(self.pieces[0].instances.space().universe(), |all, more| all.intersect(&more))
     }
 
@@ -94,9 +93,7 @@ impl Problem<'_> {
             instances: self
                 .pieces
                 .iter()
-                .map(|piece| {
-                    (piece.id, set.set_tuple_id(&self.scop.ctx.id(&self.scop[piece.id].name)))
-                })
+                .map(|piece| (piece.id, self.of_piece(set, piece)))
                 .collect(),
             body,
         }
@@ -105,8 +102,7 @@ impl Problem<'_> {
     /// For a loop over `dim` that keeps reading an element which it also writes: a function that is
     /// zero in the iteration that writes it, and grows with the loop.
     pub fn cut(&self, dim: usize) -> Option<Linear> {
-        let references =
-            self.pieces.iter().flat_map(|piece| &self.view(piece).references).collect_vec();
+        let references = self.references().collect_vec();
         let pairs = references.iter().cartesian_product(&references);
         let meeting = pairs.filter(|(read, write)| {
             write.writes
@@ -138,10 +134,7 @@ impl Problem<'_> {
         }
         for side in self.sides(&cut) {
             let part = self.part(&side, self.statements()).instances;
-            let narrowed = |piece: &Piece| Piece {
-                instances: piece.instances.intersect(&part[&piece.id]),
-                ..piece.clone()
-            };
+            let narrowed = |piece: &Piece| piece.part(piece.instances.intersect(&part[&piece.id]));
             if !inner
                 .split(inner.pieces.iter().map(narrowed).enumerate().collect())?
                 .is_parallel(&self.indices(&self.source_axis(dim)))?
@@ -154,8 +147,8 @@ impl Problem<'_> {
 
     /// The three parts of a loop around a cut.
     pub fn sides(&self, cut: &Linear) -> [Set; 3] {
-        let gap = self.function(self.pieces[0].id, cut);
-        let zero = self.function(self.pieces[0].id, &cut.scaled(0));
+        let gap = self.function(&self.pieces[0], cut);
+        let zero = self.function(&self.pieces[0], &cut.scaled(0));
         [gap.lt(&zero), gap.eq(&zero), gap.gt(&zero)]
     }
 }
@@ -163,7 +156,7 @@ impl Problem<'_> {
 impl Builder<'_> {
     /// The index of the loop over `dim`.
     fn form(&self, dim: usize) -> Linear {
-        let view = self.problem.view(&self.problem.pieces[0]);
+        let view = &self.problem.pieces[0].view;
         let skewing = self.recipe.unrolled.filter(|_| self.recipe.inner.last() == Some(&dim));
         skewing.map_or(view.unit(dim), |block| {
             view.unit(dim).plus(self.recipe.skew, &view.unit(block.dim))
@@ -180,26 +173,9 @@ impl Builder<'_> {
         dims.iter().rev().fold(body, |body, dim| body.inside(self.indices(*dim), None))
     }
 
-    /// The position, among the outer loops and then the tiles, of the first that threads can share.
-    fn threaded_loop(&self, nest: &Nest<'_>) -> Option<usize> {
-        let (recipe, piece) = (self.recipe, &self.problem.pieces[0]);
-        let loops = recipe
-            .outer
-            .iter()
-            .map(|dim| (*dim, 1))
-            .chain(recipe.tiles.iter().copied())
-            .enumerate();
-        let mut shareable = loops.filter(|(position, (dim, size))| {
-            let fixed = || recipe.outer.iter().copied().take(*position);
-            piece.extents[*dim] / *size as f64 >= LEAST_SHARES
-                && nest.distances.iter().all(|distance| !distance.is_carried_by(*dim, fixed()))
-        });
-        shareable.next().map(|(position, _)| position).filter(|_| self.problem.can_use_threads())
-    }
-
     /// Whether a bound, such as 0 or the end of a tile, only falls between two of the block's strips.
     fn is_between_strips(&self, bound: &Linear, block: Block) -> bool {
-        let view = self.problem.view(&self.problem.pieces[0]);
+        let view = &self.problem.pieces[0].view;
         let index = view.over_counters(&view.unit(block.dim));
         let is_multiple = |name: &String| {
             self.tiles
@@ -255,7 +231,7 @@ impl Builder<'_> {
             return Ok(None);
         };
         // A bound that depends on both a lane and an inner loop is made to hold for all lanes at once.
-        let view = problem.view(first);
+        let view = &first.view;
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;
         let (mut steady, mut before, mut is_ramp) = (regular.clone(), all.space().empty(), true);
         let (mut has_ramp, mut cuts_vectors) = (false, false);
@@ -350,16 +326,7 @@ impl Builder<'_> {
                 problem.part(&border, rest()),
             ])
         };
-        let threads = problem.can_use_threads()
-            && recipe.outer.is_empty()
-            && recipe.tiles.is_empty()
-            && !recipe.packs
-            && recipe
-                .blocks()
-                .take(1)
-                .all(|block| first.extents[block.dim] >= LEAST_SHARES * block.count as f64)
-            && first.count() / first.runs >= LEAST_TEAM_WORK;
-        let threads = threads && problem.is_parallel(&self.lanes[self.lanes.len() - 1].index)?;
+        let threads = recipe.threads == Some(recipe.outer.len() + recipe.tiles.len());
         Ok(Some(
             self.lanes
                 .iter()
@@ -370,9 +337,9 @@ impl Builder<'_> {
 
     fn pack(&self, packed: Packed, body: Node) -> Node {
         let (problem, recipe) = (self.problem, self.recipe);
-        let piece = &problem.pieces[packed.piece];
-        let (id, view) = (piece.id, problem.view(piece));
-        let own = |dim: usize| Indices::from([(id, problem.function(id, &view.unit(dim)))]);
+        let piece = &problem.pieces[packed.member];
+        let (id, view) = (piece.id, &piece.view);
+        let own = |dim: usize| Indices::from([(id, problem.function(piece, &view.unit(dim)))]);
         let blocked =
             if packed.is_panel { recipe.vector } else { recipe.unrolled }.map(|block| block.dim);
         let inside = piece.free.iter().copied().filter(|dim| !recipe.outer.contains(dim));
@@ -385,8 +352,9 @@ impl Builder<'_> {
                 .iter()
                 .find(|(tiled, _)| tiled == dim)
                 .map(|(_, strip)| strip.offset_of(&view.unit(*dim)));
-            let around = piece.tiled[*dim].clone().filter(|form| form.dims == view.unit(*dim).dims);
-            problem.function(id, &tile.or(around).unwrap_or(view.unit(*dim)))
+            let around =
+                piece.tile_offsets[*dim].clone().filter(|form| form.dims == view.unit(*dim).dims);
+            problem.function(piece, &tile.or(around).unwrap_or(view.unit(*dim)))
         };
         let panel = self
             .lanes
@@ -399,7 +367,7 @@ impl Builder<'_> {
         // The source is read in its own order, as far as lanes allow.
         let order = problem.in_memory_order(piece, packed.value, &dims);
         let bounds = piece.instances.pieces().into_iter().flatten();
-        let bounds = bounds.filter_map(|each| each.constraints().ok()?).flatten().collect_vec();
+        let bounds = bounds.filter_map(|part| part.constraints().ok()?).flatten().collect_vec();
         let is_slanted = |dim: usize| {
             bounds.iter().any(|bound| {
                 let moves = |own: &&usize| bound.function.along(&view.direction(**own)) != 0;
@@ -419,7 +387,7 @@ impl Builder<'_> {
                 around(&outside, lanes.inside(lane.index.clone(), Some(lane.strip.clone())))
             }
         };
-        let unused = unused.iter().map(|dim| problem.function(id, &view.unit(*dim))).collect();
+        let unused = unused.iter().map(|dim| problem.function(piece, &view.unit(*dim))).collect();
         Node::Pack(Box::new(Pack {
             statement: id,
             value: packed.value,

@@ -1,16 +1,15 @@
 //! Runs clusters one after another, and joins neighbours where that saves trips to memory.
 
-use super::problem::{Axis, Piece, Problem};
-use super::search::{Candidate, Search};
-use super::view::Home;
-use crate::isl::{Linear, Result};
-use itertools::Itertools;
+use super::model::Candidate;
+use super::problem::{Piece, Problem};
+use super::schedule::Schedule;
+use super::search::{Origin, Search};
+use super::view::{Home, Reference};
+use super::volume::Axis;
+use crate::isl::Result;
 
 /// Rows that joined nests handle at a time: few enough to stay in cache, and enough for a block.
 const JOINED_ROWS: i64 = 8;
-
-/// What an access costs more when it walks a buffer against its layout.
-const STRIDED_CYCLES: f64 = 3.0;
 
 /// Pieces, by their index, with their best order.
 type Group = (Vec<usize>, Candidate);
@@ -37,7 +36,9 @@ impl Search<'_> {
                     .then(|| self.perfect(&joined))
                     .transpose()?
                     .flatten()
-                    && together.cost.total() <= 1.05 * (apart.cost + alone.cost).total()
+                    && self.cycles(&joined, &together)
+                        <= 1.05
+                            * self.cycles_in_turn(problem, [(earlier, apart), (&cluster, &alone)])
                 {
                     (*earlier, *apart) = (both, together);
                     continue;
@@ -61,13 +62,12 @@ impl Search<'_> {
                 None => done.push(groups.remove(0)),
             }
         }
-        let parts = done.iter().map(|(pieces, _)| problem.only(pieces)).collect_vec();
-        let strided = problem.strided_buffer_accesses(&done);
-        let mut all = Candidate::sequence(
-            parts.iter().zip(done).map(|(part, (_, found))| (part, found)).collect(),
-        );
-        all.cost.compute += STRIDED_CYCLES * strided;
-        Ok(Some(all))
+        Ok(Some(Schedule::Distribute(done)))
+    }
+
+    fn cycles_in_turn(&self, problem: &Problem<'_>, groups: [(&Vec<usize>, &Candidate); 2]) -> f64 {
+        let parts = groups.map(|(pieces, found)| (pieces.clone(), found.clone()));
+        self.cycles(problem, &Schedule::Distribute(parts.into()))
     }
 
     /// Joins the first group with those after it under one loop over strips of rows. Returns which
@@ -82,6 +82,7 @@ impl Search<'_> {
         for (index, (pieces, found)) in
             groups.iter().enumerate().take_while(|_| self.has_fuel() && !problem.is_remainder)
         {
+            let cycles = self.cycles(&problem.only(pieces), found);
             let shifted = problem
                 .row_axis(pieces)
                 .map(|own| problem.shifted_after(&members, &axis, pieces, own))
@@ -90,12 +91,9 @@ impl Search<'_> {
             match shifted {
                 Some(longer) => {
                     members.extend(pieces);
-                    (axis, last, apart) = (longer, index, apart + found.cost.total());
+                    (axis, last, apart) = (longer, index, apart + cycles);
                 }
-                None if index > 0
-                    && !problem.feeds(&members, pieces)
-                    && found.cost.total() < apart / 50.0 =>
-                {
+                None if index > 0 && !problem.feeds(&members, pieces) && cycles < apart / 50.0 => {
                     hoisted.push(index)
                 }
                 None => break,
@@ -106,62 +104,27 @@ impl Search<'_> {
         }
         let joined = Problem { band: vec![], ..problem.only(&members) };
         let found = self
-            .inside_tile(&joined, &axis, JOINED_ROWS, |inner| self.best(inner))?
-            .filter(|found| found.cost.total() < 0.9 * apart);
-        Ok(found.map(|found| {
-            (hoisted, last + 1, (members, found.after("fused neighbouring nests".to_owned())))
-        }))
+            .inside_tile(&joined, (&axis, JOINED_ROWS), Origin::Fusion, |inner| self.best(inner))?
+            .filter(|found| self.cycles(&joined, found) < 0.9 * apart);
+        Ok(found.map(|found| (hoisted, last + 1, (members, found))))
     }
 }
 
 impl Problem<'_> {
-    /// Each group was costed as if a buffer were laid out for it, but only its heaviest user gets that.
-    /// Counts the accesses of other groups that walk it another way.
-    fn strided_buffer_accesses(&self, groups: &[Group]) -> f64 {
-        let mut walks = vec![];
-        for (group, (pieces, found)) in groups.iter().enumerate() {
-            for piece in pieces.iter().map(|index| &self.pieces[*index]) {
-                let Some((_, recipe)) = found.recipes.iter().rfind(|(id, _)| *id == piece.id)
-                else {
-                    continue;
-                };
-                let buffers =
-                    self.view(piece).references.iter().filter(|each| each.home == Home::Buffer);
-                for buffer in buffers.unique_by(|each| each.array) {
-                    let moves =
-                        |each: &Linear| recipe.fastest().is_some_and(|dim| each.dims[dim] != 0);
-                    let held =
-                        recipe.inner.iter().rev().take_while(|dim| !buffer.moves_with(**dim));
-                    let accesses =
-                        piece.count() / held.map(|dim| piece.extents[*dim]).product::<f64>();
-                    let along = buffer.subscripts.iter().rposition(moves);
-                    walks.extend(along.map(|along| (buffer.array, group, along, piece, accesses)));
-                }
-            }
-        }
-        let strided = walks.iter().filter(|(array, group, along, ..)| {
-            let users = walks.iter().filter(|(other, ..)| other == array);
-            let served =
-                users.max_by_key(|(.., piece, _)| (self.view(piece).instances() as u128, piece.id));
-            served.is_some_and(|(_, other, layout, ..)| other != group && layout != along)
-        });
-        strided.map(|(.., accesses)| accesses).sum()
-    }
-
     /// The source loop around all of `pieces` that walks the rows of their largest array.
     fn row_axis(&self, pieces: &[usize]) -> Option<Axis> {
         let group = self.only(pieces);
         let hottest: &Piece = group.hottest();
-        let in_memory = self
-            .view(hottest)
+        let in_memory = hottest
+            .view
             .references
             .iter()
-            .filter(|each| each.home == Home::Memory && each.irregular == 0);
-        let size = |each: &&super::view::Reference| {
+            .filter(|access| access.home == Home::Memory && access.irregular == 0);
+        let size = |access: &&Reference| {
             hottest
                 .free
                 .iter()
-                .filter(|dim| each.moves_with(**dim) && hottest.extents[**dim] > 16.0)
+                .filter(|dim| access.moves_with(**dim) && hottest.extents[**dim] > 16.0)
                 .count()
         };
         let largest = in_memory.max_by_key(size).filter(|largest| size(largest) > 1)?;
@@ -171,7 +134,7 @@ impl Problem<'_> {
                 .into_iter()
                 .find(|dim| form.dims[*dim] != 0 && hottest.extents[*dim] > 16.0)
         })?;
-        hottest.tiled[row].is_none().then(|| group.source_axis(row))
+        (!hottest.is_tiled(row)).then(|| group.source_axis(row))
     }
 
     /// `axis` with `own` added for `pieces`, delayed until they need nothing of a later row.

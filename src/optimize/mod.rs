@@ -1,165 +1,184 @@
-//! Chooses an order for a SCoP.
+//! Chooses the fast versions of a SCoP, and the sizes at which each runs.
 //!
-//! `recipe`, `band` and `fusion` propose candidates, `cost` and `memory` price them, and `search`
-//! keeps the cheapest. `source` prices the order that it must beat.
+//! | Step | Modules | Result |
+//! | --- | --- | --- |
+//! | Describe | `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
+//! | Search | `search`, `recipe`, `band`, `fusion`, `gap`, `test_ahead`, `threads` | [`Schedule`]s |
+//! | Price | `model`, `source` | Cycles for a schedule, or for the source, under a workload |
+//! | Select | `ranking`, `select` | Up to three schedules, with tests on the sizes |
+//! | Apply | `apply`, `build` | A [`Plan`] for each |
+//!
+//! A mistake here costs speed, or a refusal by the checker, and never a result.
 
+mod apply;
 mod band;
 mod build;
-mod cost;
+mod context;
 mod explain;
 mod fusion;
-mod halves;
-mod memory;
+mod gap;
+mod model;
+mod nest;
 mod problem;
+mod ranking;
 mod recipe;
+mod sample;
+mod schedule;
 mod search;
+mod select;
+mod sizes;
 mod source;
-mod threshold;
-mod unswitch;
+mod test_ahead;
+#[cfg(test)]
+mod tests;
+mod threads;
 mod view;
+mod volume;
 
 pub use crate::target::Target;
-pub use threshold::LEAST_WORK;
+pub use apply::Misfit;
+pub use ranking::Ranking;
+pub use recipe::{Block, Recipe};
+pub use sample::Request;
+pub use schedule::Schedule;
 
-use crate::isl::AstExpr;
-use crate::scop::{Reason, Rejection, Scop, StatementId};
-use crate::transform::{Plan, privatisable};
+use crate::isl::{AstExpr, AstOp};
+use crate::scop::{Reason, Rejection, Scop};
+use crate::transform::{Plan, Trial};
 use itertools::Itertools;
-use problem::Problem;
 use scoptile_formats::options::Options;
-use search::{Search, cheapest};
-use threshold::{Sizes, running_context};
+use select::Selected;
 
-/// The model is rough, so a candidate must promise this share of the source's cost or less.
-const CLEAR_GAIN: f64 = 0.67;
-/// One that only saves misses runs only on large data, where the model is at its best.
-const CLEAR_GAIN_IN_MISSES: f64 = 0.8;
-
-/// With more operations than this, a fast version takes as long to build as a whole file, and the
-/// model knows too little of its spills. So it must promise more.
-const LARGE_CODE: i64 = 300;
-const CLEAR_GAIN_OF_LARGE_CODE: f64 = 0.5;
-/// Likewise with more statements than this, whose short loops and buffers the model underrates.
-const MANY_STATEMENTS: usize = 6;
+/// A nest with fewer instances than this, whatever the parameters, is not worth a model.
+pub const LEAST_WORK: i64 = 4096;
 
 pub const TOO_SMALL: &str = "it is too small to gain";
 
+/// After so many schedules have been refused, the nest is given up.
+const MAX_REFUSALS: usize = 3;
+
 pub struct Choice {
-    /// `Err` says why the source's order is as good as any.
+    /// The most useful version. `Err` says why the source's order is as good as any.
     pub plan: Result<Plan, String>,
-    /// The candidates and their costs.
+    /// The schedules and their predicted gains.
+    pub analysis: Option<String>,
+}
+
+/// Like [`Choice`], with all versions. The tests in their plans exclude each other.
+pub struct Versions<T> {
+    pub versions: Result<Vec<T>, String>,
     pub analysis: Option<String>,
 }
 
 pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice, Rejection> {
-    let context = running_context(scop)?;
-    let mut plan = Plan::with(scop, &context, privatisable)?;
-    let views = view::views(plan.scop())?;
-    let (problem, search) =
-        (Problem::new(&plan, &views, options.parallel), Search::new(target, options, &scop.ctx));
-    let source = search.source_order(&Problem { may_thread: false, ..problem.clone() })?;
-    let mut candidates = search.candidates(&problem)?;
-    let overheads = scop.loops.iter().map(|each| each.overhead);
-    let savings = [
-        overheads.clone().any(|each| each.reloads > 0).then_some("loaded bounds and pointers once"),
-        overheads.clone().any(|each| each.sets_errno).then_some("set errno after the loops"),
-    ];
-    for unchanged in candidates.iter_mut().filter(|each| each.steps.is_empty()) {
-        unchanged.steps.extend(savings.into_iter().flatten().map(str::to_owned));
-    }
-    log::debug!(
-        "source {:?}, candidates {:?}",
-        source.cost,
-        candidates.iter().map(|each| each.cost).format(", ")
-    );
-    let described = |steps: &[String]| {
-        if steps.is_empty() { "distributed".to_owned() } else { steps.iter().unique().join(", ") }
-    };
-    let lines = candidates.iter().map(|each| {
-        format!(
-            "{:.3} for: {}",
-            each.cost.total() / source.cost.total().max(1.0),
-            described(&each.steps)
-        )
-    });
-    let analysis = Some(format!("costs relative to the source's order: {}", lines.format("; ")));
+    let Versions { versions, analysis } =
+        choose_versions(&Ranking::new(scop, target, options)?, options, false, Ok)?;
+    Ok(Choice { plan: versions.map(|mut plans| plans.swap_remove(0)), analysis })
+}
 
-    let gains = |each: &search::Candidate| {
-        let (is_large, cost) = (each.operations(plan.scop()) > LARGE_CODE, each.cost);
-        let is_intricate = is_large || plan.scop().statements.len() > MANY_STATEMENTS;
-        let share = if is_intricate { CLEAR_GAIN_OF_LARGE_CODE } else { CLEAR_GAIN };
-        let saves_misses = !is_large
-            && cost.only_saves_misses(source.cost)
-            && cost::Cost { compute: cost.compute.max(source.cost.compute), ..cost }.total()
-                < CLEAR_GAIN_IN_MISSES * source.cost.total();
-        // With no more misses than the source, less work wins outright at sizes that fit a cache.
-        let works_less = cost.compute < 0.9 * share * source.cost.compute
-            && cost.memory <= 1.01 * source.cost.memory;
-        !each.steps.is_empty()
-            && (saves_misses || works_less || cost.total() < share * source.cost.total())
-    };
-    // Among candidates that gain anyway, those on threads gain more.
-    let candidates = candidates.into_iter().map(|each| {
-        match each.uses_threads() && !each.steps.is_empty() && gains(&each) {
-            true => search::Candidate {
-                cost: cost::Cost {
-                    compute: each.cost.compute / 1.5,
-                    memory: each.cost.memory / 1.2,
-                },
-                ..each
-            },
-            false => each,
+/// Hands the plan of each version to `realise`. If that refuses one, the next best schedule takes its place.
+///
+/// `may_try` tells whether the program may time the versions, which needs a clock and the same bits from all.
+pub fn choose_versions<T>(
+    ranking: &Ranking<'_>,
+    options: &Options,
+    may_try: bool,
+    mut realise: impl FnMut(Plan) -> Result<T, Rejection>,
+) -> Result<Versions<T>, Rejection> {
+    let (schedules, analysis) = (ranking.schedules(), Some(analysis(ranking)));
+    let table = (!options.force).then(|| ranking.table(may_try));
+    let mut eligible = (0..schedules.len())
+        .filter(|rank| options.force || ranking.changes_something(*rank))
+        .collect_vec();
+    let mut refusals = vec![];
+    'selection: while refusals.len() < MAX_REFUSALS {
+        let always = |candidate: &usize| Selected {
+            candidate: *candidate,
+            worthwhile: AstExpr::TRUE,
+            patience: 0.into(),
+        };
+        let selection = table.as_ref().map_or_else(
+            || eligible.iter().take(1).map(always).collect(),
+            |table| table.select(&eligible),
+        );
+        if selection.is_empty() {
+            break;
         }
-    });
-    let Some(chosen) =
-        cheapest(candidates).filter(|each| options.force || gains(each) || each.uses_threads())
-    else {
-        if search.is_short_of_budget() {
-            return Err(Reason::Budget.into());
+        let mut versions = vec![];
+        for Selected { candidate, worthwhile, patience } in selection {
+            let realised = ranking.apply(&schedules[candidate]).and_then(|mut plan| {
+                if let Some(table) = &table {
+                    plan.worthwhile = conjuncts(worthwhile);
+                    plan.threads_pay = ranking.threads_pay(candidate);
+                    plan.trial = table
+                        .may_try
+                        .then(|| Trial { trips: ranking.trips(&ranking.work()), patience });
+                }
+                if plan.steps.is_empty() {
+                    plan.steps.push("regenerated in the only legal order".to_owned());
+                }
+                Ok(realise(plan))
+            });
+            let refusal = match realised {
+                Ok(Ok(version)) => {
+                    versions.push(version);
+                    continue;
+                }
+                Err(Misfit::Isl(error)) => return Err(error.into()),
+                // A fault of the optimiser's own must come to light, and not hide behind a second choice.
+                Ok(Err(why)) if matches!(why.reason, Reason::Bug(_) | Reason::Isl) => {
+                    return Err(why);
+                }
+                Ok(Err(why)) => Some(why),
+                Err(Misfit::Shape) => None,
+            };
+            log::debug!("schedule {candidate} is refused: {refusal:?}");
+            // A later version only adds some sizes, which the original loops can keep.
+            if versions.is_empty() {
+                eligible.retain(|rank| *rank != candidate);
+                refusals.push(refusal);
+                continue 'selection;
+            }
         }
-        return Ok(Choice {
-            plan: Err("no legal order is clearly faster than the source's".to_owned()),
-            analysis,
-        });
-    };
-    let sizes = Sizes { scop: plan.scop(), views: &views };
-    let threads_pay = if options.force || !chosen.uses_threads() {
-        AstExpr::TRUE
-    } else {
-        sizes.threads_pay()?
-    };
-    let worthwhile = match (options.force, gains(&chosen)) {
-        (true, _) => vec![],
-        (false, true) => sizes.worthwhile(&chosen, &source, target)?,
-        (false, false) => vec![threads_pay.clone()],
-    };
-    if worthwhile.contains(&AstExpr::Int(0)) {
-        return Ok(Choice { plan: Err(TOO_SMALL.to_owned()), analysis });
+        return Ok(Versions { versions: Ok(versions), analysis });
     }
-    // Skewed rows load what their neighbours have just stored, and a vector load of that would stall.
-    let heaviest = sizes.heaviest();
-    let mut hot = chosen.recipes.iter().filter(|(id, _)| heaviest.contains(id));
-    let vector_bits = if hot.all(|(_, recipe)| recipe.skew != 0) { 0 } else { target.vector_bits };
-    let fastest = |(id, recipe): &(StatementId, recipe::Recipe)| {
-        Some((*id, views[id.0].direction(recipe.fastest()?)))
-    };
-    plan.fastest = chosen
-        .recipes
-        .iter()
-        .filter_map(fastest)
-        .sorted_by_key(|(id, _)| (views[id.0].instances() as u128, *id))
-        .collect();
-    plan.steps = chosen
-        .steps
-        .iter()
-        .unique()
-        .cloned()
-        .chain(chosen.uses_threads().then(|| "shared among threads".to_owned()))
-        .collect();
-    if plan.steps.is_empty() {
-        plan.steps.push("regenerated in the only legal order".to_owned());
+    match refusals.into_iter().flatten().next() {
+        Some(why) => Err(why),
+        None if ranking.is_short_of_budget => Err(Reason::Budget.into()),
+        None => Ok(Versions { versions: Err(why_left(ranking, &eligible)), analysis }),
     }
-    (plan.root, plan.worthwhile, plan.threads_pay, plan.vector_bits) =
-        (chosen.node, worthwhile, threads_pay, Some(vector_bits));
-    Ok(Choice { plan: Ok(plan), analysis })
+}
+
+/// The parts of a conjunction, so that the guard can stop at the first that fails.
+fn conjuncts(test: AstExpr) -> Vec<AstExpr> {
+    match test {
+        AstExpr::Op(AstOp::And, parts) => parts.into_iter().flat_map(conjuncts).collect(),
+        AstExpr::Int(1) => vec![],
+        test => vec![test],
+    }
+}
+
+fn analysis(ranking: &Ranking<'_>) -> String {
+    let ranked = ranking.speed_ups().into_iter().zip(ranking.schedules());
+    let lines = ranked.map(|(speed_up, schedule)| format!("{speed_up:.2} for: {schedule}"));
+    let sizes = Some(ranking.typical_text()).filter(|sizes| !sizes.is_empty());
+    format!(
+        "predicted speed-ups{}: {}",
+        sizes.map(|sizes| format!(" ({sizes})")).unwrap_or_default(),
+        lines.format("; ")
+    )
+}
+
+fn why_left(ranking: &Ranking<'_>, eligible: &[usize]) -> String {
+    if ranking.sizes.sizes.is_empty() && ranking.source_cycles() < LEAST_WORK as f64 / 4.0 {
+        return TOO_SMALL.to_owned();
+    }
+    let speed_ups = ranking.speed_ups();
+    match eligible.iter().map(|rank| speed_ups[*rank]).max_by(f64::total_cmp) {
+        Some(best) => format!(
+            "it {}, and the best other order would be {best:.2} times as fast",
+            ranking.bound()
+        ),
+        None => format!("it {}, and no other legal order is any faster", ranking.bound()),
+    }
 }

@@ -1,6 +1,7 @@
 //! What is still to be ordered below some loops: instances, and the dependences among them.
 
-use super::view::{Home, View};
+use super::view::{Home, Reference};
+use super::volume::{Axis, Scope, Volume};
 use crate::isl::{self, Dim, Linear, Map, PwAff, Set};
 use crate::scop::{Base, Scop, StatementId};
 use crate::transform::{Indices, Instances, Plan, Strip};
@@ -8,31 +9,26 @@ use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 use std::collections::BTreeMap;
 
-/// The iterations that a loop needs before threads can share it evenly.
-pub const LEAST_SHARES: f64 = 4.0;
-
-/// A loop's index for each statement, in natural dimensions.
-pub type Axis = BTreeMap<StatementId, Linear>;
-
 /// Some instances of one statement.
 #[derive(Clone)]
 pub struct Piece {
-    pub id: StatementId,
     pub instances: Set,
     /// Whether its statement has other instances below the same loops.
-    pub is_split: bool,
-    /// The dimensions that no loop around has fixed.
-    pub free: Vec<usize>,
-    /// The trip count of each dimension in one run; 1 for those that are fixed.
-    pub extents: Vec<f64>,
-    /// How far a skewed tile slides along each dimension during one run.
-    pub drift: Vec<f64>,
+    is_split: bool,
     /// For a dimension that a loop around has tiled: the tile's index, less its origin.
-    pub tiled: Vec<Option<Linear>>,
-    /// How often the problem is run, as far as this piece is concerned.
-    pub runs: f64,
+    pub tile_offsets: Vec<Option<Linear>>,
+    /// How many instances they are, at the workload of the search.
+    pub volume: Volume,
 }
 
+impl std::ops::Deref for Piece {
+    type Target = Volume;
+    fn deref(&self) -> &Volume {
+        &self.volume
+    }
+}
+
+/// The dependences from one piece to another.
 #[derive(Clone)]
 pub struct Edge {
     pub from: usize,
@@ -45,7 +41,6 @@ pub struct Edge {
 #[derive(Clone)]
 pub struct Problem<'a> {
     pub scop: &'a Scop,
-    pub views: &'a [View],
     /// In source order.
     pub pieces: Vec<Piece>,
     pub edges: Vec<Edge>,
@@ -61,44 +56,36 @@ pub struct Problem<'a> {
     pub is_remainder: bool,
     /// Whether a private copy's buffer may be as long as a row, now that tiles around bound the rest.
     pub may_expand: bool,
+    /// The instances of the heaviest statement of the whole SCoP.
+    pub heaviest: f64,
     /// Whether a loop here may go to threads.
     pub may_thread: bool,
 }
 
 impl Piece {
-    pub fn count(&self) -> f64 {
-        self.runs * self.extents.iter().product::<f64>()
-    }
-
-    /// The one free dimension that `form` depends on most deeply.
-    pub fn leading(&self, form: &Linear) -> Option<usize> {
-        self.free.iter().copied().rfind(|dim| form.dims[*dim] != 0)
+    /// A piece for some of its instances.
+    pub fn part(&self, instances: Set) -> Piece {
+        Piece { instances, is_split: true, ..self.clone() }
     }
 }
 
 impl<'a> Problem<'a> {
-    pub fn new(plan: &'a Plan, views: &'a [View], may_thread: bool) -> Self {
+    /// The whole SCoP, at the workload of `scope`.
+    pub fn new(plan: &'a Plan, scope: &Scope, may_thread: bool) -> Self {
         let scop = plan.scop();
-        let piece = |id: StatementId| {
-            let depth = scop[id].depth();
-            let (free, extents) = ((0..depth).collect(), views[id.0].extents.clone());
-            Piece {
-                id,
-                instances: scop[id].domain.clone(),
-                is_split: false,
-                free,
-                extents,
-                drift: vec![0.0; depth],
-                tiled: vec![None; depth],
-                runs: 1.0,
-            }
+        let piece = |volume: &Volume| Piece {
+            instances: scop[volume.id].domain.clone(),
+            is_split: false,
+            tile_offsets: vec![None; volume.extents.len()],
+            volume: volume.clone(),
         };
         let mut merged = BTreeMap::<_, Map>::new();
-        for each in plan.dependences() {
-            let entry = merged.entry((each.source.0, each.sink.0, each.fixes_order()));
+        for dependence in plan.dependences() {
+            let entry =
+                merged.entry((dependence.source.0, dependence.sink.0, dependence.fixes_order()));
             entry
-                .and_modify(|all| *all = all.union(&each.pairs).coalesce())
-                .or_insert_with(|| each.pairs.clone());
+                .and_modify(|all| *all = all.union(&dependence.pairs).coalesce())
+                .or_insert_with(|| dependence.pairs.clone());
         }
         let edges = merged
             .into_iter()
@@ -106,10 +93,10 @@ impl<'a> Problem<'a> {
             .collect();
         Problem {
             scop,
-            views,
-            pieces: scop.statement_ids().map(piece).collect(),
+            pieces: scope.volumes.iter().map(piece).collect(),
+            heaviest: scope.volumes.iter().map(Volume::count).fold(0.0, f64::max),
             edges,
-            settled: [false; 3],
+            settled: scope.settled,
             strips: 0,
             aligned: scop.ctx.everything(),
             band: vec![],
@@ -119,22 +106,42 @@ impl<'a> Problem<'a> {
         }
     }
 
-    pub fn view(&self, piece: &Piece) -> &'a View {
-        &self.views[piece.id.0]
+    /// What the model needs to know of it. The search takes every condition to hold.
+    pub fn scope(&self) -> Scope {
+        Scope {
+            volumes: self.pieces.iter().map(|piece| piece.volume.clone()).collect(),
+            settled: self.settled,
+            rate: 1.0,
+        }
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = &Reference> + Clone {
+        self.pieces.iter().flat_map(|piece| &piece.view.references)
     }
 
     pub fn hottest(&self) -> &Piece {
-        let work = |piece: &&Piece| piece.count() * self.scop[piece.id].body.len() as f64;
         self.pieces
             .iter()
-            .max_by(|first, second| work(first).total_cmp(&work(second)))
+            .max_by(|first, second| first.work().total_cmp(&second.work()))
             .expect("a problem has pieces")
     }
 
     /// Whether it is too small a part of the SCoP's work to be worth the build time of a block.
     pub fn is_light(&self) -> bool {
-        let heaviest = self.views.iter().map(View::instances).fold(0.0, f64::max);
-        self.hottest().count() * 6.0 < heaviest
+        self.hottest().count() * 8.0 < self.heaviest
+    }
+
+    /// A set of another piece's instances, as one of this piece's. The two are in the same loops.
+    pub fn of_piece(&self, set: &Set, piece: &Piece) -> Set {
+        set.set_tuple_id(&self.scop.ctx.id(&self.scop[piece.id].name))
+    }
+
+    /// Whether all pieces have the same instances, which lanes need.
+    pub fn has_one_domain(&self) -> isl::Result<bool> {
+        let sets = self.pieces.iter().map(|piece| piece.instances.reset_tuple_id());
+        sets.tuple_windows()
+            .map(|(first, second)| first.is_equal(&second))
+            .fold_ok(true, |all, equal| all && equal)
     }
 
     /// What picks these pieces out of a problem that they are part of.
@@ -150,27 +157,26 @@ impl<'a> Problem<'a> {
         all.reduce(|all, _, more| all.union(&more)).into_iter().collect()
     }
 
-    pub fn function(&self, id: StatementId, form: &Linear) -> PwAff {
-        self.views[id.0].function(self.scop, id, form)
+    /// A function of a piece's natural dimensions, as one of its instances.
+    pub fn function(&self, piece: &Piece, form: &Linear) -> PwAff {
+        piece.view.function(self.scop, piece.id, form)
     }
 
     pub fn indices(&self, axis: &Axis) -> Indices {
-        self.pieces
-            .iter()
-            .map(|piece| (piece.id, self.function(piece.id, &axis[&piece.id])))
-            .collect()
+        self.pieces.iter().map(|piece| (piece.id, self.function(piece, &axis[&piece.id]))).collect()
     }
 
     /// The natural dimension `dim` of every piece.
     pub fn source_axis(&self, dim: usize) -> Axis {
-        self.pieces.iter().map(|piece| (piece.id, self.view(piece).unit(dim))).collect()
+        self.pieces.iter().map(|piece| (piece.id, piece.view.unit(dim))).collect()
     }
 
     /// The axis, shifted so that its tiles start where the hottest piece's register blocks do. Otherwise
     /// each tile would have a masked block at both ends.
     pub fn in_step_with_lanes(&self, axis: &Axis) -> Axis {
         let own = &axis[&self.hottest().id];
-        let Ok(factor @ (1 | -1)) = own.dims.iter().filter(|each| **each != 0).exactly_one() else {
+        let Ok(factor @ (1 | -1)) = own.dims.iter().filter(|factor| **factor != 0).exactly_one()
+        else {
             return axis.clone();
         };
         let shifted = |form: &Linear| {
@@ -264,11 +270,7 @@ impl<'a> Problem<'a> {
             )
         })?;
         for piece in &mut inner.pieces {
-            if let Some(dim) = piece.leading(&axis[&piece.id]) {
-                piece.free.retain(|other| *other != dim);
-                piece.runs *= std::mem::replace(&mut piece.extents[dim], 1.0);
-                piece.drift.fill(0.0);
-            }
+            piece.volume.enter_iteration(&axis[&piece.volume.id]);
         }
         Ok(inner)
     }
@@ -284,17 +286,9 @@ impl<'a> Problem<'a> {
                 piece.instances.intersect(&strip.holds(&self.scop.ctx, &indices[&piece.id]));
             let form = &axis[&piece.id];
             if let Some(dim) = piece.leading(form) {
-                let extent =
-                    piece.extents[dim].min((size as f64 / form.dims[dim].abs() as f64).max(1.0));
-                piece.runs *= std::mem::replace(&mut piece.extents[dim], extent) / extent;
-                piece.drift[dim] = piece
-                    .free
-                    .iter()
-                    .filter(|other| **other != dim)
-                    .map(|other| form.dims[*other].abs() as f64 * piece.extents[*other])
-                    .sum();
-                piece.tiled[dim] = Some(strip.offset_of(form));
+                piece.tile_offsets[dim] = Some(strip.offset_of(form));
             }
+            piece.volume.enter_strip(form, size);
         }
         inner.narrow_to_pieces()?;
         Ok((inner, strip))
@@ -345,11 +339,10 @@ impl<'a> Problem<'a> {
     }
 
     /// Whether separating the users of this private copy would need a buffer of unbounded size.
-    fn ties(&self, piece: &Piece, reference: &super::view::Reference) -> bool {
+    fn needs_unbounded_buffer(&self, piece: &Piece, reference: &Reference) -> bool {
         let Base::Private { loops, .. } = &self.scop[reference.array].base else { return false };
         let unbounded = piece.free.iter().filter(|dim| {
-            **dim < loops.len()
-                && (piece.tiled[**dim].is_none() || reference.home == Home::Register)
+            **dim < loops.len() && (!piece.is_tiled(**dim) || reference.home == Home::Register)
         });
         unbounded.count() > usize::from(self.may_expand && reference.home == Home::Buffer)
     }
@@ -364,19 +357,18 @@ impl<'a> Problem<'a> {
             statement
                 .body
                 .iter()
-                .filter(move |each| each.access().is_some_and(in_memory))
-                .map(|each| each.value)
+                .filter(move |operation| operation.access().is_some_and(in_memory))
+                .map(|operation| operation.value)
         };
         self.scop[first.id].loops == self.scop[second.id].loops
             && loads(first).any(|value| loads(second).contains(&value))
     }
 
-    pub fn has_ties(&self) -> bool {
+    pub fn shares_unbounded_buffer(&self) -> bool {
         self.pieces.iter().any(|piece| {
-            self.view(piece)
-                .references
-                .iter()
-                .any(|each| each.home == Home::Buffer && self.ties(piece, each))
+            piece.view.references.iter().any(|access| {
+                access.home == Home::Buffer && self.needs_unbounded_buffer(piece, access)
+            })
         })
     }
 
@@ -387,14 +379,17 @@ impl<'a> Problem<'a> {
             self.edges.iter().map(|edge| (edge.from, edge.to)).collect();
         for (index, piece) in self.pieces.iter().enumerate() {
             graph.add_node(index);
-            for tying in
-                self.view(piece).references.iter().filter(|reference| self.ties(piece, reference))
+            for buffer in piece
+                .view
+                .references
+                .iter()
+                .filter(|reference| self.needs_unbounded_buffer(piece, reference))
             {
                 for other in self.pieces.iter().positions(|other| {
-                    let mut references = self.view(other).references.iter();
-                    references.clone().any(|each| each.array == tying.array)
+                    let mut references = other.view.references.iter();
+                    references.clone().any(|access| access.array == buffer.array)
                         || self.share_work(piece, other)
-                            && references.any(|each| self.ties(other, each))
+                            && references.any(|access| self.needs_unbounded_buffer(other, access))
                 }) {
                     graph.add_edge(index, other, ());
                     graph.add_edge(other, index, ());
@@ -417,11 +412,6 @@ impl<'a> Problem<'a> {
 
     pub fn feeds(&self, sources: &[usize], sinks: &[usize]) -> bool {
         self.edges.iter().any(|edge| sources.contains(&edge.from) && sinks.contains(&edge.to))
-    }
-
-    /// The map from a piece's instances to their natural dimensions.
-    pub fn to_natural(&self, piece: &Piece) -> Map {
-        self.view(piece).to_natural.clone()
     }
 
     /// Loops around all pieces that may be freely permuted: the source's own where they will do.
@@ -459,7 +449,9 @@ impl<'a> Problem<'a> {
     /// The outermost band that isl's scheduler finds.
     fn scheduled_band(&self) -> isl::Result<Vec<Axis>> {
         let named = |piece: &Piece| {
-            self.to_natural(piece)
+            piece
+                .view
+                .to_natural
                 .set_tuple_id(Dim::Out, &self.scop.ctx.id(&self.scop[piece.id].name))
         };
         let natural = self.pieces.iter().map(named).collect_vec();

@@ -1,16 +1,18 @@
 //! The orders that a perfect nest can be given, and which of them its dependences allow.
 
+use super::nest::Nest;
 use super::problem::Problem;
 use super::view::Home;
+use super::volume::Volume;
 use crate::isl::{self, Dim};
-use crate::scop::{Op, OpClass, Scalar};
 use crate::target::Target;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 
 /// From the outside in: `outer` loops, `tiles`, the strips of `vector` and `unrolled`, `inner`
 /// loops, and the lanes of `unrolled` and `vector`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub outer: Vec<usize>,
     pub tiles: Vec<(usize, i64)>,
@@ -25,13 +27,12 @@ pub struct Recipe {
     pub cut: bool,
     /// Whether the innermost loop runs the instances at a border apart from the others.
     pub interior: bool,
-    /// Whether a block that is partly filled runs under masks, and so about as fast as a full one.
-    pub masks: bool,
-    /// The cycles of an instance at an edge or a border, where those run one at a time.
-    pub edge_cycles: Option<f64>,
+    /// The position in [`Recipe::loops`] of the loop that goes to threads.
+    pub threads: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Lanes along one dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
     pub dim: usize,
     pub count: i64,
@@ -54,7 +55,7 @@ impl Problem<'_> {
     /// The dependences of a perfect nest, by the dimension that carries them.
     pub fn distances(&self) -> isl::Result<Vec<Distance>> {
         let (first, mut all) = (&self.pieces[0], vec![]);
-        let natural = self.pieces.iter().map(|piece| self.to_natural(piece)).collect_vec();
+        let natural = self.pieces.iter().map(|piece| piece.view.to_natural.clone()).collect_vec();
         for edge in &self.edges {
             let mut rest = edge
                 .pairs
@@ -96,40 +97,6 @@ impl Problem<'_> {
         }
         Ok(all)
     }
-
-    /// The size of the widest value that changes along `dim`, which limits the lanes of a vector.
-    fn widest_bits(&self) -> u32 {
-        let operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
-        let counted = operations
-            .filter(|operation| !matches!(operation.op, Op::Invariant(_) | Op::Induction { .. }));
-        counted.map(|operation| operation.scalar.bits()).fold(8, u32::max)
-    }
-
-    pub fn vector_width(&self, target: &Target) -> i64 {
-        let has_form = self.pieces.iter().all(|piece| self.scop[piece.id].has_vector_form());
-        if has_form { (target.vector_bits / self.widest_bits()).max(1).into() } else { 1 }
-    }
-
-    /// Whether LLVM's own vectoriser can take the statements.
-    pub fn suits_llvm(&self) -> bool {
-        let mut operations = self.pieces.iter().flat_map(|piece| &self.scop[piece.id].body);
-        operations.all(|operation| {
-            let is_scalar = matches!(
-                operation.op,
-                Op::Library(_) | Op::Compute(OpClass::Serial | OpClass::Rare)
-            );
-            (!is_scalar || operation.is_library_root())
-                && !matches!(operation.scalar, Scalar::Other(_))
-        })
-    }
-
-    /// Whether all pieces have the same instances, which lanes need.
-    pub fn has_one_domain(&self) -> isl::Result<bool> {
-        let sets = self.pieces.iter().map(|piece| piece.instances.reset_tuple_id());
-        sets.tuple_windows()
-            .map(|(first, second)| first.is_equal(&second))
-            .fold_ok(true, |all, equal| all && equal)
-    }
 }
 
 impl Distance {
@@ -165,6 +132,35 @@ impl Recipe {
     /// The dimension along which neighbouring instances run.
     pub fn fastest(&self) -> Option<usize> {
         self.vector.map(|block| block.dim).or(self.inner.last().copied())
+    }
+
+    /// Its loops from the outside in, each with its dimension and its step.
+    pub fn loops(&self) -> impl Iterator<Item = (usize, i64)> {
+        let plain = |dim: &usize| (*dim, 1);
+        let strips =
+            self.tiles.iter().copied().chain(self.blocks().map(|block| (block.dim, block.count)));
+        self.outer.iter().map(plain).chain(strips).chain(self.inner.iter().map(plain))
+    }
+
+    /// Whether it is well formed, and gives each of these dimensions one loop or one set of lanes.
+    pub fn orders(&self, dims: &[usize]) -> bool {
+        let placed = self
+            .outer
+            .iter()
+            .chain(&self.inner)
+            .copied()
+            .chain(self.blocks().map(|block| block.dim));
+        placed.sorted().eq(dims.iter().copied())
+            && self.loops().all(|(dim, step)| dims.contains(&dim) && step > 0)
+            && self.blocks().all(|block| block.width > 0 && block.count % block.width == 0)
+    }
+
+    pub fn is_source_order(&self) -> bool {
+        !self.has_lanes()
+            && !self.cut
+            && !self.interior
+            && self.tiles.is_empty()
+            && self.outer.iter().chain(&self.inner).is_sorted()
     }
 
     pub fn tile(&self, dim: usize) -> Option<i64> {
@@ -223,27 +219,41 @@ impl Recipe {
 
 impl std::fmt::Display for Recipe {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let lanes = self.blocks().map(|block| (block.dim, block.count / block.width, block.width));
-        write!(
-            f,
-            "{:?}, tiles {:?}, lanes {:?}, {:?}",
-            self.outer,
-            self.tiles,
-            lanes.collect_vec(),
-            self.inner
-        )?;
-        write!(f, ", skew {}, packs {}, cut {}", self.skew, self.packs, self.cut)
+        let loops = |dims: &[usize]| {
+            (!dims.is_empty()).then(|| format!("loops {}", dims.iter().format(" ")))
+        };
+        let tiles = self.tiles.iter().map(|(dim, size)| Some(format!("tile {dim} by {size}")));
+        let flags = [
+            (self.packs, "pack"),
+            (self.cut, "split"),
+            (self.interior, "separate borders"),
+            (self.threads.is_some(), "threads"),
+        ];
+        let steps = [loops(&self.outer)].into_iter().chain(tiles).chain([
+            self.vector.map(|block| {
+                format!(
+                    "vectorise {} as {} x {}",
+                    block.dim,
+                    block.count / block.width,
+                    block.width
+                )
+            }),
+            self.unrolled.map(|block| format!("unroll and jam {} by {}", block.dim, block.count)),
+            (self.skew != 0).then(|| format!("skew by {}", self.skew)),
+            loops(&self.inner),
+        ]);
+        let steps = steps.chain(flags.map(|(is_set, name)| is_set.then(|| name.to_owned())));
+        write!(f, "{}", steps.flatten().pad_using(1, |_| "once".to_owned()).format(", "))
     }
 }
 
 /// Every order with one dimension moved innermost, or two, with and without tiles.
-fn plain_recipes(nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
-    let piece = &nest.pieces[0];
-    let mut recipes = vec![Recipe::plain(piece.free.clone())];
-    for inner in piece.free.iter().copied().permutations(piece.free.len().min(2)) {
-        let outer = piece.free.iter().copied().filter(|dim| !inner.contains(dim)).collect_vec();
+fn plain_recipes(nest: &Nest, target: &Target) -> Vec<Recipe> {
+    let mut recipes = vec![Recipe::plain(nest.free.clone())];
+    for inner in nest.free.iter().copied().permutations(nest.free.len().min(2)) {
+        let outer = nest.free.iter().copied().filter(|dim| !inner.contains(dim)).collect_vec();
         recipes.push(Recipe::plain([outer.clone(), inner.clone()].concat()));
-        if let ([across, along], false) = (&inner[..], nest.is_remainder) {
+        if let ([across, along], true) = (&inner[..], nest.allows.tiles) {
             // Square tiles serve an array that is walked against its layout, and long ones a reused row.
             let (side, row) =
                 (target.square_tile(nest.widest_bits()), target.row_tile(nest.widest_bits()));
@@ -261,19 +271,17 @@ fn plain_recipes(nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
 }
 
 /// Every choice of a vector dimension, an unrolled one, and their counts.
-fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) -> Vec<Recipe> {
-    let (piece, width) = (&nest.pieces[0], nest.vector_width(target));
+fn block_recipes(nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
+    let (distances, width) = (&nest.distances, nest.lanes_in(target.vector_bits));
     let writes = nest
-        .pieces
-        .iter()
-        .flat_map(|each| &nest.view(each).references)
+        .references()
         .filter(|reference| reference.writes && reference.home != Home::Register)
         .collect_vec();
-    let usable = piece
+    let usable = nest
         .free
         .iter()
         .copied()
-        .filter(|dim| piece.extents[*dim] > 1.0)
+        .filter(|dim| volume.extents[*dim] > 1.0)
         .map(Some)
         .chain([None])
         .collect_vec();
@@ -284,7 +292,7 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
         .cartesian_product(usable.iter().copied())
         .filter(|(vector, unrolled)| vector != unrolled)
     {
-        let rest = piece
+        let rest = nest
             .free
             .iter()
             .copied()
@@ -330,7 +338,7 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
                         .fold(0, i64::max)
                         .min(8);
                 }
-                recipes.extend(with_cache_tiles(&recipe, nest, target));
+                recipes.extend(with_cache_tiles(&recipe, nest, volume, target));
                 recipes.push(recipe);
             }
         }
@@ -339,13 +347,13 @@ fn block_recipes(nest: &Problem<'_>, distances: &[Distance], target: &Target) ->
 }
 
 /// Tiles that keep the vector operand's panel in the first cache, and the other's block in the second.
-fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec<Recipe> {
+fn with_cache_tiles(recipe: &Recipe, nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
     if let (Some(vector), Some(unrolled), []) = (recipe.vector, recipe.unrolled, &recipe.inner[..])
     {
         let side = target.square_tile(nest.widest_bits());
         let fits = [vector, unrolled]
             .iter()
-            .all(|block| side % block.count == 0 && nest.pieces[0].tiled[block.dim].is_none());
+            .all(|block| side % block.count == 0 && !volume.is_tiled(block.dim));
         // Rows of a square tile would end before the hardware starts to fetch ahead.
         let tiled = |[first, second]: [Block; 2]| Recipe {
             tiles: vec![(first.dim, side), (second.dim, 8 * side)],
@@ -360,9 +368,8 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
     let (Some(vector), Some((depth, deeper))) = (recipe.vector, recipe.inner.split_first()) else {
         return vec![];
     };
-    let piece = &nest.pieces[0];
     let needed = |(dim, size): &(usize, i64)| {
-        piece.extents[*dim] > *size as f64 || piece.tiled[*dim].is_none() && *dim == vector.dim
+        volume.extents[*dim] > *size as f64 || !volume.is_tiled(*dim) && *dim == vector.dim
     };
     let Some(unrolled) = recipe.unrolled else {
         return vec![Recipe {
@@ -370,42 +377,50 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Problem<'_>, target: &Target) -> Vec
             ..recipe.clone()
         }];
     };
-    let references = nest.pieces.iter().flat_map(|each| &nest.view(each).references);
+    let references = nest.references();
     let panels = references
-        .filter(|each| {
-            each.moves_with(vector.dim) && each.moves_with(*depth) && !each.moves_with(unrolled.dim)
+        .filter(|access| {
+            access.moves_with(vector.dim)
+                && access.moves_with(*depth)
+                && !access.moves_with(unrolled.dim)
         })
         .count()
         .max(1);
     let bytes = f64::from(nest.widest_bits() / 8) * panels as f64;
-    let below: f64 = deeper.iter().map(|dim| piece.extents[*dim]).product();
+    let below: f64 = deeper.iter().map(|dim| volume.extents[*dim]).product();
     let steps =
         (target.caches[0] / 2.0 / (vector.count as f64 * bytes)).max(target.caches[0] / 128.0);
     let multiple = |room: f64, of: i64| (room / (steps * bytes) / of as f64).max(2.0) as i64 * of;
     // Threads share out the tiles of the unrolled loop, or else of the vectorised one, and need
     // enough of them to end together.
-    let share = target.caches[1] / if nest.may_thread { 8.0 } else { 2.0 };
+    let share = target.caches[1] / if nest.allows.threads { 8.0 } else { 2.0 };
     let rows = (unrolled.dim, multiple(share, unrolled.count));
-    let room = if nest.may_thread && !needed(&rows) { 2.0 * share } else { target.caches[2] / 2.0 };
+    let room =
+        if nest.allows.threads && !needed(&rows) { 2.0 * share } else { target.caches[2] / 2.0 };
     let tiles = [
         (vector.dim, multiple(room, vector.count)),
         (*depth, (steps / below).max(1.0) as i64),
         rows,
     ];
     let tiled = Recipe { tiles: tiles.into_iter().filter(needed).collect(), ..recipe.clone() };
-    let packed = target.lends_memory.then(|| Recipe { packs: true, ..tiled.clone() });
+    let packed = target.can_map_memory.then(|| Recipe { packs: true, ..tiled.clone() });
     packed.into_iter().chain([tiled]).collect()
 }
 
 /// The recipes for a perfect nest, legal or not. The first is the source's order.
-pub fn recipes(
-    nest: &Problem<'_>,
-    distances: &[Distance],
-    target: &Target,
-) -> isl::Result<Vec<Recipe>> {
+pub fn recipes(nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
     let mut all = plain_recipes(nest, target);
-    if !nest.is_remainder && !nest.is_light() && nest.has_one_domain()? {
-        all.extend(block_recipes(nest, distances, target));
+    let meets_border = |recipe: &&Recipe| {
+        recipe.inner.last().is_some_and(|last| nest.meets_border_along(*last))
+            && recipe.carried(&nest.distances).next().is_none()
+    };
+    let with_borders_apart = all.iter().filter(|_| nest.allows.interior).filter(meets_border);
+    let with_borders_apart =
+        with_borders_apart.map(|recipe| Recipe { interior: true, ..recipe.clone() }).collect_vec();
+    all.extend(nest.allows.cut.then(|| Recipe { cut: true, ..all[0].clone() }));
+    all.extend(with_borders_apart);
+    if nest.allows.blocks {
+        all.extend(block_recipes(nest, volume, target));
     }
-    Ok(all)
+    all
 }

@@ -1,20 +1,22 @@
-//! Searches for the cheapest order, from the outermost loop in.
+//! Searches for the cheapest schedules at one workload, from the outermost loop in.
 //!
 //! A problem is first separated into clusters. A cluster that is a perfect nest gets a recipe. Any
 //! other gets one more loop or tile around it, which leaves a smaller problem.
 
 use super::build::build;
-use super::cost::{Cost, Nest};
-use super::problem::{Axis, LEAST_SHARES, Piece, Problem};
+use super::model::{Candidate, Counts, Features, Kernel, Model};
+use super::nest::{Allowed, Nest};
+use super::problem::{Piece, Problem};
 use super::recipe::{Recipe, recipes};
+use super::schedule::Schedule;
+use super::threads;
 use super::view::{Home, Reference};
+use super::volume::{Axis, Scope, Volume};
 use crate::isl::{Ctx, Result};
-use crate::scop::{Scop, StatementId};
-use crate::target::Target;
-use crate::transform::{Node, Part};
 use itertools::Itertools;
 use scoptile_formats::options::Options;
 use std::cell::Cell;
+use std::rc::Rc;
 
 /// Perfect nests that are costed for one SCoP. After that, only the source's own loops are tried.
 const FUEL: usize = 120;
@@ -26,79 +28,27 @@ const MAX_BAND_DEPTH: usize = 4;
 const CHAINS: i64 = 24;
 /// Under `force`, small enough for a test program to span several tiles.
 const FORCED_TILE: i64 = 16;
-
-#[derive(Clone)]
-pub struct Candidate {
-    pub node: Node,
-    pub cost: Cost,
-    /// What was done, in the user's terms.
-    pub steps: Vec<String>,
-    /// The recipe of each statement.
-    pub recipes: Vec<(StatementId, Recipe)>,
-    /// The trip counts that some dimensions of statements need, apart from what their recipes do.
-    pub least_trips: Vec<(StatementId, usize, i64)>,
-    /// For the source's order: the trip counts from which no plan on one thread beats it.
-    pub unbeaten_from: Vec<(StatementId, usize, i64)>,
-}
+/// Code takes time to build, and room in the instruction cache. So many instructions have to save 1%.
+const INSTRUCTIONS_PER_PERCENT: f64 = 25.0;
 
 pub struct Search<'a> {
-    pub target: &'a Target,
+    pub model: Model<'a>,
     pub options: &'a Options,
     ctx: &'a Ctx,
     fuel: Cell<usize>,
 }
 
-pub fn cheapest(candidates: impl IntoIterator<Item = Candidate>) -> Option<Candidate> {
-    candidates
-        .into_iter()
-        .min_by(|first, second| first.cost.total().total_cmp(&second.cost.total()))
-}
-
-impl Candidate {
-    pub fn sequence(parts: Vec<(&Problem<'_>, Candidate)>) -> Candidate {
-        let mut all = Candidate {
-            node: Node::Sequence(vec![]),
-            cost: Cost::default(),
-            steps: vec![],
-            recipes: vec![],
-            least_trips: vec![],
-            unbeaten_from: vec![],
-        };
-        let mut nodes = vec![];
-        for (problem, part) in parts {
-            nodes.push(Part { instances: problem.filter(), body: part.node });
-            all.cost = all.cost + part.cost;
-            all.steps.extend(part.steps);
-            all.recipes.extend(part.recipes);
-            all.least_trips.extend(part.least_trips);
-            all.unbeaten_from.extend(part.unbeaten_from);
-        }
-        Candidate { node: Node::sequence(nodes), ..all }
-    }
-
-    pub fn uses_threads(&self) -> bool {
-        self.node.any(&|each| matches!(each, Node::Loop(each) if each.threads || each.wavefront))
-    }
-
-    /// The size of its code, with each copy that a register block makes of a statement.
-    pub fn operations(&self, scop: &Scop) -> i64 {
-        let own = |(id, recipe): &(StatementId, Recipe)| {
-            let copies: i64 = recipe.blocks().map(|block| block.count / block.width).product();
-            copies * scop[*id].body.len() as i64
-        };
-        self.recipes.iter().map(own).sum()
-    }
-
-    #[must_use]
-    pub fn after(mut self, step: String) -> Candidate {
-        self.steps.insert(0, step);
-        self
-    }
+/// How a loop came to be where it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Source,
+    Interchange,
+    Fusion,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(target: &'a Target, options: &'a Options, ctx: &'a Ctx) -> Self {
-        Search { target, options, ctx, fuel: Cell::new(FUEL) }
+    pub fn new(model: Model<'a>, options: &'a Options, ctx: &'a Ctx) -> Self {
+        Search { model, options, ctx, fuel: Cell::new(FUEL) }
     }
 
     pub fn has_fuel(&self) -> bool {
@@ -111,18 +61,29 @@ impl<'a> Search<'a> {
     }
 
     /// The size of a tile along a statement's dimension, where the model would take `size`.
-    pub fn tile_size(&self, dim: usize, size: i64) -> i64 {
+    fn tile_size(&self, dim: usize, size: i64) -> i64 {
         let given = self.options.tile_sizes.get(dim).or(self.options.tile_sizes.last()).copied();
-        given.unwrap_or(if self.options.force && size > 2 * FORCED_TILE {
-            size.min(3 * FORCED_TILE)
-        } else {
-            size
-        })
+        given.unwrap_or(if self.options.force { size.min(3 * FORCED_TILE) } else { size })
+    }
+
+    /// What candidates are ranked by.
+    pub fn price(cycles: f64, instructions: f64) -> f64 {
+        cycles * (1.0 + 0.01 * instructions / INSTRUCTIONS_PER_PERCENT)
+    }
+
+    pub fn cycles(&self, problem: &Problem<'_>, candidate: &Candidate) -> f64 {
+        self.model.cycles(candidate, &problem.scope())
+    }
+
+    pub fn cheapest(&self, problem: &Problem<'_>, candidates: Vec<Candidate>) -> Option<Candidate> {
+        let priced =
+            candidates.into_iter().map(|candidate| (self.cycles(problem, &candidate), candidate));
+        priced.min_by(|first, second| first.0.total_cmp(&second.0)).map(|(_, candidate)| candidate)
     }
 
     /// `None` if no order was found, which can happen below loops that the source does not have.
     pub fn best(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
-        Ok(cheapest(self.candidates(problem)?))
+        Ok(self.cheapest(problem, self.candidates(problem)?))
     }
 
     pub fn candidates(&self, problem: &Problem<'_>) -> Result<Vec<Candidate>> {
@@ -132,36 +93,28 @@ impl<'a> Search<'a> {
         }
         // The user's own tiles stay, and what lies inside them is looked at.
         let hottest = problem.hottest();
-        if hottest.free.iter().any(|dim| problem.view(hottest).counts_tiles(*dim))
+        if hottest.free.iter().any(|dim| hottest.view.counts_tiles(*dim))
             && let Some(axis) = problem.common_dims().first().map(|dim| problem.source_axis(*dim))
             && problem.allows(&problem.indices(&axis))?
         {
-            return Ok(self
-                .inside_loop(problem, &axis, |inner| self.best(inner))?
-                .into_iter()
-                .collect());
+            return Ok(self.inside_loop(problem, axis, Origin::Source)?.into_iter().collect());
         }
-        let mut found = vec![];
-        if problem.is_perfect() {
-            found.extend(self.perfect(problem)?);
-        } else {
-            found.extend(self.source_loops(problem)?);
-        }
-        let is_deep = (2..=MAX_BAND_DEPTH).contains(&problem.hottest().free.len());
+        let mut found = match problem.is_perfect() {
+            true => self.perfect(problem)?.into_iter().collect(),
+            false => self.source_loops(problem)?,
+        };
         // The scheduler's loops would need every private copy at once, which only a factorisation repays.
-        let is_tied = problem.has_ties() && !problem.feeds_itself()?;
-        if is_deep
-            && (!is_tied || found.is_empty())
+        let needs_all_copies = problem.shares_unbounded_buffer() && !problem.feeds_itself()?;
+        if (2..=MAX_BAND_DEPTH).contains(&hottest.free.len())
+            && (!needs_all_copies || found.is_empty())
             && self.has_fuel()
             && !problem.edges.is_empty()
             && problem.pieces.len() <= MAX_BAND_STATEMENTS
         {
             let reordered = self.in_band(problem)?;
-            let is_tiled = found
-                .iter()
-                .flat_map(|candidate| &candidate.recipes)
-                .any(|(_, recipe)| recipe.tiles.len() > 1)
-                || problem.strips > 0;
+            let mut kernels = found.iter().flat_map(Schedule::nests);
+            let is_tiled =
+                kernels.any(|kernel| kernel.recipe.tiles.len() > 1) || problem.strips > 0;
             if self.options.force && !is_tiled && !reordered.is_empty() {
                 found.clear();
             }
@@ -170,133 +123,136 @@ impl<'a> Search<'a> {
         Ok(found)
     }
 
-    /// Puts a plain loop over `axis` around what `inside` makes of one iteration.
-    pub fn inside_loop<T: Wraps>(
+    /// A plain loop over `axis` around the best schedule of one iteration.
+    pub fn inside_loop(
         &self,
         problem: &Problem<'_>,
-        axis: &Axis,
-        inside: impl FnOnce(&Problem<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let indices = problem.indices(axis);
-        let mut inner = problem.iteration(axis, &indices)?;
-        let threads = self.shares(problem, &inner, &indices)?;
-        inner.may_thread &= !threads;
-        let memory = problem.settle(&mut inner, self.target);
-        Ok(inside(&inner)?
-            .wrapped(&|node| node.inside(indices.clone(), None).on_threads(threads), memory))
+        axis: Axis,
+        origin: Origin,
+    ) -> Result<Option<Candidate>> {
+        let mut inner = problem.iteration(&axis, &problem.indices(&axis))?;
+        let threads = self.enter(problem, &axis, None, &mut inner)?;
+        let is_interchanged = origin == Origin::Interchange;
+        Ok(self.best(&inner)?.map(|body| Schedule::Loop {
+            axis,
+            is_interchanged,
+            threads,
+            body: Box::new(body),
+        }))
     }
 
-    /// Puts a loop over strips of `axis` around what `inside` makes of one strip.
+    /// A loop over strips of `axis` around what `inside` makes of one strip.
     pub fn inside_tile(
         &self,
         problem: &Problem<'_>,
-        axis: &Axis,
-        size: i64,
+        (axis, size): (&Axis, i64),
+        origin: Origin,
         inside: impl FnOnce(&Problem<'_>) -> Result<Option<Candidate>>,
     ) -> Result<Option<Candidate>> {
-        let (hottest, axis) = (problem.hottest(), &problem.in_step_with_lanes(axis));
-        let indices = problem.indices(axis);
-        let dim = hottest.leading(&axis[&hottest.id]).unwrap_or(0);
-        let size = self.tile_size(dim, size);
-        let (mut inner, strip) = problem.strip(axis, &indices, size)?;
-        let threads = self.shares(problem, &inner, &indices)?;
-        inner.may_thread &= !threads;
-        let memory = problem.settle(&mut inner, self.target);
-        let skewed = if axis[&hottest.id].dims.iter().filter(|factor| **factor != 0).count() > 1 {
-            "skewed and "
-        } else {
-            ""
+        let (hottest, axis) = (problem.hottest(), problem.in_step_with_lanes(axis));
+        let size = self.tile_size(hottest.leading(&axis[&hottest.id]).unwrap_or(0), size);
+        let (mut inner, _) = problem.strip(&axis, &problem.indices(&axis), size)?;
+        let (threads, fuses) =
+            (self.enter(problem, &axis, Some(size), &mut inner)?, origin == Origin::Fusion);
+        let tile = |body| Schedule::Tile {
+            axis,
+            size,
+            fuses,
+            threads,
+            wavefront: false,
+            body: Box::new(body),
         };
-        let step = format!("{skewed}tiled {} by {size}", problem.loop_name(hottest, dim));
-        Ok(inside(&inner)?
-            .wrapped(
-                &|node| node.inside(indices.clone(), Some(strip.clone())).on_threads(threads),
-                memory,
-            )
-            .map(|found| found.after(step)))
+        Ok(inside(&inner)?.map(tile))
     }
 
-    /// Whether the loop whose iteration is `inner` should go to threads.
-    fn shares(
+    /// Tells `inner` what its new loop has taken care of: some caches, and perhaps threads. Returns whether
+    /// the loop goes to threads.
+    fn enter(
         &self,
         problem: &Problem<'_>,
-        inner: &Problem<'_>,
-        indices: &crate::transform::Indices,
+        axis: &Axis,
+        size: Option<i64>,
+        inner: &mut Problem<'_>,
     ) -> Result<bool> {
+        inner.settled =
+            problem.scope().inside(axis, size, self.model.target, &mut Counts::default()).settled;
         let (outside, inside) = (problem.hottest(), inner.hottest());
-        Ok(problem.can_use_threads()
-            && inside.runs >= LEAST_SHARES * outside.runs
-            && inside.count() / inside.runs >= 1000.0
-            && problem.is_parallel(indices)?)
+        let threads = problem.can_use_threads()
+            && threads::has_enough_to_share(
+                inside.runs / outside.runs,
+                outside.count() / outside.runs,
+                self.options,
+            )
+            && problem.is_parallel(&problem.indices(axis))?;
+        inner.may_thread &= !threads;
+        Ok(threads)
     }
 
     /// The next loop around all pieces, as it is or in tiles.
     fn source_loops(&self, problem: &Problem<'_>) -> Result<Vec<Candidate>> {
         let (common, hottest) = (problem.common_dims(), problem.hottest());
         let mut found = vec![];
-        if let Some(&dim) = common.iter().find(|dim| hottest.tiled[**dim].is_none()) {
-            let axis = problem.source_axis(dim);
-            if problem.allows(&problem.indices(&axis))? {
-                // Tiles bound the buffers of private copies, and so let their users be separated.
-                let tiled = common.iter().filter(|dim| hottest.tiled[**dim].is_some()).count();
-                let size = self
-                    .private_tile(problem, hottest, dim)
-                    .filter(|_| tiled < 2 && self.has_fuel() && !problem.is_remainder);
-                found.extend(
-                    size.map(|size| {
-                        self.inside_tile(problem, &axis, size, |inner| self.best(inner))
-                    })
-                    .transpose()?
-                    .flatten(),
-                );
-                let has_deeper =
-                    common.iter().any(|other| *other > dim && hottest.tiled[*other].is_none());
-                // Tiles of a loop that carries a cycle may separate nothing.
-                let is_sequential =
-                    || problem.is_parallel(&problem.indices(&axis)).map(|parallel| !parallel);
-                if found.is_empty()
-                    || self.has_fuel()
-                        && !self.options.force
-                        && (has_deeper || size == Some(CHAINS) || is_sequential()?)
-                {
-                    found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
-                }
-            }
-        }
-        if let Some(axis) = common
-            .first()
-            .filter(|dim| found.is_empty() && hottest.tiled[**dim].is_some())
-            .map(|dim| problem.source_axis(*dim))
+        if let Some(&dim) = common.iter().find(|dim| !hottest.is_tiled(**dim))
+            && let axis = problem.source_axis(dim)
             && problem.allows(&problem.indices(&axis))?
         {
-            found.extend(self.inside_loop(problem, &axis, |inner| self.best(inner))?);
+            // Tiles bound the buffers of private copies, and so let their users be separated.
+            let tiled = common.iter().filter(|dim| hottest.is_tiled(**dim)).count();
+            let size = self
+                .private_tile(problem, dim)
+                .filter(|_| tiled < 2 && self.has_fuel() && !problem.is_remainder);
+            if let Some(size) = size {
+                found.extend(self.inside_tile(
+                    problem,
+                    (&axis, size),
+                    Origin::Source,
+                    |inner| self.best(inner),
+                )?);
+            }
+            let has_deeper = common.iter().any(|other| *other > dim && !hottest.is_tiled(*other));
+            // Tiles of a loop that carries a cycle may separate nothing.
+            let is_sequential =
+                || problem.is_parallel(&problem.indices(&axis)).map(|parallel| !parallel);
+            if found.is_empty()
+                || self.has_fuel()
+                    && !self.options.force
+                    && (has_deeper || size == Some(CHAINS) || is_sequential()?)
+            {
+                found.extend(self.inside_loop(problem, axis, Origin::Source)?);
+            }
+        }
+        if let Some(&dim) = common.first().filter(|dim| found.is_empty() && hottest.is_tiled(**dim))
+            && let axis = problem.source_axis(dim)
+            && problem.allows(&problem.indices(&axis))?
+        {
+            found.extend(self.inside_loop(problem, axis, Origin::Source)?);
         }
         Ok(found)
     }
 
-    fn private_tile(&self, problem: &Problem<'_>, hottest: &Piece, dim: usize) -> Option<i64> {
+    /// A size for tiles of `dim` that bound the private copies along it, if it has any.
+    fn private_tile(&self, problem: &Problem<'_>, dim: usize) -> Option<i64> {
+        let (hottest, target) = (problem.hottest(), self.model.target);
         let buffers = problem.pieces.iter().flat_map(|piece| {
-            let own = problem.view(piece).references.iter();
-            own.filter(|each| each.home == Home::Buffer && each.moves_with(dim))
-                .map(move |each| (piece, each))
+            let copies = piece
+                .view
+                .references
+                .iter()
+                .filter(|access| access.home == Home::Buffer && access.moves_with(dim));
+            copies.map(move |buffer| (piece, buffer))
         });
         buffers.clone().next()?;
-        let in_memory =
-            problem.view(hottest).references.iter().filter(|each| each.home == Home::Memory);
-        let is_large = |each: &&Reference| {
-            hottest
-                .free
-                .iter()
-                .filter(|other| each.moves_with(**other))
-                .map(|other| hottest.extents[*other])
-                .product::<f64>()
-                > 500.0
+        let mut in_memory =
+            hottest.view.references.iter().filter(|access| access.home == Home::Memory);
+        let is_large = |access: &&Reference| {
+            let moving = hottest.free.iter().filter(|other| access.moves_with(**other));
+            moving.map(|other| hottest.extents[*other]).product::<f64>() > 500.0
         };
-        let is_reused = in_memory.clone().filter(is_large).any(|each| !each.moves_with(dim));
-        let streams = in_memory.clone().any(|each| each.streams_along(dim, each.element));
+        let is_reused = in_memory.clone().filter(is_large).any(|access| !access.moves_with(dim));
+        let streams = in_memory.any(|access| access.streams_along(dim, access.element));
         // Multiples of every block's count.
         let size = match (is_reused, streams) {
-            (true, _) | (_, true) if !self.target.lends_memory => 48,
+            (true, _) | (_, true) if !target.can_map_memory => 48,
             (true, false) if problem.may_thread => 96,
             (true, false) => 192,
             (true, true) => 384,
@@ -304,186 +260,127 @@ impl<'a> Search<'a> {
             (false, false) => CHAINS,
         };
         let common = problem.common_dims();
-        let deeper = common.iter().filter(|other| **other > dim).count();
         // Below two tiles, copies of a whole row would fill more than any cache.
         let overflows = |(piece, buffer): (&Piece, &Reference)| {
-            let is_kept =
-                |other: &&usize| piece.tiled[**other].is_some() || !common.contains(other);
-            let others =
+            let is_kept = |other: &&usize| piece.is_tiled(**other) || !common.contains(other);
+            let mut others =
                 piece.free.iter().filter(|other| buffer.moves_with(**other)).filter(is_kept);
             let copies = piece.extents[dim].min(size as f64)
                 * others.clone().map(|other| piece.extents[*other]).product::<f64>();
-            others.into_iter().any(|other| piece.tiled[*other].is_some())
-                && copies * buffer.element > self.target.caches[2]
+            others.any(|other| piece.is_tiled(*other)) && copies * buffer.element > target.caches[2]
         };
-        if buffers.into_iter().any(overflows) {
-            return None;
-        }
-        Some(size).filter(|size| *size != CHAINS || deeper == 0 && hottest.free.len() < 4)
+        let is_deepest = common.iter().all(|other| *other <= dim);
+        let is_useful = size != CHAINS || is_deepest && hottest.free.len() < 4;
+        (is_useful && !buffers.into_iter().any(overflows)).then_some(size)
     }
 
     pub fn perfect(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
-        let Some(halves) = problem.halves()? else { return self.convex(problem) };
+        let Some(sides) = problem.sides_of_gap()? else { return self.convex(problem) };
         let whole = self.convex(&Problem { is_remainder: true, ..problem.clone() })?;
-        Ok(cheapest(whole.into_iter().chain(self.by_halves(problem, halves)?)))
+        let split = match sides.each_ref().map(|side| self.convex(side)) {
+            [Ok(Some(first)), Ok(Some(second))] => {
+                Some(Schedule::SplitGap(Box::new([first, second])))
+            }
+            [first, second] => first.and(second).map(|_| None)?,
+        };
+        Ok(self.cheapest(problem, whole.into_iter().chain(split).collect()))
     }
 
     /// The best recipe for a perfect nest whose instances are convex, apart from borders.
-    pub fn convex(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
+    fn convex(&self, problem: &Problem<'_>) -> Result<Option<Candidate>> {
         self.fuel.set(self.fuel.get().saturating_sub(1));
-        let nest = Nest::new(problem, self.target)?;
         let first = &problem.pieces[0];
-        if first.free.iter().any(|dim| problem.view(first).counts_tiles(*dim)) {
+        if first.free.iter().any(|dim| first.view.counts_tiles(*dim)) {
             return Ok(None);
         }
-        if let Some(found) = self.unswitched(&nest)? {
+        let nest = Nest::new(problem)?;
+        if let Some(found) = self.tested_ahead(problem, &nest)? {
             return Ok(Some(found));
         }
-        let is_legal = |recipe: &Recipe| {
-            nest.distances.iter().all(|distance| recipe.respects(distance))
-                && (self.options.force || problem.keeps_skip(recipe))
-        };
-        let mut all = recipes(problem, &nest.distances, self.target)?
-            .into_iter()
-            .filter(is_legal)
-            .collect_vec();
-        if let Some(source) = all.first().filter(|source| !source.has_lanes()).cloned()
-            && let Some(last) =
-                source.inner.last().filter(|_| source.carried(&nest.distances).next().is_some())
-            && problem.cut_frees(*last)?
-        {
-            all.push(Recipe { cut: true, ..source });
-        }
-        let bent = all.iter().filter(|recipe| {
-            !recipe.has_lanes()
-                && !recipe.cut
-                && recipe.inner.last().is_some_and(|last| nest.bends_along(*last))
-                && recipe.carried(&nest.distances).next().is_none()
-        });
-        let bent = bent.map(|recipe| Recipe { interior: true, ..recipe.clone() }).collect_vec();
-        if !bent.is_empty() && !problem.is_remainder && problem.has_one_domain()? {
-            all.extend(bent);
-        }
-        // A later recipe has to be clearly better, so that equal ones leave the source as it is.
-        let rank = |(position, (recipe, cost)): &(usize, (Recipe, Cost))| {
-            cost.total()
-                * if *position == 0 {
-                    0.95
-                } else if recipe.vector.is_some() {
-                    1.05
-                } else if recipe.has_lanes() {
-                    1.15
-                } else {
-                    1.0
-                }
-        };
-        let costed = all
-            .into_iter()
-            .filter_map(|recipe| nest.cost(&recipe).map(|cost| (recipe, cost)))
-            .enumerate();
-        let ranked = costed
-            .sorted_by(|first, second| rank(first).total_cmp(&rank(second)))
-            .map(|(_, costed)| costed)
-            .collect_vec();
-        let ranked = ranked
-            .into_iter()
-            .unique_by(|(recipe, _)| {
-                (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())
-            })
-            .collect_vec();
-        let piece = &problem.pieces[0];
-        log::trace!(
-            "{} with {:?} x {:.0}",
-            problem.pieces.iter().map(|each| &problem.scop[each.id].name).format(" "),
-            piece.extents,
-            piece.runs
-        );
-        for (recipe, cost) in ranked.iter().take(4) {
-            log::trace!(
-                "  {:.3} + {:.3} for {recipe}",
-                cost.compute / piece.count(),
-                cost.memory / piece.count()
-            );
-        }
-        for (recipe, cost) in ranked {
-            let forced = self.with_given_tiles(problem, recipe.clone(), &is_legal);
-            if let Some(found) = self.follow(&nest, &forced, cost)? {
-                return Ok(Some(found));
+        let nest = Rc::new(Nest { allows: allowed(problem, &nest)?, ..nest });
+        for kernel in self.ranked(&nest, &problem.scope()) {
+            if !kernel.recipe.has_lanes() || build(problem, &kernel)?.is_some() {
+                return Ok(Some(Schedule::Nest(kernel)));
             }
         }
         Ok(None)
     }
 
+    /// The best legal recipe for each choice of blocked and inner dimensions, the cheapest first.
+    pub fn ranked(&self, nest: &Rc<Nest>, scope: &Scope) -> Vec<Rc<Kernel>> {
+        let (Model { target, weights }, volume) = (self.model, &scope.volumes[0]);
+        let mut priced = vec![];
+        let mut least = f64::MAX;
+        for recipe in
+            recipes(nest, volume, target).into_iter().filter(|recipe| self.is_legal(nest, recipe))
+        {
+            let Some(kernel) = Kernel::new(nest, recipe, target, weights) else { continue };
+            let mut features = Features::default();
+            kernel.count_work(scope, &mut features);
+            // Misses take the longest to count, and cannot save a recipe that works too much.
+            if !kernel.recipe.has_lanes() || weights.cycles(&features) < 2.0 * least {
+                kernel.count_misses(scope, target, &mut features.rest);
+                let price = Self::price(weights.cycles(&features), kernel.instructions());
+                // The source's order comes first, and another has to beat it by more than rounding does.
+                priced.push((if priced.is_empty() { 0.98 * price } else { price }, kernel));
+                least = least.min(price);
+            }
+        }
+        priced.sort_by(|first, second| first.0.total_cmp(&second.0));
+        let distinct = priced.into_iter().unique_by(|(_, Kernel { recipe, .. })| {
+            (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())
+        });
+        let completed = distinct.filter_map(|(price, kernel)| {
+            log::trace!("{:.3} cycles for {}", price / volume.count(), kernel.recipe);
+            let mut recipe = self.with_given_tiles(nest, volume, kernel.recipe);
+            recipe.threads = threads::in_recipe(nest, &recipe, volume, self.options);
+            Kernel::new(nest, recipe, target, weights).map(Rc::new)
+        });
+        completed.collect()
+    }
+
+    fn is_legal(&self, nest: &Nest, recipe: &Recipe) -> bool {
+        nest.distances.iter().all(|distance| recipe.respects(distance))
+            && (self.options.force || nest.keeps_skip(recipe))
+    }
+
     /// Under `force` or `tile-sizes`, the recipe with every loop tiled that can be.
-    fn with_given_tiles(
-        &self,
-        problem: &Problem<'_>,
-        mut recipe: Recipe,
-        is_legal: &impl Fn(&Recipe) -> bool,
-    ) -> Recipe {
-        let piece = &problem.pieces[0];
-        let directed = self.options.force || !self.options.tile_sizes.is_empty();
-        if directed && !recipe.has_lanes() && !recipe.cut && !problem.is_remainder {
+    fn with_given_tiles(&self, nest: &Nest, volume: &Volume, mut recipe: Recipe) -> Recipe {
+        let is_directed = self.options.force || !self.options.tile_sizes.is_empty();
+        if is_directed && !recipe.has_lanes() && !recipe.cut && nest.allows.tiles {
             let order = [recipe.outer.clone(), recipe.inner.clone()].concat();
-            let tiled = |first: usize| {
-                let tiles = order[first..]
+            let tiled_from = |first: usize| {
+                let (outer, inner) = (order[..first].to_vec(), order[first..].to_vec());
+                let tiles = inner
                     .iter()
-                    .filter(|dim| piece.tiled[**dim].is_none())
-                    .map(|dim| (*dim, FORCED_TILE))
-                    .sorted()
-                    .collect();
-                Recipe {
-                    outer: order[..first].to_vec(),
-                    tiles,
-                    inner: order[first..].to_vec(),
-                    ..Recipe::default()
-                }
+                    .filter(|dim| !volume.is_tiled(**dim))
+                    .map(|dim| (*dim, FORCED_TILE));
+                Recipe { outer, tiles: tiles.sorted().collect(), inner, ..Recipe::default() }
             };
-            recipe = (0..order.len()).map(tiled).find(is_legal).unwrap_or(recipe);
+            recipe = (0..order.len())
+                .map(tiled_from)
+                .find(|tiled| self.is_legal(nest, tiled))
+                .unwrap_or(recipe);
         }
         recipe.tiles.iter_mut().for_each(|(dim, size)| *size = self.tile_size(*dim, *size));
         recipe
     }
-
-    pub fn follow(
-        &self,
-        nest: &Nest<'_>,
-        recipe: &Recipe,
-        cost: Cost,
-    ) -> Result<Option<Candidate>> {
-        let followed = Recipe {
-            masks: !nest.has_plain_edges(recipe),
-            edge_cycles: nest.edge_cycles(recipe).map(|all| all / nest.problem.pieces.len() as f64),
-            ..recipe.clone()
-        };
-        let recipes =
-            nest.problem.pieces.iter().map(|piece| (piece.id, followed.clone())).collect();
-        Ok(build(nest, recipe)?.map(|node| Candidate {
-            node,
-            cost,
-            steps: super::explain::steps(nest, recipe),
-            recipes,
-            least_trips: vec![],
-            unbeaten_from: vec![],
-        }))
-    }
 }
 
-/// A candidate, or the lack of one.
-pub trait Wraps {
-    /// Inside the loop that `wrap` makes, whose misses cost `memory`.
-    #[must_use]
-    fn wrapped(self, wrap: &dyn Fn(Node) -> Node, memory: f64) -> Self;
-}
-
-impl Wraps for Candidate {
-    fn wrapped(self, wrap: &dyn Fn(Node) -> Node, memory: f64) -> Self {
-        Candidate { node: wrap(self.node), cost: self.cost + Cost { compute: 0.0, memory }, ..self }
-    }
-}
-
-impl Wraps for Option<Candidate> {
-    fn wrapped(self, wrap: &dyn Fn(Node) -> Node, memory: f64) -> Self {
-        self.map(|found| found.wrapped(wrap, memory))
-    }
+fn allowed(problem: &Problem<'_>, nest: &Nest) -> Result<Allowed> {
+    let is_uniform = !problem.is_remainder && problem.has_one_domain()?;
+    let source = Recipe::plain(nest.free.clone());
+    let cut = match source.inner.last() {
+        Some(last) if source.carried(&nest.distances).next().is_some() => {
+            problem.cut_frees(*last)?
+        }
+        _ => false,
+    };
+    Ok(Allowed {
+        tiles: !problem.is_remainder,
+        blocks: is_uniform && !problem.is_light(),
+        interior: is_uniform,
+        cut,
+        threads: problem.can_use_threads(),
+    })
 }

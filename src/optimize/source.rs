@@ -1,89 +1,112 @@
-//! What the source's own order costs, once LLVM has optimised it.
+//! The source's own order, as a candidate that the model can count.
 
-use super::cost::Nest;
+use super::model::{Candidate, Counts, Kernel, baseline};
+use super::nest::Nest;
 use super::problem::{Piece, Problem};
-use super::recipe::Recipe;
-use super::search::{Candidate, Search};
+use super::schedule::Schedule;
+use super::search::Search;
 use crate::isl::Result;
+use crate::scop::{Overhead, StatementId};
 use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
-/// LLVM unrolls loops of constant length fully, up to about this many operations: a 9 x 9 filter.
-const MAX_UNROLLED_OPERATIONS: f64 = 700.0;
+/// A loop that becomes innermost once LLVM has unrolled those inside it, as around the taps of a filter,
+/// and that LLVM then vectorises.
+struct AroundUnrolled {
+    dim: usize,
+    width: i64,
+    /// For one instance of each statement.
+    counts: BTreeMap<StatementId, Counts>,
+}
 
 impl Search<'_> {
     pub fn source_order(&self, problem: &Problem<'_>) -> Result<Candidate> {
-        let mut found = self.as_written(problem)?;
-        if let Some(cycles) = self.unrolled_and_vectorised(problem)? {
-            found.cost.compute = found.cost.compute.min(cycles);
-        }
-        Ok(found)
+        self.as_written(problem, None)
     }
 
-    fn as_written(&self, problem: &Problem<'_>) -> Result<Candidate> {
+    fn as_written(
+        &self,
+        problem: &Problem<'_>,
+        around: Option<&AroundUnrolled>,
+    ) -> Result<Candidate> {
+        let found = if around.is_none() { self.around_unrolled(problem)? } else { None };
+        let around = around.or(found.as_ref());
         if problem.is_perfect() {
-            let (nest, recipe) =
-                (Nest::new(problem, self.target)?, Recipe::plain(problem.pieces[0].free.clone()));
-            let found =
-                self.follow(&nest, &recipe, nest.source_cost(&recipe))?.ok_or(crate::isl::Error)?;
-            // A window is guessed to be short, but a long one of 16-bit products is at its best as it is.
-            let (piece, long) = (&problem.pieces[0], 4 * problem.vector_width(self.target));
-            let window = piece.free.last().filter(|last| {
-                piece.extents[**last] < long as f64
-                    && !nest.source_overhead().keeps_scalar()
-                    && nest.adds_neighbours(**last, &[2.0])
-                    && nest.carries_only_sums_and_delays(**last)
-            });
-            return Ok(Candidate {
-                unbeaten_from: window.map(|last| (piece.id, *last, long)).into_iter().collect(),
-                ..found
-            });
+            return Ok(Schedule::Nest(Rc::new(self.source_kernel(problem, around)?)));
         }
         if let Some(dim) = problem.common_dims().first() {
-            return self.inside_loop(problem, &problem.source_axis(*dim), |inner| {
-                self.source_order(inner)
-            });
+            let axis = problem.source_axis(*dim);
+            let inner = problem.iteration(&axis, &problem.indices(&axis))?;
+            let body = Box::new(self.as_written(&inner, around)?);
+            return Ok(Schedule::Loop { axis, is_interchanged: false, threads: false, body });
         }
         let next_loop = |index: &usize| {
-            problem.pieces[*index]
-                .free
-                .first()
-                .map(|dim| problem.scop[problem.pieces[*index].id].loops[*dim])
+            let piece = &problem.pieces[*index];
+            piece.free.first().map(|dim| problem.scop[piece.id].loops[*dim])
         };
         let indices = (0..problem.pieces.len()).collect_vec();
-        let runs = indices
-            .chunk_by(|first, second| {
-                next_loop(first).is_some() && next_loop(first) == next_loop(second)
-            })
-            .map(|run| problem.only(run))
-            .collect_vec();
-        Ok(Candidate::sequence(
-            runs.iter().map(|run| Ok((run, self.source_order(run)?))).collect::<Result<_>>()?,
-        ))
+        let runs = indices.chunk_by(|first, second| {
+            next_loop(first).is_some() && next_loop(first) == next_loop(second)
+        });
+        let parts =
+            runs.map(|run| Ok((run.to_vec(), self.as_written(&problem.only(run), around)?)));
+        Ok(Schedule::Distribute(parts.collect::<Result<_>>()?))
     }
 
-    /// The cycles of a loop that becomes innermost once those inside it are gone, as around the taps
-    /// of a filter. `None` unless LLVM can then vectorise it.
-    fn unrolled_and_vectorised(&self, problem: &Problem<'_>) -> Result<Option<f64>> {
-        let is_fixed = |piece: &Piece, dim: usize| problem.view(piece).has_fixed_length(dim);
+    fn source_kernel(
+        &self,
+        problem: &Problem<'_>,
+        around: Option<&AroundUnrolled>,
+    ) -> Result<Kernel> {
+        let (scop, nest, model) = (problem.scop, Rc::new(Nest::new(problem)?), self.model);
+        let overhead = nest.members[0]
+            .statement
+            .loops
+            .last()
+            .map_or(Overhead::default(), |last| scop[*last].overhead);
+        let is_used = |array| nest.references().any(|access| access.array == array);
+        let overlaps =
+            scop.may_overlap.iter().filter(|(first, second)| is_used(*first) && is_used(*second));
+        let kernel =
+            Kernel::of_source(&nest, overhead, overlaps.count(), model.target, model.weights);
+        let Some(AroundUnrolled { dim, width, counts }) = around else { return Ok(kernel) };
+        let (mut unrolled, mut sum) = (kernel.clone(), Counts::default());
+        nest.members.iter().for_each(|member| sum.add(&counts[&member.id], 1.0));
+        unrolled.vectorise_around(*dim, *width, sum);
+        let cycles = |kernel: &Kernel| {
+            model.cycles(&Schedule::Nest(Rc::new(kernel.clone())), &problem.scope())
+        };
+        Ok(if cycles(&unrolled) < cycles(&kernel) || nest.free.is_empty() {
+            unrolled
+        } else {
+            kernel
+        })
+    }
+
+    fn around_unrolled(&self, problem: &Problem<'_>) -> Result<Option<AroundUnrolled>> {
         let inside = |piece: &Piece, dim: usize| {
             piece.free.iter().copied().filter(|other| *other > dim).collect_vec()
         };
-        let unrolls = |dim: &usize| {
-            let size = |piece: &Piece| {
-                let steps: f64 =
-                    inside(piece, *dim).iter().map(|each| piece.extents[*each]).product();
-                steps * problem.scop[piece.id].body.len() as f64
-            };
+        let steps = |piece: &Piece, dim: usize| {
+            inside(piece, dim).iter().map(|inner| piece.extents[*inner]).product::<f64>()
+        };
+        let is_unrolled_inside = |dim: &usize| {
             let looped = problem.pieces.iter().filter(|piece| !inside(piece, *dim).is_empty());
-            looped
-                .clone()
-                .all(|piece| inside(piece, *dim).into_iter().all(|each| is_fixed(piece, each)))
-                && (1.0..=MAX_UNROLLED_OPERATIONS).contains(&looped.map(size).sum())
+            let is_fixed = |piece: &Piece| {
+                inside(piece, *dim).into_iter().all(|inner| piece.view.has_fixed_length(inner))
+            };
+            let operations =
+                looped.clone().map(|piece| steps(piece, *dim) * piece.view.operations as f64).sum();
+            looped.into_iter().all(is_fixed)
+                && (1.0..=baseline::MAX_UNROLLED_OPERATIONS).contains(&operations)
         };
         let common = problem.common_dims();
         // An imperfect nest comes here again inside each of its loops.
         let reach = if problem.is_perfect() { common.len() } else { 1 };
-        let Some(dim) = common.iter().copied().take(reach).find(unrolls) else { return Ok(None) };
+        let Some(dim) = common.iter().copied().take(reach).find(is_unrolled_inside) else {
+            return Ok(None);
+        };
         let mut row = problem.clone();
         for outer in common.iter().take_while(|outer| **outer < dim) {
             let axis = problem.source_axis(*outer);
@@ -91,14 +114,20 @@ impl Search<'_> {
         }
         let mut loops =
             problem.pieces.iter().flat_map(|piece| &problem.scop[piece.id].loops[dim..]);
-        if loops.any(|each| problem.scop[*each].overhead.keeps_scalar())
+        if loops.any(|inner| problem.scop[*inner].overhead.keeps_scalar())
             || !row.is_parallel(&problem.indices(&problem.source_axis(dim)))?
         {
             return Ok(None);
         }
-        let width = problem.vector_width(self.target);
-        let each =
-            |index| Ok(Nest::new(&row.only(&[index]), self.target)?.unrolled_cycles(dim, width));
-        (0..row.pieces.len()).map(each).sum()
+        let nests = (0..row.pieces.len())
+            .map(|index| Nest::new(&row.only(&[index])))
+            .collect::<Result<Vec<_>>>()?;
+        let widths =
+            nests.iter().map(|nest| baseline::vector_width(nest, dim, false, self.model.target));
+        let Some(width) = widths.min().flatten() else { return Ok(None) };
+        let counts = nests.iter().zip(&row.pieces).map(|(nest, piece)| {
+            (piece.id, Kernel::unrolled_counts(nest, width, steps(piece, dim)))
+        });
+        Ok(Some(AroundUnrolled { dim, width, counts: counts.collect() }))
     }
 }

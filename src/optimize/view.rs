@@ -4,10 +4,14 @@
 //! `for (j = i; …)` the sum of two counters. A natural dimension takes such a sum as its own, where
 //! that makes subscripts and bounds simpler. The order of the instances stays the same.
 
+use super::model::Group;
+use super::nest::has;
 use crate::isl::{self, Dim, Linear, Map, PwAff, Set};
-use crate::scop::{ArrayId, Base, LoopId, Scop, StatementId};
+use crate::scop::{ArrayId, Base, Scop, StatementId};
+use crate::transform::AccessPattern;
 use itertools::Itertools;
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 #[derive(Clone)]
 pub struct View {
@@ -19,16 +23,18 @@ pub struct View {
     pub to_natural: Map,
     /// One for each access of the statement.
     pub references: Vec<Reference>,
-    /// The references that are not to registers, by index, grouped where only constants differ.
-    pub classes: Vec<Vec<usize>>,
+    /// The references that are not to registers, sorted by array.
+    pub groups: Vec<Group>,
     /// The convex part of the domain in which every subscript has its usual form, away from borders.
     pub regular: Set,
     /// Of the domain, or of its interior.
     bounds: Vec<isl::Constraint>,
     /// Whether they only enclose it, since its own have a division.
     bounds_are_loose: bool,
-    /// A guess at each dimension's trip count, for a large instance.
-    pub extents: Vec<f64>,
+    /// A bit for each dimension that [is triangular](View::is_triangular).
+    triangular: u32,
+    /// The length of the statement's body.
+    pub operations: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +49,7 @@ pub struct Reference {
     /// A bit for each dimension that a subscript depends on in a way that is not linear.
     pub irregular: u32,
     /// A bit for each dimension along which a subscript takes another form at a border.
-    pub bends: u32,
+    pub border_dims: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +69,21 @@ impl Reference {
     /// Whether steps in `dim` keep reaching new elements.
     pub fn advances_with(&self, dim: usize) -> bool {
         self.subscripts.iter().any(|subscript| subscript.dims[dim] != 0)
+    }
+
+    /// How a register block's vector along `dim` reaches its values of `bytes` bytes, as lowering will find.
+    pub fn pattern(&self, dim: usize, bytes: i64) -> AccessPattern {
+        if has(self.irregular, dim) {
+            return AccessPattern::Scattered;
+        }
+        let steps = self.subscripts.iter().map(|subscript| Some(subscript.dims[dim]));
+        match self.home {
+            Home::Memory => AccessPattern::of(&steps.collect_vec(), bytes, self.element as i64),
+            // A buffer is laid out so that the subscript which moves comes last.
+            _ => {
+                AccessPattern::of(&steps.sorted_by_key(|step| *step != Some(0)).collect_vec(), 1, 1)
+            }
+        }
     }
 
     /// Whether one step in `dim` leads to the neighbouring value, of `bytes` bytes.
@@ -113,29 +134,52 @@ impl View {
 
     /// Whether `dim` only counts the tiles of a deeper loop, as in a nest that was blocked by hand.
     pub fn counts_tiles(&self, dim: usize) -> bool {
-        let in_memory = self.references.iter().filter(|each| each.home == Home::Memory);
+        let in_memory = self.references.iter().filter(|access| access.home == Home::Memory);
         let starts_tile = |bound: &isl::Constraint| {
             let dims = &bound.function.dims;
             dims[dim].abs() > 1 && dims[dim + 1..].iter().any(|factor| factor.abs() == 1)
         };
         self.bounds.iter().any(starts_tile)
-            && !in_memory.into_iter().any(|each| each.moves_with(dim))
+            && !in_memory.into_iter().any(|access| access.moves_with(dim))
     }
 
-    /// A guess at how often its statement runs.
-    pub fn instances(&self) -> f64 {
-        self.extents.iter().product()
+    /// The same view of those instances that lie in `regular`.
+    pub fn with_regular(&self, regular: Set) -> View {
+        View { regular, ..self.clone() }
     }
 
-    /// Whether a bound ties `dim` to another dimension, as in a triangle or a band.
-    pub fn is_slanted(&self, dim: usize) -> bool {
-        let mut own =
-            self.bounds.iter().map(|bound| &bound.function.dims).filter(|dims| dims[dim] != 0);
-        own.any(|dims| dims.iter().filter(|factor| factor.abs() == 1).count() > 1)
+    /// Whether the trip count of `dim` changes with outer dimensions, as that of `j` in `j < i` does.
+    pub fn is_triangular(&self, dim: usize) -> bool {
+        has(self.triangular, dim)
+    }
+
+    fn has_sloped_bounds(&self, dim: usize) -> bool {
+        let bounds = self
+            .own_bounds(dim)
+            .filter(|bound| !bound.is_equality)
+            .map(|bound| &bound.function.dims);
+        let mut pairs = bounds
+            .tuple_combinations()
+            .filter(|(first, second)| first[dim] * second[dim] < 0)
+            .peekable();
+        // The two ends of a window or of a band move together.
+        let is_parallel = |(first, second): (&Vec<i64>, &Vec<i64>)| {
+            first.iter().zip(second).all(|(low, high)| low * second[dim] == high * first[dim])
+        };
+        pairs.peek().is_some() && !pairs.any(is_parallel)
+    }
+
+    /// Whether some bound depends on both dimensions.
+    pub fn are_bounded_together(&self, first: usize, second: usize) -> bool {
+        first != second
+            && self
+                .bounds
+                .iter()
+                .any(|bound| bound.function.dims[first] != 0 && bound.function.dims[second] != 0)
     }
 
     /// How many of a reference's subscripts sweep over more than a few values.
-    fn rank(&self, reference: &Reference) -> usize {
+    pub fn rank(&self, reference: &Reference) -> usize {
         let is_long = |dim: usize| self.constant_extent(dim).is_none_or(|extent| extent > 16.0);
         let sweeps =
             |form: &&Linear| form.dims.iter().positions(|factor| *factor != 0).any(is_long);
@@ -150,7 +194,7 @@ impl View {
     }
 
     /// A constant extent that is small enough to be a size, and not just the limit of a type.
-    fn true_extent(&self, dim: usize) -> Option<f64> {
+    pub fn true_extent(&self, dim: usize) -> Option<f64> {
         self.constant_extent(dim).filter(|extent| *extent < 1e6)
     }
 
@@ -186,34 +230,24 @@ fn unit(depth: usize, dim: usize) -> Linear {
     Linear { dims: (0..depth).map(|other| i64::from(other == dim)).collect(), ..Linear::default() }
 }
 
-pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
+pub fn views(scop: &Scop) -> isl::Result<Vec<Rc<View>>> {
     let mut views =
         scop.statement_ids().map(|id| in_counters(scop, id)).collect::<isl::Result<Vec<_>>>()?;
-    for each in scop.loop_ids() {
-        let inside = scop
-            .statement_ids()
-            .filter_map(|id| Some((id.0, scop[id].loops.iter().position(|own| *own == each)?)));
+    for around in scop.loop_ids() {
+        let inside = scop.statement_ids().filter_map(|id| {
+            Some((id.0, scop[id].loops.iter().position(|inner| *inner == around)?))
+        });
         let (members, depths): (Vec<usize>, Vec<usize>) = inside.unzip();
         if let Some(depth) = depths.first() {
             naturalise(&mut views, &members, *depth);
         }
     }
-    let guesses = scop.loop_ids().map(|each| guess_extent(scop, &views, each)).collect_vec();
     for (view, statement) in views.iter_mut().zip(&scop.statements) {
-        let extent =
-            |(dim, each): (usize, &LoopId)| view.true_extent(dim).unwrap_or(guesses[each.0]);
-        view.extents = statement.loops.iter().enumerate().map(extent).collect();
-        // A side of a triangle is as short as the constant that bounds another side.
-        for dim in (0..statement.depth()).filter(|dim| view.is_slanted(*dim)).collect_vec() {
-            let index =
-                view.over_counters(&view.unit(dim)).to_pw_aff(&scop.ctx, &statement.domain.space());
-            let values = statement.domain.values(&index).project_out_all_params().coalesce();
-            if let (Some(least), Some(most)) =
-                (values.dim_min_val(0).to_i64()?, values.dim_max_val(0).to_i64()?)
-            {
-                view.extents[dim] = view.extents[dim].min(most.abs_diff(least) as f64 + 1.0);
-            }
-        }
+        view.triangular = (0..statement.depth())
+            .filter(|dim| view.has_sloped_bounds(*dim))
+            .map(|dim| 1 << dim)
+            .sum();
+        view.groups = groups(&view.references, statement.depth());
         if (0..statement.depth()).any(|dim| view.basis[dim] != view.unit(dim).dims) {
             let space = statement.domain.space();
             let dim = |dim| view.over_counters(&view.unit(dim)).to_pw_aff(&scop.ctx, &space);
@@ -221,7 +255,22 @@ pub fn views(scop: &Scop) -> isl::Result<Vec<View>> {
                 space.universe().map_by(&(0..statement.depth()).map(dim).collect_vec());
         }
     }
-    Ok(views)
+    Ok(views.into_iter().map(Rc::new).collect())
+}
+
+fn groups(references: &[Reference], depth: usize) -> Vec<Group> {
+    let key = |access: &&Reference| {
+        (access.array, access.subscripts.iter().map(|form| form.dims.clone()).collect_vec())
+    };
+    let stored = references
+        .iter()
+        .filter(|access| access.home != Home::Register)
+        .sorted_by_key(key)
+        .collect_vec();
+    stored
+        .chunk_by(|first, second| key(first) == key(second))
+        .map(|members| Group::new(members, depth))
+        .collect()
 }
 
 fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
@@ -229,7 +278,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     let (mut regular, mut references) = (statement.domain.clone(), vec![]);
     for access in &statement.accesses {
         let mut irregular = if access.subscripts.is_none() { u32::MAX } else { 0 };
-        let (mut subscripts, mut bends) = (vec![], 0);
+        let (mut subscripts, mut border_dims) = (vec![], 0);
         for subscript in access.subscripts.iter().flatten() {
             let mut pieces = vec![];
             for (place, function) in subscript.pieces()? {
@@ -256,7 +305,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                 {
                     Some((place, linear)) => {
                         regular = regular.intersect(&place);
-                        bends |= if has_border { mask(&linear.dims) } else { 0 };
+                        border_dims |= if has_border { mask(&linear.dims) } else { 0 };
                         linear
                     }
                     None => {
@@ -291,13 +340,13 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
             array: access.array,
             writes: access.writes(),
             home,
-            element: array.element as f64,
+            element: array.element_bytes as f64,
             subscripts,
             irregular,
-            bends,
+            border_dims,
         });
     }
-    let has_borders = references.iter().any(|reference| reference.bends != 0);
+    let has_borders = references.iter().any(|reference| reference.border_dims != 0);
     let (regular, mut bounds) = interior(&regular)?;
     if has_borders {
         // Where a window meets a border says nothing about the window's own loop.
@@ -307,32 +356,18 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     if bounds_are_loose {
         bounds = statement.domain.remove_divs().simple_hull().constraints()?.unwrap_or_default();
     }
-    let class = |index: &usize| {
-        (
-            references[*index].array,
-            references[*index].subscripts.iter().map(|form| form.dims.clone()).collect_vec(),
-        )
-    };
-    let stored = references
-        .iter()
-        .positions(|reference| reference.home != Home::Register)
-        .sorted_by_key(class)
-        .collect_vec();
-    let classes = stored
-        .chunk_by(|first, second| class(first) == class(second))
-        .map(<[usize]>::to_vec)
-        .collect();
     let identity = (0..depth).map(|dim| unit(depth, dim).dims).collect_vec();
     Ok(View {
         basis: identity.clone(),
         counters: identity,
         to_natural: statement.domain.space().universe().identity().reset_tuple_id(Dim::Out),
         references,
-        classes,
+        groups: vec![],
+        triangular: 0,
         regular,
         bounds,
         bounds_are_loose,
-        extents: vec![],
+        operations: statement.body.len(),
     })
 }
 
@@ -392,39 +427,5 @@ fn naturalise(views: &mut [View], members: &[usize], dim: usize) {
                 .map(|(own, more)| own + factor * more)
                 .collect();
         }
-    }
-}
-
-/// Sizes are unknown, so arrays are taken to be larger than the caches, and windows to be small.
-fn guess_extent(scop: &Scop, views: &[View], of: LoopId) -> f64 {
-    let (mut rank, mut is_window) = (0, false);
-    for (view, statement) in views.iter().zip(&scop.statements) {
-        let Some(dim) = statement.loops.iter().position(|each| *each == of) else { continue };
-        for reference in view
-            .references
-            .iter()
-            .filter(|reference| reference.home == Home::Memory && reference.advances_with(dim))
-        {
-            rank = rank.max(view.rank(reference));
-            let slides = |subscript: &Linear| {
-                subscript.dims[dim] != 0
-                    && subscript.dims[..dim]
-                        .iter()
-                        .any(|outer| outer.abs() == subscript.dims[dim].abs())
-            };
-            is_window |= reference.subscripts.iter().any(slides);
-        }
-    }
-    // A vector beside matrices is about as long as their sides.
-    let ranks = views.iter().flat_map(|view| {
-        view.references.iter().filter(|each| each.home == Home::Memory).map(|each| view.rank(each))
-    });
-    let rank = if rank == 1 { ranks.fold(1, usize::max) } else { rank };
-    match rank {
-        _ if is_window => 7.0,
-        1 => 1_000_000.0,
-        2 => 2000.0,
-        3 => 200.0,
-        _ => 64.0,
     }
 }

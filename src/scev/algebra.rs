@@ -135,7 +135,7 @@ impl Expr {
                 no_signed_wrap,
             },
             Kind::Divide(kind, left, right) => Kind::Divide(*kind, rewrite(left), rewrite(right)),
-            Kind::Extreme(kind, operands) => Kind::Extreme(*kind, rewrite_all(operands)),
+            Kind::MinMax(kind, operands) => Kind::MinMax(*kind, rewrite_all(operands)),
             Kind::Select(test, then, otherwise) => {
                 Kind::Select(test.mapped(&rewrite), rewrite(then), rewrite(otherwise))
             }

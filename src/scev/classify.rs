@@ -44,7 +44,7 @@ impl Expr {
             {
                 Err(Invalid::Divisor)
             }
-            Kind::Extreme(..) | Kind::Select(..) if highest == Class::Strided => {
+            Kind::MinMax(..) | Kind::Select(..) if highest == Class::Strided => {
                 Err(Invalid::ScaledCounter)
             }
             _ => Ok(highest),

@@ -1,6 +1,6 @@
 //! Prints expressions as ScalarEvolution does.
 
-use super::{Condition, Division, Expr, Extreme, Kind, Over};
+use super::{Condition, Division, Expr, Kind, MinMax, Over};
 use itertools::Itertools;
 use std::fmt::{Display, Formatter, Result};
 
@@ -30,10 +30,10 @@ impl Display for Expr {
             Kind::Divide(Division::SignedQuotient, ..) => " /s ",
             Kind::Divide(Division::SignedRemainder, ..) => " %s ",
             Kind::Divide(Division::FloorQuotient, ..) => " /floor ",
-            Kind::Extreme(Extreme::SignedMax, _) => " smax ",
-            Kind::Extreme(Extreme::SignedMin, _) => " smin ",
-            Kind::Extreme(Extreme::UnsignedMax, _) => " umax ",
-            Kind::Extreme(Extreme::UnsignedMin, _) => " umin ",
+            Kind::MinMax(MinMax::SignedMax, _) => " smax ",
+            Kind::MinMax(MinMax::SignedMin, _) => " smin ",
+            Kind::MinMax(MinMax::UnsignedMax, _) => " umax ",
+            Kind::MinMax(MinMax::UnsignedMin, _) => " umin ",
         };
         write!(f, "({})", self.operands().iter().format(operator))
     }

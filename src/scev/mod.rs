@@ -76,7 +76,7 @@ pub enum Kind {
     },
     Divide(Division, Expr, Expr),
     /// A minimum or a maximum.
-    Extreme(Extreme, Vec<Expr>),
+    MinMax(MinMax, Vec<Expr>),
     Select(Condition, Expr, Expr),
 }
 
@@ -100,7 +100,7 @@ pub enum Division {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Extreme {
+pub enum MinMax {
     SignedMax,
     SignedMin,
     UnsignedMax,
@@ -177,9 +177,9 @@ impl Expr {
             Kind::Truncate(inner) | Kind::ZeroExtend(inner) | Kind::SignExtend(inner) => {
                 vec![inner]
             }
-            Kind::Add { operands, .. }
-            | Kind::Mul { operands, .. }
-            | Kind::Extreme(_, operands) => operands.iter().collect(),
+            Kind::Add { operands, .. } | Kind::Mul { operands, .. } | Kind::MinMax(_, operands) => {
+                operands.iter().collect()
+            }
             Kind::Recurrence { start: left, step: right, .. } | Kind::Divide(_, left, right) => {
                 vec![left, right]
             }

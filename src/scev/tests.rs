@@ -54,14 +54,14 @@ impl Expr {
                 };
                 (quotient, false)
             }
-            Kind::Extreme(kind, operands) => {
+            Kind::MinMax(kind, operands) => {
                 let (values, magnitude) =
                     (values_of(operands)?.into_iter(), |value: &i128| unsigned(*value, self.width));
                 let extreme = match kind {
-                    Extreme::SignedMax => values.max(),
-                    Extreme::SignedMin => values.min(),
-                    Extreme::UnsignedMax => values.max_by_key(magnitude),
-                    Extreme::UnsignedMin => values.min_by_key(magnitude),
+                    MinMax::SignedMax => values.max(),
+                    MinMax::SignedMin => values.min(),
+                    MinMax::UnsignedMax => values.max_by_key(magnitude),
+                    MinMax::UnsignedMin => values.min_by_key(magnitude),
                 };
                 (extreme?, false)
             }
@@ -166,8 +166,8 @@ fn random(rng: &mut Rng, width: u32, levels: u32, fixed: bool) -> Expr {
             Kind::Divide(kind, operand(rng), Expr::constant(width, divisor))
         }
         9 => {
-            use Extreme::*;
-            Kind::Extreme(
+            use MinMax::*;
+            Kind::MinMax(
                 [SignedMax, SignedMin, UnsignedMax, UnsignedMin][rng.usize(..4)],
                 vec![operand(rng), operand(rng)],
             )

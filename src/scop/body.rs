@@ -1,15 +1,15 @@
 //! What a statement computes, in enough detail to cost it and to run it on vectors.
 //!
 //! A body is a list of operations without control flow. Operations name each other by their
-//! indices, and a branch on data becomes a *guard* on the operations below it (if-conversion).
+//! indices, and a branch on data becomes a *predicate* on the operations below it (if-conversion).
 //!
 //! ```text
 //! if (A[i] != 0)            0: load A[i]
 //!     B[i] = 1 / A[i];      1: invariant 0.0
 //!                           2: compare 0, 1
 //!                           3: invariant 1.0
-//!                           4: divide 3, 0     guard 2
-//!                           5: store 4, B[i]   guard 2
+//!                           4: divide 3, 0     predicate 2
+//!                           5: store 4, B[i]   predicate 2
 //! ```
 
 use super::{ArrayId, Associative, Statement};
@@ -94,7 +94,7 @@ pub struct Operation {
     pub operands: Vec<usize>,
     /// The index of an earlier operation. This one runs only where that one is true, and elsewhere
     /// its value is arbitrary.
-    pub guard: Option<usize>,
+    pub predicate: Option<usize>,
     /// A value of the IR that gives the source location, and the type of the result or of what is
     /// stored.
     pub value: ValueId,
@@ -120,9 +120,9 @@ impl Operation {
         matches!(self.op, Op::Compute(OpClass::Divide) | Op::Library(OpClass::Divide))
     }
 
-    /// The operations that it depends on: its operands and its guard.
+    /// The operations that it depends on: its operands and its predicate.
     pub fn inputs(&self) -> impl Iterator<Item = usize> + Clone {
-        self.operands.iter().copied().chain(self.guard)
+        self.operands.iter().copied().chain(self.predicate)
     }
 
     pub fn access(&self) -> Option<usize> {
@@ -146,24 +146,24 @@ impl Statement {
         needed_when[root] = Some(vec![]);
         // Users follow their inputs, so going backwards sees all uses of an operation before it.
         for (index, user) in self.body.iter().enumerate().rev() {
-            let Some(unguarded) = needed_when[index].clone() else { continue };
-            let mut guarded = unguarded.clone();
-            guarded.extend(user.guard.map(|guard| (guard, true)));
+            let Some(unpredicated) = needed_when[index].clone() else { continue };
+            let mut predicated = unpredicated.clone();
+            predicated.extend(user.predicate.map(|predicate| (predicate, true)));
             let mut add_use = |input: usize, conditions: Vec<Literal>| {
                 let common = needed_when[input].get_or_insert_with(|| conditions.clone());
                 common.retain(|literal| conditions.contains(literal));
             };
             for (position, operand) in user.operands.iter().enumerate() {
-                let mut conditions = guarded.clone();
+                let mut conditions = predicated.clone();
                 if user.is_select() && position > 0 {
                     conditions.push((user.operands[0], position == 1));
                 }
                 add_use(*operand, conditions);
             }
-            if let Some(guard) = user.guard {
-                add_use(guard, unguarded);
+            if let Some(predicate) = user.predicate {
+                add_use(predicate, unpredicated);
             }
-            needed_when[index] = Some(guarded);
+            needed_when[index] = Some(predicated);
         }
         needed_when.into_iter().map(Option::unwrap_or_default).collect()
     }
@@ -181,6 +181,21 @@ impl Statement {
         }
     }
 
+    /// For each operation, whether the source makes it only behind a branch on data. An arm of a `select`
+    /// in the source is not: both are computed.
+    pub fn behind_branch(&self) -> Vec<bool> {
+        let is_branch = |(test, _): &Literal| {
+            self.body.iter().any(|user| {
+                user.predicate == Some(*test)
+                    || matches!(user.op, Op::Select) && user.operands[0] == *test
+            })
+        };
+        self.conditions_of_use(self.body.len() - 1)
+            .iter()
+            .map(|conditions| conditions.iter().any(is_branch))
+            .collect()
+    }
+
     /// Whether the body has a *hazard*: a division, a square root or a narrowing conversion.
     /// Programs put these under conditions, since they may raise a floating-point exception.
     pub fn has_hazard(&self) -> bool {
@@ -194,15 +209,16 @@ impl Statement {
         if !self.has_hazard() {
             return BTreeMap::new();
         }
-        let is_guard = |(test, _): &Literal| self.body.iter().any(|user| user.guard == Some(*test));
+        let is_predicate =
+            |(test, _): &Literal| self.body.iter().any(|user| user.predicate == Some(*test));
         let mut hazards = BTreeMap::new();
         for (index, mut conditions) in self.conditions_of_use(root).into_iter().enumerate() {
             // The back end may turn a select back into a branch around a division, so every
             // condition counts for a division. A conversion that feeds a select always runs in the
-            // plain build too, so only real guards count for it.
+            // plain build too, so only real predicates count for it.
             let operation = &self.body[index];
             conditions.retain(|literal| {
-                operation.is_division() || self.narrows(operation) && is_guard(literal)
+                operation.is_division() || self.narrows(operation) && is_predicate(literal)
             });
             if !conditions.is_empty() {
                 hazards.insert(index, conditions);
@@ -238,7 +254,7 @@ impl Statement {
 
     /// The operation that decides whether the statement has its effect.
     pub fn condition(&self) -> Option<usize> {
-        self.body.last()?.guard
+        self.body.last()?.predicate
     }
 
     /// Whether the body can run on vectors of instances.

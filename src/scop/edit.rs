@@ -1,5 +1,5 @@
 //! Changes to a SCoP that keep its meaning, either always or under a condition that the caller
-//! checks: renaming, reordering accesses, dropping guards, and simplifying for known parameters.
+//! checks: renaming, reordering accesses, dropping predicates, and simplifying for known parameters.
 
 use super::{Access, AccessKind, ArrayId, Op, Operation, Scop, Statement, StatementId};
 use crate::isl::{self, Ctx, Dim, Map, PwAff, Set};
@@ -28,7 +28,7 @@ impl Statement {
 
     /// Sorts the accesses by the `place` of their loads, with the write last, and renumbers the
     /// operations to match. A statement that does not end in a store stays as it is.
-    pub fn sort_reads_by<K: Ord>(&mut self, place: impl Fn(&Operation) -> K) {
+    pub fn sort_accesses_by<K: Ord>(&mut self, place: impl Fn(&Operation) -> K) {
         let Some((_, write)) = self.store() else { return };
         let key = |index: &usize| {
             let user = self.body.iter().find(|operation| operation.access() == Some(*index));
@@ -45,35 +45,35 @@ impl Statement {
 
     /// Whether every instance in the access's relation certainly touches its elements.
     pub fn always_makes(&self, access: usize) -> bool {
-        // Computing an address touches nothing. The call at the end of the body does, so its guard
+        // Computing an address touches nothing. The call at the end of the body does, so its predicate
         // is the one that counts.
-        let guard = |operation: &Operation| match operation.op {
+        let predicate = |operation: &Operation| match operation.op {
             Op::Address(_) => self.condition(),
-            _ => operation.guard,
+            _ => operation.predicate,
         };
-        let unguarded = self
+        let unpredicated = self
             .body
             .iter()
-            .any(|operation| operation.access() == Some(access) && guard(operation).is_none());
-        unguarded
+            .any(|operation| operation.access() == Some(access) && predicate(operation).is_none());
+        unpredicated
             && self.accesses[access].subscripts.is_some()
             && self.accesses[access].kind != AccessKind::MayWrite
     }
 }
 
 impl Scop {
-    /// Removes the guard of a load whose elements the SCoP touches in any case. Such a load cannot
+    /// Removes the predicate of a load whose elements the SCoP touches in any case. Such a load cannot
     /// trap, so it needs no mask.
     ///
     /// ```text
     /// B[i] = A[i];                     B[i] = A[i];
     /// if (c[i]) C[i] = A[i];     =>    t = A[i]; if (c[i]) C[i] = t;
     /// ```
-    pub fn drop_needless_guards(&mut self) -> isl::Result<()> {
+    pub fn drop_needless_predicates(&mut self) -> isl::Result<()> {
         for id in self.statement_ids() {
             for index in 0..self[id].body.len() {
                 let operation = &self[id].body[index];
-                let (Op::Load(access), Some(_)) = (&operation.op, operation.guard) else {
+                let (Op::Load(access), Some(_)) = (&operation.op, operation.predicate) else {
                     continue;
                 };
                 let Access { array, subscripts: Some(_), relation, .. } =
@@ -85,7 +85,7 @@ impl Scop {
                 if self[id].domain.is_subset(&relation.domain())?
                     && relation.range().is_subset(&touched)?
                 {
-                    self.statements[id.0].body[index].guard = None;
+                    self.statements[id.0].body[index].predicate = None;
                 }
             }
         }
@@ -105,14 +105,15 @@ impl Scop {
     }
 
     /// The SCoP as it is if the condition of statement `id` always holds. The operations under that
-    /// condition lose their guard, and an affine write becomes certain.
+    /// condition lose their predicate, and an affine write becomes certain.
     #[must_use]
     pub fn assuming_condition(mut self, id: StatementId) -> Scop {
         let statement = &mut self.statements[id.0];
         let condition = statement.condition();
-        for operation in statement.body.iter_mut().filter(|operation| operation.guard == condition)
+        for operation in
+            statement.body.iter_mut().filter(|operation| operation.predicate == condition)
         {
-            operation.guard = None;
+            operation.predicate = None;
         }
         for access in &mut statement.accesses {
             if access.writes() && access.subscripts.is_some() {

@@ -54,6 +54,7 @@ macro_rules! ids {
     ($($id:ident: $item:ty = $field:ident, $ids:ident;)*) => {$(
         #[doc = concat!("An index into [`Scop::", stringify!($field), "`].")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub struct $id(pub usize);
 
         impl Index<$id> for Scop {
@@ -116,7 +117,7 @@ pub struct Invariant {
     /// The invariants from which the SCoP computes this one. Empty for a value from outside.
     pub operands: Vec<InvariantId>,
     /// Set for a load or a division that may trap.
-    pub risk: Option<Risk>,
+    pub risk: Option<HoistCondition>,
     /// Set for the length that all rows of a table are assumed to have.
     pub length: Option<RowLength>,
 }
@@ -139,7 +140,7 @@ pub struct RowLength {
 
 /// Tells when the guard can safely compute an invariant that may trap, ahead of the loops.
 #[derive(Clone, Debug)]
-pub struct Risk {
+pub struct HoistCondition {
     /// The original code certainly computes it if the parameters lie in any one of these sets.
     pub computed: Vec<Set>,
     /// The parameters for which the original code may need it.
@@ -200,7 +201,7 @@ pub struct Array {
     /// The type of its first access, for printing.
     pub type_name: String,
     /// The size of an element in bytes. An access may cover several.
-    pub element: i64,
+    pub element_bytes: i64,
     /// The stride in bytes of each dimension, from the outermost in. Subscripts that the [`Base`]
     /// uses, such as the one that picks a row pointer, have no stride here.
     pub strides: Vec<Stride>,
@@ -356,13 +357,13 @@ impl Scop {
 
     /// Fails if an array that may overlap another is accessed by an unbounded subscript, as in
     /// `A[index[i]]`. The guard could not know which range of addresses to compare.
-    pub fn has_bounded_overlaps(&self) -> Result<(), Rejection> {
+    pub fn check_bounded_overlaps(&self) -> Result<(), Rejection> {
         for array in self.may_overlap.iter().flat_map(|(first, second)| [*first, *second]) {
             for (id, access) in
                 self.accesses_to(array).filter(|(_, access)| access.subscripts.is_none())
             {
                 if !access.relation.range().is_bounded()? {
-                    let name = self[array].in_words();
+                    let name = self[array].name_for_message();
                     return Err(Reason::UnboundedArray(name).at(self[id].location.clone()));
                 }
             }

@@ -129,7 +129,7 @@ impl Scop {
         size: fn(&Stride) -> String,
     ) -> Result {
         writeln!(f, "    {title} {{")?;
-        for array @ Array { type_name, name, element, .. } in &self.arrays {
+        for array @ Array { type_name, name, element_bytes: element, .. } in &self.arrays {
             let sizes = array.sizes(size).iter().map(|size| format!("[{size}]")).join("");
             writeln!(f, "        {type_name} {name}{sizes}; // Element size {element}")?;
         }

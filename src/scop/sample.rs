@@ -144,7 +144,7 @@ impl Scop {
                     Base::Pointer(InvariantId(self.invariants.len() - 1))
                 },
                 type_name: "double".to_owned(),
-                element: 8,
+                element_bytes: 8,
                 strides: (0..subscripts.len()).rev().map(stride).collect(),
                 hoisted: vec![],
             });
@@ -163,7 +163,7 @@ fn sample_body(count: usize, is_sum: bool) -> Vec<Operation> {
     let operation = |op, operands| Operation {
         op,
         operands,
-        guard: None,
+        predicate: None,
         value: ValueId(0),
         scalar: Scalar::Float(64),
         associative: None,

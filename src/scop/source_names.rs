@@ -10,7 +10,7 @@ use std::collections::HashMap;
 impl Array {
     /// The array as a message names it. Without debug information its name may be one that the
     /// compiler made up, such as `0`, and then it is just "an array".
-    pub fn in_words(&self) -> String {
+    pub fn name_for_message(&self) -> String {
         match self.source_name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
             true => format!("`{}`", self.source_name),
             false => "an array".to_owned(),

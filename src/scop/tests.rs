@@ -31,11 +31,11 @@ fn avoid(scop: &mut Scop, kind: AssumptionKind, condition: &str) {
     scop.assumptions.push(Assumption { kind, location: None, claim });
 }
 
-fn operation(op: Op, operands: &[usize], guard: Option<usize>, scalar: Scalar) -> Operation {
+fn operation(op: Op, operands: &[usize], predicate: Option<usize>, scalar: Scalar) -> Operation {
     Operation {
         op,
         operands: operands.to_vec(),
-        guard,
+        predicate: predicate,
         value: ValueId(0),
         scalar,
         associative: None,
@@ -63,8 +63,8 @@ fn hazards(scop: &Scop) -> Vec<(usize, Vec<Literal>)> {
     statement.conditional_hazards(statement.body.len() - 1).into_iter().collect()
 }
 
-/// `S` is `if (C[i]) B[i] = A[i]`, and `later` follows it. Operation 2 is the guarded load.
-fn guarded_copy(later: &str) -> Scop {
+/// `S` is `if (C[i]) B[i] = A[i]`, and `later` follows it. Operation 2 is the predicated load.
+fn predicated_copy(later: &str) -> Scop {
     let mut scop = Scop::sample("n m", &format!("S: i: 0 <= i < n: B[i] ?= C[i] A[i]\n{later}"));
     scop.statements[0].body = load_and_test();
     scop.statements[0].body.extend([
@@ -74,8 +74,8 @@ fn guarded_copy(later: &str) -> Scop {
     scop
 }
 
-fn guards(scop: &Scop) -> Vec<Option<usize>> {
-    scop.statements[0].body.iter().map(|operation| operation.guard).collect()
+fn predicates(scop: &Scop) -> Vec<Option<usize>> {
+    scop.statements[0].body.iter().map(|operation| operation.predicate).collect()
 }
 
 #[test]
@@ -160,15 +160,15 @@ fn an_unbounded_subscript_is_refused_only_where_arrays_may_overlap() {
     let read = &mut scop.statements[0].accesses[0];
     read.subscripts = None;
     read.relation = scop.ctx.map("[n, m] -> { S[i] -> MemRef_A[e] : 0 <= i < n }");
-    assert!(scop.has_bounded_overlaps().is_ok());
+    assert!(scop.check_bounded_overlaps().is_ok());
     scop.may_overlap.push((scop.array_named("A"), scop.array_named("B")));
-    let reason = scop.has_bounded_overlaps().unwrap_err().reason;
+    let reason = scop.check_bounded_overlaps().unwrap_err().reason;
     assert_eq!(reason, Reason::UnboundedArray("`A`".to_owned()));
 }
 
 #[test]
-fn a_slice_follows_operands_and_guards() {
-    let scop = guarded_copy("");
+fn a_slice_follows_operands_and_predicates() {
+    let scop = predicated_copy("");
     assert_eq!(scop.statements[0].slice(2), [0, 1, 2]);
     let scop = one_loop("C[i] = A[i] B[i]");
     assert_eq!(scop.statements[0].slice(1), [1]);
@@ -190,13 +190,13 @@ fn a_division_in_one_arm_of_a_select_has_its_condition() {
 }
 
 #[test]
-fn a_narrowing_conversion_is_conditional_only_under_a_guard() {
+fn a_narrowing_conversion_is_conditional_only_under_a_predicate() {
     let convert = |to| operation(Op::Compute(OpClass::Float), &[0], None, to);
-    let guarded =
+    let predicated =
         |to| hazards(&after_test([convert(to), operation(Op::Store(1), &[2], Some(1), to)]));
-    assert_eq!(guarded(Scalar::Float(32)), [(2, vec![(1, true)])]);
-    assert_eq!(guarded(Scalar::Integer(64)), [(2, vec![(1, true)])]);
-    assert_eq!(guarded(Scalar::Float(128)), []);
+    assert_eq!(predicated(Scalar::Float(32)), [(2, vec![(1, true)])]);
+    assert_eq!(predicated(Scalar::Integer(64)), [(2, vec![(1, true)])]);
+    assert_eq!(predicated(Scalar::Float(128)), []);
     let flag = Scalar::Integer(1);
     let selected = after_test([
         convert(flag),
@@ -262,7 +262,7 @@ fn renaming_reaches_every_set_and_map() {
 #[test]
 fn sorting_reads_renumbers_the_loads() {
     let mut scop = one_loop("D[i] = A[i] B[i] C[i]");
-    scop.statements[0].sort_reads_by(|load| [3, 1, 2, 0][load.access().unwrap()]);
+    scop.statements[0].sort_accesses_by(|load| [3, 1, 2, 0][load.access().unwrap()]);
     let statement = &scop.statements[0];
     let arrays = statement.accesses.iter().map(|access| &scop[access.array].source_name).join(" ");
     assert_eq!(arrays, "B C A D");
@@ -270,7 +270,7 @@ fn sorting_reads_renumbers_the_loads() {
 }
 
 #[test]
-fn a_load_loses_its_guard_only_if_all_its_elements_are_touched_anyway() {
+fn a_load_loses_its_predicate_only_if_all_its_elements_are_touched_anyway() {
     let cases = [
         ("T: j: 0 <= j < n: D[j] = A[j]", None),
         ("T: j: 0 <= j < n: A[j] =", None),
@@ -279,19 +279,19 @@ fn a_load_loses_its_guard_only_if_all_its_elements_are_touched_anyway() {
         ("", Some(1)),
     ];
     for (later, expected) in cases {
-        let mut scop = guarded_copy(later);
-        scop.drop_needless_guards().unwrap();
-        assert_eq!(guards(&scop), [None, None, expected, Some(1)], "{later}");
+        let mut scop = predicated_copy(later);
+        scop.drop_needless_predicates().unwrap();
+        assert_eq!(predicates(&scop), [None, None, expected, Some(1)], "{later}");
     }
 }
 
 #[test]
 fn assuming_the_condition_makes_every_access_certain() {
     let certain = |scop: &Scop| [0, 1, 2].map(|access| scop.statements[0].always_makes(access));
-    let scop = guarded_copy("");
+    let scop = predicated_copy("");
     assert_eq!(certain(&scop), [true, false, false]);
     let scop = scop.assuming_condition(StatementId(0));
-    assert_eq!(guards(&scop), [None; 4]);
+    assert_eq!(predicates(&scop), [None; 4]);
     assert_eq!(certain(&scop), [true; 3]);
 }
 

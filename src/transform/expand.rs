@@ -95,9 +95,9 @@ fn can_use_copy(scop: &Scop, statement: &Statement, access: &Access) -> bool {
         operation.access().is_some_and(|index| statement.accesses[index].array == access.array)
     };
     let always_moves_one_element = |operation: &Operation| {
-        operation.guard.is_none()
+        operation.predicate.is_none()
             && !matches!(operation.op, Op::Address(_))
-            && operation.scalar.bytes() == scop[access.array].element
+            && operation.scalar.bytes() == scop[access.array].element_bytes
     };
     access.subscripts.is_some()
         && access.kind != AccessKind::MayWrite

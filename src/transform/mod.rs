@@ -9,6 +9,7 @@
 //! - [`Plan::finish`] shrinks the copies to what that order needs (`contract`), and keeps elements
 //!   in registers (`promote`).
 
+mod access;
 mod contract;
 mod expand;
 mod node;
@@ -21,6 +22,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
+pub use access::{AccessPattern, can_transpose};
 pub use contract::LinearSpan;
 pub use expand::{Expansion, privatisable};
 pub use node::{Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip};
@@ -31,16 +33,6 @@ use crate::analysis::{Dependence, dependences};
 use crate::isl::{self, AstExpr, Set};
 use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, StatementId};
 use std::rc::Rc;
-
-/// Up to this stride, a vector is loaded as a longer one and shuffled.
-pub const MAX_SHUFFLED_STRIDE: i64 = 4;
-
-/// Whether a block of `rows` unrolled lanes, with vectors of `width`, can be transposed in
-/// registers. The shuffles halve the block at each step, so `rows` must be a power of two that
-/// divides `width`.
-pub fn can_transpose(rows: i64, width: i64) -> bool {
-    rows.count_ones() == 1 && width % rows == 0
-}
 
 /// The most convex pieces that all domains may have together. Dependences are computed for each
 /// pair of pieces, so their cost grows with the square of this.
@@ -54,6 +46,8 @@ pub struct Plan {
     pub worthwhile: Vec<AstExpr>,
     /// The condition on the parameters under which there is enough work to start threads for.
     pub threads_pay: AstExpr,
+    /// Set if the program is to time this version against the original loops.
+    pub trial: Option<Trial>,
     /// For a statement, the direction in its counters along which its instances should touch
     /// neighbouring elements of a buffer: `[0, 1]` if `j` of `(i, j)` varies fastest. Where several
     /// of these statements use one buffer, the last in the list decides its layout.
@@ -64,6 +58,16 @@ pub struct Plan {
     /// What was done, in the user's terms.
     pub steps: Vec<String>,
     basis: Rc<Basis>,
+}
+
+/// What a trial at run time needs to know of a call.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// Trip counts whose product is proportional to the work. Calls that are alike in them share a verdict.
+    pub trips: Vec<AstExpr>,
+    /// How many calls the model's choice gets before the other is tried. Above zero that choice is the
+    /// fast version, and below zero the original loops.
+    pub patience: AstExpr,
 }
 
 /// The part of a plan that does not depend on the order. Clones of the plan share it.
@@ -112,6 +116,7 @@ impl Plan {
             root: Node::source_order(&scop, &statements, 0),
             worthwhile: vec![],
             threads_pay: AstExpr::TRUE,
+            trial: None,
             fastest: vec![],
             vector_bits: None,
             steps: vec![],

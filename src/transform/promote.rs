@@ -85,7 +85,7 @@ fn promotable(
                 operation.scalar == store.scalar && !matches!(operation.op, Op::Address(_));
             if is_alike && access.subscripts.is_some() && touched.is_equal(&element)? {
                 accesses.push((id, index));
-                is_always_touched |= operation.guard.is_none();
+                is_always_touched |= operation.predicate.is_none();
                 is_always_stored |= access.kind == AccessKind::MustWrite;
             } else if !touched.range().is_disjoint(&element.range())? {
                 return Ok(None);

@@ -94,7 +94,7 @@ getters! { Scev(raw):
 
 getters! { Analyses(raw):
     /// Clears the cached analyses of a function, as is needed after every change to it.
-    fn forget(function: Function) -> () = bridge::scoptile_forget(function, raw);
+    fn invalidate(function: Function) -> () = bridge::scoptile_forget(function, raw);
     /// Runs passes, given as for `opt -passes`.
     fn run(function: Function, pipeline: &str) -> () =
         assert!(bridge::scoptile_run_pipeline(function, raw, c_text(pipeline).as_ptr()), "LLVM refuses `{pipeline}`");

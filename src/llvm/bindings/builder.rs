@@ -162,6 +162,20 @@ builds! { this, b, context:
         LLVMSetAlignment(store, alignment);
         Value(store)
     };
+    /// A 64-bit load that may race with [`Builder::store_shared`], and orders nothing.
+    fn load_shared(address: Value) -> Value = {
+        let load = this.load(this.word(), address, 8);
+        LLVMSetOrdering(load.0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+        load
+    };
+    fn store_shared(value: Value, address: Value) -> () =
+        LLVMSetOrdering(this.store(value, address, 8).0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+    /// The processor's time stamp.
+    fn clock() -> Value = {
+        let name = "llvm.readcyclecounter";
+        let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+        this.call(Function(LLVMGetIntrinsicDeclaration(this.module.0, id, std::ptr::null_mut(), 0)), &[])
+    };
     fn masked_load(ty: Type, address: Value, alignment: u32, mask: Value) -> Value = bridge::scoptile_build_masked_load(b, ty, address, alignment, mask);
     fn masked_store(value: Value, address: Value, alignment: u32, mask: Value) -> Value = bridge::scoptile_build_masked_store(b, value, address, alignment, mask);
     fn fetch_add(address: Value, amount: Value) -> Value =
@@ -200,7 +214,7 @@ builds! { this, b, context:
     /// A copy of the instruction `model` with other operands, on vectors of `lanes` if that is not
     /// 0. Without `keep_promises`, it loses the flags that can make its result poison, such as
     /// `nsw`.
-    fn like(model: Value, operands: &[Value], lanes: i64, keep_promises: bool) -> Value =
+    fn clone_instruction(model: Value, operands: &[Value], lanes: i64, keep_promises: bool) -> Value =
         bridge::scoptile_build_like(b, model, operands.as_ptr(), operands.len() as u32, lanes as u32, keep_promises);
 
     fn node(operands: &[Metadata]) -> Metadata = Metadata(LLVMMDNodeInContext2(context, array(operands), operands.len()));

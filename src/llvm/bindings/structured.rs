@@ -37,7 +37,7 @@ impl Builder {
     }
 
     /// A `while` loop for bookkeeping, which is not worth unrolling.
-    pub fn as_long_as(&self, goes_on: impl FnOnce() -> Value, body: impl FnOnce()) {
+    pub fn while_loop(&self, goes_on: impl FnOnce() -> Value, body: impl FnOnce()) {
         let step = |unused| {
             body();
             unused

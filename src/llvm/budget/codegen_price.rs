@@ -58,7 +58,7 @@ fn block_operations(scop: &Scop, tree: &Tree, copies: u64) -> u64 {
         Tree::Run(run) => {
             let places = run.routine.places.values();
             let apart = places.filter(|place| {
-                matches!(place.pattern, AccessPattern::Across | AccessPattern::Scattered)
+                matches!(place.pattern, AccessPattern::Transposed | AccessPattern::Scattered)
             });
             let operations = scop[run.routine.statement].body.len() as u64;
             return copies * (operations + OPERATIONS_TO_GATHER * apart.count() as u64);

@@ -139,12 +139,12 @@ impl Account {
     }
 
     /// Refuses a plan whose register blocks alone cost too much, before it is checked and lowered.
-    pub fn may_afford(&self, plan: &Plan) -> Result<(), Reason> {
+    pub fn check_codegen_price(&self, plan: &Plan) -> Result<(), Reason> {
         self.has_room_for(codegen_price::least_for_plan(plan))
     }
 
     /// Pays for the time that LLVM will spend on a program.
-    pub fn afford(&self, scop: &Scop, program: &Program) -> Result<(), Reason> {
+    pub fn pay_for_codegen(&self, scop: &Scop, program: &Program) -> Result<(), Reason> {
         let price = codegen_price::of_program(scop, program);
         self.has_room_for(price).map(|()| self.take(price))
     }

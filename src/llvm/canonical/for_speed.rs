@@ -29,7 +29,7 @@ pub fn prepare_for_speed(copy: &PrivateCopy) {
         let b = Builder::new(function);
         pairs.into_iter().for_each(|phi| split_fields(&b, phi));
         drop(b);
-        analyses.forget(function);
+        analyses.invalidate(function);
         analyses.run(function, "instsimplify,adce");
     }
     if has_stores_on_both_arms {
@@ -54,9 +54,9 @@ fn hoist_thread_local_addresses(copy: &PrivateCopy) {
     let b = Builder::new(function);
     for (call, preheader) in moves {
         b.insert_before(preheader.terminator());
-        b.replace(call, b.like(call, &call.arguments(), 0, true));
+        b.replace(call, b.clone_instruction(call, &call.arguments(), 0, true));
     }
-    analyses.forget(function);
+    analyses.invalidate(function);
     analyses.run(function, "early-cse<memssa>");
 }
 

@@ -18,7 +18,7 @@ impl PrivateCopy {
                 self.separate_store(&b, candidate, store);
             }
         }
-        self.analyses.forget(self.function);
+        self.analyses.invalidate(self.function);
         self.analyses.run(self.function, "dce");
     }
 

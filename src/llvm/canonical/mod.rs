@@ -56,7 +56,7 @@ impl PrivateCopy {
         };
         analyses.run(function, CANONICALISE);
         inclusive_ranges::straighten_counters(function, analyses);
-        analyses.forget(function);
+        analyses.invalidate(function);
         if !every_loop {
             copy.unroll_tiny_loops(false);
         }
@@ -67,12 +67,12 @@ impl PrivateCopy {
 
     /// Registers a function that was added to the scratch module, so that its analyses are cleared
     /// with the copy's.
-    pub fn own(&mut self, added: Function) {
+    pub fn register_function(&mut self, added: Function) {
         self.functions.push(added);
     }
 
     /// Gives the original the copy's body. This cannot fail.
-    pub fn keep(mut self) {
+    pub fn replace_original(mut self) {
         self.numbered
             .iter()
             .filter_map(|original| self.module.counterpart(*original))
@@ -80,13 +80,13 @@ impl PrivateCopy {
         self.functions
             .drain(..)
             .chain([self.original])
-            .for_each(|function| self.analyses.forget(function));
+            .for_each(|function| self.analyses.invalidate(function));
         self.module.move_into_original();
     }
 }
 
 impl Drop for PrivateCopy {
     fn drop(&mut self) {
-        self.functions.iter().for_each(|function| self.analyses.forget(*function));
+        self.functions.iter().for_each(|function| self.analyses.invalidate(*function));
     }
 }

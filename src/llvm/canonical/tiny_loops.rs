@@ -28,7 +28,7 @@ impl PrivateCopy {
                 break;
             };
             let done = self.analyses.unroll_fully(tiny, count);
-            self.analyses.forget(self.function);
+            self.analyses.invalidate(self.function);
             if !done {
                 break;
             }

@@ -53,7 +53,7 @@ impl Region {
     }
 
     /// Refuses an irreducible cycle. LLVM sees no loop in one, so [`Region::depth`] misses it.
-    pub fn has_only_loops(&self, flow: &ControlFlow) -> Result<(), Rejection> {
+    pub fn require_reducible(&self, flow: &ControlFlow) -> Result<(), Rejection> {
         let closes_cycle = |block: &&Block| {
             let back = |next: &Block| flow.position(*next) <= flow.position(**block);
             block.successors().iter().any(|next| back(next) && flow.headed_by(*next).is_none())

@@ -27,7 +27,7 @@ pub(super) fn heaviest_first(
     found: Regions,
     evolution: Evolution,
     account: &Account,
-    decide: impl Fn(&Model, bool) -> Result<Decision, Rejection>,
+    decide: impl Fn(&Region, &Model, bool) -> Result<Decision, Rejection>,
     split: impl Fn(&Region) -> Regions,
 ) -> Vec<Decided> {
     let mut agenda = Agenda { evolution, entries: BTreeMap::new(), waiting: BinaryHeap::new() };
@@ -44,7 +44,7 @@ pub(super) fn heaviest_first(
         let looks_too_costly = region.nests().len() > 1 && spent * nests > before * nests_decided;
         let decision = match has_parts && looks_too_costly {
             true => Err(Reason::Budget.into()),
-            false => decide(model, agenda.waiting.is_empty() && !has_parts),
+            false => decide(region, model, agenda.waiting.is_empty() && !has_parts),
         };
         if decision.is_ok() {
             (spent, nests_decided) = (spent + before - account.left(), nests_decided + nests);

@@ -4,9 +4,10 @@
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
 use crate::llvm::budget::{Account, weight};
-use crate::optimize::{self, Choice};
+use crate::optimize::{Ranking, Versions, choose_versions};
 use crate::scop::{Rejection, Scop};
 use crate::target::Target;
+use crate::transform::Plan;
 use scoptile_formats::options::Options;
 
 /// A proved plan, and the guard and loops that carry it out.
@@ -16,11 +17,18 @@ pub struct FastVersion {
     pub program: Program,
 }
 
+impl FastVersion {
+    pub fn new(plan: Plan) -> Result<Self, Rejection> {
+        let plan = check(plan)?;
+        Ok(FastVersion { program: lower(&plan)?, plan })
+    }
+}
+
 /// What the optimiser made of a SCoP.
 #[derive(Clone)]
 pub struct Decision {
-    /// `Err` says why the nest is better left alone.
-    pub fast: Result<FastVersion, String>,
+    /// One or more, each for its own sizes. `Err` says why the nest is better left alone.
+    pub fast: Result<Vec<FastVersion>, String>,
     /// The candidates that were weighed, for a remark.
     pub analysis: Option<String>,
 }
@@ -33,10 +41,12 @@ impl Decision {
 
 impl From<FastVersion> for Decision {
     fn from(fast: FastVersion) -> Self {
-        Decision { fast: Ok(fast), analysis: None }
+        Decision { fast: Ok(vec![fast]), analysis: None }
     }
 }
 
+/// `may_try` tells whether the program may time its versions.
+///
 /// Unless the SCoP `is_last` in its function, it has to leave some of the `account` for the others.
 pub fn decide(
     scop: &Scop,
@@ -44,25 +54,21 @@ pub fn decide(
     options: &Options,
     account: &Account,
     is_last: bool,
+    may_try: bool,
 ) -> Result<Decision, Rejection> {
     let log_spent =
         |stage| log::debug!("{}: {} operations after {stage}", scop.region.0, scop.ctx.spent());
-    let decision = account.spend(&scop.ctx, weight(scop), is_last, || {
-        let Choice { plan, analysis } = optimize::choose(scop, target, options)?;
-        log_spent("the search");
-        let plan = match plan {
-            Ok(plan) => plan,
-            Err(why) => return Ok(Decision { fast: Err(why), analysis }),
-        };
-        account.may_afford(&plan)?;
-        let plan = check(plan)?;
-        log_spent("the check");
-        let program = lower(&plan)?;
-        log_spent("lowering");
-        Ok(Decision { fast: Ok(FastVersion { plan, program }), analysis })
-    })?;
-    if let Ok(fast) = &decision.fast {
-        account.afford(fast.plan.scop(), &fast.program)?;
-    }
-    Ok(decision)
+    let Versions { versions, analysis } =
+        account.spend(&scop.ctx, weight(scop), is_last, || {
+            let ranking = Ranking::new(scop, target, options)?;
+            log_spent("the search");
+            choose_versions(&ranking, options, may_try, |plan| {
+                account.check_codegen_price(&plan)?;
+                let fast = FastVersion::new(plan)?;
+                log_spent("checking and lowering");
+                account.pay_for_codegen(fast.plan.scop(), &fast.program)?;
+                Ok(fast)
+            })
+        })?;
+    Ok(Decision { fast: versions, analysis })
 }

@@ -8,11 +8,11 @@ use crate::llvm::extract::IrMap;
 use crate::scop::{Rejection, Scop};
 use itertools::Itertools;
 
-/// A region that is to get a fast version.
+/// A region that is to get fast versions.
 pub struct Chosen<'a> {
     pub region: &'a Region,
     pub ir_map: &'a IrMap,
-    pub fast: FastVersion,
+    pub fast: Vec<FastVersion>,
 }
 
 /// With `trace`, the program counts how often each version runs. On an error the function is unchanged.
@@ -22,15 +22,17 @@ pub fn install(mut copy: PrivateCopy, chosen: &[Chosen<'_>], trace: bool) -> Res
         Some(at) => format!("{} at {}:{}", function.source_name(), at.file, at.line),
         None => format!("{} at %{}", function.source_name(), scop.region.0),
     };
-    let replacements = chosen.iter().map(|Chosen { region, ir_map, fast }| Replacement {
-        region,
-        scop: fast.plan.scop(),
-        ir_map,
-        program: &fast.program,
-        trace: trace.then(|| label(fast.plan.scop())),
+    let replacements = chosen.iter().flat_map(|Chosen { region, ir_map, fast }| {
+        fast.iter().map(|FastVersion { plan, program }| Replacement {
+            region,
+            scop: plan.scop(),
+            ir_map,
+            program,
+            trace: trace.then(|| label(plan.scop())),
+        })
     });
     let emitted = emit(&mut copy, &replacements.collect_vec())?;
-    copy.keep();
+    copy.replace_original();
     emitted.register();
     Ok(())
 }

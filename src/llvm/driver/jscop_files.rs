@@ -41,7 +41,7 @@ pub(super) fn decide(
     let (folder, plan) = imported?;
     let fast = match plan.map_err(|cause| cause.downcast::<ImportError>().map(|known| *known)) {
         Ok(plan) => budgeted(&scop.ctx, budget(options), || lower(&plan))
-            .map(|program| Ok(FastVersion { plan, program })),
+            .map(|program| Ok(vec![FastVersion { plan, program }])),
         Err(Ok(ImportError::Rejected(why))) => Err(why),
         Err(error) => {
             let cause = error.map_or_else(|cause| cause.to_string(), |cause| cause.to_string());

@@ -8,6 +8,7 @@ mod install;
 mod jscop_files;
 mod model;
 pub mod printers;
+mod sample;
 pub mod scripted;
 mod select;
 mod variants;
@@ -52,15 +53,20 @@ fn run_stages(
         copy: &copy,
         least_depth: least_depth(options),
         accepts_region: &|region| if uses_jscop { Ok(()) } else { preservation.allows(region) },
-        accepts_scop: Scop::has_bounded_overlaps,
+        accepts_scop: Scop::check_bounded_overlaps,
     };
     let regions = account.lend(|share| modeller.regions(share));
     account.allow_variants(variants::count_variants(&regions), options);
 
     // 3. Optimise, check and lower each SCoP, the heaviest first.
-    let decide = |model: &Model, is_last| {
-        jscop_files::decide(function.module(), &model.scop, options)
-            .unwrap_or_else(|| decide::decide(&model.scop, &target, options, &account, is_last))
+    let has_clock = Platform::of(function, analyses).has_clock();
+    let decide = |region: &Region, Model { scop, .. }: &Model, is_last| {
+        if let Some(file) = &options.sample {
+            return sample::decide(function.module(), file, scop, &target, options);
+        }
+        let may_try = options.trial.0 && has_clock && preservation.fixes_all_bits(region);
+        jscop_files::decide(function.module(), scop, options)
+            .unwrap_or_else(|| decide::decide(scop, &target, options, &account, is_last, may_try))
     };
     let split = |whole: &Region| account.lend(|share| modeller.parts_of(whole, share));
     let evolution = analyses.evolution(copy.function);

@@ -54,7 +54,7 @@ impl<'a> Modeller<'a> {
         account: &Account,
     ) -> Result<Option<Model>, Rejection> {
         if region.depth() < self.least_depth {
-            return region.has_only_loops(flow).map(|()| None);
+            return region.require_reducible(flow).map(|()| None);
         }
         if self.least_depth > 1 && self.is_tiny(region) {
             return Ok(None);

@@ -45,7 +45,7 @@ pub fn print(
     let mut texts =
         script.map_or(vec![], |script| scripted::describe(script, function, &copy, options));
     let accepts_scop =
-        if printer == Printer::Ast { Scop::has_bounded_overlaps } else { |_: &Scop| Ok(()) };
+        if printer == Printer::Ast { Scop::check_bounded_overlaps } else { |_: &Scop| Ok(()) };
     for found in
         (Modeller { accepts_scop, ..Modeller::of_all(&copy) }).regions(&Account::new(options))
     {
@@ -85,8 +85,9 @@ fn describe(
         Printer::Scops => return Ok(scop.to_string()),
         Printer::Ast => loops(
             scop,
-            imported
-                .unwrap_or_else(|| decide(scop, target, options, &Account::new(options), true))?,
+            imported.unwrap_or_else(|| {
+                decide(scop, target, options, &Account::new(options), true, false)
+            })?,
         )?,
         Printer::Dependences => {
             budgeted(&scop.ctx, budget(options), || dependence_text(&scop.under_assumptions()?))?
@@ -112,8 +113,11 @@ fn private_text(scop: &Scop) -> Result<String, Rejection> {
 
 /// A nest that would be left alone is shown in its source order, behind a guard that never passes.
 fn loops(scop: &Scop, decision: Decision) -> Result<String, Rejection> {
-    if let Ok(FastVersion { plan, program }) = decision.fast {
-        return Ok(format!("Guard: {}\n{}", program.guard_text(), program.loops_text(plan.scop())));
+    if let Ok(versions) = decision.fast {
+        let text = |FastVersion { plan, program }: &FastVersion| {
+            format!("Guard: {}\n{}", program.guard_text(), program.loops_text(plan.scop()))
+        };
+        return Ok(versions.iter().map(text).collect());
     }
     let plan = check(Plan::new(scop)?)?;
     Ok(format!("Guard: 0\n{}", lower(&plan)?.loops_text(plan.scop())))

@@ -146,7 +146,7 @@ fn replace(
             continue;
         }
         transformed.extend(verdicts::on_region(region, &Ok(fast.clone().into()), options));
-        chosen.push(Chosen { region, ir_map, fast: fast.clone() });
+        chosen.push(Chosen { region, ir_map, fast: vec![fast.clone()] });
     }
     install(copy, &chosen, options.trace)
         .map_err(|why| refusal(&sections[0].nests.span, "transformed", &why))?;

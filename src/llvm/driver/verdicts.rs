@@ -72,17 +72,21 @@ pub fn on_region(
     places.iter().enumerate().map(on_nest).collect()
 }
 
-fn transformed(
-    at: Metadata,
-    FastVersion { plan, program }: &FastVersion,
-    is_detailed: bool,
-) -> Verdict {
+/// The details are those of the first version, which is the most useful.
+fn transformed(at: Metadata, versions: &[FastVersion], is_detailed: bool) -> Verdict {
+    let FastVersion { plan, program } = &versions[0];
     let scop = plan.scop();
     let picture = || budgeted(&scop.ctx, PICTURE_BUDGET, || Ok(plan.picture()?)).ok()?;
+    let others = versions[1..]
+        .iter()
+        .map(|other| format!("for other sizes: {}", other.plan.steps.join(", ")));
     Verdict {
         checks: program.checks.iter().map(ToString::to_string).collect(),
         generated: is_detailed.then(|| scop.in_source_names(&program.loops_text(scop))),
         picture: is_detailed.then(picture).flatten(),
-        ..Verdict::new(at, Outcome::Transformed { steps: plan.steps.clone() })
+        ..Verdict::new(
+            at,
+            Outcome::Transformed { steps: plan.steps.iter().cloned().chain(others).collect() },
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! Writes the call of a fast version, and the outline of the fast version itself.
 //!
 //! ```text
-//! if (size test)                        bool fast(inputs, result slots) {
+//! if (size test && trial)               bool fast(inputs, result slots) {
 //!   if (fast(inputs, result slots)) {     if (!guard) return false;
 //!     load the results;                   new loops;
 //!     goto tail;                          return true;
@@ -12,9 +12,10 @@
 
 use super::scratch::Owner;
 use super::trace::Trace;
+use super::trial::Stopwatch;
 use super::{Emitter, Key};
 use crate::llvm::bindings::{Block, Builder, Opcode, Type, Value};
-use crate::llvm::preserve::lifetimes::{Liveness, Scoped, is_start};
+use crate::llvm::preserve::lifetimes::{Liveness, ScopedLocal, is_start};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Base};
 use itertools::Itertools;
@@ -22,14 +23,23 @@ use llvm_sys::LLVMTypeKind::{LLVMArrayTypeKind, LLVMStructTypeKind, LLVMVectorTy
 
 /// The surroundings of a region in the user's function.
 pub(super) struct Site {
-    /// The values from outside that the fast version needs.
-    pub inputs: Vec<(InvariantId, Value)>,
+    /// For each version, the values from outside that it needs.
+    pub inputs: Vec<Vec<(InvariantId, Value)>>,
     /// The local variables whose lifetime markers concern the region.
-    pub locals: Vec<Scoped>,
+    pub locals: Vec<ScopedLocal>,
     /// The branch into the region.
     pub start: Value,
     /// Where both versions continue.
     pub tail: Block,
+}
+
+/// Where the test for one version leads if that version does not run.
+pub(super) struct Exits<'a> {
+    /// The test for the next version. After the last one, this is `original`.
+    pub other_sizes: Block,
+    pub original: Block,
+    pub trace: Option<&'a Trace>,
+    pub stopwatch: Option<&'a Stopwatch>,
 }
 
 /// A call of a fast version.
@@ -106,17 +116,20 @@ impl Transfer {
 }
 
 /// Whether the local is live on only some of the paths into or out of its region.
-fn is_unclear(scoped: &Scoped) -> bool {
+fn is_unclear(scoped: &ScopedLocal) -> bool {
     [scoped.at_entry, scoped.at_exit].contains(&Liveness::Either)
 }
 
 /// Erases the lifetime markers of each local that is live on only some paths into or out of a region.
 /// Such a local then lives as long as the function.
-pub(super) fn prolong_unclear_lifetimes<'s>(b: &Builder, locals: impl Iterator<Item = &'s Scoped>) {
+pub(super) fn prolong_unclear_lifetimes<'s>(
+    b: &Builder,
+    locals: impl Iterator<Item = &'s ScopedLocal>,
+) {
     let unclear =
         locals.filter(|scoped| is_unclear(scoped)).map(|scoped| scoped.local).collect_vec();
     let markers =
-        b.function.instructions().filter(|marker| Scoped::is_marker_of(*marker, &unclear));
+        b.function.instructions().filter(|marker| ScopedLocal::is_marker_of(*marker, &unclear));
     markers.collect_vec().into_iter().for_each(|marker| b.erase(marker));
 }
 
@@ -132,14 +145,19 @@ impl Emitter<'_> {
 
     /// Starts or ends the lifetimes of the locals that are dead at one boundary of the region, as
     /// `liveness` tells. The fast version passes none of the region's own markers.
-    fn mark_lifetimes(&self, locals: &[Scoped], kind: Marker, liveness: fn(&Scoped) -> Liveness) {
+    fn mark_lifetimes(
+        &self,
+        locals: &[ScopedLocal],
+        kind: Marker,
+        liveness: fn(&ScopedLocal) -> Liveness,
+    ) {
         let is_wanted = |marker: &&Value| is_start(**marker) == (kind == Marker::Start);
         for scoped in locals.iter().filter(|scoped| liveness(scoped) == Liveness::Dead) {
             if let Some(marker) = scoped.markers.iter().find(is_wanted) {
                 let mut operands = marker.arguments();
                 operands.pop();
                 operands.push(scoped.local);
-                self.b.like(*marker, &operands, 0, true);
+                self.b.clone_instruction(*marker, &operands, 0, true);
             }
         }
     }
@@ -153,32 +171,45 @@ impl Emitter<'_> {
         self.b.locate(found.unwrap_or(start.debug_location()));
     }
 
-    /// Tests the size and calls the fast version, in place of the edge into the region.
-    pub(super) fn call_site(&self, site: &Site, trace: Option<&Trace>) -> FastCall {
-        let (b, head) = (&self.b, site.start.block().expect("a terminator has a block"));
-        let original = b.split_before(site.start);
-        b.erase(head.terminator());
+    /// Tests the sizes and calls this emitter's version, from the block `head` on.
+    pub(super) fn call_version(
+        &self,
+        head: Block,
+        site: &Site,
+        inputs: &[(InvariantId, Value)],
+        exits: &Exits<'_>,
+    ) -> FastCall {
+        let (b, &Exits { other_sizes, original, trace, stopwatch }) = (&self.b, exits);
         b.enter(head);
         self.locate_call(site.start);
 
-        let passed =
-            site.inputs.iter().map(|(_, value)| *value).filter(|value| !value.is_constant());
+        let passed = inputs.iter().map(|(_, value)| *value).filter(|value| !value.is_constant());
         let results = self.results();
         let slots = results
             .iter()
-            .map(|(array, _)| b.slot(self.nest.scop[*array].element, 16))
+            .map(|(array, _)| b.slot(self.nest.scop[*array].element_bytes, 16))
             .collect_vec();
         let types = passed.clone().map(|value| Transfer::as_argument(value).ty(b, value));
         let types = types.chain(slots.iter().map(|slot| slot.ty())).collect_vec();
         let fast = self.helper("fast", b.truth(true).ty(), &types);
-        fast.fast_version(&site.inputs, trace);
+        fast.fast_version(inputs, trace);
 
-        let inputs = site.inputs.iter().copied().collect();
-        self.guard(&self.nest.program.entry, &inputs, trace, &|| b.jump(original));
+        let counted = trace.filter(|_| other_sizes == original);
+        self.guard(&self.nest.program.entry, &inputs.iter().copied().collect(), counted, &|| {
+            b.jump(other_sizes)
+        });
         // The size test is marked as unlikely to pass. Only a run on small sizes is short enough to
         // notice the layout of the code, and the registers that are saved around the call.
         if head != b.current() && head.successors().len() == 2 {
             b.expect(head, false);
+        }
+        if let Some((stopwatch, trial)) = stopwatch.zip(self.nest.program.trial.as_ref()) {
+            let (is_fast, fast, lost) = (stopwatch.choose(self, trial), b.block(), b.block());
+            b.branch(is_fast, fast, lost);
+            b.enter(lost);
+            trace.inspect(|trace| trace.count_original(b));
+            b.jump(original);
+            b.enter(fast);
         }
         let sent = passed.map(|value| Transfer::as_argument(value).send(b, value));
         let arguments = sent.chain(slots.iter().copied()).collect_vec();
@@ -218,7 +249,7 @@ impl Emitter<'_> {
         self.guard(&program.guard, &inputs, trace, &|| b.finish(Some(b.truth(false))));
         trace.inspect(|trace| trace.count_fast(b));
         for array in scop.array_ids().filter(|array| scop[*array].base == Base::Scalar) {
-            self.set(Key::Scalar(array), b.slot(scop[array].element, 16));
+            self.set(Key::Scalar(array), b.slot(scop[array].element_bytes, 16));
         }
         self.stack_buffers(Owner::Call);
         self.with_errno(|| self.tree(&program.tree, None));

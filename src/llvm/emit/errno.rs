@@ -49,7 +49,7 @@ impl Emitter<'_> {
         self.set(Key::NegativeRoot, negative);
         loops();
         b.when(b.load(b.truth(false).ty(), negative, 1), || {
-            b.like(root, &[b.float(root.ty(), -1.0)], 0, true);
+            b.clone_instruction(root, &[b.float(root.ty(), -1.0)], 0, true);
             None
         });
     }

@@ -8,7 +8,7 @@ use super::{Emitter, Key};
 use crate::isl::{AstExpr, AstOp};
 use crate::llvm::bindings::{Opcode, Opcode::*, Predicate::*, Value};
 use crate::llvm::host::platform::Architecture;
-use crate::scev::{Condition, Division, Expr, Extreme, Kind, Leaf, Over};
+use crate::scev::{Condition, Division, Expr, Kind, Leaf, MinMax, Over};
 
 impl Emitter<'_> {
     /// Gives `name` a value in the expressions that follow.
@@ -285,12 +285,12 @@ impl Emitter<'_> {
                     ),
                 }
             }
-            Kind::Extreme(kind, operands) => {
+            Kind::MinMax(kind, operands) => {
                 let name = match kind {
-                    Extreme::SignedMax => "smax",
-                    Extreme::SignedMin => "smin",
-                    Extreme::UnsignedMax => "umax",
-                    Extreme::UnsignedMin => "umin",
+                    MinMax::SignedMax => "smax",
+                    MinMax::SignedMin => "smin",
+                    MinMax::UnsignedMax => "umax",
+                    MinMax::UnsignedMin => "umin",
                 };
                 fold(operands, &|left, right| b.intrinsic(name, &[left, right]))
             }

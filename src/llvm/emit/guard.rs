@@ -64,7 +64,7 @@ impl Emitter<'_> {
                     self.end_checked_arithmetic(failure);
                     self.require(Some(*check), self.ranges_are_apart(spans), failure);
                 }
-                Step::Equal { check, length, first, last } => {
+                Step::EqualRowLengths { check, length, first, last } => {
                     let [first, last] = [first, last].map(|end| self.integer(end));
                     self.require_no_overflow(failure);
                     self.require(Some(*check), self.rows_are_equal(*length, first, last), failure);
@@ -88,7 +88,7 @@ impl Emitter<'_> {
         b.branch(b.binary(Opcode::LLVMAnd, holds, is_exact), passed, failed);
         b.enter(failed);
         if let Some(trace) = failure.trace {
-            trace.count_failure(b, check);
+            trace.count_failure(b, check.map(|check| self.nest.program.checks[check]));
         }
         (failure.give_up)();
         b.enter(passed);
@@ -180,7 +180,7 @@ impl Emitter<'_> {
                     .operands
                     .iter()
                     .map(|operand| self.get(&Key::Invariant(*operand)));
-                self.b.like(original, &operands.collect_vec(), 0, false)
+                self.b.clone_instruction(original, &operands.collect_vec(), 0, false)
             }
             _ => inputs[&id],
         };

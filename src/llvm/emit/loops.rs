@@ -69,7 +69,7 @@ impl Emitter<'_> {
                     || self.register_block(block, true),
                 ),
             },
-            Tree::Tested(parts) => self.test_ahead(parts, copies),
+            Tree::TestedAhead(parts) => self.test_ahead(parts, copies),
             Tree::Run(run) => {
                 let counters =
                     run.counters.iter().map(|counter| self.integer(counter)).collect_vec();
@@ -123,7 +123,7 @@ impl Emitter<'_> {
     fn serial_loop(&self, this: &For, copies: Option<&[UnrolledCopy<'_>]>) {
         let (b, freedom) = (&self.b, Freedom::of(this, copies));
         let is_parallel =
-            freedom.may_vectorise() && self.nest.program.may_call_parallel(this, self.nest.scop);
+            freedom.may_vectorise() && self.nest.program.may_mark_parallel(this, self.nest.scop);
         let access_group = is_parallel.then(|| b.distinct_node(&[], false));
         self.access_group.set(access_group);
         let continues = |value| {

@@ -145,7 +145,7 @@ impl Emitter<'_> {
         else {
             return self.load(place, original, instance, mask, Filler::Zero);
         };
-        if place.pattern == AccessPattern::Still && mask == copy.mask {
+        if place.pattern == AccessPattern::Uniform && mask == copy.mask {
             // Under the mask of the whole row, all vectors of the row share one load.
             let is_float = matches!(b.module.scalar(value_type(original)), Scalar::Float(_));
             let filler = if is_float { Filler::Nan } else { Filler::Zero };
@@ -176,7 +176,8 @@ impl Emitter<'_> {
             let load = b.load(ty, self.or_filler(address, active, filler), alignment);
             if active.is_some() { b.freeze(load) } else { self.annotate(load, Some(place.storage)) }
         };
-        let Some(width) = instance.width().filter(|_| place.pattern != AccessPattern::Still) else {
+        let Some(width) = instance.width().filter(|_| place.pattern != AccessPattern::Uniform)
+        else {
             return load_lane(0, mask.map(|mask| b.any(mask)));
         };
         let bits = 8 * b.module.stored_size(ty) * elements_covered(place.pattern, width);
@@ -190,7 +191,7 @@ impl Emitter<'_> {
             AccessPattern::Strided(stride) if fits_mask && can_shuffle() => {
                 self.load_strided(place, original, instance, width, stride, mask)
             }
-            AccessPattern::Across
+            AccessPattern::Transposed
                 if mask.is_none() && instance.copy.mask.is_none() && can_shuffle() =>
             {
                 self.load_transposed(place, ty, alignment, instance, width)

@@ -26,6 +26,7 @@
 //! | `floats`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
 //! | `scratch`, `system` | Memory for buffers, and system calls |
 //! | `trace` | The counters of the option `trace` |
+//! | `trial` | The timing of versions at run time |
 
 mod address;
 mod alias;
@@ -45,6 +46,7 @@ mod statement;
 mod system;
 mod threads;
 mod trace;
+mod trial;
 
 use crate::ast::{Program, Step};
 use crate::llvm::bindings::{Block, Builder, Function, Metadata, Opcode, Type, Value};
@@ -53,16 +55,17 @@ use crate::llvm::detect::Region;
 use crate::llvm::extract::{InvariantSource, IrMap};
 use crate::llvm::host::platform::Platform;
 use crate::llvm::host::{machine_of, marks::DONE};
-use crate::llvm::preserve::lifetimes::{Scoped, scoped_locals};
+use crate::llvm::preserve::lifetimes::{ScopedLocal, scoped_locals};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Reason, Rejection, Scop};
 use crate::target::Machine;
 use alias::AliasScopes;
-use call::{Site, Transfer};
+use call::{Exits, Site, Transfer};
 use itertools::Itertools;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use trace::Trace;
+use trial::Stopwatch;
 
 /// The destructor that unmaps a module's scratch memory.
 const RELEASE_FUNCTION: &str = "scoptile.release";
@@ -75,7 +78,7 @@ const CLEANUP_PASSES: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpo
 /// the budget of isl operations does not bound that time.
 const MAX_INSTRUCTIONS: usize = 30_000;
 
-/// A region with the program that replaces it.
+/// A region with a program that replaces it. Several versions of one region follow each other.
 pub struct Replacement<'a> {
     pub region: &'a Region,
     pub scop: &'a Scop,
@@ -179,7 +182,12 @@ impl Emitted {
 pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted, Rejection> {
     let (function, analyses) = (copy.function, copy.analyses);
     // Changing the control flow invalidates LLVM's analyses, so all that needs them comes first.
-    let inputs = nests.iter().map(|nest| inputs_of(nest, copy)).collect_vec();
+    let regions =
+        nests.chunk_by(|first, second| std::ptr::eq(first.region, second.region)).collect_vec();
+    let inputs = regions
+        .iter()
+        .map(|versions| versions.iter().map(|version| inputs_of(version, copy)).collect())
+        .collect_vec();
     mark_original_loops(nests);
     let context = FunctionContext {
         user: copy.original,
@@ -187,25 +195,27 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         machine: machine_of(function, analyses),
         added: RefCell::default(),
     };
-    let locals = nests.iter().map(|nest| scoped_locals(nest.region)).collect_vec();
-    analyses.forget(function);
+    let locals = regions.iter().map(|versions| scoped_locals(versions[0].region)).collect_vec();
+    analyses.invalidate(function);
 
     let b = Builder::new(function);
-    let sites = prepare_sites(&b, nests, inputs, locals);
-    let Inserted { results, mut destructors } = insert_calls(&b, nests, &sites, &context);
+    let sites = prepare_sites(&b, &regions, inputs, locals);
+    let Inserted { results, mut destructors } = insert_calls(&b, &regions, &sites, &context);
     let maps_memory =
-        context.platform.lends_memory && nests.iter().any(|nest| nest.program.uses_scratch());
+        context.platform.can_map_memory && nests.iter().any(|nest| nest.program.uses_scratch());
     if maps_memory && context.user.module().function(RELEASE_FUNCTION).is_none() {
         destructors.push(define_release_function(&b, &context));
     }
     merge_results(&b, &results);
 
     let added = context.added.take();
-    added.iter().for_each(|helper| copy.own(*helper));
+    added.iter().for_each(|helper| copy.register_function(*helper));
     validate(function, &added)?;
     added.iter().for_each(|helper| analyses.run(*helper, CLEANUP_PASSES));
-    let has_effects =
-        maps_memory || nests.iter().any(|nest| nest.trace.is_some() || nest.program.uses_threads());
+    let has_effects = maps_memory
+        || nests.iter().any(|nest| {
+            nest.trace.is_some() || nest.program.trial.is_some() || nest.program.uses_threads()
+        });
     Ok(Emitted { user: context.user, destructors, has_effects })
 }
 
@@ -242,11 +252,12 @@ fn mark_original_loops(nests: &[Replacement<'_>]) {
 /// continue in. All regions are split at their ends before any is split at its start.
 fn prepare_sites(
     b: &Builder,
-    nests: &[Replacement<'_>],
-    inputs: Vec<Vec<(InvariantId, Value)>>,
-    locals: Vec<Vec<Scoped>>,
+    regions: &[&[Replacement<'_>]],
+    inputs: Vec<Vec<Vec<(InvariantId, Value)>>>,
+    locals: Vec<Vec<ScopedLocal>>,
 ) -> Vec<Site> {
-    let starts = nests.iter().map(|nest| nest.region.first().terminator()).collect_vec();
+    let nests = regions.iter().map(|versions| &versions[0]);
+    let starts = nests.clone().map(|nest| nest.region.first().terminator()).collect_vec();
     let mut sites = vec![];
     for (nest, inputs, locals, start) in itertools::izip!(nests, inputs, locals, starts) {
         let last = nest.region.last();
@@ -266,21 +277,45 @@ struct Inserted {
     destructors: Vec<Function>,
 }
 
-/// Writes each nest's fast version, and calls it in front of the nest.
+/// Writes each region's fast versions, and calls them in front of it.
 fn insert_calls(
     b: &Builder,
-    nests: &[Replacement<'_>],
+    regions: &[&[Replacement<'_>]],
     sites: &[Site],
     context: &FunctionContext,
 ) -> Inserted {
     let (mut destructors, mut results, mut calls) = (vec![], vec![], vec![]);
-    for (nest, site) in nests.iter().zip(sites) {
-        let scopes = AliasScopes::new(b, nest);
-        let emitter = Emitter::new(b.function, nest, &scopes, context);
-        let trace = nest.trace.as_ref().map(|name| Trace::new(&emitter, name));
-        let call = emitter.call_site(site, trace.as_ref());
-        results.extend(call.results);
-        calls.push(call.instruction);
+    for (versions, site) in regions.iter().zip(sites) {
+        let scopes = versions.iter().map(|version| AliasScopes::new(b, version)).collect_vec();
+        let emitters = versions
+            .iter()
+            .zip(&scopes)
+            .map(|(version, scopes)| Emitter::new(b.function, version, scopes, context));
+        let emitters = emitters.collect_vec();
+        let first = &emitters[0];
+        let trace = versions[0].trace.as_ref().map(|name| Trace::new(first, name, versions));
+        let mut head = site.start.block().expect("a terminator has a block");
+        let original = b.split_before(site.start);
+        first.b.insert_before(head.terminator());
+        let stopwatch = versions
+            .iter()
+            .any(|version| version.program.trial.is_some())
+            .then(|| Stopwatch::new(first));
+        b.erase(head.terminator());
+        for (position, (emitter, inputs)) in emitters.iter().zip(&site.inputs).enumerate() {
+            let other_sizes = if position + 1 == emitters.len() { original } else { b.block() };
+            let exits = Exits {
+                other_sizes,
+                original,
+                trace: trace.as_ref(),
+                stopwatch: stopwatch.as_ref(),
+            };
+            let call = emitter.call_version(head, site, inputs, &exits);
+            results.extend(call.results);
+            calls.push(call.instruction);
+            head = other_sizes;
+        }
+        calls.extend(stopwatch.map(|stopwatch| stopwatch.stop_at(&first.b, site.tail)));
         destructors.extend(trace.map(|trace| trace.report));
     }
     call::prolong_unclear_lifetimes(b, sites.iter().flat_map(|site| &site.locals));

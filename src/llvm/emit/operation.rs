@@ -83,7 +83,7 @@ impl StatementWriter<'_, '_> {
             }
             (Op::Address(_), Some(place)) => emitter.address(place, instance, 0, None),
             (Op::Load(_) | Op::Store(_) | Op::Address(_), None) => {
-                b.like(original, operands, 0, true)
+                b.clone_instruction(original, operands, 0, true)
             }
             (Op::Select, _) => {
                 let [condition, then, otherwise] = b.alike([operands[0], operands[1], operands[2]]);
@@ -164,7 +164,7 @@ impl StatementWriter<'_, '_> {
         let widened = operands.iter().enumerate().map(|(position, operand)| {
             if stays_scalar(position) { *operand } else { b.splat(*operand, width) }
         });
-        b.like(original, &widened.collect_vec(), width, keep_flags)
+        b.clone_instruction(original, &widened.collect_vec(), width, keep_flags)
     }
 
     /// The lanes that an operation must be confined to. One that is safe to speculate needs no mask,
@@ -188,8 +188,13 @@ impl StatementWriter<'_, '_> {
     fn scalar_copy(&self, original: Value, operands: &[Value], keep_flags: bool) -> Value {
         let b = &self.emitter.b;
         match complex_call(original) {
-            Some(call) => b.like(original, &[b.like(call, operands, 0, true)], 0, true),
-            None => b.like(original, operands, 0, keep_flags),
+            Some(call) => b.clone_instruction(
+                original,
+                &[b.clone_instruction(call, operands, 0, true)],
+                0,
+                true,
+            ),
+            None => b.clone_instruction(original, operands, 0, keep_flags),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Tests that no written range of memory overlaps another range, where rows have pointers of their own.
 //!
 //! Most tables of rows pass a test that needs no memory: the rows of each written array follow each
-//! other, and the array as a whole lies apart from the others. Otherwise the ranges of all rows are
+//! other, and no other row lies among them. Rows that are only read may be in any order. Otherwise the ranges of all rows are
 //! sorted by their start, and one sweep finds any overlap. The sort is a natural merge sort, so it takes
 //! linear time for arrays whose rows were allocated in turn.
 
@@ -23,30 +23,27 @@ fn rows(range: &ByteRange) -> (AstExpr, AstExpr) {
     range.rows.clone().map_or((0.into(), 0.into()), |(_, first, last)| (first, last))
 }
 
-/// The smallest interval of addresses that holds a range in all its rows.
+/// The smallest interval of addresses that holds a written range in all its rows.
 struct Hull {
     start: Value,
     end: Value,
-    /// Whether no row wraps around the address space and, if the range is written, each row lies wholly
-    /// above or below all rows before it.
+    /// Whether no row wraps around the address space, and each lies wholly above or below all before it.
     is_orderly: Value,
-    written: bool,
 }
 
 impl Emitter<'_> {
     pub(super) fn ranges_are_apart(&self, ranges: &[ByteRange]) -> Value {
         let b = &self.b;
-        let hulls = ranges.iter().map(|range| self.hull(range)).collect_vec();
+        let (written, read): (Vec<_>, Vec<_>) = ranges.iter().partition(|range| range.written);
+        let hulls = written.into_iter().map(|range| self.hull(range)).collect_vec();
         let pairs = hulls.iter().tuple_combinations();
-        let conflicting =
-            pairs.filter(|(first, second): &(&Hull, &Hull)| first.written || second.written);
-        let apart = conflicting.map(|(first, second)| {
-            let before = b.compare(LLVMIntULE, first.end, second.start);
-            b.binary(LLVMOr, before, b.compare(LLVMIntULE, second.end, first.start))
-        });
-        let tests = apart.chain(hulls.iter().map(|hull| hull.is_orderly));
+        let mut tests = pairs
+            .map(|(first, second): (&Hull, &Hull)| self.misses(first, second.start, second.end))
+            .collect_vec();
+        tests.extend(hulls.iter().map(|hull| hull.is_orderly));
+        tests.extend(read.into_iter().map(|range| self.rows_miss(range, &hulls)));
         let hulls_are_apart =
-            tests.fold(b.truth(true), |so_far, test| b.binary(LLVMAnd, so_far, test));
+            tests.into_iter().fold(b.truth(true), |so_far, test| b.binary(LLVMAnd, so_far, test));
         let sorted = b.when(b.not(hulls_are_apart), || Some(self.are_apart_when_sorted(ranges)));
         b.binary(LLVMOr, hulls_are_apart, sorted.expect("the sweep has a result"))
     }
@@ -71,27 +68,48 @@ impl Emitter<'_> {
         b.keep_rolled(back_edge);
     }
 
+    /// Whether the bytes from `start` to `end` lie outside `hull`.
+    fn misses(&self, hull: &Hull, start: Value, end: Value) -> Value {
+        let b = &self.b;
+        b.binary(
+            LLVMOr,
+            b.compare(LLVMIntULE, hull.end, start),
+            b.compare(LLVMIntULE, end, hull.start),
+        )
+    }
+
+    /// Whether each row of a range lies outside all `hulls`, and does not wrap around the address space.
+    fn rows_miss(&self, range: &ByteRange, hulls: &[Hull]) -> Value {
+        let b = &self.b;
+        let all_miss = b.variable(b.truth(true));
+        self.for_each_row(range, |start, end| {
+            let tests = hulls
+                .iter()
+                .map(|hull| self.misses(hull, start, end))
+                .chain([b.compare(LLVMIntULE, start, end)]);
+            all_miss
+                .set(tests.fold(all_miss.get(), |so_far, test| b.binary(LLVMAnd, so_far, test)));
+        });
+        all_miss.get()
+    }
+
     fn hull(&self, range: &ByteRange) -> Hull {
         let b = &self.b;
         let [lowest, highest] = [-1, 0].map(|bound| b.variable(b.int(bound)));
         let is_orderly = b.variable(b.truth(true));
+        let so_far =
+            || Hull { start: lowest.get(), end: highest.get(), is_orderly: is_orderly.get() };
         self.for_each_row(range, |start, end| {
-            let mut fits = b.compare(LLVMIntULE, start, end);
-            if range.written {
-                let above = b.compare(LLVMIntULE, highest.get(), start);
-                let below = b.compare(LLVMIntULE, end, lowest.get());
-                fits = b.binary(LLVMAnd, fits, b.binary(LLVMOr, above, below));
-            }
+            let fits = b.binary(
+                LLVMAnd,
+                b.compare(LLVMIntULE, start, end),
+                self.misses(&so_far(), start, end),
+            );
             is_orderly.set(b.binary(LLVMAnd, is_orderly.get(), fits));
             lowest.set(b.intrinsic("umin", &[lowest.get(), start]));
             highest.set(b.intrinsic("umax", &[highest.get(), end]));
         });
-        Hull {
-            start: lowest.get(),
-            end: highest.get(),
-            is_orderly: is_orderly.get(),
-            written: range.written,
-        }
+        so_far()
     }
 
     /// The exact test. It also fails if there are too many rows, or no memory to sort them in.
@@ -152,7 +170,7 @@ impl Emitter<'_> {
         let pass = || {
             let (source, filled) = (from.get(), b.variable(b.int(0)));
             merges.set(b.int(0));
-            b.as_long_as(
+            b.while_loop(
                 || b.compare(LLVMIntSLT, filled.get(), count),
                 || {
                     let middle = self.end_of_run(source, filled.get(), count);
@@ -164,7 +182,7 @@ impl Emitter<'_> {
             from.set(to.get());
             to.set(source);
         };
-        b.as_long_as(|| b.compare(LLVMIntSGT, merges.get(), b.int(1)), pass);
+        b.while_loop(|| b.compare(LLVMIntSGT, merges.get(), b.int(1)), pass);
         from.get()
     }
 
@@ -178,7 +196,7 @@ impl Emitter<'_> {
             let ascends = b.when(is_entry, || Some(b.compare(LLVMIntULE, previous.get(), start())));
             ascends.expect("a comparison has a value")
         };
-        b.as_long_as(ascends, || {
+        b.while_loop(ascends, || {
             previous.set(start());
             index.add(1);
         });
@@ -207,7 +225,7 @@ impl Emitter<'_> {
                 index.set(b.binary(LLVMAdd, index.get(), b.resize(advances, b.word(), false)));
             }
         };
-        b.as_long_as(|| b.compare(LLVMIntSLT, filled.get(), end), step);
+        b.while_loop(|| b.compare(LLVMIntSLT, filled.get(), end), step);
     }
 
     /// Whether no written range overlaps another, and none wraps, in a table that is sorted by start.
@@ -229,7 +247,7 @@ impl Emitter<'_> {
             written_reach.set(umax(written_reach.get(), b.binary(LLVMAnd, end, written)));
             index.add(1);
         };
-        b.as_long_as(|| b.compare(LLVMIntSLT, index.get(), count), step);
+        b.while_loop(|| b.compare(LLVMIntSLT, index.get(), count), step);
         b.not(found_overlap.get())
     }
 }

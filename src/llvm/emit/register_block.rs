@@ -15,7 +15,7 @@
 
 use super::Emitter;
 use super::statement::Instance;
-use crate::ast::{AccessPattern, LaneBlock, LaneShape, Place, PromotedElement, Storage};
+use crate::ast::{AccessPattern, LaneBlock, LaneDimension, Place, PromotedElement, Storage};
 use crate::isl::{AstExpr, AstOp};
 use crate::llvm::bindings::{Opcode, Predicate::LLVMIntNE, Value};
 use crate::scop::Base;
@@ -32,7 +32,7 @@ pub(super) struct UnrolledCopy<'a> {
     /// For a vector: how many lanes it has, and the step of each counter from one lane to the next.
     pub vector: Option<(i64, &'a [i64])>,
     /// The number of its row, and the block's first dimension.
-    pub row: Option<(i64, &'a LaneShape)>,
+    pub row: Option<(i64, &'a LaneDimension)>,
     /// Which of its lanes are active. `None` in a full block.
     pub mask: Option<Value>,
     /// Whether any lane of its row is active. `None` in a full block.
@@ -84,7 +84,7 @@ impl Emitter<'_> {
     /// The block's copies, row by row.
     fn unrolled_copies<'c>(&self, block: &'c LaneBlock, masked: bool) -> Vec<UnrolledCopy<'c>> {
         let first_lanes =
-            |lane: &LaneShape| (0..lane.count).step_by(lane.width.unwrap_or(1) as usize);
+            |lane: &LaneDimension| (0..lane.count).step_by(lane.width.unwrap_or(1) as usize);
         let vector =
             block.lanes.last().and_then(|lane| Some((lane.width?, lane.direction.as_slice())));
         let mut copies = vec![];
@@ -159,7 +159,7 @@ impl Emitter<'_> {
         let register = Place {
             storage: Storage::Register(promoted.register),
             subscripts: vec![],
-            pattern: AccessPattern::Still,
+            pattern: AccessPattern::Uniform,
         };
         (Instance::new(self, &counters, copy), self.nest.ir_map.value(store.value), register)
     }
@@ -208,7 +208,7 @@ impl Emitter<'_> {
         let ([rows, _], Base::Pointer(_)) = (&block.lanes[..], &self.nest.scop[array].base) else {
             return;
         };
-        if matches!(place.pattern, AccessPattern::Scattered | AccessPattern::Across)
+        if matches!(place.pattern, AccessPattern::Scattered | AccessPattern::Transposed)
             || !place.subscripts.iter().all(AstExpr::is_linear)
         {
             return;

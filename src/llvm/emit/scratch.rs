@@ -124,7 +124,8 @@ impl Emitter<'_> {
 
     /// `None` where the fast version may not map memory.
     fn memory_services(&self) -> Option<Services<'_>> {
-        Services::new(&self.b, self.context.platform).filter(|_| self.context.platform.lends_memory)
+        Services::new(&self.b, self.context.platform)
+            .filter(|_| self.context.platform.can_map_memory)
     }
 }
 
@@ -168,7 +169,7 @@ fn take_block(b: &Builder, services: &Services<'_>, bytes: Value) -> Value {
     b.only_if(is_missing(), || {
         // With sizes that double, a problem that grows does not need a new block on each call.
         let size = b.variable(b.size(MIN_BLOCK_BYTES));
-        b.as_long_as(
+        b.while_loop(
             || b.compare(LLVMIntULT, size.get(), bytes),
             || size.set(b.binary(LLVMShl, size.get(), b.size(1))),
         );

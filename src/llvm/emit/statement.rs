@@ -7,8 +7,6 @@
 //! ```text
 //! if (B[j] > 0) A[j] = x * y;   =>   masked_store(A[j:4], splat(x * y), B[j:4] > 0);
 //! ```
-//!
-//! In this module a *guard* is the condition on data that an operation runs under.
 
 use super::floats::Purpose;
 use super::register_block::UnrolledCopy;
@@ -73,8 +71,8 @@ pub(super) struct StatementWriter<'a, 'e> {
     pub instance: &'a Instance<'a>,
     /// The operations that have been written so far.
     values: RefCell<HashMap<usize, Value>>,
-    /// The guard of the statement's effect. It is applied once, around all operations.
-    outermost_guard: Option<usize>,
+    /// The predicate of the statement's effect. It is applied once, around all operations.
+    outermost_predicate: Option<usize>,
     /// The operations that may raise an exception, and that the source makes only under these conditions.
     pub conditional_hazards: BTreeMap<usize, Vec<Literal>>,
 }
@@ -134,17 +132,22 @@ impl Emitter<'_> {
             routine,
             instance,
             values: RefCell::default(),
-            outermost_guard: operations[root].guard.filter(|guard| Some(*guard) != routine.holding),
+            outermost_predicate: operations[root]
+                .predicate
+                .filter(|predicate| Some(*predicate) != routine.known_true),
             conditional_hazards: self.nest.scop[routine.statement].conditional_hazards(root),
         };
         self.masked(instance.copy.mask, |active| {
-            let guard = body.outermost_guard.map(|guard| body.guard(guard, active));
-            let uniform = guard.filter(|guard| self.b.lanes_of(*guard).is_none());
-            let per_lane = guard.filter(|_| uniform.is_none());
+            let predicate =
+                body.outermost_predicate.map(|predicate| body.predicate(predicate, active));
+            let uniform = predicate.filter(|predicate| self.b.lanes_of(*predicate).is_none());
+            let per_lane = predicate.filter(|_| uniform.is_none());
             // If all lanes are inactive, the condition comes from fillers. It then decides nothing, but
             // may be poison, on which no branch is allowed.
             let uniform =
-                uniform.map(|guard| if active.is_some() { self.b.freeze(guard) } else { guard });
+                uniform.map(
+                    |predicate| if active.is_some() { self.b.freeze(predicate) } else { predicate },
+                );
             self.masked(uniform, |_| {
                 body.write_root(root, self.and_masks(active, per_lane));
                 None
@@ -170,10 +173,10 @@ impl StatementWriter<'_, '_> {
         }
     }
 
-    /// The value of a guard. It is made opaque if it becomes a branch in a statement with hazards. Behind
+    /// The value of a predicate. It is made opaque if it becomes a branch in a statement with hazards. Behind
     /// a branch on the plain condition, LLVM would know that a division's operand is the real one and not
     /// 1, and might later move that division ahead of the branch.
-    fn guard(&self, index: usize, mask: Option<Value>) -> Value {
+    fn predicate(&self, index: usize, mask: Option<Value>) -> Value {
         let condition = self.value(index, mask);
         match self.conditional_hazards.is_empty() || self.emitter.b.lanes_of(condition).is_some() {
             true => condition,
@@ -188,7 +191,7 @@ impl StatementWriter<'_, '_> {
         let undecided = conditions
             .into_iter()
             .flatten()
-            .filter(|(test, _)| Some(*test) != self.routine.holding);
+            .filter(|(test, _)| Some(*test) != self.routine.known_true);
         let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
         let needed = undecided.fold(None, |so_far, (test, wanted)| {
             let test = self.value(*test, mask);
@@ -219,19 +222,19 @@ impl StatementWriter<'_, '_> {
             let mut operands =
                 operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
             self.neutralise_hazard(index, &mut operands, mask);
-            let guard = operation
-                .guard
-                .filter(|guard| {
-                    ![self.outermost_guard, self.routine.holding].contains(&Some(*guard))
+            let predicate = operation
+                .predicate
+                .filter(|predicate| {
+                    ![self.outermost_predicate, self.routine.known_true].contains(&Some(*predicate))
                 })
-                .map(|guard| self.guard(guard, mask));
+                .map(|predicate| self.predicate(predicate, mask));
             if !original.debug_location().0.is_null() {
                 emitter.b.locate(original.debug_location());
             }
-            let guarded = emitter.masked(emitter.and_masks(mask, guard), |mask| {
+            let predicated = emitter.masked(emitter.and_masks(mask, predicate), |mask| {
                 Some(self.quiet_operation(index, operation, &operands, mask))
             });
-            guarded.unwrap_or(emitter.b.truth(false))
+            predicated.unwrap_or(emitter.b.truth(false))
         };
         self.values.borrow_mut().insert(index, value);
         value

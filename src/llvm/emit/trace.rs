@@ -1,19 +1,21 @@
 //! The option `trace`: counts how often each version of a nest runs and which checks fail, and prints
 //! one line for the nest when the program exits.
 
-use super::{Emitter, system};
+use super::{Emitter, Replacement, system};
 use crate::llvm::bindings::{Builder, Function, Opcode::*, Predicate::*, Value, Variable};
+use itertools::Itertools;
 
-// The indices of the counters. The program's checks have one each, from `FIRST_CHECK` on.
+// The indices of the counters. The program's checks have one each, after `OVERFLOW`.
 const FAST: usize = 0;
 const ORIGINAL: usize = 1;
 const OVERFLOW: usize = 2;
-const FIRST_CHECK: usize = 3;
 const OVERFLOW_CHECK: &str = "the guard's arithmetic fits in 64 bits";
 
 pub(super) struct Trace {
     /// The global array of counters.
     counts: Value,
+    /// The checks of all the nest's versions.
+    checks: Vec<&'static str>,
     /// The destructor that prints them.
     pub report: Function,
 }
@@ -44,7 +46,7 @@ impl<'b> Line<'b> {
             remaining.add(-1);
             self.prepend_byte(b.load(b.module.integer(8), b.offset(bytes, remaining.get()), 1));
         };
-        b.as_long_as(|| b.is_nonzero(remaining.get()), copy_one);
+        b.while_loop(|| b.is_nonzero(remaining.get()), copy_one);
     }
 
     fn prepend_number(&self, number: Value) {
@@ -53,7 +55,7 @@ impl<'b> Line<'b> {
         let has_digits = || {
             b.binary(LLVMOr, b.is_nonzero(rest.get()), b.compare(LLVMIntEQ, self.start.get(), end))
         };
-        b.as_long_as(has_digits, || {
+        b.while_loop(has_digits, || {
             let digit =
                 b.binary(LLVMAdd, b.binary(LLVMURem, rest.get(), b.size(10)), b.size(b'0'.into()));
             self.prepend_byte(b.resize(digit, b.module.integer(8), false));
@@ -63,11 +65,16 @@ impl<'b> Line<'b> {
 }
 
 impl Trace {
-    pub fn new(emitter: &Emitter<'_>, nest: &str) -> Self {
-        let checks = [&[OVERFLOW_CHECK], &emitter.nest.program.checks[..]].concat();
+    pub fn new(emitter: &Emitter<'_>, nest: &str, versions: &[Replacement<'_>]) -> Self {
+        let own_checks = versions.iter().flat_map(|version| &version.program.checks).copied();
+        let checks = [OVERFLOW_CHECK].into_iter().chain(own_checks).unique().collect_vec();
         let report = emitter.helper("trace", emitter.b.void(), &[]);
         let b = &report.b;
-        let trace = Trace { counts: b.counters(OVERFLOW + checks.len()), report: b.function };
+        let trace = Trace {
+            counts: b.counters(OVERFLOW + checks.len()),
+            checks: checks.clone(),
+            report: b.function,
+        };
         let count = |index| b.load(b.size_type(), trace.counter(b, index), 4);
         // Each part has room for its two numbers and the words around them.
         let capacity: usize = checks.iter().chain([&nest]).map(|part| part.len() + 80).sum();
@@ -98,13 +105,15 @@ impl Trace {
         b.fetch_add(self.counter(b, FAST), b.size(1));
     }
 
+    pub fn count_original(&self, b: &Builder) {
+        b.fetch_add(self.counter(b, ORIGINAL), b.size(1));
+    }
+
     /// Counts a run of the original loops, and the `check` that caused it. `None` stands for an overflow
     /// that was found outside any check.
-    pub fn count_failure(&self, b: &Builder, check: Option<usize>) {
-        b.fetch_add(self.counter(b, ORIGINAL), b.size(1));
-        b.fetch_add(
-            self.counter(b, check.map_or(OVERFLOW, |check| FIRST_CHECK + check)),
-            b.size(1),
-        );
+    pub fn count_failure(&self, b: &Builder, check: Option<&str>) {
+        self.count_original(b);
+        let position = self.checks.iter().position(|known| Some(*known) == check);
+        b.fetch_add(self.counter(b, OVERFLOW + position.unwrap_or(0)), b.size(1));
     }
 }

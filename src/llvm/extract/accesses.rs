@@ -217,7 +217,7 @@ impl Extractor<'_> {
             source_name: first.address.named.array_name(),
             base: first.address.base.clone(),
             type_name: first.ty.text(),
-            element,
+            element_bytes: element,
             strides: strides.collect::<Result<_, _>>()?,
             hoisted: vec![],
         });
@@ -245,7 +245,9 @@ impl Extractor<'_> {
             Some(Subscripted { subscripts, elements }) => {
                 (Some(row.iter().cloned().chain(subscripts).collect()), elements)
             }
-            None => (None, domain.to(&self.anywhere(usage, array.strides.len(), array.element))),
+            None => {
+                (None, domain.to(&self.anywhere(usage, array.strides.len(), array.element_bytes)))
+            }
         };
         let certain = subscripts.is_some() && self.domains.blocks[&usage.block].exact;
         let kind = match usage.writes {

@@ -59,7 +59,7 @@ impl Extractor<'_> {
         let may_hold = |array: &Array| {
             let is_known = !matches!(array.base, Base::Rows { .. })
                 && array.base.pointers().iter().all(is_identified);
-            array.is_in_memory() && array.element <= ERRNO_BYTES && !is_known
+            array.is_in_memory() && array.element_bytes <= ERRNO_BYTES && !is_known
         };
         self.scop.may_hold_errno =
             self.scop.array_ids().filter(|id| may_hold(&self.scop[*id])).collect();

@@ -9,7 +9,7 @@ use super::recurrences::is_provisional;
 use super::{Extractor, InvariantSource};
 use crate::llvm::bindings::{Block, Loop, Opcode, Scev, ScevKind, Value};
 use crate::scev::{
-    Condition, Division, Expr, Extreme, Invalid, InvariantId, Kind, Leaf, Over, signed_range,
+    Condition, Division, Expr, Invalid, InvariantId, Kind, Leaf, MinMax, Over, signed_range,
 };
 
 /// The most nodes in one of ScalarEvolution's expressions. A shared node counts each time it is
@@ -160,15 +160,15 @@ impl ExprReader<'_, '_> {
             (ScevKind::UnsignedDivide, ..) => {
                 Kind::Divide(Division::UnsignedQuotient, operands.remove(0), operands.remove(0))
             }
-            (ScevKind::SignedMax, ..) => Kind::Extreme(Extreme::SignedMax, operands),
-            (ScevKind::SignedMin, ..) => Kind::Extreme(Extreme::SignedMin, operands),
-            (ScevKind::UnsignedMax, ..) => Kind::Extreme(Extreme::UnsignedMax, operands),
+            (ScevKind::SignedMax, ..) => Kind::MinMax(MinMax::SignedMax, operands),
+            (ScevKind::SignedMin, ..) => Kind::MinMax(MinMax::SignedMin, operands),
+            (ScevKind::UnsignedMax, ..) => Kind::MinMax(MinMax::UnsignedMax, operands),
             // The sequential form differs only in how it treats poison, and parameters are frozen.
             (ScevKind::UnsignedMin | ScevKind::SequentialUnsignedMin, ..) => {
                 match self.guess(|guess, reader| guess.minimum(reader, &parts.operands, &operands))
                 {
                     Some(guessed) => return guessed,
-                    None => Kind::Extreme(Extreme::UnsignedMin, operands),
+                    None => Kind::MinMax(MinMax::UnsignedMin, operands),
                 }
             }
             (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => {

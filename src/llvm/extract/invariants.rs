@@ -15,7 +15,7 @@ use crate::isl::{Dim, Set};
 use crate::llvm::bindings::{Opcode, Scev, Type, Value};
 use crate::llvm::detect::effects::Effect;
 use crate::scev::{Invalid, InvariantId};
-use crate::scop::{AssumptionKind, Invariant, Op, Reason, Rejection, Risk};
+use crate::scop::{AssumptionKind, HoistCondition, Invariant, Op, Reason, Rejection};
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
 
@@ -303,14 +303,17 @@ impl Extractor<'_> {
         id: InvariantId,
         instruction: Value,
         earlier: &[Value],
-    ) -> Result<Risk, Rejection> {
+    ) -> Result<HoistCondition, Rejection> {
         let clobbers =
             |writer: &&Value| earlier.iter().any(|load| self.analyses.may_clobber(**writer, *load));
         let first_clobber = self.writers.iter().find(clobbers).map(|writer| self.positions[writer]);
         let depends_on_load = self.depends_on_load(id);
         let (sites, is_length) = (self.sites_of(id), self.scop.invariants[id.0].length.is_some());
-        let mut risk =
-            Risk { computed: vec![], needed: self.scop.context.space().empty(), after: vec![] };
+        let mut risk = HoistCondition {
+            computed: vec![],
+            needed: self.scop.context.space().empty(),
+            after: vec![],
+        };
         for site in sites {
             let facts = &self.domains.blocks[&self.region.blocks[self.positions[site].0]];
             risk.needed = risk.needed.union(&facts.domain.params()).coalesce();

@@ -16,7 +16,7 @@ pub fn machine_of(function: Function, analyses: Analyses) -> Machine {
         vector_registers,
         user_chose_width: function.setting("prefer-vector-width").is_some(),
         vectors_change_results: analyses.vectors_round_differently(function) && has_floats(),
-        lends_memory: Platform::of(function, analyses).lends_memory,
+        can_map_memory: Platform::of(function, analyses).can_map_memory,
     }
 }
 

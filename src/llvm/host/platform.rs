@@ -70,7 +70,7 @@ pub struct Platform {
     pub architecture: Architecture,
     pub system: Option<System>,
     /// Whether a fast version may take memory from the system. Otherwise it has only its stack.
-    pub lends_memory: bool,
+    pub can_map_memory: bool,
 }
 
 impl Platform {
@@ -85,11 +85,18 @@ impl Platform {
         // Code with a section of its own may run while the rest of the program is not mapped. Under
         // pointer authentication, the destructor that frees the memory would need a signed entry in
         // the list of destructors.
-        let lends_memory = system.is_some()
+        let can_map_memory = system.is_some()
             && function.section().is_none()
             && function.setting("ptrauth-calls").is_none()
             && !function.with_callers().into_iter().any(is_real_time);
-        Platform { architecture, system, lends_memory }
+        Platform { architecture, system, can_map_memory }
+    }
+
+    /// Whether programs may read a clock by one instruction: `rdtsc`, or AArch64's virtual counter. Other
+    /// systems may forbid that, as Linux does for RISC-V's cycle counter.
+    pub fn has_clock(self) -> bool {
+        self.can_map_memory
+            && matches!(self.architecture, Architecture::X86_64 | Architecture::AArch64)
     }
 
     /// Whether a thread can be given the rounding mode of another.

@@ -106,12 +106,10 @@ impl Judge<'_> {
             .zip(first..)
             .map(|(stride, at)| (stride, elements.space().variable(at)));
         let starts = elements.values(&self.sum(&elements, root, terms));
-        starts.apply(
-            &self.scop.ctx.map(&format!(
-                "{{ [start] -> [byte] : start <= byte < start + {} }}",
-                array.element
-            )),
-        )
+        starts.apply(&self.scop.ctx.map(&format!(
+            "{{ [start] -> [byte] : start <= byte < start + {} }}",
+            array.element_bytes
+        )))
     }
 
     /// The bytes of the elements that `elements_of` picks from each array that has a single

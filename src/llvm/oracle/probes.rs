@@ -144,7 +144,7 @@ pub fn instrument<'c>(context: &'c Context, module: &Module<'c>) -> Vec<Probed> 
             let scratch =
                 ManuallyDrop::new(unsafe { Module::new(analysis.copy.function.module().0) });
             probes.iter().for_each(|probe| insert(context, &scratch, probe));
-            analysis.copy.keep();
+            analysis.copy.replace_original();
         }
     }
     probed

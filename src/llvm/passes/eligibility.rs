@@ -74,7 +74,7 @@ pub fn mark_skipped_loops(function: Function, analyses: Analyses) -> bool {
     let loops = analyses.loops(function);
     let inlined = !function.has_attribute("noinline") && function.call_sites().next().is_some();
     loops.iter().filter(|_| inlined).for_each(|skipped| skipped.add_tag(DONE));
-    analyses.forget(function);
+    analyses.invalidate(function);
     inlined && !loops.is_empty()
 }
 

@@ -27,7 +27,7 @@ pub enum Liveness {
 }
 
 /// A local with a lifetime marker inside a region.
-pub struct Scoped {
+pub struct ScopedLocal {
     pub local: Value,
     pub at_entry: Liveness,
     pub at_exit: Liveness,
@@ -47,10 +47,10 @@ pub fn is_start(marker: Value) -> bool {
     marker.is_intrinsic("lifetime.start")
 }
 
-pub fn scoped_locals(region: &Region) -> Vec<Scoped> {
+pub fn scoped_locals(region: &Region) -> Vec<ScopedLocal> {
     let locals = region.instructions().filter_map(marked_local).unique().collect_vec();
     let function = region.first().function();
-    locals.into_iter().map(|local| Scoped::new(function, region, local)).collect()
+    locals.into_iter().map(|local| ScopedLocal::new(function, region, local)).collect()
 }
 
 /// Refuses a region whose fast version would keep arrays live together that now share a slot. The
@@ -58,7 +58,7 @@ pub fn scoped_locals(region: &Region) -> Vec<Scoped> {
 pub fn keeps_frame(region: &Region) -> Result<(), Reason> {
     let mut scoped = scoped_locals(region);
     scoped.sort_by_key(|scoped| scoped.local.local_bytes());
-    let shares_slot = |(index, small): &(usize, &Scoped)| {
+    let shares_slot = |(index, small): &(usize, &ScopedLocal)| {
         scoped[index + 1..]
             .iter()
             .any(|large| !small.is_live_at_start_of(large) && !large.is_live_at_start_of(small))
@@ -68,7 +68,7 @@ pub fn keeps_frame(region: &Region) -> Result<(), Reason> {
     if growth > TOLERATED_GROWTH { Err(Reason::ScopedArrays) } else { Ok(()) }
 }
 
-impl Scoped {
+impl ScopedLocal {
     pub fn is_marker_of(instruction: Value, locals: &[Value]) -> bool {
         marked_local(instruction).is_some_and(|local| locals.contains(&local))
     }
@@ -77,7 +77,7 @@ impl Scoped {
     fn new(function: Function, region: &Region, local: Value) -> Self {
         let markers = function.instructions().filter(|marker| marked_local(*marker) == Some(local));
         let (entry, dead) = (function.blocks()[0], Liveness::Dead);
-        let mut scoped = Scoped {
+        let mut scoped = ScopedLocal {
             local,
             at_entry: dead,
             at_exit: dead,
@@ -123,7 +123,7 @@ impl Scoped {
     }
 
     /// Whether this local may be live where the other's lifetime starts.
-    fn is_live_at_start_of(&self, other: &Scoped) -> bool {
+    fn is_live_at_start_of(&self, other: &ScopedLocal) -> bool {
         let mut starts = other.markers.iter().filter(|marker| is_start(**marker));
         starts.any(|start| self.state_before(*start) != Liveness::Dead)
     }

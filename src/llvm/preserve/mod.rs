@@ -6,6 +6,7 @@ pub mod contraction;
 pub mod lifetimes;
 mod shapes;
 
+use crate::llvm::bindings::Opcode;
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::Region;
 use crate::scop::Rejection;
@@ -26,5 +27,16 @@ impl Preservation {
     pub fn allows(&self, region: &Region) -> Result<(), Rejection> {
         self.rounding.iter().try_for_each(|forecast| forecast.check(region))?;
         Ok(lifetimes::keeps_frame(region)?)
+    }
+
+    /// Whether every version of an allowed region gives the same bits. Only then may timing choose between
+    /// them, since a program must give the same output on every run.
+    pub fn fixes_all_bits(&self, region: &Region) -> bool {
+        let mut on_floats =
+            region.instructions().filter(|instruction| instruction.ty().holds_floats());
+        on_floats.all(|operation| self.rounding.is_some() && !operation.allows_reassociation())
+            && region
+                .instructions()
+                .all(|test| !test.is(Opcode::LLVMFCmp) || !test.allows_reassociation())
     }
 }

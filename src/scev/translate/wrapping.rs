@@ -8,7 +8,7 @@
 use super::{MAX_WRAPPING_WIDTH, Products, RequirementKind, Translator, within_limits};
 use crate::isl::PwAff;
 use crate::scev::{
-    Atom, Class, Division, Expr, Extreme, Invalid, Kind, Over, Polynomial, signed_range,
+    Atom, Class, Division, Expr, Invalid, Kind, MinMax, Over, Polynomial, signed_range,
 };
 
 /// A polynomial that is congruent to an expression modulo `2^width`, and whether it is known to
@@ -102,7 +102,7 @@ impl Translator {
                     None => return self.as_parameter(expr, true),
                 }
             }
-            Kind::Extreme(kind, operands) => self.extreme(expr, *kind, operands)?,
+            Kind::MinMax(kind, operands) => self.extreme(expr, *kind, operands)?,
             Kind::Select(condition, then, otherwise) => {
                 let depth = Self::depth_of(expr);
                 let taken = self.holds(condition, depth)?;
@@ -152,7 +152,7 @@ impl Translator {
     fn extreme(
         &mut self,
         expr: &Expr,
-        kind: Extreme,
+        kind: MinMax,
         operands: &[Expr],
     ) -> Result<Congruent, Invalid> {
         let depth = Self::depth_of(expr);
@@ -160,10 +160,10 @@ impl Translator {
         let mut result = self.comparable(kind, first, depth)?;
         for operand in rest {
             let next = self.comparable(kind, operand, depth)?;
-            let is_maximum = matches!(kind, Extreme::SignedMax | Extreme::UnsignedMax);
+            let is_maximum = matches!(kind, MinMax::SignedMax | MinMax::UnsignedMax);
             result = within_limits(if is_maximum { result.max(&next) } else { result.min(&next) })?;
         }
-        let signed = matches!(kind, Extreme::SignedMax | Extreme::SignedMin);
+        let signed = matches!(kind, MinMax::SignedMax | MinMax::SignedMin);
         // An unsigned result is also the signed value if no operand has its top bit set.
         // For a wide operand that is not a constant, `unsigned` has required this.
         let not_negative = |operand: &Expr| operand.as_constant().is_none_or(|value| value >= 0);
@@ -174,15 +174,10 @@ impl Translator {
     }
 
     /// The value of `operand` as `kind` compares it: signed or unsigned.
-    fn comparable(
-        &mut self,
-        kind: Extreme,
-        operand: &Expr,
-        depth: usize,
-    ) -> Result<PwAff, Invalid> {
+    fn comparable(&mut self, kind: MinMax, operand: &Expr, depth: usize) -> Result<PwAff, Invalid> {
         let value = match kind {
-            Extreme::SignedMax | Extreme::SignedMin => self.exact(operand)?,
-            Extreme::UnsignedMax | Extreme::UnsignedMin => self.unsigned(operand)?,
+            MinMax::SignedMax | MinMax::SignedMin => self.exact(operand)?,
+            MinMax::UnsignedMax | MinMax::UnsignedMin => self.unsigned(operand)?,
         };
         self.affine(&value, depth)
     }

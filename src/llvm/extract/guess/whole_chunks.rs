@@ -8,7 +8,7 @@ use super::Guess;
 use crate::llvm::bindings::Scev;
 use crate::llvm::extract::expressions::ExprReader;
 use crate::llvm::extract::recurrences::is_provisional;
-use crate::scev::{Class, Condition, Expr, Extreme, Invalid, Kind};
+use crate::scev::{Class, Condition, Expr, Invalid, Kind, MinMax};
 
 pub(super) struct WholeChunks;
 
@@ -38,7 +38,7 @@ impl Guess for WholeChunks {
             _ if remaining.is_empty() => return None,
             [] => return None,
             [only] => only.clone(),
-            [first, ..] => Expr::new(first.width, Kind::Extreme(Extreme::UnsignedMin, sizes)),
+            [first, ..] => Expr::new(first.width, Kind::MinMax(MinMax::UnsignedMin, sizes)),
         };
         let suffices =
             |left| reader.suppose(&Condition::UnsignedLess(left, size.clone()).negated());

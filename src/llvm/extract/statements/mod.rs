@@ -8,7 +8,7 @@
 //!
 //! A value is recomputed in each statement that uses it, wherever that gives the same result, so
 //! that no scalar ties the statements to each other. Otherwise it gets a statement and a scalar of
-//! its own. `operands` makes that choice, and `predicates` turns branches into guards.
+//! its own. `operands` makes that choice, and `predicates` turns branches into predicates.
 
 mod operands;
 mod predicates;
@@ -123,7 +123,7 @@ impl Extractor<'_> {
         if self.scop.depth() == 0 {
             Err(Reason::NoEffect.into())
         } else {
-            Ok(self.scop.drop_needless_guards()?)
+            Ok(self.scop.drop_needless_predicates()?)
         }
     }
 
@@ -133,7 +133,7 @@ impl Extractor<'_> {
             source_name: value.array_name(),
             base,
             type_name: value.ty().text(),
-            element: self.module.scalar(value.ty()).bytes(),
+            element_bytes: self.module.scalar(value.ty()).bytes(),
             strides: vec![],
             hoisted: vec![],
         });
@@ -194,15 +194,15 @@ impl Builder<'_, '_> {
                     self.operand(draft, value)?
                 };
                 let access = self.scalar_access(draft, array, AccessKind::MustWrite, block)?;
-                // The write gets a guard all the same if it is in a loop that the source may skip,
+                // The write gets a predicate all the same if it is in a loop that the source may skip,
                 // which must then cost nothing, or if it could raise a floating-point exception.
-                let guard = match draft.statement.has_hazard()
+                let predicate = match draft.statement.has_hazard()
                     || draft.statement.skipped_from().is_some()
                 {
-                    true => self.guard(draft, block)?,
+                    true => self.predicate(draft, block)?,
                     false => None,
                 };
-                self.push(draft, Op::Store(access), vec![stored], guard, value);
+                self.push(draft, Op::Store(access), vec![stored], predicate, value);
             }
         }
         // An operation that the effect does not need, such as the dead side of a phi, never runs.
@@ -212,12 +212,12 @@ impl Builder<'_, '_> {
         let place = |operation: &Operation| {
             self.extractor.positions.get(&self.extractor.ir_map.value(operation.value)).copied()
         };
-        draft.statement.sort_reads_by(place);
+        draft.statement.sort_accesses_by(place);
         Ok(draft.statement.clone())
     }
 
     fn write_memory(&mut self, draft: &mut Draft, writer: Value) -> Result<(), Rejection> {
-        let guard = self.guard(draft, draft.block)?;
+        let predicate = self.predicate(draft, draft.block)?;
         let accesses = &self.accesses[&writer];
         if writer.is(Opcode::LLVMStore) {
             let mut operands = vec![self.operand(draft, writer.operand(0))?];
@@ -225,7 +225,7 @@ impl Builder<'_, '_> {
                 operands.push(self.operand(draft, writer.operand(1))?);
             }
             let access = self.memory_access(draft, &accesses[0], draft.block)?;
-            let index = self.push(draft, Op::Store(access), operands, guard, writer);
+            let index = self.push(draft, Op::Store(access), operands, predicate, writer);
             draft.statement.body[index].scalar =
                 self.extractor.module.scalar(writer.operand(0).ty());
             return Ok(());
@@ -242,7 +242,7 @@ impl Builder<'_, '_> {
                 None => self.operand(draft, argument)?,
             });
         }
-        self.push(draft, Op::Compute(OpClass::Serial), operands, guard, writer);
+        self.push(draft, Op::Compute(OpClass::Serial), operands, predicate, writer);
         Ok(())
     }
 
@@ -252,7 +252,7 @@ impl Builder<'_, '_> {
         draft: &mut Draft,
         op: Op,
         operands: Vec<usize>,
-        guard: Option<usize>,
+        predicate: Option<usize>,
         value: Value,
     ) -> usize {
         let associative = associative_operator(value).filter(|_| matches!(op, Op::Compute(_)));
@@ -260,7 +260,7 @@ impl Builder<'_, '_> {
         draft.statement.body.push(Operation {
             op,
             operands,
-            guard,
+            predicate: predicate,
             value: self.extractor.value_id(value),
             scalar,
             associative,

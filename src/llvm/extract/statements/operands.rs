@@ -13,7 +13,7 @@ use std::collections::HashSet;
 const MAX_OPERATIONS: usize = 400;
 
 impl Builder<'_, '_> {
-    /// Whether `value` comes from outside the region, or is a load that the guard makes.
+    /// Whether `value` comes from outside the region, or is a load that the predicate makes.
     fn is_invariant(&self, value: Value) -> bool {
         !self.extractor.is_inside(value)
             || value.is(Opcode::LLVMLoad) && !self.accesses.contains_key(&value)
@@ -135,10 +135,10 @@ impl Builder<'_, '_> {
             return self.compute_phi(draft, value);
         }
         let instruction = complex_call(value).unwrap_or(value);
-        let guard = if instruction.is_speculatable() && !value.is(Opcode::LLVMLoad) {
+        let predicate = if instruction.is_speculatable() && !value.is(Opcode::LLVMLoad) {
             None
         } else {
-            self.guard(draft, block)?
+            self.predicate(draft, block)?
         };
         if let Some(access) = self.accesses.get(&value).map(|accesses| &accesses[0]) {
             let address = access
@@ -151,7 +151,7 @@ impl Builder<'_, '_> {
                 draft,
                 Op::Load(access),
                 address.into_iter().collect(),
-                guard,
+                predicate,
                 value,
             ));
         }
@@ -185,7 +185,7 @@ impl Builder<'_, '_> {
         {
             draft.always_computed.insert(draft.statement.body.len(), value);
         }
-        Ok(self.push(draft, op, operands, guard, value))
+        Ok(self.push(draft, op, operands, predicate, value))
     }
 
     /// A phi is a read of its variable, an induction variable, or a chain of selects on the edges

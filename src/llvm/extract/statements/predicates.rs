@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! if (a[i] > 0) { if (b[i] > 0) c[i] = 0; }    =>    p = a[i] > 0 ? b[i] > 0 : false;
-//!                                                    c[i] = 0, guarded by p
+//!                                                    c[i] = 0, predicated by p
 //! ```
 //!
 //! A predicate is the index of an operation in the statement's body. `None` stands for one that is
@@ -17,9 +17,9 @@ use crate::scop::{Op, Reason, Rejection};
 use itertools::Itertools;
 
 impl Builder<'_, '_> {
-    /// The predicate that `block` has run. It guards the block's operations that may trap or have
+    /// The predicate that `block` has run. It predicates the block's operations that may trap or have
     /// an effect.
-    pub(super) fn guard(
+    pub(super) fn predicate(
         &mut self,
         draft: &mut Draft,
         block: Block,
@@ -81,11 +81,11 @@ impl Builder<'_, '_> {
                     *header == exited.header() && !self.extractor.analyses.contains(exited, *before)
                 })
                 .ok_or(Reason::Irreducible)?;
-            let (entered, reach) = (self.guard(draft, preheader)?, self.reach(draft, to)?);
+            let (entered, reach) = (self.predicate(draft, preheader)?, self.reach(draft, to)?);
             let arrived = self.within(draft, &reach)?;
             return self.both(draft, entered, arrived);
         }
-        let ran = self.guard(draft, from)?;
+        let ran = self.predicate(draft, from)?;
         let chosen = match self.extractor.domains.edges[&(from, to)].clone() {
             Some(set) => self.within(draft, &Extractor::lift(&set, draft.statement.depth())?)?,
             None => Some(self.branch_predicate(draft, from, to)?),

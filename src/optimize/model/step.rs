@@ -1,0 +1,344 @@
+//! Counts the instructions of one step of a recipe's innermost loop.
+
+use super::features::{Counts, Feature};
+use crate::isl::Linear;
+use crate::optimize::nest::{Member, Nest, Packed, has};
+use crate::optimize::recipe::{Block, Recipe};
+use crate::optimize::view::{Home, Reference};
+use crate::scop::{ArrayId, Op, OpClass, Operation, ValueId};
+use crate::transform::{AccessPattern, can_transpose};
+
+/// The general registers that are left for the pointers of an innermost loop.
+const POINTER_REGISTERS: f64 = 12.0;
+
+#[derive(Clone, Default)]
+pub struct Step {
+    pub always: Counts,
+    /// What scalar code does only behind a branch on data. Vectors do all their work always.
+    pub conditional: Counts,
+    /// Whether such a branch can go another way in every step.
+    pub branches: bool,
+    pub registers: f64,
+    /// Vectors that are loaded before the inner loops, and stored after.
+    pub promoted: f64,
+}
+
+impl Step {
+    /// With vectors along `vector`, which are either the recipe's own or those that LLVM makes.
+    pub fn new(nest: &Nest, recipe: &Recipe, vector: Option<Block>, packed: &[Packed]) -> Step {
+        let mut tally = Tally { recipe, vector, ..Tally::new(recipe) };
+        for (position, member) in nest.members.iter().enumerate() {
+            let is_packed =
+                |index| packed.iter().any(|pack| (pack.member, pack.value) == (position, index));
+            tally.statement(member, is_packed);
+        }
+        let Tally { mut step, scalars, pointers, .. } = tally;
+        // Beyond an operand and the operation that takes it, intermediate values need room too.
+        step.registers += (scalars - 1.0).clamp(1.0, 3.0);
+        step.always.add_instructions(Feature::ScalarLoad, (pointers - POINTER_REGISTERS).max(0.0));
+        // The loop's own increment and branch.
+        step.always[Feature::Instruction] += 2.0;
+        step.always[Feature::Issue] += 2.0;
+        step
+    }
+
+    pub fn instructions(&self) -> f64 {
+        self.always[Feature::Instruction] + self.conditional[Feature::Instruction]
+    }
+
+    /// One step, if conditions on data hold at this `rate`.
+    pub fn at_rate(&self, rate: f64) -> Counts {
+        let mut counts = self.always;
+        counts.add(&self.conditional, rate);
+        counts[Feature::Mispredict] += f64::from(self.branches) * rate.min(1.0 - rate);
+        counts
+    }
+}
+
+/// How many instructions a block needs for one operation.
+#[derive(Clone, Copy)]
+struct Copies {
+    /// One for each unrolled lane along which the value changes.
+    rows: f64,
+    /// The vectors, if the value changes along them.
+    along: Option<Block>,
+}
+
+impl Copies {
+    fn vectors(self) -> f64 {
+        self.along.map_or(1.0, |block| (block.count / block.width) as f64)
+    }
+
+    fn width(self) -> f64 {
+        self.along.map_or(1.0, |block| block.width as f64)
+    }
+
+    fn count(self) -> f64 {
+        self.rows * self.vectors()
+    }
+
+    fn pick(self, scalar: Feature, vector: Feature) -> Feature {
+        if self.along.is_some() { vector } else { scalar }
+    }
+}
+
+struct Tally<'a> {
+    recipe: &'a Recipe,
+    vector: Option<Block>,
+    step: Step,
+    computed: Vec<ValueId>,
+    accessed: Vec<(ArrayId, &'a [Linear])>,
+    /// Values that need a register for a moment.
+    scalars: f64,
+    pointers: f64,
+}
+
+impl<'a> Tally<'a> {
+    fn new(recipe: &'a Recipe) -> Self {
+        let (step, computed, accessed) = (Step::default(), vec![], vec![]);
+        Tally { recipe, vector: None, step, computed, accessed, scalars: 0.0, pointers: 0.0 }
+    }
+
+    fn statement(&mut self, member: &'a Member, is_packed: impl Fn(usize) -> bool) {
+        let body = &member.statement.body;
+        let mut wanted = vec![false; body.len()];
+        wanted[body.len() - 1] = true;
+        for (index, operation) in body.iter().enumerate().rev() {
+            // What two statements both compute, LLVM computes once.
+            let computes = matches!(operation.op, Op::Compute(_) | Op::Library(_));
+            if !wanted[index] || computes && self.computed.contains(&operation.value) {
+                continue;
+            }
+            self.computed.extend(computes.then_some(operation.value));
+            operation.inputs().for_each(|input| wanted[input] |= !is_packed(index));
+            let (copies, mut counts) = (self.copies(member, index), Counts::default());
+            let is_in_loop = match member.reference(index) {
+                _ if is_packed(index) => {
+                    counts.add_instructions(
+                        copies.pick(Feature::ScalarLoad, Feature::VectorLoad),
+                        copies.count(),
+                    );
+                    true
+                }
+                Some(reference) => self.access(member, index, reference, copies, &mut counts),
+                None => self.computation(operation, member.values[index].dims, copies, &mut counts),
+            };
+            let value = member.values[index];
+            if value.is_behind_branch && self.vector.is_none() {
+                self.step.conditional.add(&counts, 1.0);
+                self.step.branches |= is_in_loop && member.statement.skipped_from().is_none();
+            } else {
+                self.step.always.add(&counts, 1.0);
+            }
+            // A vector that all rows share stays in a register, while a scalar is spread just in time.
+            let is_shared =
+                self.recipe.unrolled.is_some() && copies.rows == 1.0 && copies.along.is_some();
+            if is_in_loop && is_shared && (is_packed(index) || operation.access().is_some()) {
+                self.step.registers += copies.vectors();
+            }
+            self.scalars +=
+                f64::from(is_in_loop && !is_shared && !matches!(operation.op, Op::Store(_)));
+        }
+    }
+
+    fn copies(&self, member: &Member, index: usize) -> Copies {
+        let dims = member.values[index].dims;
+        // What lies under a branch of its own row cannot be shared with the others.
+        let branch =
+            member.statement.condition().map_or(0, |predicate| member.values[predicate].dims);
+        let rows = self
+            .recipe
+            .unrolled
+            .filter(|rows| has(dims | branch, rows.dim) || self.recipe.skew != 0);
+        Copies {
+            rows: rows.map_or(1.0, |rows| rows.count as f64),
+            along: self.vector.filter(|vector| has(dims, vector.dim)),
+        }
+    }
+
+    /// Returns whether it stays in the innermost loop.
+    fn computation(
+        &self,
+        operation: &Operation,
+        dims: u32,
+        copies: Copies,
+        counts: &mut Counts,
+    ) -> bool {
+        use Feature::*;
+        let changes = self.recipe.inner.last().is_none_or(|last| has(dims, *last));
+        let kind = match operation.op {
+            Op::Invariant(_) => return false,
+            _ if !changes => return false,
+            Op::Compute(OpClass::Float | OpClass::Multiply) => {
+                copies.pick(ScalarFloat, VectorFloat)
+            }
+            _ if operation.is_division() => copies.pick(ScalarDivide, VectorDivide),
+            Op::Compute(OpClass::Serial) | Op::Library(_) => {
+                counts[SlowOperation] += copies.count() * copies.width();
+                counts[LaneMove] += 2.0 * copies.count() * (copies.width() - 1.0);
+                return true;
+            }
+            _ => copies.pick(ScalarOperation, VectorOperation),
+        };
+        counts.add_instructions(kind, copies.count());
+        true
+    }
+
+    /// Returns whether it stays in the innermost loop.
+    fn access(
+        &mut self,
+        member: &Member,
+        index: usize,
+        reference: &'a Reference,
+        copies: Copies,
+        counts: &mut Counts,
+    ) -> bool {
+        let operation = &member.statement.body[index];
+        let is_register = reference.home == Home::Register;
+        if is_register && reference.subscripts.len() > 1 {
+            return false;
+        }
+        let pattern =
+            copies.along.map(|vector| reference.pattern(vector.dim, operation.scalar.bytes()));
+        let stays = self.recipe.inner.last().is_some_and(|last| !reference.moves_with(*last));
+        // An element that is only touched under a condition cannot be loaded ahead.
+        if stays && member.always_touches(reference) {
+            self.promoted(reference, pattern, copies, counts);
+            return false;
+        }
+        if is_register {
+            return false;
+        }
+        let is_gathered = match (pattern, copies.along) {
+            (Some(pattern), Some(vector)) => {
+                self.vector_access(member, index, reference, pattern, (copies, vector), counts)
+            }
+            _ => {
+                self.scalar_access(reference, copies, counts);
+                false
+            }
+        };
+        if self.accessed.iter().all(|(array, _)| *array != reference.array) {
+            self.pointers +=
+                if is_gathered { copies.count() * copies.width() } else { copies.rows };
+        }
+        self.accessed.push((reference.array, &reference.subscripts));
+        true
+    }
+
+    fn promoted(
+        &mut self,
+        reference: &'a Reference,
+        pattern: Option<AccessPattern>,
+        copies: Copies,
+        counts: &mut Counts,
+    ) {
+        let element = (reference.array, &reference.subscripts[..]);
+        if self.accessed.contains(&element) {
+            return;
+        }
+        self.accessed.push(element);
+        let is_gathered = pattern.is_some_and(|pattern| !pattern.is_contiguous());
+        self.step.promoted += copies.count() * if is_gathered { copies.width() } else { 1.0 };
+        if reference.writes {
+            self.step.registers += copies.count();
+        } else if self.recipe.has_lanes() {
+            // An accumulator must stay in its register, while a value that is only read may be loaded again.
+            counts.add_instructions(
+                copies.pick(Feature::ScalarLoad, Feature::VectorLoad),
+                copies.count() / 2.0,
+            );
+        }
+    }
+
+    fn scalar_access(&self, reference: &Reference, copies: Copies, counts: &mut Counts) {
+        let kind = if reference.writes { Feature::ScalarStore } else { Feature::ScalarLoad };
+        counts.add_instructions(kind, copies.count());
+        let meets_border =
+            self.recipe.inner.last().is_some_and(|last| has(reference.border_dims, *last));
+        if meets_border
+            && reference.home == Home::Memory
+            && !self.recipe.interior
+            && !self.recipe.has_lanes()
+        {
+            // A comparison, a choice and a new address.
+            counts.add_instructions(Feature::ScalarOperation, 3.0);
+        }
+    }
+
+    /// Returns whether its lanes are taken one at a time.
+    fn vector_access(
+        &self,
+        member: &Member,
+        index: usize,
+        reference: &Reference,
+        pattern: AccessPattern,
+        (copies, vector): (Copies, Block),
+        counts: &mut Counts,
+    ) -> bool {
+        use Feature::*;
+        let (count, operation) = (copies.count(), &member.statement.body[index]);
+        let is_masked = operation
+            .predicate
+            .is_some_and(|predicate| has(member.values[predicate].dims, vector.dim));
+        let whole = match reference.writes {
+            true if is_masked => MaskedStore,
+            true => VectorStore,
+            false => VectorLoad,
+        };
+        match pattern {
+            AccessPattern::Strided(stride) if !reference.writes => {
+                counts.add_instructions(VectorLoad, count * stride as f64);
+                counts.add_instructions(Shuffle, count * stride as f64);
+            }
+            _ if pattern.is_contiguous() => {
+                counts.add_instructions(whole, count);
+                counts.add_instructions(
+                    Shuffle,
+                    count * f64::from(pattern == AccessPattern::Backwards),
+                );
+            }
+            _ if let Some(rows) = self.transposed_rows(member, index, reference, vector) => {
+                // Each lane loads the piece of its row that the unrolled lanes cover.
+                let pieces = (vector.width / rows.count) as f64;
+                counts.add_instructions(VectorLoad, count * pieces);
+                let joins = if pieces > 1.0 { pieces } else { 0.0 };
+                counts.add_instructions(Shuffle, count * (f64::from(rows.count.ilog2()) + joins));
+                return false;
+            }
+            _ => {
+                let lanes = count * copies.width();
+                counts.add_instructions(
+                    if reference.writes { ScalarStore } else { ScalarLoad },
+                    lanes,
+                );
+                counts.add_instructions(LaneMove, lanes);
+                counts[MaskedLane] += lanes * f64::from(is_masked);
+                return true;
+            }
+        }
+        // Each step lands on another page, and often in the same set of the cache.
+        let jumps = self.recipe.inner.last().is_some_and(|last| *last != vector.dim);
+        counts[RowJump] += count * f64::from(jumps && reference.home == Home::Memory);
+        false
+    }
+
+    /// The unrolled lanes, if they run along the rows that the vector's lanes run across.
+    fn transposed_rows(
+        &self,
+        member: &Member,
+        index: usize,
+        reference: &Reference,
+        vector: Block,
+    ) -> Option<Block> {
+        let bytes = member.statement.body[index].scalar.bytes();
+        self.recipe.unrolled.filter(|rows| {
+            self.recipe.vector.is_some()
+                && member.values[index].is_packable
+                && member.statement.condition().is_none()
+                && reference.home == Home::Memory
+                && reference.pattern(rows.dim, bytes) == AccessPattern::Forwards
+                && can_transpose(rows.count, vector.width)
+        })
+    }
+}

@@ -1,0 +1,271 @@
+//! The trip counts that are known only at run time, and workloads that give them values.
+//!
+//! Loops whose trip counts differ by a constant, such as `n` and `n - 2`, share one *size*. Different
+//! sizes are taken to be independent.
+
+use super::view::{Home, View};
+use super::volume::{Scope, Volume};
+use crate::isl::{self, AstExpr, Linear, expr::bounds};
+use crate::scop::{LoopId, Scop, StatementId};
+use crate::target::Target;
+use itertools::Itertools;
+use std::rc::Rc;
+
+/// The elements of the largest array in the typical workload: more than the caches hold.
+const TYPICAL_ELEMENTS: f64 = 6e6;
+const TYPICAL_WINDOW: f64 = 7.0;
+/// Also for a loop whose trip count cannot be written down.
+const TYPICAL_REPEATS: f64 = 64.0;
+/// The rates of conditions on data that the grid tries: seldom, as often as not, and always.
+const RATES: [f64; 3] = [0.03, 0.5, 1.0];
+
+/// A trip count that is known only at run time.
+pub struct Size {
+    pub trips: AstExpr,
+    /// One of the loops that have it.
+    pub of: LoopId,
+    /// The most that the SCoP's assumptions allow.
+    most: f64,
+    role: Role,
+}
+
+/// What the loops of a size do, which says what values are likely.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    /// They touch the same memory again and again, as a time loop does.
+    Repeats,
+    /// They slide along with an outer loop, as `k` does in `x[i + k]`.
+    Window,
+    /// They sweep one side of an array of this rank.
+    Side(usize),
+}
+
+#[derive(Clone, Copy)]
+enum Trips {
+    Fixed(f64),
+    /// An index into [`Sizes::sizes`].
+    Of(usize),
+}
+
+pub struct Sizes {
+    pub sizes: Vec<Size>,
+    /// For each statement and dimension.
+    trips: Vec<Vec<Trips>>,
+    views: Vec<Rc<View>>,
+    has_conditions: bool,
+}
+
+/// One way in which a SCoP may be called.
+#[derive(Clone, Debug)]
+pub struct Workload {
+    /// A value for each of [`Sizes::sizes`].
+    pub values: Vec<f64>,
+    /// How often conditions on data hold, from 0 to 1.
+    pub rate: f64,
+    /// How much it counts among the workloads of a grid.
+    pub weight: f64,
+}
+
+impl Size {
+    fn for_elements(&self, elements: f64) -> Option<f64> {
+        let Role::Side(rank) = self.role else { return None };
+        Some(elements.powf(1.0 / rank as f64))
+    }
+
+    fn typical(&self) -> f64 {
+        let otherwise = if self.role == Role::Window { TYPICAL_WINDOW } else { TYPICAL_REPEATS };
+        self.for_elements(TYPICAL_ELEMENTS).map_or(otherwise, |side| side.max(TYPICAL_REPEATS))
+    }
+}
+
+impl Sizes {
+    pub fn new(scop: &Scop, views: &[Rc<View>]) -> isl::Result<Self> {
+        let has_conditions =
+            scop.statements.iter().any(|statement| statement.behind_branch().contains(&true));
+        let mut all = Sizes { sizes: vec![], trips: vec![], views: views.to_vec(), has_conditions };
+        let mut of_loop = vec![None; scop.loops.len()];
+        all.trips.resize(views.len(), vec![]);
+        // The deepest statement of a loop is the one whose trip count matters.
+        for id in scop.statement_ids().sorted_by_key(|id| std::cmp::Reverse(scop[*id].depth())) {
+            for (dim, around) in scop[id].loops.iter().enumerate() {
+                let trips = match (views[id.0].true_extent(dim), of_loop[around.0]) {
+                    (Some(extent), _) => Trips::Fixed(extent),
+                    (None, Some(known)) => known,
+                    (None, None) => *of_loop[around.0].insert(all.add_loop(scop, id, dim)?),
+                };
+                all.trips[id.0].push(trips);
+            }
+        }
+        Ok(all)
+    }
+
+    fn add_loop(&mut self, scop: &Scop, id: StatementId, dim: usize) -> isl::Result<Trips> {
+        let (counts, of) = (scop[id].domain.values(&scop[id].counter(dim)), scop[id].loops[dim]);
+        let hull = counts.remove_divs().coalesce();
+        let most = hull
+            .intersect_params(&scop.context)
+            .project_out_all_params()
+            .dim_max_val(0)
+            .to_i64()?;
+        let most = most.map_or(f64::MAX, |last| last.max(0) as f64 + 1.0);
+        let Some((first, last)) = bounds(&hull, &scop.context)? else {
+            return Ok(Trips::Fixed(TYPICAL_REPEATS.min(most)));
+        };
+        let (trips, role) = (last - first + 1.into(), role(scop, &self.views, of));
+        if trips.names().is_empty() {
+            return Ok(Trips::Fixed(most));
+        }
+        let index = self.sizes.iter().position(|size| differ_by_constant(&size.trips, &trips));
+        let index = index.unwrap_or_else(|| {
+            self.sizes.push(Size { trips, of, most, role });
+            self.sizes.len() - 1
+        });
+        self.sizes[index].role = self.sizes[index].role.max(role);
+        Ok(Trips::Of(index))
+    }
+
+    /// The sizes of those of a statement's dimensions that pass `test` and are not fixed.
+    pub fn of_statement(&self, id: StatementId, test: impl Fn(usize) -> bool) -> Vec<usize> {
+        let trips = self.trips[id.0].iter().enumerate().filter(|(dim, _)| test(*dim));
+        trips
+            .filter_map(|(_, trips)| if let Trips::Of(size) = trips { Some(*size) } else { None })
+            .sorted()
+            .collect()
+    }
+
+    pub fn scope(&self, workload: &Workload, target: &Target) -> Scope {
+        let volume = |(index, view): (usize, &Rc<View>)| {
+            let extent = |(dim, trips): (usize, &Trips)| {
+                let most = match *trips {
+                    Trips::Fixed(trips) => trips,
+                    Trips::Of(size) => workload.values[size],
+                };
+                if view.is_triangular(dim) { (most + 1.0) / 2.0 } else { most }
+            };
+            Volume::new(
+                StatementId(index),
+                view.clone(),
+                self.trips[index].iter().enumerate().map(extent).collect(),
+            )
+        };
+        Scope::new(self.views.iter().enumerate().map(volume).collect(), workload.rate, target)
+    }
+
+    fn workload(&self, weight: f64, mut value: impl FnMut(usize, &Size) -> f64) -> Workload {
+        let values = self
+            .sizes
+            .iter()
+            .enumerate()
+            .map(|(index, size)| value(index, size).min(size.most).max(1.0).round());
+        Workload { values: values.collect(), rate: 1.0, weight }
+    }
+
+    /// Large arrays and short windows, with every condition true. The search works at these sizes.
+    pub fn typical(&self) -> Workload {
+        self.workload(1.0, |_, size| size.typical())
+    }
+
+    /// The workload for these values of the parameters, if all that it needs are given.
+    pub fn given(&self, parameter: &dyn Fn(&str) -> Option<i128>) -> Option<Workload> {
+        let values = self
+            .sizes
+            .iter()
+            .map(|size| size.trips.value(parameter))
+            .collect::<Option<Vec<_>>>()?;
+        Some(self.workload(1.0, |index, _| values[index] as f64))
+    }
+
+    /// Workloads unlike the typical one, at which other recipes may be best: one that fits a cache, and
+    /// for each size one in which that size is small.
+    pub fn contrasts(&self) -> Vec<Workload> {
+        let in_cache =
+            self.workload(1.0, |_, size| size.for_elements(2500.0).unwrap_or(size.typical()));
+        let thin =
+            (0..self.sizes.len()).filter(|thin| matches!(self.sizes[*thin].role, Role::Side(_)));
+        let thin = thin.map(|thin| {
+            self.workload(1.0, |index, size| if index == thin { 4.0 } else { size.typical() })
+        });
+        let typical = self.typical();
+        [in_cache]
+            .into_iter()
+            .chain(thin)
+            .filter(|workload| workload.values != typical.values)
+            .collect()
+    }
+
+    /// About `count` workloads that stand for all the ways in which the SCoP may be called. Half have arrays
+    /// of the usual proportions, from tiny to huge. In a quarter one size is small. In the rest, anything goes.
+    pub fn grid(&self, count: usize) -> Vec<Workload> {
+        let rates = if self.has_conditions { &RATES[..] } else { &[1.0] };
+        if self.sizes.is_empty() {
+            return rates.iter().map(|rate| Workload { rate: *rate, ..self.typical() }).collect();
+        }
+        // A fixed seed keeps builds repeatable.
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut between = move |least: f64, most: f64| least * (most / least).powf(random.f64());
+        let point = |number: usize| {
+            let elements = between(8.0, 4.0 * TYPICAL_ELEMENTS);
+            let thin = (number % 4 == 2).then_some(number / 4 % self.sizes.len());
+            let is_free = number % 4 == 3;
+            // Most of a program's time goes to its large calls, and most calls have the usual proportions.
+            let weight = if number % 4 < 2 { 1.0 + (elements / 1e4).clamp(0.0, 2.0) } else { 1.0 };
+            let workload = self.workload(weight, |index, size| match size.for_elements(elements) {
+                _ if thin == Some(index) => between(1.0, 48.0),
+                Some(_) if is_free => between(1.0, 4.0 * size.typical()),
+                Some(side) => side * between(0.7, 1.4),
+                None if is_free => between(1.0, 512.0),
+                None if size.role == Role::Window => between(2.0, 24.0),
+                None => between(4.0, 256.0),
+            });
+            Workload { rate: rates[number % rates.len()], ..workload }
+        };
+        (0..count).map(point).collect()
+    }
+}
+
+/// Tries two unrelated sets of values for the parameters, which is enough for expressions this simple.
+fn differ_by_constant(first: &AstExpr, second: &AstExpr) -> bool {
+    let names = first.names().into_iter().chain(second.names()).sorted().dedup().collect_vec();
+    let difference = |base: i128| {
+        let value = |name: &str| {
+            names
+                .iter()
+                .position(|known| *known == name)
+                .map(|at| base + base * base * at as i128 / 7)
+        };
+        Some(first.value(&value)? - second.value(&value)?)
+    };
+    difference(101).is_some() && difference(101) == difference(1009)
+}
+
+fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
+    let (mut rank, mut slides) = (0, false);
+    for (view, statement) in views.iter().zip(&scop.statements) {
+        let Some(dim) = statement.loops.iter().position(|around| *around == of) else { continue };
+        let swept = view
+            .references
+            .iter()
+            .filter(|access| access.home == Home::Memory && access.advances_with(dim));
+        for access in swept {
+            let with_outer = |form: &Linear| {
+                form.dims[dim] != 0
+                    && form.dims[..dim].iter().any(|outer| outer.abs() == form.dims[dim].abs())
+            };
+            rank = rank.max(view.rank(access));
+            slides |= access.subscripts.iter().any(with_outer);
+        }
+    }
+    let ranks = views.iter().flat_map(|view| {
+        view.references
+            .iter()
+            .filter(|access| access.home == Home::Memory)
+            .map(|access| view.rank(access))
+    });
+    match rank {
+        _ if slides => Role::Window,
+        0 => Role::Repeats,
+        // A vector beside matrices is about as long as their sides.
+        1 => Role::Side(ranks.fold(1, usize::max)),
+        _ => Role::Side(rank),
+    }
+}
