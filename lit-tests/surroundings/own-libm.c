@@ -15,12 +15,16 @@ static NOINLINE double sqrt(double x) { return x + 7; }
 static NOINLINE double exp(double x) { return x + calls++; }
 static NOINLINE double log(double x) { return x + c[N + 1]; }
 
+// The plain build may turn this call into the instruction, since the operand is never negative.
+#define root_of_size(x) sqrt(__builtin_fabs(x))
+
 #define COLUMNS(f)            \
   for (int j = 0; j < n; j++) \
     for (int i = 0; i < n; i++) c[i * N + j] += f(a[i * N + j]);
 
 NOINLINE void all(int n) {
   COLUMNS(sqrt)
+  COLUMNS(root_of_size)
   COLUMNS(exp)
   COLUMNS(log)
   PRODUCT(n, c, a, b)

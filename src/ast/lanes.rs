@@ -63,6 +63,7 @@ impl Lowering<'_> {
                 &active.bind(&ctx.counter_names(&every_lane)?),
                 &inner.context.intersect(&lane_numbers),
             )?,
+            has_narrow_edges: lanes.columns().is_some(),
             promoted,
             body: self.node(&lanes.body, &first, &inner)?,
         };

@@ -213,6 +213,8 @@ pub struct LaneBlock {
     pub full: AstExpr,
     /// Whether the lane with the numbers `i0`, `i1`, … is active, that is, has instances to run.
     pub active: AstExpr,
+    /// Whether it runs its [columns](crate::transform::Lanes::columns) in turn, unless it is full.
+    pub has_narrow_edges: bool,
     /// Elements that stay in registers while the body runs.
     pub promoted: Vec<PromotedElement>,
     pub body: Tree,

@@ -2,9 +2,10 @@
 
 use super::Checker;
 use super::illegal::{Defect, Illegal, require};
+use crate::analysis::Dependence;
 use crate::isl::{Dim, PwAff, Set};
 use crate::scop::{Op, StatementId};
-use crate::transform::{Instances, Lanes, Loop, Node, Promoted};
+use crate::transform::{Instances, Lane, Lanes, Loop, Node, Promoted};
 use itertools::Itertools;
 
 impl Checker<'_> {
@@ -74,6 +75,16 @@ impl Checker<'_> {
             running.is_subset(&lane.strip.holds(&scop.ctx, &lane.index[&id]))?,
             Defect::LanesWithoutStrip,
         )
+    }
+
+    /// At an edge, a block's [columns](Lanes::columns) run in turn, so none may need a later one.
+    pub(super) fn check_columns(&self, block: &Lanes, open: &[Dependence]) -> Result<(), Illegal> {
+        let Some(Lane { index, .. }) = block.columns() else { return Ok(()) };
+        for dependence in open.iter().filter(|dependence| dependence.fixes_order()) {
+            let backwards = index[&dependence.source].gt_map(&index[&dependence.sink]);
+            self.forbid(dependence, dependence.pairs.intersect(&backwards))?;
+        }
+        Ok(())
     }
 
     /// A register may stand for an element if one lane has the element to itself for a whole run of the

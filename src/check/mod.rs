@@ -165,6 +165,7 @@ impl<'a> Checker<'a> {
             Node::Loop(inner) => self.one_loop(inner, instances, open),
             Node::Lanes(block) => {
                 self.check_lanes(block, instances)?;
+                self.check_columns(block, &open)?;
                 self.check_promotions(block, instances)?;
                 Checker { lanes: Some(block), ..self.clone() }.node(&block.body, instances, open)
             }

@@ -20,6 +20,9 @@ pub struct Nest {
     /// Whether some instances have subscripts or bounds of another form, as at a clamped border.
     pub has_borders: bool,
     pub allows: Allowed,
+    /// Whether it stands for the source's own code. That branches around the unused arm of a choice, while a
+    /// fast version computes both arms.
+    pub is_source: bool,
 }
 
 /// Which kinds of recipe are worth their build time, and possible.
@@ -83,6 +86,12 @@ impl Member {
         })
     }
 
+    pub fn writes_to(&self, element: &Reference) -> bool {
+        self.view.references.iter().any(|write| {
+            write.writes && write.array == element.array && write.subscripts == element.subscripts
+        })
+    }
+
     /// The condition of its effect with the dimensions that change it, if it can be known ahead.
     pub fn steady_condition(&self) -> Option<(usize, u32)> {
         let condition = self.statement.condition()?;
@@ -105,7 +114,7 @@ impl Nest {
             members.push(Member { id: piece.id, statement, view: piece.view.clone(), values });
         }
         let (free, distances) = (problem.pieces[0].free.to_vec(), problem.distances()?);
-        Ok(Nest { members, free, distances, has_borders, allows: Allowed::default() })
+        Ok(Nest { members, free, distances, has_borders, allows: Allowed::default(), is_source: false })
     }
 
     pub fn holds(&self, id: StatementId) -> bool {

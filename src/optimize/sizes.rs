@@ -135,17 +135,20 @@ impl Sizes {
 
     pub fn scope(&self, workload: &Workload, target: &Target) -> Scope {
         let volume = |(index, view): (usize, &Rc<View>)| {
-            let extent = |(dim, trips): (usize, &Trips)| {
-                let most = match *trips {
-                    Trips::Fixed(trips) => trips,
-                    Trips::Of(size) => workload.values[size],
-                };
-                if view.is_triangular(dim) { (most + 1.0) / 2.0 } else { most }
+            let most = |dim: usize| match self.trips[index][dim] {
+                Trips::Fixed(trips) => trips,
+                Trips::Of(size) => workload.values[size],
+            };
+            // In the mean, `for (j = i; j < n; j++)` loses half of the range of `i`, and at most half its own.
+            let extent = |dim: usize| {
+                let around = (0..dim).filter(|outer| view.is_triangular(dim) && view.are_bounded_together(*outer, dim));
+                let lost: f64 = around.map(|outer| most(outer) - 1.0).sum();
+                most(dim) - lost.min(most(dim) - 1.0) / 2.0
             };
             Volume::new(
                 StatementId(index),
                 view.clone(),
-                self.trips[index].iter().enumerate().map(extent).collect(),
+                (0..self.trips[index].len()).map(extent).collect(),
             )
         };
         Scope::new(self.views.iter().enumerate().map(volume).collect(), workload.rate, target)

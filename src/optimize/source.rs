@@ -59,7 +59,8 @@ impl Search<'_> {
         problem: &Problem<'_>,
         around: Option<&AroundUnrolled>,
     ) -> Result<Kernel> {
-        let (scop, nest, model) = (problem.scop, Rc::new(Nest::new(problem)?), self.model);
+        let (scop, model) = (problem.scop, self.model);
+        let nest = Rc::new(Nest { is_source: true, ..Nest::new(problem)? });
         let overhead = nest.members[0]
             .statement
             .loops

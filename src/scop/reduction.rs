@@ -3,6 +3,7 @@
 
 use super::{Op, Statement};
 use crate::isl;
+use std::ops::Range;
 
 /// An operator for which a chain such as `x + a + b` may be evaluated in any order. It prints as
 /// Polly names it.
@@ -13,6 +14,9 @@ pub enum Associative {
     /// Only the first operand may carry the chain: `(x - a) - b` equals `(x - b) - a`.
     #[strum(serialize = "-")]
     Subtract,
+    /// `a * b + x` as one operation. Only the last operand may carry the chain.
+    #[strum(serialize = "+")]
+    MultiplyAdd,
     #[strum(serialize = "*")]
     Multiply,
     /// A floating-point comparison that picks a minimum or a maximum. The chain runs through the
@@ -40,6 +44,15 @@ pub enum Associative {
 }
 
 impl Associative {
+    /// The positions of the operands through which a chain may run.
+    pub fn chained_operands(self) -> Range<usize> {
+        match self {
+            Self::Subtract => 0..1,
+            Self::MultiplyAdd => 2..3,
+            _ => 0..2,
+        }
+    }
+
     /// Whether it is the minimum or the maximum of integers.
     pub fn is_integer_extreme(self) -> bool {
         matches!(self, Self::SignedMin | Self::SignedMax | Self::UnsignedMin | Self::UnsignedMax)
@@ -55,12 +68,11 @@ pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
     let used_once = |index: usize| {
         body.iter().flat_map(|user| user.inputs()).filter(|input| *input == index).count() == 1
     };
-    if body[step].associative.is_none() || !used_once(step) || write.subscripts.is_none() {
+    let Some(operator) = body[step].associative else { return Ok(None) };
+    if !used_once(step) || write.subscripts.is_none() {
         return Ok(None);
     }
-    // `x` may be either operand, except in a subtraction.
-    let candidates = if body[step].associative == Some(Associative::Subtract) { 1 } else { 2 };
-    for &operand in body[step].operands.iter().take(candidates) {
+    for &operand in operator.chained_operands().filter_map(|at| body[step].operands.get(at)) {
         if let Op::Load(read) = body[operand].op
             && statement.accesses[read].array == write.array
             && used_once(operand)
@@ -88,9 +100,9 @@ pub fn reduction_operator(statement: &Statement) -> isl::Result<Option<(usize, A
             return Ok(None);
         }
     }
-    // The printed analyses must match Polly's, which does not treat subtractions as a reduction.
+    // The printed analyses must match Polly's, which takes neither of these for a reduction.
     Ok(statement.body[step]
         .associative
-        .filter(|operator| *operator != Associative::Subtract)
+        .filter(|operator| !matches!(operator, Associative::Subtract | Associative::MultiplyAdd))
         .map(|operator| (accumulator, operator)))
 }

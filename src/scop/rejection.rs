@@ -100,6 +100,8 @@ pub enum Rounding {
     X87,
     #[error("a vector library's functions round differently from the C library's")]
     VectorLibrary,
+    #[error("LLVM may take the program's own function for the C library's of that name")]
+    Namesake,
 }
 
 impl Reason {
@@ -149,6 +151,7 @@ impl Rejection {
             Reason::Rounding(Rounding::VectorLibrary) => {
                 "compile without -fveclib, or accept other last bits with the option `contract=free`"
             }
+            Reason::Rounding(Rounding::Namesake) => "rename the function",
             Reason::Rounding(_) => {
                 "compile with -ffp-contract=off, or accept other last bits with the option `contract=free`"
             }

@@ -191,6 +191,13 @@ impl Part {
 }
 
 impl Lanes {
+    /// The vector dimension, if the block has rows and several vectors in each. Where such a block is only
+    /// partly filled, it runs one column of vectors after another, and skips those that are idle.
+    pub fn columns(&self) -> Option<&Lane> {
+        let [_, columns] = &self.lanes[..] else { return None };
+        columns.width.is_some_and(|width| width < columns.strip.size).then_some(columns)
+    }
+
     /// For each dimension of the block, the function that gives the number of an instance's lane,
     /// from 0.
     pub fn numbers(&self, ctx: &Ctx, id: StatementId) -> Vec<PwAff> {

@@ -39,6 +39,13 @@ fn errno_of(name: &str) -> Option<Errno> {
     of(name).or_else(|| of(name.strip_suffix(['f', 'l'])?))
 }
 
+/// Whether it calls a function that the program defines under a name from `<math.h>`. LLVM goes by the name
+/// in places: it turns a call of any `sqrt` into the instruction, once it can tell the operand's sign.
+pub fn calls_namesake(call: Value) -> bool {
+    let is_namesake = |callee: Function| !callee.is_declaration() && errno_of(&callee.name()).is_some();
+    call.is(Opcode::LLVMCall) && call.callee().is_some_and(is_namesake)
+}
+
 /// The instruction's effect, or the reason why no region can hold it.
 pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> {
     use Opcode::*;
@@ -244,6 +251,7 @@ pub fn associative_operator(instruction: Value) -> Option<Associative> {
         LLVMAnd => Some(Associative::And),
         LLVMOr => Some(Associative::Or),
         LLVMXor => Some(Associative::Xor),
+        _ if instruction.is_intrinsic("fmuladd") && is_relaxed() => Some(Associative::MultiplyAdd),
         _ if instruction.is_intrinsic("smin") => Some(Associative::SignedMin),
         _ if instruction.is_intrinsic("smax") => Some(Associative::SignedMax),
         _ if instruction.is_intrinsic("umin") => Some(Associative::UnsignedMin),

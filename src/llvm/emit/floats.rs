@@ -2,7 +2,7 @@
 //! and raises no exception that the source does not raise.
 //!
 //! - The idle lanes at the edge of a register block hold quiet NaNs, which pass through arithmetic
-//!   without raising anything. Comparisons and conversions do signal on a NaN, so they get zeros there.
+//!   without raising anything, or copies of an active row's values. Comparisons and conversions do signal on a NaN, so they get zeros there.
 //! - A division, root or narrowing conversion that the source makes only under a condition gets the
 //!   operand 1 where the condition is false: `if (x != 0) y = a / x` divides by `x != 0 ? x : 1`.
 //!

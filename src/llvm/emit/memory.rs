@@ -4,12 +4,12 @@
 //!
 //! | Pattern | Example, with lanes along `j` | Load | Store |
 //! | --- | --- | --- | --- |
-//! | `Still` | `A[i]` | One scalar | Lane by lane |
+//! | `Uniform` | `A[i]` | One scalar | Lane by lane |
 //! | `Forwards` | `A[j]` | One vector | One vector |
 //! | `Padded` | A packed panel | One vector, never masked | The same |
 //! | `Backwards` | `A[n - j]` | One vector, reversed | The same |
 //! | `Strided` | `A[2 * j]` | A longer vector, shuffled | Lane by lane |
-//! | `Across` | `A[j][i]`, with rows along `i` | Pieces of rows, transposed | Lane by lane |
+//! | `Transposed` | `A[j][i]`, with rows along `i` | Pieces of rows, transposed | Lane by lane |
 //! | `Scattered` | Any other | Lane by lane | Lane by lane |
 //!
 //! `original` is always the source's instruction, which gives the access its type and alignment.
@@ -155,6 +155,27 @@ impl Emitter<'_> {
         let is_shared = place.pattern == AccessPattern::Padded && !copy.moves_with_rows(place);
         let active = copy.column_is_active.filter(|_| is_shared).unwrap_or(edge);
         self.nan_where_idle(self.load(place, original, instance, mask, Filler::Zero), active)
+    }
+
+    /// At the edge of a block, a cheaper way to make a load that is under no condition: once for a whole row
+    /// or column, and with no test in the block's loops. `None` if there is no such way.
+    pub(super) fn read_shared(&self, place: &Place, original: Value, instance: &Instance<'_>) -> Option<Value> {
+        let (copy, (_, rows)) = (instance.copy, instance.copy.row?);
+        match (place.storage, place.pattern) {
+            (Storage::Register(_), _) => None,
+            (_, AccessPattern::Uniform) => {
+                let lender = match copy.moves_with_rows(place) {
+                    true => &instance.moved_by(self, &rows.direction, copy.active_row?),
+                    false => copy.active_row.map(|_| instance)?,
+                };
+                Some(self.load(place, original, lender, None, Filler::Zero))
+            }
+            _ => {
+                let column = copy.column_is_active.filter(|_| !copy.moves_with_rows(place))?;
+                let vector = self.load(place, original, instance, Some(column), Filler::Zero);
+                Some(self.nan_where_idle(vector, column))
+            }
+        }
     }
 
     /// Loads the lanes in `mask`. Where lanes are loaded one by one, the others read `filler`.

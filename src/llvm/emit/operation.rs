@@ -76,7 +76,7 @@ impl StatementWriter<'_, '_> {
                 });
                 emitter.condition(&self.routine.tests[&index])
             }
-            (Op::Load(_), Some(place)) => emitter.read(place, original, instance, mask),
+            (Op::Load(_), Some(place)) => self.read(place, operation, mask),
             (Op::Store(_), Some(place)) => {
                 emitter.write(place, original, operands[0], instance, mask);
                 b.truth(false)

@@ -11,11 +11,12 @@
 //!
 //! The block's *rows* are the values of its first dimension, here `i`, and its *columns* are the
 //! vectors along the last. A block is written twice: once for all lanes, and once with masks for the
-//! edges of the domain, where some lanes are inactive.
+//! edges of the domain, where some lanes are inactive. The masked version is a loop over the columns, so
+//! that an edge of one element costs one vector in each row, and not a whole block.
 
 use super::Emitter;
 use super::statement::Instance;
-use crate::ast::{AccessPattern, LaneBlock, LaneDimension, Place, PromotedElement, Storage};
+use crate::ast::{AccessPattern, LaneBlock, LaneDimension, Place, PromotedElement, Storage, Tree};
 use crate::isl::{AstExpr, AstOp};
 use crate::llvm::bindings::{Opcode, Predicate::LLVMIntNE, Value};
 use crate::scop::Base;
@@ -29,6 +30,8 @@ pub(super) struct UnrolledCopy<'a> {
     pub index: usize,
     /// How far each counter is from that of the block's first lane.
     pub offsets: Vec<i64>,
+    /// In a loop over columns, the number of lanes by which all of the block's copies are moved along.
+    pub column_start: Option<Value>,
     /// For a vector: how many lanes it has, and the step of each counter from one lane to the next.
     pub vector: Option<(i64, &'a [i64])>,
     /// The number of its row, and the block's first dimension.
@@ -37,6 +40,9 @@ pub(super) struct UnrolledCopy<'a> {
     pub mask: Option<Value>,
     /// Whether any lane of its row is active. `None` in a full block.
     pub row_is_active: Option<Value>,
+    /// How many rows away an active row lies, or 0 if its own is. An idle row may load what that one loads,
+    /// and then raises no exception of its own. `None` if the block's stores might change those values.
+    pub active_row: Option<Value>,
     /// Which of its lanes are active in some row, if the active lanes of the block form a rectangle.
     pub column_is_active: Option<Value>,
 }
@@ -66,30 +72,52 @@ fn is_rectangle(active: &AstExpr) -> bool {
 impl Emitter<'_> {
     /// Writes one version of the block: the masked one for the edges, or the one for all lanes.
     pub(super) fn register_block(&self, block: &LaneBlock, masked: bool) {
-        let copies = self.unrolled_copies(block, masked);
+        let b = &self.b;
+        let columns = block.lanes.last().filter(|_| masked && block.has_narrow_edges);
+        let Some((count, width)) = columns.and_then(|lane| Some((lane.count, lane.width?))) else {
+            return self.run_copies(block, &self.unrolled_copies(block, masked, None), masked);
+        };
+        let column = |start: Value| {
+            let copies = self.unrolled_copies(block, true, Some(start));
+            let rows = copies.iter().filter_map(|copy| copy.row_is_active);
+            let is_active = rows.fold(b.truth(false), |any, row| b.binary(Opcode::LLVMOr, any, row));
+            b.only_if(is_active, || self.run_copies(block, &copies, true));
+            b.exact(Opcode::LLVMAdd, start, b.int(width))
+        };
+        b.keep_rolled(b.repeat(b.int(0), |start| b.compare(LLVMIntNE, start, b.int(count)), column));
+    }
+
+    fn run_copies(&self, block: &LaneBlock, copies: &[UnrolledCopy<'_>], masked: bool) {
         // Each version has slots of its own, so that neither keeps the other's values alive.
         self.registers.borrow_mut().clear();
-        let elements = || block.promoted.iter().cartesian_product(&copies);
+        let elements = || block.promoted.iter().cartesian_product(copies);
         let initial_values =
             elements().map(|(promoted, copy)| self.load_promoted(promoted, copy)).collect_vec();
         if !masked {
             elements().for_each(|(promoted, copy)| self.prefetch(block, promoted, copy));
         }
-        self.tree(&block.body, Some(&copies));
+        self.tree(&block.body, Some(copies));
         for ((promoted, copy), initial) in elements().zip(initial_values) {
             self.store_promoted(promoted, copy, initial);
         }
     }
 
-    /// The block's copies, row by row.
-    fn unrolled_copies<'c>(&self, block: &'c LaneBlock, masked: bool) -> Vec<UnrolledCopy<'c>> {
-        let first_lanes =
-            |lane: &LaneDimension| (0..lane.count).step_by(lane.width.unwrap_or(1) as usize);
+    /// The block's copies, row by row. With `column_start`, only those of the column that starts there.
+    fn unrolled_copies<'c>(
+        &self,
+        block: &'c LaneBlock,
+        masked: bool,
+        column_start: Option<Value>,
+    ) -> Vec<UnrolledCopy<'c>> {
+        let first_lanes = |lane: &LaneDimension| {
+            let count = column_start.and(lane.width).unwrap_or(lane.count);
+            (0..count).step_by(lane.width.unwrap_or(1) as usize)
+        };
         let vector =
             block.lanes.last().and_then(|lane| Some((lane.width?, lane.direction.as_slice())));
         let mut copies = vec![];
         for numbers in block.lanes.iter().map(first_lanes).multi_cartesian_product() {
-            self.name_lane_numbers(block, &numbers);
+            self.name_lane_numbers(block, &numbers, column_start);
             let offset = |depth: usize| {
                 let lanes = block.lanes.iter().zip(&numbers);
                 lanes.map(|(lane, number)| lane.direction[depth] * number).sum()
@@ -97,15 +125,20 @@ impl Emitter<'_> {
             copies.push(UnrolledCopy {
                 index: copies.len(),
                 offsets: (0..block.lanes[0].direction.len()).map(offset).collect(),
+                column_start,
                 vector,
                 row: Some((numbers[0], &block.lanes[0])),
                 mask: masked.then(|| self.condition(&block.active)),
                 row_is_active: None,
+                active_row: None,
                 column_is_active: None,
             });
         }
-        let columns = block.lanes.last().and_then(|lane| Some((lane.count / lane.width?) as usize));
+        let columns = block.lanes.last().and_then(|lane| lane.width.map(|_| first_lanes(lane).count()));
         self.find_active_rows(&mut copies, columns.unwrap_or(1));
+        if block.lanes.len() == 2 && !self.stores_to_memory(&block.body) {
+            self.point_to_active_row(&mut copies);
+        }
         if let Some(columns) = columns
             && block.lanes.len() == 2
             && is_rectangle(&block.active)
@@ -117,11 +150,12 @@ impl Emitter<'_> {
 
     /// Defines `i0`, `i1`, … as the lane numbers of one copy, which is how [`LaneBlock::active`] knows
     /// them. `numbers` are those of the copy's first lane.
-    fn name_lane_numbers(&self, block: &LaneBlock, numbers: &[i64]) {
+    fn name_lane_numbers(&self, block: &LaneBlock, numbers: &[i64], column_start: Option<Value>) {
         let b = &self.b;
         for (dimension, (first, lane)) in numbers.iter().zip(&block.lanes).enumerate() {
             let as_vector = |width| {
-                b.constant_vector(&(0..width).map(|within| b.int(first + within)).collect_vec())
+                let numbers = b.constant_vector(&(0..width).map(|within| b.int(first + within)).collect_vec());
+                column_start.map_or(numbers, |start| b.exact(Opcode::LLVMAdd, b.splat(start, width), numbers))
             };
             let number = lane.width.map_or(b.int(*first), as_vector);
             self.define_name(&AstExpr::counter(dimension).to_string(), number);
@@ -134,6 +168,28 @@ impl Emitter<'_> {
             let flags = row.iter().filter_map(|copy| copy.mask.map(|mask| b.any(mask)));
             let is_active = flags.reduce(|left, right| b.binary(Opcode::LLVMOr, left, right));
             row.iter_mut().for_each(|copy| copy.row_is_active = is_active);
+        }
+    }
+
+    fn stores_to_memory(&self, body: &Tree) -> bool {
+        body.any(&|tree| {
+            let Tree::Run(run) = tree else { return false };
+            let store = self.nest.scop[run.routine.statement].store();
+            let place = store.and_then(|(_, access)| run.routine.places.get(&access));
+            !place.is_some_and(|place| matches!(place.storage, Storage::Register(_)))
+        })
+    }
+
+    /// Fills in [`UnrolledCopy::active_row`]. A block runs only if it has an active row.
+    fn point_to_active_row(&self, copies: &mut [UnrolledCopy<'_>]) {
+        let b = &self.b;
+        let row_of = |copy: &UnrolledCopy<'_>| Some((b.int(copy.row?.0), copy.row_is_active?));
+        let rows = copies.iter().filter_map(row_of);
+        let last_active = rows.fold(b.int(0), |earlier, (row, is_active)| b.select(is_active, row, earlier));
+        for copy in copies {
+            copy.active_row = row_of(copy).map(|(row, is_active)| {
+                b.select(is_active, b.int(0), b.binary(Opcode::LLVMSub, last_active, row))
+            });
         }
     }
 

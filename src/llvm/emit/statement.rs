@@ -11,10 +11,10 @@
 use super::floats::Purpose;
 use super::register_block::UnrolledCopy;
 use super::{Emitter, Key};
-use crate::ast::Routine;
+use crate::ast::{Place, Routine};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{Opcode, Value};
-use crate::scop::Literal;
+use crate::scop::{Literal, Operation};
 use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -31,7 +31,21 @@ impl<'c> Instance<'c> {
         let moved = |(depth, counter): (usize, &Value)| {
             emitter.shifted(*counter, copy.offsets.get(depth).copied().unwrap_or(0))
         };
-        Instance { counters: counters.iter().enumerate().map(moved).collect(), copy }
+        let instance = Instance { counters: counters.iter().enumerate().map(moved).collect(), copy };
+        match copy.column_start.zip(copy.vector) {
+            Some((lanes, (_, direction))) => instance.moved_by(emitter, direction, lanes),
+            None => instance,
+        }
+    }
+
+    /// Like [`Instance::moved`], by a count that is known only at run time.
+    pub fn moved_by(&self, emitter: &Emitter<'_>, direction: &[i64], count: Value) -> Self {
+        let b = &emitter.b;
+        let moved = |(counter, step): (&Value, &i64)| match step {
+            0 => *counter,
+            _ => b.exact(Opcode::LLVMAdd, *counter, b.exact(Opcode::LLVMMul, count, b.int(*step))),
+        };
+        Instance { counters: self.counters.iter().zip(direction).map(moved).collect(), copy: self.copy }
     }
 
     /// The instance `count` steps away along `direction`.
@@ -208,6 +222,15 @@ impl StatementWriter<'_, '_> {
         self.instance.copy.mask.filter(|mask| self.emitter.b.lanes_of(*mask).is_some())
     }
 
+    /// Loads the value of `operation` from `place`.
+    pub(super) fn read(&self, place: &Place, operation: &Operation, mask: Option<Value>) -> Value {
+        let (emitter, original) = (self.emitter, self.emitter.nest.ir_map.value(operation.value));
+        let is_certain = self.outermost_predicate.is_none()
+            && operation.predicate.is_none_or(|test| Some(test) == self.routine.known_true);
+        let shared = is_certain.then(|| emitter.read_shared(place, original, self.instance));
+        shared.flatten().unwrap_or_else(|| emitter.read(place, original, self.instance, mask))
+    }
+
     /// The value of an operation. Writes it, after its operands, unless that has been done.
     fn value(&self, index: usize, mask: Option<Value>) -> Value {
         if let Some(known) = self.values.borrow().get(&index) {
@@ -217,7 +240,7 @@ impl StatementWriter<'_, '_> {
             (self.emitter, &self.emitter.nest.scop[self.routine.statement].body[index]);
         let original = emitter.nest.ir_map.value(operation.value);
         let value = if let Some(place) = self.routine.packed.get(&index) {
-            emitter.read(place, original, self.instance, mask)
+            self.read(place, operation, mask)
         } else {
             let mut operands =
                 operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();

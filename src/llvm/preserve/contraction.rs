@@ -16,7 +16,7 @@ use super::constants::{Callers, Constants, may_be_unrolled};
 use super::shapes::Shapes;
 use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
-use crate::llvm::detect::Region;
+use crate::llvm::detect::{Region, effects::calls_namesake};
 use crate::llvm::host::platform::Architecture;
 use crate::scop::{Reason, Rejection, Rounding};
 use itertools::Itertools;
@@ -206,6 +206,9 @@ impl Forecast {
             && analyses.has_vector_library_form(instruction)
         {
             return Some(Rounding::VectorLibrary);
+        }
+        if calls_namesake(instruction) {
+            return Some(Rounding::Namesake);
         }
         let fused = fused(instruction, analyses);
         if is_sum(instruction, analyses)

@@ -43,6 +43,17 @@ pub fn takes_carried_values(nest: &Nest, recipe: &Recipe) -> bool {
         || recipe.inner.last().is_some_and(only_scalars)
 }
 
+/// Whether the source's innermost loop keeps reading one element of an array that it writes elsewhere. LLVM
+/// then tests for overlap once for all iterations of the loop around, and finds one.
+pub fn fails_overlap_test(nest: &Nest) -> bool {
+    let Some(&last) = nest.free.last() else { return false };
+    let in_memory = nest.references().filter(|access| access.home == Home::Memory);
+    in_memory.clone().any(|read| {
+        let is_swept = |write: &Reference| write.writes && write.array == read.array && write.moves_with(last);
+        !read.moves_with(last) && in_memory.clone().any(is_swept)
+    })
+}
+
 /// Whether a loop over `dim` only makes 32-bit sums of runs of bytes or 16-bit integers. Processors
 /// multiply or compare those and add up neighbours in one instruction, which doubles the lanes.
 pub fn adds_neighbours(nest: &Nest, dim: usize) -> bool {
@@ -121,8 +132,10 @@ fn is_sum(body: &[Operation], start: usize) -> bool {
             (Op::Store(_), _) => {}
             (Op::Select | Op::Compute(OpClass::Choice), None)
                 if at > 0 || operators == [Associative::Compare] => {}
-            (_, Some(Associative::Subtract)) if at == 0 => operators.push(Associative::Add),
-            (_, Some(operator)) if operator != Associative::Subtract => operators.push(operator),
+            (_, Some(operator)) if operator.chained_operands().contains(&at) => {
+                let adds = matches!(operator, Associative::Subtract | Associative::MultiplyAdd);
+                operators.push(if adds { Associative::Add } else { operator })
+            }
             _ => return false,
         }
     }

@@ -96,7 +96,9 @@ features! {
         BareBlock,
         /// A load and a store of a register that holds an element while a block runs.
         PromotedRegister,
-        /// An instruction of a block that is only partly filled, on top of its usual cost.
+        /// The start of a block that is only partly filled, with the tests that make its masks.
+        MaskedEntry,
+        /// An instruction of such a block, on top of its usual cost.
         MaskedInstruction,
         /// An access of such a block that the target has to make one lane at a time.
         MaskedLane,

@@ -50,7 +50,10 @@ struct Vectorised {
 struct Edges {
     /// One instance in compact scalar loops.
     scalar: Step,
-    /// Whether those run in place of a masked block.
+    /// One step of a masked block, and its vector dimension. With rows, it has one column.
+    masked: Step,
+    columns: Option<Block>,
+    /// Whether the scalar loops run in place of a masked block.
     are_plain: bool,
     /// The lanes that a masked block accesses one at a time: in each step, and once around its loops.
     lanes_per_step: f64,
@@ -92,7 +95,9 @@ impl Kernel {
             Feature::ScalarOperation,
             (overhead.reloads + 2 * overhead.checks) as f64,
         );
-        kernel.by_llvm = kernel.vectorised(target, weights).filter(|_| !overhead.keeps_scalar());
+        kernel.by_llvm = kernel
+            .vectorised(target, weights)
+            .filter(|_| !overhead.keeps_scalar() && !baseline::fails_overlap_test(nest));
         if let Some(vectorised) = &mut kernel.by_llvm {
             vectorised.on_entry[Feature::AliasTest] += overlaps as f64;
         }
@@ -172,18 +177,25 @@ impl Kernel {
         self.recipe.tile(dim).map_or(extent, |size| extent / (extent / size as f64).ceil())
     }
 
+    /// The share of the innermost loop's runs that happen at all. A branch around it may skip the others.
+    fn entered(&self, scope: &Scope) -> f64 {
+        if self.nest.is_skipped_whole() && !self.recipe.has_lanes() { scope.rate } else { 1.0 }
+    }
+
+    /// One `step` of the innermost loop, with its wait for the step before and its share of the loop's start.
+    fn in_loop(&self, step: &Step, scope: &Scope) -> Counts {
+        let trips = self.recipe.inner.last().map_or(1.0, |dim| self.trips(&scope.volumes[0], *dim));
+        let mut counts = step.at_rate(scope.rate);
+        let exposed = (trips * step.instructions() / LOOK_AHEAD).min(1.0);
+        counts.add(&self.chain, self.entered(scope) * exposed);
+        counts[Feature::LoopEntry] += f64::from(!self.recipe.inner.is_empty()) / trips;
+        counts
+    }
+
     /// Counts all but the misses.
     pub fn count_work(&self, scope: &Scope, features: &mut Features) {
-        let (volume, rate) = (&scope.volumes[0], scope.rate);
-        let instances = volume.count();
-        let trips = self.recipe.inner.last().map_or(1.0, |dim| self.trips(volume, *dim));
-        let mut step = self.step.at_rate(rate);
-        // A loop that is skipped as a whole is not even entered.
-        let entered =
-            if self.nest.is_skipped_whole() && !self.recipe.has_lanes() { rate } else { 1.0 };
-        step.add(&self.chain, entered * (trips * self.step.instructions() / LOOK_AHEAD).min(1.0));
-        step[Feature::LoopEntry] += f64::from(!self.recipe.inner.is_empty()) / trips;
-        let mut blocks = instances / self.lanes();
+        let (volume, entered) = (&scope.volumes[0], self.entered(scope));
+        let mut blocks = volume.count() / self.lanes();
         if let Some(edges) = &self.edges {
             blocks = self.count_blocks(edges, scope, features);
         }
@@ -191,7 +203,7 @@ impl Kernel {
             let share = self.count_vectorised(vectorised, volume, blocks * entered, features);
             blocks *= 1.0 - share;
         }
-        features.loops.push(step.times(blocks));
+        features.loops.push(self.in_loop(&self.step, scope).times(blocks));
         self.packed
             .iter()
             .for_each(|packed| self.count_filling(packed, volume, &mut features.rest));
@@ -257,30 +269,33 @@ impl Kernel {
     fn count_blocks(&self, edges: &Edges, scope: &Scope, features: &mut Features) -> f64 {
         use Feature::*;
         let (volume, recipe) = (&scope.volumes[0], &self.recipe);
-        let (mut full, mut started) = (1.0, 1.0);
-        for (whole, partial) in recipe.blocks().map(|block| self.strips(volume, block)) {
-            (full, started) = (full * whole, started * (whole + partial));
-        }
+        let full: f64 = recipe.blocks().map(|block| self.strips(volume, block).0).product();
+        let at_edges = edges.columns.into_iter().chain(recipe.unrolled);
+        let strips = at_edges.clone().map(|block| self.strips(volume, block));
+        let started: f64 = strips.map(|(whole, partial)| whole + partial).product();
         let regular = 1.0 - self.irregular_share(volume);
         let (masked, in_blocks) = match edges.are_plain {
             true => (0.0, regular * full),
-            false => (regular * (started - full), regular),
+            false => (regular * (started - full).max(0.0), regular),
         };
-        let per_share = volume.count() / self.lanes();
-        let (masked, steps) = (masked * per_share, (regular * full + masked) * per_share);
+        let masked_lanes: f64 = at_edges.map(|block| block.count as f64).product();
+        let masked = masked * volume.count() / masked_lanes;
+        let steps = regular * full * volume.count() / self.lanes();
         let inner: f64 = recipe.inner.iter().map(|dim| self.trips(volume, *dim)).product();
         let rest = &mut features.rest;
         rest[if recipe.inner.is_empty() { BareBlock } else { BlockEntry }] += steps / inner;
-        rest[PromotedRegister] += self.step.promoted * steps / inner;
-        rest[MaskedInstruction] += self.step.instructions() * masked;
+        rest[MaskedEntry] += masked / inner;
+        rest[PromotedRegister] += (self.step.promoted * steps + edges.masked.promoted * masked) / inner;
+        rest[MaskedInstruction] += edges.masked.instructions() * masked;
         rest[MaskedLane] += (edges.lanes_per_step + edges.lanes_per_entry / inner) * masked;
         if let Some((rows, last)) = recipe.unrolled.zip(recipe.inner.last()) {
-            rest[RampInstance] += (recipe.skew * rows.count) as f64 * self.lanes() * steps
+            rest[RampInstance] += (recipe.skew * rows.count) as f64 * volume.count() * in_blocks
                 / self.trips(volume, *last);
         }
         let mut plain = edges.scalar.at_rate(scope.rate);
         plain[EdgeInstruction] += edges.scalar.instructions();
         features.loops.push(plain.times(volume.count() * (1.0 - in_blocks).max(0.0)));
+        features.loops.push(self.in_loop(&edges.masked, scope).times(masked));
         steps
     }
 
@@ -311,10 +326,7 @@ impl Kernel {
     pub fn count_misses(&self, scope: &Scope, target: &Target, counts: &mut Counts) {
         let (recipe, volume) = (&self.recipe, &scope.volumes[0]);
         let (mut extents, mut entries, mut settled) =
-            (volume.extents.clone(), volume.runs, scope.settled);
-        if self.nest.is_skipped_whole() && !recipe.has_lanes() {
-            entries *= scope.rate;
-        }
+            (volume.extents.clone(), volume.runs * self.entered(scope), scope.settled);
         let mut whole = None;
         for (position, (dim, step)) in recipe.loops().enumerate() {
             if settled == [true; 3] {
@@ -343,15 +355,19 @@ impl Edges {
     fn new(nest: &Nest, recipe: &Recipe, packed: &[Packed], target: &Target) -> Self {
         let by_lane = nest.masked_by_lane(recipe, packed, target);
         let lanes: f64 = recipe.blocks().map(|block| block.count as f64).product();
+        let narrowed = |block: Block| Block { count: recipe.unrolled.map_or(block.count, |_| block.width), ..block };
+        let columns = recipe.vector.map(narrowed);
         let (mut lanes_per_step, mut lanes_per_entry) = (0.0, 0.0);
         for access in &by_lane {
-            let moving = recipe.blocks().filter(|block| access.moves_with(block.dim));
+            let moving = columns.into_iter().chain(recipe.unrolled).filter(|block| access.moves_with(block.dim));
             let moves = recipe.inner.last().is_none_or(|last| access.moves_with(*last));
             *(if moves { &mut lanes_per_step } else { &mut lanes_per_entry }) +=
                 moving.map(|block| block.count as f64).product::<f64>();
         }
         Edges {
             scalar: Step::new(nest, &Recipe::plain(vec![]), None, &[]),
+            masked: Step::new(nest, recipe, columns, packed),
+            columns,
             are_plain: by_lane.len() as f64 * lanes > Nest::MAX_MASKED_LANES,
             lanes_per_step,
             lanes_per_entry,

@@ -53,8 +53,10 @@ pub fn chain(nest: &Nest, recipe: &Recipe) -> Counts {
             let inputs = longest(operation.inputs().map(|input| ready[input]));
             ready.push(match (&operation.op, member.reference(index)) {
                 (Op::Load(_), Some(read)) if is_carried(read) => {
-                    // LLVM hands such a value on in a register, but not from one lane to another.
-                    let through_memory = recipe.has_lanes() && read.moves_with(last);
+                    // LLVM hands such a value on in a register, but not from one lane to another, nor past
+                    // a store under a condition.
+                    let through_memory = recipe.has_lanes() && read.moves_with(last)
+                        || read.home != Home::Register && member.statement.condition().is_some();
                     Some(Chain::default().with(Feature::ForwardLatency, through_memory.into()))
                 }
                 (Op::Load(_), Some(read)) if read.home == Home::Register => {

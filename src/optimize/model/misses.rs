@@ -14,8 +14,9 @@ const LINE_BYTES: f64 = 64.0;
 const STREAMS: f64 = 16.0;
 /// Conflicts evict lines before a cache is full.
 const USABLE_SHARE: f64 = 0.8;
-/// Rows that follow each other in memory count as one run for every so many.
+/// Rows that follow each other in memory count as one run for every so many, if that is at least a page.
 const ROWS_PER_RUN: f64 = 8.0;
+const LINES_PER_RUN: f64 = 64.0;
 
 const PER_LEVEL: [[Feature; 3]; 3] = {
     use Feature::*;
@@ -101,10 +102,14 @@ impl Group {
             let rows =
                 ranges.map(|(values, _)| values).product::<f64>().min(instances * self.members);
             let mut along_row = self.subscripts.last().into_iter().flat_map(|last| &last.steps);
-            let is_whole_row =
-                along_row.any(|(dim, _)| whole[*dim] > 16.0 && extents[*dim] >= whole[*dim]);
-            let lines_per_row = values.min((span - 1.0) * self.element / LINE_BYTES + 1.0);
-            (rows * lines_per_row, if is_whole_row { (rows / ROWS_PER_RUN).ceil() } else { rows })
+            let row_lines = span * self.element / LINE_BYTES;
+            // Rows that are swept from end to end are taken to follow each other.
+            if along_row.any(|(dim, _)| whole[*dim] >= span / 2.0 && extents[*dim] >= whole[*dim] && whole[*dim] > 1.0) {
+                let lines = (rows * row_lines).ceil();
+                (lines, (rows / ROWS_PER_RUN).min(lines / LINES_PER_RUN).ceil())
+            } else {
+                (rows * values.min((span - 1.0) * self.element / LINE_BYTES + 1.0), rows)
+            }
         };
         let Group { array, is_written, is_buffer, .. } = *self;
         Touched { array, lines, runs, is_written, is_buffer, is_packed: false }

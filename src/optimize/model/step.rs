@@ -30,7 +30,8 @@ impl Step {
         for (position, member) in nest.members.iter().enumerate() {
             let is_packed =
                 |index| packed.iter().any(|pack| (pack.member, pack.value) == (position, index));
-            tally.statement(member, is_packed);
+            let branches = nest.is_source || member.statement.condition().is_some();
+            tally.statement(member, branches && vector.is_none(), is_packed);
         }
         let Tally { mut step, scalars, pointers, .. } = tally;
         // Beyond an operand and the operation that takes it, intermediate values need room too.
@@ -99,7 +100,7 @@ impl<'a> Tally<'a> {
         Tally { recipe, vector: None, step, computed, accessed, scalars: 0.0, pointers: 0.0 }
     }
 
-    fn statement(&mut self, member: &'a Member, is_packed: impl Fn(usize) -> bool) {
+    fn statement(&mut self, member: &'a Member, branches: bool, is_packed: impl Fn(usize) -> bool) {
         let body = &member.statement.body;
         let mut wanted = vec![false; body.len()];
         wanted[body.len() - 1] = true;
@@ -124,7 +125,7 @@ impl<'a> Tally<'a> {
                 None => self.computation(operation, member.values[index].dims, copies, &mut counts),
             };
             let value = member.values[index];
-            if value.is_behind_branch && self.vector.is_none() {
+            if value.is_behind_branch && branches {
                 self.step.conditional.add(&counts, 1.0);
                 self.step.branches |= is_in_loop && member.statement.skipped_from().is_none();
             } else {
@@ -202,7 +203,10 @@ impl<'a> Tally<'a> {
             copies.along.map(|vector| reference.pattern(vector.dim, operation.scalar.bytes()));
         let stays = self.recipe.inner.last().is_some_and(|last| !reference.moves_with(*last));
         // An element that is only touched under a condition cannot be loaded ahead.
-        if stays && member.always_touches(reference) {
+        // LLVM does not keep a vector that it has to gather.
+        let is_kept = is_register || pattern.is_none_or(AccessPattern::is_contiguous)
+            || member.writes_to(reference);
+        if stays && is_kept && member.always_touches(reference) {
             self.promoted(reference, pattern, copies, counts);
             return false;
         }
