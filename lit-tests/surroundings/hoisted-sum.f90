@@ -27,6 +27,34 @@ subroutine reversed(n, c, d, alpha)
   end do
 end subroutine
 
+subroutine peeled(n, c, b, alpha)
+  integer :: n, i, j, row
+  real(8) :: c(n, n), b(n), alpha
+  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  do j = 1, n
+    row = 1
+    do i = 1, n
+      c(j, row) = c(j, row) - (c(j, i) + alpha * b(i))
+      row = n
+    end do
+  end do
+end subroutine
+
+subroutine around(n, c, d, alpha)
+  integer :: n, i, j, k
+  real(8) :: c(n, n), d(n, n), alpha, s
+  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  do i = 1, n
+    do j = 1, n
+      s = c(j, i)
+      do k = 1, n
+        s = s + d(k, j)
+      end do
+      c(j, i) = (s + alpha * 0.3d0) * d(j, i)
+    end do
+  end do
+end subroutine
+
 program main
   integer, parameter :: side = 41
   integer, volatile :: n = side
@@ -36,5 +64,9 @@ program main
   call hoisted((n), c, d, 0.3d0)
   print '(z16)', c
   call reversed((n), c, d, 0.3d0)
+  print '(z16)', c
+  call peeled((n), c, d, 0.3d0)
+  print '(z16)', c
+  call around((n), c, d, 0.7d0)
   print '(z16)', c
 end program

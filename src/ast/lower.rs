@@ -101,7 +101,7 @@ fn is_plain(node: &Node) -> bool {
 impl Lowering<'_> {
     pub(super) fn style(&self, of: &Loop) -> Style {
         let LoopFacts { independent, revisits } = self.plan.facts(of);
-        Style { threads: of.threads, cold: of.cold, independent, revisits }
+        Style { threads: of.threads, cold: of.cold, scalar: of.scalar, independent, revisits }
     }
 
     /// The code that runs `instances` in the order of `node`.

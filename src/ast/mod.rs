@@ -150,6 +150,8 @@ pub struct Style {
     pub threads: bool,
     /// Whether the loop runs too little to be worth vectorising or unrolling.
     pub cold: bool,
+    /// Whether LLVM must not vectorise it.
+    pub scalar: bool,
     /// Whether it is proved that no iteration depends on another.
     pub independent: bool,
     /// Whether one iteration may store an element and then touch it again.

@@ -257,9 +257,8 @@ impl Problem<'_> {
 
     /// Whether the piece adds to one element all along `dim`, from other elements that change.
     fn accumulates_along(&self, piece: &Piece, dim: usize) -> bool {
-        let references = &piece.view.references;
-        references.iter().all(|access| !access.writes || !access.moves_with(dim))
-            && references.iter().any(|access| access.advances_with(dim))
+        piece.view.sums_along(dim)
+            && piece.view.references.iter().any(|access| access.advances_with(dim))
     }
 
     /// Whether the hottest piece is a product with an operand that the problem itself computes.

@@ -54,7 +54,7 @@ pub const LEAST_WORK: i64 = 4096;
 
 pub const TOO_SMALL: &str = "it is too small to gain";
 
-/// After so many schedules have been refused, the nest is given up.
+/// After so many plans have been refused, the nest is given up.
 const MAX_REFUSALS: usize = 3;
 
 pub struct Choice {
@@ -91,7 +91,7 @@ pub fn choose_versions<T>(
         .filter(|rank| options.force || ranking.changes_something(*rank))
         .collect_vec();
     let mut refusals = vec![];
-    'selection: while refusals.len() < MAX_REFUSALS {
+    'selection: while refusals.iter().flatten().count() < MAX_REFUSALS {
         let always = |candidate: &usize| Selected {
             candidate: *candidate,
             worthwhile: AstExpr::TRUE,

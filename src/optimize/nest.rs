@@ -133,6 +133,12 @@ impl Nest {
         self.references().any(|access| has(access.border_dims, dim))
     }
 
+    /// Whether a loop over `dim` stores to one row after another.
+    pub fn scatters_along(&self, dim: usize) -> bool {
+        let stores = self.references().filter(|access| access.writes && access.home == Home::Memory);
+        stores.into_iter().any(|store| store.moves_with(dim) && store.stride_along(dim, store.element).is_none())
+    }
+
     /// The size of the widest value, which limits the lanes of a vector.
     pub fn widest_bits(&self) -> u32 {
         let counted = self
@@ -154,8 +160,13 @@ impl Nest {
         self.free.iter().copied().filter(|dim| from.is_some_and(|from| *dim >= from)).collect()
     }
 
-    pub fn is_skipped_whole(&self) -> bool {
-        self.members.iter().all(|member| member.statement.skipped_from().is_some())
+    /// Whether a branch on data skips whole runs of the recipe's fastest loops, with their misses.
+    pub fn is_skipped_along(&self, recipe: &Recipe) -> bool {
+        let fastest = recipe.fastest().into_iter().chain(recipe.inner.last().copied());
+        self.members.iter().all(|member| {
+            let condition = member.statement.condition();
+            condition.is_some_and(|test| fastest.clone().all(|dim| !has(member.values[test].dims, dim)))
+        })
     }
 
     /// Whether the recipe can still skip those loops as a whole.

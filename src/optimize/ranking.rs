@@ -14,7 +14,7 @@ use super::{explain, threads};
 use crate::isl::AstExpr;
 use crate::scop::{Reason, Rejection, Scop, StatementId};
 use crate::target::Target;
-use crate::transform::{Plan, privatisable};
+use crate::transform::Plan;
 use itertools::Itertools;
 use scoptile_formats::options::Options;
 use std::rc::Rc;
@@ -48,14 +48,14 @@ fn recipes(candidate: &Candidate) -> Schedule {
 impl<'a> Ranking<'a> {
     pub fn new(scop: &Scop, target: &'a Target, options: &'a Options) -> Result<Self, Rejection> {
         Reason::limit("loops inside each other", scop.depth(), MAX_DEPTH)?;
-        let start = Plan::with(scop, &running_context(scop)?, privatisable)?;
+        let start = Plan::normalised(scop, &running_context(scop)?)?;
         let sizes = Sizes::new(start.scop(), &view::views(start.scop())?)?;
         let (model, typical) = (Model::new(target), sizes.scope(&sizes.typical(), target));
         let (problem, search) = (
             Problem::new(&start, &typical, options.parallel),
             Search::new(model, options, &scop.ctx),
         );
-        let (source, found) = (search.source_order(&problem)?, search.candidates(&problem)?);
+        let (source, found) = (search.source_order(&problem, start.moved_accesses())?, search.candidates(&problem)?);
         let is_short_of_budget = search.is_short_of_budget();
         let mut ranking = Ranking {
             model,

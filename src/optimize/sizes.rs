@@ -15,7 +15,7 @@ use std::rc::Rc;
 const TYPICAL_ELEMENTS: f64 = 6e6;
 const TYPICAL_WINDOW: f64 = 7.0;
 /// Also for a loop whose trip count cannot be written down.
-const TYPICAL_REPEATS: f64 = 64.0;
+pub const TYPICAL_REPEATS: f64 = 64.0;
 /// The rates of conditions on data that the grid tries: seldom, as often as not, and always.
 const RATES: [f64; 3] = [0.03, 0.5, 1.0];
 
@@ -34,7 +34,7 @@ pub struct Size {
 enum Role {
     /// They touch the same memory again and again, as a time loop does.
     Repeats,
-    /// They slide along with an outer loop, as `k` does in `x[i + k]`.
+    /// They slide along with another loop, as `k` does in `x[i + k]`.
     Window,
     /// They sweep one side of an array of this rank.
     Side(usize),
@@ -211,7 +211,12 @@ impl Sizes {
             let thin = (number % 4 == 2).then_some(number / 4 % self.sizes.len());
             let is_free = number % 4 == 3;
             // Most of a program's time goes to its large calls, and most calls have the usual proportions.
-            let weight = if number % 4 < 2 { 1.0 + (elements / 1e4).clamp(0.0, 2.0) } else { 1.0 };
+            let weight = match thin {
+                None if !is_free => 1.0 + (elements / 1e4).clamp(0.0, 2.0),
+                // The first size is that of an outermost loop, which often counts a few samples or channels.
+                Some(0) => 2.0,
+                _ => 1.0,
+            };
             let workload = self.workload(weight, |index, size| match size.for_elements(elements) {
                 _ if thin == Some(index) => between(1.0, 48.0),
                 Some(_) if is_free => between(1.0, 4.0 * size.typical()),
@@ -250,12 +255,14 @@ fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
             .iter()
             .filter(|access| access.home == Home::Memory && access.advances_with(dim));
         for access in swept {
-            let with_outer = |form: &Linear| {
-                form.dims[dim] != 0
-                    && form.dims[..dim].iter().any(|outer| outer.abs() == form.dims[dim].abs())
+            // Of two loops that share a subscript, it is the one that sums, or else the inner one.
+            let order = |dim: usize| (view.sums_along(dim), dim);
+            let is_window = |form: &Linear| {
+                let mut partners = form.dims.iter().positions(|factor| factor.abs() == form.dims[dim].abs());
+                form.dims[dim] != 0 && partners.any(|other| order(other) < order(dim))
             };
             rank = rank.max(view.rank(access));
-            slides |= access.subscripts.iter().any(with_outer);
+            slides |= access.subscripts.iter().any(is_window);
         }
     }
     let ranks = views.iter().flat_map(|view| {

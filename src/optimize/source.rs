@@ -5,8 +5,10 @@ use super::nest::Nest;
 use super::problem::{Piece, Problem};
 use super::schedule::Schedule;
 use super::search::Search;
+use super::view::Home;
 use crate::isl::Result;
 use crate::scop::{Overhead, StatementId};
+use crate::transform::MovedAccess;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -21,8 +23,16 @@ struct AroundUnrolled {
 }
 
 impl Search<'_> {
-    pub fn source_order(&self, problem: &Problem<'_>) -> Result<Candidate> {
-        self.as_written(problem, None)
+    pub fn source_order(&self, problem: &Problem<'_>, moved: &[MovedAccess]) -> Result<Candidate> {
+        let mut problem = problem.clone();
+        for MovedAccess { statement, access, scalar } in moved {
+            let scop = problem.scop;
+            for piece in problem.pieces.iter_mut().filter(|piece| scop[piece.id].name == *statement) {
+                let reference = &mut Rc::make_mut(&mut piece.volume.view).references[*access];
+                (reference.array, reference.home, reference.subscripts) = (*scalar, Home::Register, vec![]);
+            }
+        }
+        self.as_written(&problem, None)
     }
 
     fn as_written(

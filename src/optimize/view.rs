@@ -143,6 +143,11 @@ impl View {
             && !in_memory.into_iter().any(|access| access.moves_with(dim))
     }
 
+    /// Whether the statement writes the same element all along `dim`.
+    pub fn sums_along(&self, dim: usize) -> bool {
+        self.references.iter().all(|access| !access.writes || !access.moves_with(dim))
+    }
+
     /// The same view of those instances that lie in `regular`.
     pub fn with_regular(&self, regular: Set) -> View {
         View { regular, ..self.clone() }

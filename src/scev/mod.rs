@@ -189,6 +189,12 @@ impl Expr {
         }
     }
 
+    /// Whether it depends on the counter of the SCoP's loop at `depth`.
+    pub fn uses_counter(&self, depth: usize) -> bool {
+        matches!(&*self.kind, Kind::Recurrence { over, .. } if *over == Over::Inside(depth))
+            || self.operands().into_iter().any(|operand| operand.uses_counter(depth))
+    }
+
     /// The invariant values that the expression is computed from.
     pub fn invariants(&self) -> Vec<InvariantId> {
         let at_root = match &*self.kind {

@@ -63,6 +63,8 @@ pub struct Translator {
     /// What the translations so far rely on. The caller takes these out, since only it knows for
     /// which iterations they must hold.
     pub requirements: Vec<Requirement>,
+    /// Whether a quotient of parameters, such as `k / 2`, becomes a parameter of its own.
+    pub names_quotients: bool,
     /// The functions that atoms stand for. Each is defined over only as many counters as it needs.
     functions: Vec<PwAff>,
     /// The atom of each function, by its printed form.
@@ -77,6 +79,7 @@ impl Translator {
         Translator {
             parameters: vec![],
             requirements: vec![],
+            names_quotients: false,
             functions: vec![],
             atoms_by_text: HashMap::new(),
             products: Products::Whole,

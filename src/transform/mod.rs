@@ -12,6 +12,7 @@
 mod access;
 mod contract;
 mod expand;
+mod in_place;
 mod node;
 mod picture;
 mod promote;
@@ -25,6 +26,7 @@ mod tests;
 pub use access::{AccessPattern, can_transpose};
 pub use contract::LinearSpan;
 pub use expand::{Expansion, privatisable};
+pub use in_place::MovedAccess;
 pub use node::{Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip};
 pub use schedule::BadSchedule;
 pub use storage::{Cache, Local, Pack};
@@ -75,6 +77,7 @@ pub struct Trial {
 struct Basis {
     dependences: Vec<Dependence>,
     expansions: Vec<Expansion>,
+    moved: Vec<MovedAccess>,
     scop: Scop,
     source: Scop,
 }
@@ -94,6 +97,21 @@ impl Plan {
         context: &Set,
         private: impl FnOnce(&Scop) -> isl::Result<Vec<(ArrayId, LoopId)>>,
     ) -> Result<Plan, Rejection> {
+        Plan::start(source, context, |_| Ok(vec![]), private)
+    }
+
+    /// Like [`Plan::with`], in the optimiser's normal form: sums are kept in place, and each array that can
+    /// have private copies gets them.
+    pub fn normalised(source: &Scop, context: &Set) -> Result<Plan, Rejection> {
+        Plan::start(source, context, in_place::keep_sums_in_place, privatisable)
+    }
+
+    fn start(
+        source: &Scop,
+        context: &Set,
+        normalise: impl FnOnce(&mut Scop) -> isl::Result<Vec<MovedAccess>>,
+        private: impl FnOnce(&Scop) -> isl::Result<Vec<(ArrayId, LoopId)>>,
+    ) -> Result<Plan, Rejection> {
         let mut scop = source.restricted(context);
         let mut kept = vec![];
         for statement in std::mem::take(&mut scop.statements) {
@@ -107,7 +125,7 @@ impl Plan {
         }
         let pieces = scop.statements.iter().map(|statement| statement.domain.piece_count());
         Reason::limit("pieces in its domains", pieces.sum::<isl::Result<_>>()?, MAX_PIECES)?;
-        let mut expansions = vec![];
+        let (moved, mut expansions) = (normalise(&mut scop)?, vec![]);
         for (array, within) in expand::private_scalars(&scop)?.into_iter().chain(private(&scop)?) {
             expansions.push(expand::expand(&mut scop, array, within)?);
         }
@@ -123,6 +141,7 @@ impl Plan {
             basis: Rc::new(Basis {
                 dependences: dependences(&scop)?,
                 expansions,
+                moved,
                 scop,
                 source: source.clone(),
             }),
@@ -145,6 +164,11 @@ impl Plan {
 
     pub fn expansions(&self) -> &[Expansion] {
         &self.basis.expansions
+    }
+
+    /// The accesses to memory that the source makes to a scalar.
+    pub fn moved_accesses(&self) -> &[MovedAccess] {
+        &self.basis.moved
     }
 
     /// All instances of all statements.

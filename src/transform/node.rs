@@ -62,6 +62,8 @@ pub struct Loop {
     pub wavefront: bool,
     /// Whether the loop runs too little to be worth vectorising or unrolling.
     pub cold: bool,
+    /// Whether LLVM must not vectorise the loop, though it may unroll it.
+    pub scalar: bool,
     /// Whether the loop is unrolled completely. Neither it nor a loop inside may have a strip.
     pub unrolled: bool,
     pub body: Node,
@@ -260,6 +262,7 @@ impl Node {
             threads: false,
             wavefront: false,
             cold: false,
+            scalar: false,
             unrolled: false,
             body: self,
         }))
@@ -282,11 +285,17 @@ impl Node {
 
     /// The node with all its loops marked as running little.
     #[must_use]
-    pub fn cold(mut self) -> Node {
+    pub fn cold(self) -> Node {
+        self.with_all_loops(&|inner| inner.cold = true)
+    }
+
+    /// The node after `change` has been applied to each of its loops.
+    #[must_use]
+    pub fn with_all_loops(mut self, change: &impl Fn(&mut Loop)) -> Node {
         if let Node::Loop(this) = &mut self {
-            this.cold = true;
+            change(this);
         }
-        self.children_mut().into_iter().for_each(|child| child.wrap(Node::cold));
+        self.children_mut().into_iter().for_each(|child| child.wrap(|below| below.with_all_loops(change)));
         self
     }
 

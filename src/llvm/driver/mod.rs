@@ -23,6 +23,7 @@ use crate::llvm::bindings::{Analyses, Function, Loop};
 use crate::llvm::budget::{Account, contained};
 use crate::llvm::canonical::{PrivateCopy, prepare_for_speed};
 use crate::llvm::detect::{Region, always_calls};
+use crate::llvm::extract::Guesses;
 use crate::llvm::host::{marks::DONE, platform::Platform, target_of};
 use crate::llvm::preserve::Preservation;
 use crate::llvm::remarks::Verdict;
@@ -52,6 +53,7 @@ fn run_stages(
     let modeller = Modeller {
         copy: &copy,
         least_depth: least_depth(options),
+        guesses: if uses_jscop { Guesses::all } else { Guesses::for_speed },
         accepts_region: &|region| if uses_jscop { Ok(()) } else { preservation.allows(region) },
         accepts_scop: Scop::check_bounded_overlaps,
     };

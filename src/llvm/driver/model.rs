@@ -25,6 +25,7 @@ pub struct Modeller<'a> {
     pub copy: &'a PrivateCopy,
     /// How many loops must lie inside each other for a region to be modelled.
     pub least_depth: usize,
+    pub guesses: fn() -> Guesses,
     pub accepts_region: &'a dyn Fn(&Region) -> Result<(), Rejection>,
     pub accepts_scop: fn(&Scop) -> Result<(), Rejection>,
 }
@@ -32,7 +33,7 @@ pub struct Modeller<'a> {
 impl<'a> Modeller<'a> {
     /// Takes every region that can be modelled, single loops too.
     pub fn of_all(copy: &'a PrivateCopy) -> Self {
-        Modeller { copy, least_depth: 1, accepts_region: &|_| Ok(()), accepts_scop: |_| Ok(()) }
+        Modeller { copy, least_depth: 1, guesses: Guesses::all, accepts_region: &|_| Ok(()), accepts_scop: |_| Ok(()) }
     }
 
     /// The largest regions, in source order.
@@ -63,7 +64,7 @@ impl<'a> Modeller<'a> {
         let ctx = Ctx::new(0);
         let (scop, ir_map) = account.spend(&ctx, 1.0, false, || {
             let (scop, ir_map) =
-                extract(flow, region, &self.copy.original.name(), &ctx, Guesses::all())?;
+                extract(flow, region, &self.copy.original.name(), &ctx, (self.guesses)())?;
             (self.accepts_scop)(&scop).map(|()| (scop, ir_map))
         })?;
         Ok(Some(Model { ir_map, scop }))

@@ -17,6 +17,8 @@ enum Freedom {
     /// An innermost loop in a full register block without vectors. They may vectorise it, but not
     /// unroll it: the block's copies fill the pipeline already, and more code only costs build time.
     Vectorise,
+    /// A plain innermost loop that was priced as a scalar one. They may only unroll it.
+    Unroll,
     /// An innermost loop in a full register block with vectors. They may unroll it only if its trip
     /// count is a constant.
     UnrollIfConstant,
@@ -35,6 +37,8 @@ impl Freedom {
             (Some(_), true) => Freedom::UnrollIfConstant,
             (None, true) => Freedom::None,
             _ if this.style.cold => Freedom::None,
+            (Some(_), false) if this.style.scalar => Freedom::None,
+            (None, false) if this.style.scalar => Freedom::Unroll,
             (Some(_), false) => Freedom::Vectorise,
             (None, false) => Freedom::Full,
         }
@@ -157,7 +161,7 @@ impl Emitter<'_> {
         if !freedom.may_vectorise() {
             hints.push(set_to_one("llvm.loop.isvectorized"));
         }
-        if freedom != Freedom::Full {
+        if !matches!(freedom, Freedom::Full | Freedom::Unroll) {
             let no_unrolling = match freedom {
                 Freedom::UnrollIfConstant => "llvm.loop.unroll.runtime.disable",
                 _ => "llvm.loop.unroll.disable",

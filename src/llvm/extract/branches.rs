@@ -123,13 +123,7 @@ impl Extractor<'_> {
             None => {
                 let Some(tested) = tested else { return Err(why) };
                 let leaving = if stays { tested.negated() } else { tested };
-                // If some iterations skip the test, the value may pass its bound unnoticed.
-                let is_latch = |latch: &&Block| latch.successors().contains(&exited.header());
-                let mut latches = self.flow.blocks_of(exited).iter().filter(is_latch);
-                if !latches.all(|latch| self.analyses.dominates(block, *latch)) {
-                    return Err(why);
-                }
-                self.reader_at(block).steps_to_meet(&leaving).ok_or(why)?
+                self.reader_at(block).steps_to_meet(exited, &leaving).ok_or(why)?
             }
         };
         let count = if count.width < 64 { Expr::new(64, Kind::ZeroExtend(count)) } else { count };

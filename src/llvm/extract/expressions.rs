@@ -7,7 +7,7 @@
 
 use super::recurrences::is_provisional;
 use super::{Extractor, InvariantSource};
-use crate::llvm::bindings::{Block, Loop, Opcode, Scev, ScevKind, Value};
+use crate::llvm::bindings::{Block, Loop, Opcode, Predicate, Scev, ScevKind, Value};
 use crate::scev::{
     Condition, Division, Expr, Invalid, InvariantId, Kind, Leaf, MinMax, Over, signed_range,
 };
@@ -139,6 +139,7 @@ impl ExprReader<'_, '_> {
         let (mut sources, mut operands) = (parts.operands.clone(), vec![]);
         if parts.kind == ScevKind::Add {
             operands.extend(self.take_row_length(&mut sources, width));
+            operands.extend(self.take_rounded_up(&mut sources).transpose()?);
         }
         for operand in sources {
             operands.push(self.scev(operand)?);
@@ -174,6 +175,12 @@ impl ExprReader<'_, '_> {
             (ScevKind::Recurrence, _, Some(_)) if operands.len() > 2 => {
                 return Err(Invalid::CounterProduct);
             }
+            (ScevKind::Recurrence, _, Some(ended))
+                if inside.is_some() && !self.extractor.analyses.contains(ended, self.at) =>
+            {
+                let count = self.counted_repeats(ended, width).ok_or(Invalid::AfterLoop)?;
+                return Ok(operands.remove(1).times(count).plus(operands.remove(0)));
+            }
             (ScevKind::Recurrence, _, Some(over)) => {
                 let over = self.recurrence_loop(over, width)?;
                 Kind::Recurrence {
@@ -193,9 +200,6 @@ impl ExprReader<'_, '_> {
     /// otherwise by its counter, which is then an invariant.
     fn recurrence_loop(&mut self, over: Loop, width: u32) -> Result<Over, Invalid> {
         if self.extractor.loop_id(over).is_some() {
-            if !self.extractor.analyses.contains(over, self.at) {
-                return Err(Invalid::AfterLoop);
-            }
             return Ok(Over::Inside(self.extractor.region.depth_of(over) - 1));
         }
         let counter = self.extractor.evolution.counter(over, self.extractor.module.integer(width));
@@ -240,6 +244,28 @@ impl ExprReader<'_, '_> {
         let length = self.row_length(end, start, width)?;
         terms.retain(|term| ![added, subtracted].contains(term));
         Some(length)
+    }
+
+    /// If a sum has the terms `length / step` and `length % step != 0`, and a guess knows their total,
+    /// removes them and returns that.
+    fn take_rounded_up(&mut self, terms: &mut Vec<Scev>) -> Option<Result<Expr, Invalid>> {
+        let evolution = self.extractor.evolution;
+        let (carry, remainder) = terms.iter().find_map(|term| {
+            let extended = Some(evolution.parts(*term)).filter(|parts| parts.kind == ScevKind::ZeroExtend)?;
+            let test = evolution.parts(extended.operands[0]).leaf.filter(|test| test.is(Opcode::LLVMICmp))?;
+            let is_inexact = test.predicate() == Predicate::LLVMIntNE && test.operand(1).is_null();
+            (is_inexact && test.operand(0).is(Opcode::LLVMURem)).then(|| (*term, test.operand(0)))
+        })?;
+        let [length, step] = [0, 1].map(|index| self.extractor.evolution_at(remainder.operand(index), self.at).ok());
+        let divided = [length?, step?];
+        let quotient = *terms.iter().find(|term| {
+            let parts = evolution.parts(**term);
+            parts.kind == ScevKind::UnsignedDivide && parts.operands == divided
+        })?;
+        let (length, step) = (self.scev(divided[0]).ok()?, self.scev(divided[1]).ok()?);
+        let total = self.guess(|guess, reader| guess.rounded_up(reader, &length, &step))?;
+        terms.retain(|term| ![carry, quotient].contains(term));
+        Some(total)
     }
 
     fn range(&self, scev: Scev, width: u32) -> (i128, i128) {

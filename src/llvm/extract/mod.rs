@@ -10,7 +10,7 @@
 //!
 //! | Modules | Job |
 //! | --- | --- |
-//! | `expressions`, `conditions`, `recurrences`, `joins` | Read values of the IR as expressions |
+//! | `expressions`, `conditions`, `recurrences`, `trip_counts`, `joins` | Read values of the IR as expressions |
 //! | `invariants`, `rows` | Find the values that do not change, and the tables of rows |
 //! | `domains`, `branches`, `cases` | Find the iterations in which each block runs |
 //! | `bases`, `accesses`, `subscripts` | Turn addresses into arrays and subscripts |
@@ -37,6 +37,7 @@ mod results;
 mod rows;
 mod statements;
 mod subscripts;
+mod trip_counts;
 mod variables;
 
 pub use guess::Guesses;
@@ -179,7 +180,7 @@ impl<'a> Extractor<'a> {
             writers: region.instructions().filter(writes).collect(),
             ir_map: IrMap::default(),
             value_ids: HashMap::new(),
-            translator: Translator::new(ctx),
+            translator: guesses.configured(Translator::new(ctx)),
             invariants: invariants::Invariants::default(),
             domains: domains::Domains::default(),
             pending: vec![],

@@ -9,8 +9,8 @@
 //! occur at all, the phi holds that value from the iteration before.
 
 use super::expressions::ExprReader;
-use crate::llvm::bindings::{Loop, Value};
-use crate::scev::{Class, Condition, Division, Expr, InvariantId, Kind, Leaf, Over, signed_range};
+use crate::llvm::bindings::Value;
+use crate::scev::{Class, Condition, Expr, InvariantId, Kind, Leaf, Over, signed_range};
 
 /// Stands for a phi whose closed form is being looked for.
 const PLACEHOLDER: InvariantId = InvariantId(usize::MAX);
@@ -80,17 +80,6 @@ impl ExprReader<'_, '_> {
         Some(step.times(self.repeats(phi_loop, start.width)?))
     }
 
-    /// How often a loop that has ended took its back edge, modulo `2^width`.
-    fn repeats(&mut self, of: Loop, width: u32) -> Option<Expr> {
-        let [(exiting, _)] = self.extractor.flow.exits(of)[..] else { return None };
-        let count = self.scev(self.extractor.evolution.exit_count(of, exiting)?).ok()?;
-        Some(match count.width.cmp(&width) {
-            std::cmp::Ordering::Less => Expr::new(width, Kind::ZeroExtend(count)),
-            std::cmp::Ordering::Equal => count,
-            std::cmp::Ordering::Greater => Expr::new(width, Kind::Truncate(count)),
-        })
-    }
-
     /// A phi that holds a value of the iteration before, such as `previous` in
     /// `for (...) { ...; previous = i; }`. It is `start` in the first iteration, and `i - 1` later.
     fn delayed(&mut self, phi: Value, start: Expr) -> Option<Expr> {
@@ -105,62 +94,5 @@ impl ExprReader<'_, '_> {
         let value =
             Expr::new(width, Kind::Select(is_first, start, next.one_iteration_earlier(depth)));
         self.next_value(phi, value.clone()).map(|_| value)
-    }
-
-    /// The trip count of a loop such as `for (p = start; p < end; p += step)`, whose step is known
-    /// only at run time. `leaving` is the condition under which it ends. The count is the distance
-    /// divided by the step, under assumptions that make this exact.
-    pub(super) fn steps_to_meet(&mut self, leaving: &Condition) -> Option<Expr> {
-        let (is_negated, test) = match leaving {
-            Condition::Not(test) => (true, &**test),
-            test => (false, test),
-        };
-        let (Condition::Equal(left, right)
-        | Condition::SignedLess(left, right)
-        | Condition::UnsignedLess(left, right)) = test
-        else {
-            return None;
-        };
-        let moves_left = left.class().ok()? == Class::Strided;
-        let (moving, bound) = if moves_left { (left, right) } else { (right, left) };
-        let Kind::Recurrence { start, step, over, .. } = &*moving.kind else { return None };
-        let constant = |value| Expr::constant(moving.width, value);
-        let (factor, step_size) = step.strip_factor();
-        let distance = bound.clone().plus(start.clone().times(constant(-1)));
-        let distance = distance.times(constant(factor.signum()));
-        let step_size = step_size.times(constant(factor.checked_abs()?));
-        let is_fixed = distance.class().ok()? <= Class::Parameter;
-        if !is_fixed || *over != Over::Inside(self.extractor.depth(self.at) - 1) {
-            return None;
-        }
-        let at_least =
-            |value: &Expr, least: i128| Condition::SignedLess(constant(least - 1), value.clone());
-        let steps_in = |length: Expr| {
-            Expr::new(
-                moving.width,
-                Kind::Divide(Division::UnsignedQuotient, length, step_size.clone()),
-            )
-        };
-        let (count, assumed) = if matches!(test, Condition::Equal(..)) {
-            let count = Some(steps_in(distance.clone())).filter(|_| !is_negated)?;
-            (
-                count.clone(),
-                at_least(&distance, 0)
-                    .and(Condition::Equal(count.times(step_size.clone()), distance)),
-            )
-        } else {
-            // The value must move towards the bound. The loop ends on reaching it if the test is
-            // negated, and otherwise only on passing it.
-            let heads_for_bound = (factor < 0) == (moves_left != is_negated);
-            let length = distance.plus(step_size.clone()).plus(constant(-i128::from(is_negated)));
-            let count = Some(steps_in(length.clone())).filter(|_| heads_for_bound)?;
-            // If none of these is negative, no value on the way wraps, as a signed or an unsigned
-            // number.
-            let last = start.clone().plus(count.clone().times(step.clone()));
-            let signs = [start, bound, &last, &length].map(|value| at_least(value, 0));
-            (count, signs.into_iter().reduce(Condition::and)?)
-        };
-        let assumed = assumed.and(at_least(&step_size, 1));
-        self.suppose(&assumed).ok().map(|()| count)
     }
 }

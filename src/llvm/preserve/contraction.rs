@@ -12,7 +12,7 @@
 //! choice is certain, extraction and emission fix the same one. Where it is not, [`Forecast::check`]
 //! refuses the region. Code with `reassoc` may round in any way, and is not looked at.
 
-use super::constants::{Callers, Constants, may_be_unrolled};
+use super::constants::{Callers, Constants, may_be_peeled, may_be_unrolled};
 use super::shapes::Shapes;
 use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
@@ -192,7 +192,13 @@ impl Forecast {
             return Err(Reason::Rounding(Rounding::X87).into());
         }
         let mut shapes = Shapes::default();
-        region.instructions().try_for_each(|instruction| {
+        // A call of a fast version keeps LLVM from hoisting loads out of the loops around it, and so may
+        // change what it fuses in their bodies.
+        let around = region.parent.into_iter().flat_map(Loop::ancestry).collect_vec();
+        let is_beside = |block: &Block| self.merging_loops(*block).iter().any(|inner| around.contains(inner));
+        let beside = around.last().into_iter().flat_map(|outermost| outermost.blocks()).filter(is_beside);
+        let sums = beside.flat_map(Block::instructions).filter(|sum| is_sum(*sum, self.analyses));
+        region.instructions().chain(sums).try_for_each(|instruction| {
             self.doubt(instruction, &mut shapes)
                 .map_or(Ok(()), |why| Err(Reason::Rounding(why).at(instruction.location())))
         })
@@ -251,6 +257,11 @@ impl Forecast {
         }
         let varies = |around: Loop| self.varies(first, around) || self.varies(second, around);
         if !self.merging_loops(block).into_iter().all(varies) {
+            return Some(Rounding::HoistedProduct);
+        }
+        // The copy of a peeled iteration lands in the loop around, where its product may be invariant.
+        let peeled = self.lasting_loop(block).filter(|inner| may_be_peeled(*inner, self.analyses));
+        if peeled.and_then(Loop::parent).is_some_and(|outer| !varies(outer)) {
             return Some(Rounding::HoistedProduct);
         }
         if self.lasting_loop(block).is_some_and(|inner| self.walks_both_ways(inner)) {

@@ -21,16 +21,9 @@ pub fn vector_width(nest: &Nest, dim: usize, is_interior: bool, target: &Target)
             matches!(operation.op, Op::Library(_) | Op::Compute(OpClass::Serial | OpClass::Rare));
         (!is_scalar || operation.is_library_root()) && !matches!(operation.scalar, Scalar::Other(_))
     };
-    // It leaves a loop scalar that stores to one row after another.
-    let scatters = |access: &Reference| {
-        access.writes
-            && access.home == Home::Memory
-            && access.moves_with(dim)
-            && access.stride_along(dim, access.element).is_none()
-    };
     let is_possible = nest.operations().all(has_vector_form)
         && (is_interior || !nest.meets_border_along(dim))
-        && !nest.references().any(scatters);
+        && !nest.scatters_along(dim);
     Some(nest.lanes_in(target.llvm_vector_bits)).filter(|width| is_possible && *width > 1)
 }
 

@@ -121,7 +121,7 @@ impl Kernel {
         let sums = !recipe.cut && recipe.carried(&nest.distances).next().is_some();
         let is_paired = sums && !recipe.has_lanes() && baseline::adds_neighbours(nest, dim);
         let width = width as f64 * if is_paired { 2.0 } else { 1.0 };
-        let counts = step.always.times(1.0 / width / self.lanes());
+        let counts = step.at_rate(1.0).times(1.0 / width / self.lanes());
         let mut on_entry = Counts::default();
         on_entry[Feature::VectorLoopEntry] = if sums { self.lanes() } else { 1.0 };
         // LLVM compares costs too, and takes a condition to hold half of the time.
@@ -137,7 +137,7 @@ impl Kernel {
         let recipe = Recipe::plain(nest.free[1..].to_vec());
         let step =
             Step::new(nest, &recipe, Some(Block { dim: nest.free[0], count: width, width }), &[]);
-        let mut counts = step.always;
+        let mut counts = step.at_rate(1.0);
         // In straight code each load walks along a row of its own.
         counts[Feature::RowJump] = 0.0;
         counts.add(
@@ -179,7 +179,7 @@ impl Kernel {
 
     /// The share of the innermost loop's runs that happen at all. A branch around it may skip the others.
     fn entered(&self, scope: &Scope) -> f64 {
-        if self.nest.is_skipped_whole() && !self.recipe.has_lanes() { scope.rate } else { 1.0 }
+        if self.nest.is_skipped_along(&self.recipe) { scope.rate } else { 1.0 }
     }
 
     /// One `step` of the innermost loop, with its wait for the step before and its share of the loop's start.

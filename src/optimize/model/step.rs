@@ -14,7 +14,7 @@ const POINTER_REGISTERS: f64 = 12.0;
 #[derive(Clone, Default)]
 pub struct Step {
     pub always: Counts,
-    /// What scalar code does only behind a branch on data. Vectors do all their work always.
+    /// What is done only behind a branch on data. Where the lanes of a vector may disagree, there is none.
     pub conditional: Counts,
     /// Whether such a branch can go another way in every step.
     pub branches: bool,
@@ -30,8 +30,11 @@ impl Step {
         for (position, member) in nest.members.iter().enumerate() {
             let is_packed =
                 |index| packed.iter().any(|pack| (pack.member, pack.value) == (position, index));
-            let branches = nest.is_source || member.statement.condition().is_some();
-            tally.statement(member, branches && vector.is_none(), is_packed);
+            let branches = match member.statement.condition() {
+                Some(test) => vector.is_none_or(|vector| !has(member.values[test].dims, vector.dim)),
+                None => nest.is_source && vector.is_none(),
+            };
+            tally.statement(member, branches, is_packed);
         }
         let Tally { mut step, scalars, pointers, .. } = tally;
         // Beyond an operand and the operation that takes it, intermediate values need room too.
@@ -127,7 +130,9 @@ impl<'a> Tally<'a> {
             let value = member.values[index];
             if value.is_behind_branch && branches {
                 self.step.conditional.add(&counts, 1.0);
-                self.step.branches |= is_in_loop && member.statement.skipped_from().is_none();
+                let changes = |test: usize| self.recipe.fastest().is_none_or(|dim| has(member.values[test].dims, dim))
+                    || self.recipe.inner.last().is_some_and(|last| has(member.values[test].dims, *last));
+                self.step.branches |= is_in_loop && member.statement.condition().is_none_or(changes);
             } else {
                 self.step.always.add(&counts, 1.0);
             }

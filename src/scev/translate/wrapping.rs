@@ -98,7 +98,7 @@ impl Translator {
             }
             Kind::Divide(kind, dividend, divisor) => {
                 match divisor.as_constant().filter(|value| *value > 0) {
-                    Some(divisor) => Congruent(self.divide(*kind, dividend, divisor)?, true),
+                    Some(divisor) => Congruent(self.divide(expr, *kind, dividend, divisor)?, true),
                     None => return self.as_parameter(expr, true),
                 }
             }
@@ -200,9 +200,10 @@ impl Translator {
         )
     }
 
-    /// The exact result of a division by a positive constant.
+    /// The exact value of `whole`, which is a division by a positive constant.
     fn divide(
         &mut self,
+        whole: &Expr,
         kind: Division,
         dividend: &Expr,
         divisor: i128,
@@ -217,6 +218,13 @@ impl Translator {
             && (value.content() % divisor == 0 || !value.has_constant_strides())
         {
             return self.divide_terms(&value, divisor);
+        }
+        let is_positive = value.terms().any(|(atoms, coefficient)| !atoms.is_empty() && coefficient > 0);
+        if self.names_quotients && kind != Division::SignedRemainder && is_positive && whole.class()? == Class::Parameter {
+            let quotient = Polynomial::atom(self.parameter(whole.clone()));
+            let remainder = value.sub(&quotient.scale(divisor)?)?;
+            self.require_range(RequirementKind::NotNegative, &remainder, 0, divisor - 1);
+            return Ok(quotient);
         }
         let depth = Self::depth_of(dividend);
         let function = self.affine(&value, depth)?;

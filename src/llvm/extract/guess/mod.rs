@@ -7,7 +7,9 @@
 //! To add one, write a file here that implements one or two methods of [`Guess`], and list it in [`all`].
 
 mod contiguous_descriptors;
+mod equal_columns;
 mod large_members;
+mod named_quotients;
 mod nonempty_loops;
 mod single_wrap;
 mod swapped_buffers;
@@ -19,7 +21,7 @@ use super::accesses::PointerUse;
 use super::bases::Address;
 use super::expressions::ExprReader;
 use crate::llvm::bindings::{Block, Scev, Value};
-use crate::scev::{Condition, Expr, Invalid, InvariantId, Polynomial};
+use crate::scev::{Condition, Expr, Invalid, InvariantId, Polynomial, Translator};
 use crate::scop::{Access, Rejection};
 use std::rc::Rc;
 
@@ -34,6 +36,7 @@ fn all() -> Vec<Box<dyn Guess>> {
         Box::new(unit_scales::UnitScales::default()),
         Box::new(single_wrap::SingleWrap),
         Box::new(whole_chunks::WholeChunks),
+        Box::new(equal_columns::EqualColumns),
         Box::new(large_members::LargeMembers),
         Box::new(contiguous_descriptors::ContiguousDescriptors),
     ]
@@ -49,6 +52,19 @@ impl Guesses {
     pub fn all() -> Self {
         Self::without(&[])
     }
+
+    /// All, and those that only the optimiser wants. Printers, scripts and JSCoP files show the source's own
+    /// parameters.
+    pub fn for_speed() -> Self {
+        let mut guesses = all();
+        guesses.push(Box::new(named_quotients::NamedQuotients));
+        Guesses(guesses.into())
+    }
+
+    pub(super) fn configured(&self, mut translator: Translator) -> Translator {
+        self.0.iter().for_each(|guess| guess.configure(&mut translator));
+        translator
+    }
 }
 
 /// Each method is a point at which extraction asks. `None` leaves the matter to the next guess, and in
@@ -56,6 +72,9 @@ impl Guesses {
 #[allow(unused_variables)]
 pub(super) trait Guess {
     fn name(&self) -> &'static str;
+
+    /// Sets how expressions are translated, before any is.
+    fn configure(&self, translator: &mut Translator) {}
 
     /// What to use in place of an invariant, whose own expression is `leaf`.
     fn invariant(
@@ -79,6 +98,11 @@ pub(super) trait Guess {
 
     /// Other factors for a product.
     fn product(&self, reader: &mut ExprReader, factors: &[Expr]) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// The unsigned quotient of `length` and `step`, rounded up.
+    fn rounded_up(&self, reader: &mut ExprReader, length: &Expr, step: &Expr) -> Option<Result<Expr, Invalid>> {
         None
     }
 
