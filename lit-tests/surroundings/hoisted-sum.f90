@@ -55,6 +55,30 @@ subroutine around(n, c, d, alpha)
   end do
 end subroutine
 
+subroutine halved(n, c, d, alpha)
+  integer :: n, i, k
+  real(8) :: c(n, n), d(n, n), alpha
+  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  do i = 1, n
+    do k = 0, n - 1
+      c(1, i) = c(1, i) + (alpha * d(k / 2 + 1, i) + d(i, k + 1))
+    end do
+  end do
+end subroutine
+
+subroutine bounded(n, c, d, alpha)
+  integer :: n, i, j, k
+  real(8) :: c(n, n), d(n, n), alpha
+  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  do k = 1, n
+    do i = 1, n
+      do j = 1, min(n, 3)
+        c(j, i) = c(j, i) + (d(i, k) + alpha * d(j, k))
+      end do
+    end do
+  end do
+end subroutine
+
 program main
   integer, parameter :: side = 41
   integer, volatile :: n = side
@@ -68,5 +92,9 @@ program main
   call peeled((n), c, d, 0.3d0)
   print '(z16)', c
   call around((n), c, d, 0.7d0)
+  print '(z16)', c
+  call halved((n), c, d, 0.7d0)
+  print '(z16)', c
+  call bounded((n), c, d, 0.7d0)
   print '(z16)', c
 end program

@@ -16,8 +16,10 @@ const TYPICAL_ELEMENTS: f64 = 6e6;
 const TYPICAL_WINDOW: f64 = 7.0;
 /// Also for a loop whose trip count cannot be written down.
 pub const TYPICAL_REPEATS: f64 = 64.0;
-/// The rates of conditions on data that the grid tries: seldom, as often as not, and always.
-const RATES: [f64; 3] = [0.03, 0.5, 1.0];
+/// The rates of conditions on data that the grid tries: seldom, as often as not, nearly always, and always.
+/// Their number has no factor in common with the four kinds of workload.
+const RATES: [f64; 5] = [0.03, 0.5, NEARLY_ALWAYS, 1.0, 1.0];
+pub const NEARLY_ALWAYS: f64 = 0.99;
 
 /// A trip count that is known only at run time.
 pub struct Size {

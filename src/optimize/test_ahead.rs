@@ -6,13 +6,17 @@
 //! ```
 //!
 //! The condition does not change in some loop, so it is cheap to find out that nothing is skipped.
+//! Where a few are, a test of many instances always fails. The loops that then run may test again, for
+//! one small tile at a time.
 
 use super::model::Candidate;
 use super::nest::{Nest, has};
 use super::problem::{Piece, Problem};
 use super::schedule::Schedule;
-use super::search::Search;
+use super::search::{Origin, Search};
+use super::sizes::NEARLY_ALWAYS;
 use super::view::Home;
+use super::volume::Scope;
 use crate::isl::Result;
 use crate::scop::Scop;
 use crate::transform::{Indices, Node, Pack};
@@ -22,6 +26,8 @@ use itertools::Itertools;
 const MAX_TESTS: usize = 2;
 /// Instances that must share one evaluation of the condition.
 const LEAST_SHARING: f64 = 16.0;
+/// Few enough that most tiles pass if one condition in a hundred fails, and enough for a register block.
+const TESTS_PER_TILE: f64 = 16.0;
 
 /// The loops that test one piece's condition.
 pub struct Test(Pack);
@@ -53,8 +59,26 @@ impl Search<'_> {
             return Ok(None);
         };
         let plain = self.perfect(&Problem { is_remainder: true, ..problem.clone() })?;
-        Ok(plain
-            .map(|plain| Schedule::TestAhead { conditions, bodies: Box::new([certain, plain]) }))
+        let scope = Scope { rate: NEARLY_ALWAYS, ..problem.scope() };
+        let dims = conditions.iter().fold(0, |all, dims| all | dims);
+        let tests = problem.hottest().extent_of(dims);
+        let is_hopeless = NEARLY_ALWAYS.powf(tests) < 0.5 && self.has_fuel() && self.options.tile_sizes.is_empty();
+        let tested = problem.hottest().free.iter().copied().filter(|dim| has(dims, *dim)).collect_vec();
+        let retested = if is_hopeless { self.in_small_tiles(problem, &tested, tested.len())? } else { None };
+        let otherwise = plain.into_iter().chain(retested).min_by_key(|found| self.model.cycles(found, &scope).to_bits());
+        Ok(otherwise.map(|otherwise| Schedule::TestAhead { conditions, bodies: Box::new([certain, otherwise]) }))
+    }
+
+    /// Tiles the `left` ones of `count` dimensions, so that a tile has [`TESTS_PER_TILE`] conditions.
+    fn in_small_tiles(&self, problem: &Problem<'_>, left: &[usize], count: usize) -> Result<Option<Candidate>> {
+        let Some((dim, rest)) = left.split_first() else {
+            return self.tested_ahead(problem, &Nest::new(problem)?);
+        };
+        let (axis, side) = (problem.source_axis(*dim), TESTS_PER_TILE.powf(1.0 / count as f64).round());
+        if !problem.allows(&problem.indices(&axis))? {
+            return Ok(None);
+        }
+        self.inside_tile(problem, (&axis, side as i64), Origin::Source, |tile| self.in_small_tiles(tile, rest, count))
     }
 }
 

@@ -147,6 +147,8 @@ getters! { Evolution(raw):
     fn pointer_offset(pointer: Scev) -> Scev = bridge::scoptile_scev_pointer_offset(raw, pointer);
     /// How often the header runs, or 0 if that is not a small constant.
     fn constant_trip_count(of: Loop) -> u32 = bridge::scoptile_constant_trip_count(raw, of);
+    /// How often the header runs at most, or 0 if no such bound is known.
+    fn max_trip_count(of: Loop) -> u32 = bridge::scoptile_max_trip_count(raw, of);
     /// Writes instructions that compute the expression.
     fn expand(scev: Scev, before: Value) -> Value = bridge::scoptile_scev_expand(raw, scev, before);
     fn signed_range(scev: Scev) -> Option<(i128, i128)> = {

@@ -41,6 +41,7 @@ unsafe extern "C" {
     pub fn scoptile_scev_pointer_base(evolution: Opaque, pointer: Scev) -> Scev;
     pub fn scoptile_scev_pointer_offset(evolution: Opaque, pointer: Scev) -> Scev;
     pub fn scoptile_constant_trip_count(evolution: Opaque, of: Loop) -> u32;
+    pub fn scoptile_max_trip_count(evolution: Opaque, of: Loop) -> u32;
     pub fn scoptile_scev_parts(evolution: Opaque, scev: Scev, parts: *mut ScevParts);
     pub fn scoptile_scev_signed_range(
         evolution: Opaque,

@@ -13,6 +13,8 @@ use std::collections::HashMap;
 
 /// LLVM's thresholds let it unroll a small loop fully up to about this many iterations.
 const MAX_UNROLLED_TRIPS: u32 = 64;
+/// It also unrolls a loop whose count is unknown but at most 8. A header may run once more than its body.
+const MAX_UNROLLED_BOUND: u32 = 9;
 /// How far a chain of operands is followed. Beyond it, a value counts as unknown at compile time.
 const MAX_CHAIN: usize = 64;
 
@@ -38,6 +40,7 @@ pub struct Constants {
 pub fn may_be_unrolled(candidate: Loop, analyses: Analyses) -> bool {
     let evolution = analyses.evolution(candidate.header().function());
     (1..=MAX_UNROLLED_TRIPS).contains(&evolution.constant_trip_count(candidate))
+        || (1..=MAX_UNROLLED_BOUND).contains(&evolution.max_trip_count(candidate))
 }
 
 /// Whether LLVM may copy the first or last iterations of a loop out of it. It does so to settle a variable

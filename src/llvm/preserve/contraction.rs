@@ -269,7 +269,9 @@ impl Forecast {
         }
         let product = sum.arguments().into_iter().find(|term| *term != addend)?;
         let (product, _) = as_product(product, self.analyses)?;
-        self.has_similar_product(product, block, shapes).then_some(Rounding::SimilarProducts)
+        let earlier = self::fused(addend, self.analyses);
+        let may_pair = earlier.is_some_and(|earlier| self.load_neighbours(fused, &earlier));
+        (may_pair || self.has_similar_product(product, block, shapes)).then_some(Rounding::SimilarProducts)
     }
 
     /// The loops around `block` from the inside out, up to the first that is sure to stay a loop.
@@ -364,18 +366,24 @@ impl Forecast {
         })
     }
 
-    /// Whether `value` is computed from a phi in the header of `around`, so that no pass can hoist it.
+    /// Whether `value` is computed from a phi in the header of `around`, so that no pass can hoist it. A
+    /// quotient such as `i / 2` does not count, since unrolled iterations can share it.
     fn varies(&self, value: Value, around: Loop) -> bool {
+        use Opcode::*;
         let (mut seen, mut waiting) = (HashSet::new(), vec![value]);
         while let Some(next) = waiting.pop() {
             let Some(block) = next.block().filter(|block| self.analyses.contains(around, *block))
             else {
                 continue;
             };
-            if next.is(Opcode::LLVMPHI) && block == around.header() {
+            if next.is(LLVMPHI) && block == around.header() {
                 return true;
             }
-            waiting.extend(next.arguments().into_iter().filter(|input| seen.insert(*input)));
+            let divides = matches!(
+                next.opcode(),
+                Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMAShr | LLVMLShr | LLVMAnd)
+            );
+            waiting.extend(next.arguments().into_iter().filter(|input| !divides && seen.insert(*input)));
         }
         false
     }
@@ -395,6 +403,19 @@ impl Forecast {
         others.any(|other| {
             other != product && other.is(Opcode::LLVMFMul) && shapes.of(other) == shape
         })
+    }
+
+    /// Whether two products have factors that lie side by side in memory. In `c + x * b[0] + y * b[1]`, the
+    /// SLP vectoriser may compute both products in one vector.
+    fn load_neighbours(&self, first: &Fused, second: &Fused) -> bool {
+        let module = self.function.module();
+        let addresses = |sum: &Fused| {
+            let loads = sum.operands[..2].iter().filter(|factor| factor.is(Opcode::LLVMLoad));
+            loads.map(|load| load.operand(0).without_constant_offsets(module)).collect_vec()
+        };
+        let bytes = module.stored_size(first.operands[0].ty()) as u128;
+        let mut pairs = addresses(first).into_iter().cartesian_product(addresses(second));
+        pairs.any(|((base, offset), (other, beside))| base == other && offset.abs_diff(beside) == bytes)
     }
 
     /// Whether `sum` may be the one step of a reduction in a loop that the vectoriser sees.

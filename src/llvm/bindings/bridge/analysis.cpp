@@ -155,6 +155,10 @@ unsigned scoptile_constant_trip_count(ScalarEvolution *SE, Loop *L) {
   return SE->getSmallConstantTripCount(L);
 }
 
+unsigned scoptile_max_trip_count(ScalarEvolution *SE, Loop *L) {
+  return SE->getSmallConstantMaxTripCount(L);
+}
+
 struct ScevParts {
   int Kind;
   unsigned Width, Size;
