@@ -48,7 +48,7 @@ class Nest:
                 }
                 if self.can_time(sizes):
                     break
-            rate = random.choice([0.03, 0.5, 1.0]) if "limit" in self.body else 1.0
+            rate = random.choice([0.03, 0.5, 0.98, 1.0]) if "limit" in self.body else 1.0
             found.append(sizes | {"rate": rate})
         return found
 

@@ -32,11 +32,11 @@ WEIGHTS = ROOT / "src/optimize/model/weights.json"
 Array = NDArray[np.float64]
 
 # Two builds of the same source must agree this well, or the machine was busy.
-MOST_NOISE = 1.15
+MOST_NOISE = 1.35
 # A predicted gain that is not there counts this much more than a missed one.
 FALSE_GAIN = 1.3
 # How much absolute times count beside speed-ups, and how hard a weight is pulled towards its prior.
-ABSOLUTE, PULL = 0.5, 0.6
+ABSOLUTE, PULL = 0.4, 1.0
 FOLDS = 4
 # What --check allows: the chosen schedule's time over the best one's, and the share of clear losses.
 MOST_REGRET, MOST_FALSE_GAINS = 1.2, 0.04
@@ -114,7 +114,11 @@ def collect(compiler: Compiler, timings: list[Json]) -> tuple[Samples, Json]:
 def fit(samples: Samples, prior: Json, used: NDArray[np.bool_]) -> tuple[Array, float]:
     start = np.log([*(prior["cycles"][name] for name in samples.names), prior["unhidden"]])
     measured = samples.gains(samples.nanoseconds)
-    is_source = samples.source_row == np.arange(len(measured))
+    versions = used & (samples.source_row != np.arange(len(measured)))
+    # It matters little by how much a version loses that is far behind the best.
+    best = np.full(len(measured), -np.inf)
+    np.maximum.at(best, samples.source_row, measured)
+    relevance = np.exp(np.maximum(measured - best[samples.source_row], -2) / 2)
     # Errors far out come from what the model does not count at all, and must not bend the rest.
     scale = 0.25
 
@@ -124,18 +128,18 @@ def fit(samples: Samples, prior: Json, used: NDArray[np.bool_]) -> tuple[Array, 
 
     def errors(logs: Array) -> Array:
         cycles = samples.cycles(np.exp(logs[:-1]), min(float(np.exp(logs[-1])), 1.0))
-        relative = (samples.gains(cycles) - measured)[used & ~is_source]
+        relative = (samples.gains(cycles) - measured)[versions]
         absolute = np.log(cycles / samples.nanoseconds)[used]
         return np.concatenate(
             [
-                softened(relative) * np.where(relative > 0, FALSE_GAIN, 1.0),
+                softened(relative) * np.where(relative > 0, FALSE_GAIN, 1.0) * relevance[versions],
                 ABSOLUTE * softened(absolute - absolute.mean()),
                 PULL * (logs - start),
             ]
         )
 
-    best = np.exp(least_squares(errors, start, max_nfev=25).x)
-    return best[:-1], min(float(best[-1]), 1.0)
+    found = np.exp(least_squares(errors, start, max_nfev=25).x)
+    return found[:-1], min(float(found[-1]), 1.0)
 
 
 def judge(samples: Samples, cycles: Array) -> tuple[float, float, float]:

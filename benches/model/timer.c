@@ -8,7 +8,7 @@
 #include <xmmintrin.h>
 #endif
 
-enum { ELEMENTS = 1 << 23, ROUNDS = 3, MOST_LIBRARIES = 16 };
+enum { ELEMENTS = 1 << 23, ROUNDS = 4, MOST_LIBRARIES = 16 };
 typedef void Kernel(long n, long m, long k, T *a, T *b, T *c, T *d, T limit);
 
 static double now(void) {
