@@ -55,7 +55,14 @@ def measure(kind: str, size: int, arguments: argparse.Namespace) -> tuple[Usage,
         generator = [sys.executable, str(ROOT / "kernels/stress.py"), kind, str(size)]
         subprocess.run(generator, stdout=source, check=True)
         command = [arguments.clang, *shlex.split(arguments.flags), f"-I{ROOT / 'kernels'}"]
-        command += ["-c", source.name, "-o", os.devnull, "-Rpass=scoptile", "-Rpass-missed=scoptile"]
+        command += [
+            "-c",
+            source.name,
+            "-o",
+            os.devnull,
+            "-Rpass=scoptile",
+            "-Rpass-missed=scoptile",
+        ]
         plugin = f"-fpass-plugin={arguments.plugin.resolve()}"
         return fastest(command, arguments.runs), fastest([*command, plugin], arguments.runs)
 

@@ -188,7 +188,9 @@ def triangles() -> Iterator[Nest]:
         "many-sides": "FOR(i, 0, n) FOR(p, 0, i) FOR(j, 0, k) c[i * k + j] -= a[i * n + p] * c[p * k + j];",
     }
     for name, body in cubic.items():
-        yield Nest("factorisation", name, "double", body, dict.fromkeys("nk", CUBE), "nnk", ("nn", "nk"))
+        yield Nest(
+            "factorisation", name, "double", body, dict.fromkeys("nk", CUBE), "nnk", ("nn", "nk")
+        )
     elimination = (
         "FOR(p, 0, n) FOR(i, p + 1, n) { c[i * n + p] /= c[p * n + p];"
         " FOR(j, p + 1, n) c[i * n + j] -= c[i * n + p] * c[p * n + j]; }"
@@ -202,7 +204,9 @@ def windows() -> Iterator[Nest]:
     yield Nest("window", "taps", "float", slide.format(0, "s += a[i + p] * b[p];"), long, "nk", ())
     match = slide.format(1, "s &= a[i + p] == b[p];")
     yield Nest("window", "match", "unsigned char", match, long, "nk", ())
-    yield Nest("window", "integers", "int", slide.format(0, "s += a[i + p] * b[p];"), long, "nk", ())
+    yield Nest(
+        "window", "integers", "int", slide.format(0, "s += a[i + p] * b[p];"), long, "nk", ()
+    )
     lags = "FOR(p, 0, k) { T s = 0; FOR(i, p, n) s += a[i] * a[i - p]; c[p] = s; }"
     relaxed = f"\n#pragma clang fp reassociate(on)\n{lags}"
     yield Nest("lags", "lags", "double", lags, long | {"n": (300, 200_000)}, "nk", ())
@@ -227,12 +231,16 @@ def stencils() -> Iterator[Nest]:
     def sweep(to: str, of: str) -> str:
         around = [f"{of}[{at}]" for at in ("i * m + j - 1", "i * m + j + 1")]
         around += [f"{of}[(i {step}) * m + j]" for step in ("- 1", "+ 1")]
-        return f"FOR(i, 1, n - 1) FOR(j, 1, m - 1) {to}[i * m + j] = 0.25f * ({' + '.join(around)});"
+        return (
+            f"FOR(i, 1, n - 1) FOR(j, 1, m - 1) {to}[i * m + j] = 0.25f * ({' + '.join(around)});"
+        )
 
     sizes = {"n": (6, 2000), "m": (6, 2000), "k": STEPS}
     both = f"FOR(t, 0, k) {{ {sweep('c', 'd')} {sweep('d', 'c')} }}"
     yield Nest("stencil", "two-sweeps", "double", both, sizes, "nmk", ("nm",))
-    yield Nest("stencil", "in-place", "double", f"FOR(t, 0, k) {sweep('c', 'c')}", sizes, "nmk", ("nm",))
+    yield Nest(
+        "stencil", "in-place", "double", f"FOR(t, 0, k) {sweep('c', 'c')}", sizes, "nmk", ("nm",)
+    )
     line = "FOR(i, 1, n - 1) {0}[i] = 0.3f * ({1}[i - 1] + {1}[i] + {1}[i + 1]);"
     lines = f"FOR(t, 0, k) {{ {line.format('c', 'd')} {line.format('d', 'c')} }}"
     yield Nest("stencil", "line", "float", lines, {"n": (20, 4_000_000), "k": STEPS}, "nk", ("n",))

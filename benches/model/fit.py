@@ -37,6 +37,8 @@ MOST_NOISE = 1.35
 FALSE_GAIN = 1.3
 # How much absolute times count beside speed-ups, and how hard a weight is pulled towards its prior.
 ABSOLUTE, PULL = 0.4, 1.0
+# Vendors document throughputs and latencies. Those hold harder, or a busy sibling thread would bend them.
+DOCUMENTED_PULL = 12.0
 FOLDS = 4
 # What --check allows: the chosen schedule's time over the best one's, and the share of clear losses.
 MOST_REGRET, MOST_FALSE_GAINS = 1.2, 0.04
@@ -60,9 +62,11 @@ class Samples:
 
     def cycles(self, weights: Array, unhidden: float) -> Array:
         """As `Weights::cycles` in src/optimize/model/weights.rs."""
-        load = {name: self.loops @ (weights * bits) for name, bits in self.resources.items()}
+        prices = np.array(list(self.resources.values())) * weights
+        load = dict(zip(self.resources, prices @ self.loops.T, strict=True))
         serial, memory = load.pop("serial"), load.pop("memory")
-        computing = self.rows @ (sum(cycles**4 for cycles in load.values()) ** 0.25 + serial)
+        fourth_powers = sum(np.square(np.square(cycles)) for cycles in load.values())
+        computing = self.rows @ (np.sqrt(np.sqrt(fourth_powers)) + serial)
         waiting = self.rows @ memory
         total: Array = np.maximum(computing, waiting) + unhidden * np.minimum(computing, waiting)
         return np.maximum(total, 1.0)
@@ -82,7 +86,11 @@ def collect(compiler: Compiler, timings: list[Json]) -> tuple[Samples, Json]:
     with ThreadPoolExecutor(cpu_count()) as pool:
         answers = list(pool.map(describe, timings))
     names = list(answers[0]["resources"])
-    loops, owners, rows = list[list[float]](), list[int](), list[tuple[float, float, int, str, str]]()
+    loops, owners, rows = (
+        list[list[float]](),
+        list[int](),
+        list[tuple[float, float, int, str, str]](),
+    )
     for timing, answer in zip(timings, answers, strict=True):
         for workload, (plain, control, *others), counted in zip(
             timing["workloads"], timing["nanoseconds"], answer["features"], strict=True
@@ -90,7 +98,9 @@ def collect(compiler: Compiler, timings: list[Json]) -> tuple[Samples, Json]:
             if max(plain, control) > MOST_NOISE * min(plain, control):
                 continue
             source = len(rows)
-            for rank, (time, version) in enumerate(zip([min(plain, control), *others], counted, strict=True)):
+            for rank, (time, version) in enumerate(
+                zip([min(plain, control), *others], counted, strict=True)
+            ):
                 loops += [[counts.get(name, 0.0) for name in names] for counts in version["loops"]]
                 owners += [len(rows)] * len(version["loops"])
                 label = f"{timing['nest']} {workload} {['source', *answer['printed']][rank]}"
@@ -113,6 +123,7 @@ def collect(compiler: Compiler, timings: list[Json]) -> tuple[Samples, Json]:
 
 def fit(samples: Samples, prior: Json, used: NDArray[np.bool_]) -> tuple[Array, float]:
     start = np.log([*(prior["cycles"][name] for name in samples.names), prior["unhidden"]])
+    pull = np.where(np.isin([*samples.names, ""], prior["documented"]), DOCUMENTED_PULL, PULL)
     measured = samples.gains(samples.nanoseconds)
     versions = used & (samples.source_row != np.arange(len(measured)))
     # It matters little by how much a version loses that is far behind the best.
@@ -134,11 +145,11 @@ def fit(samples: Samples, prior: Json, used: NDArray[np.bool_]) -> tuple[Array, 
             [
                 softened(relative) * np.where(relative > 0, FALSE_GAIN, 1.0) * relevance[versions],
                 ABSOLUTE * softened(absolute - absolute.mean()),
-                PULL * (logs - start),
+                pull * (logs - start),
             ]
         )
 
-    found = np.exp(least_squares(errors, start, max_nfev=25).x)
+    found = np.exp(least_squares(errors, start, max_nfev=12).x)
     return found[:-1], min(float(found[-1]), 1.0)
 
 
@@ -166,14 +177,18 @@ def held_out(samples: Samples, prior: Json) -> Array:
 
 def report(title: str, samples: Samples, cycles: Array) -> bool:
     regret, error, false_gains = judge(samples, cycles)
-    print(f"{title}: chosen over best {regret:.3f}, error {error:.3f}, false gains {false_gains:.1%}")
+    print(
+        f"{title}: chosen over best {regret:.3f}, error {error:.3f}, false gains {false_gains:.1%}"
+    )
     return regret <= MOST_REGRET and false_gains <= MOST_FALSE_GAINS
 
 
 def show_worst(samples: Samples, cycles: Array, count: int) -> None:
     predicted, measured = samples.gains(cycles), samples.gains(samples.nanoseconds)
     for row in np.argsort(-np.abs(predicted - measured))[:count]:
-        print(f"{np.exp(predicted[row]):6.2f} for {np.exp(measured[row]):6.2f}: {samples.label[row]}")
+        print(
+            f"{np.exp(predicted[row]):6.2f} for {np.exp(measured[row]):6.2f}: {samples.label[row]}"
+        )
 
 
 def refit(name: str, samples: Samples, machine: Json, worst: int) -> None:
@@ -184,17 +199,25 @@ def refit(name: str, samples: Samples, machine: Json, worst: int) -> None:
     show_worst(samples, samples.cycles(weights, unhidden), worst)
     entry = {"name": name, "cpu": machine["cpu"], "vector_bits": machine["vector_bits"]}
     entry |= {"error": round(judge(samples, unseen)[1], 3), "unhidden": round(unhidden, 3)}
-    entry["cycles"] = {key: float(f"{value:.3g}") for key, value in zip(samples.names, weights, strict=True)}
+    entry["cycles"] = {
+        key: float(f"{value:.3g}") for key, value in zip(samples.names, weights, strict=True)
+    }
     others = [known for known in json.loads(WEIGHTS.read_text()) if known["name"] != name]
-    WEIGHTS.write_text(json.dumps(sorted([*others, entry], key=lambda known: known["name"]), indent=1) + "\n")
+    WEIGHTS.write_text(
+        json.dumps(sorted([*others, entry], key=lambda known: known["name"]), indent=1) + "\n"
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("names", nargs="*", metavar="NAME", help="by default, all that are stored")
     parser.add_argument("--measure", metavar="FLAGS", help="name the CPU, so that others can refit")
     parser.add_argument("--check", action="store_true")
-    parser.add_argument("--worst", type=int, default=0, metavar="N", help="list the N worst predictions")
+    parser.add_argument(
+        "--worst", type=int, default=0, metavar="N", help="list the N worst predictions"
+    )
     parser.add_argument("--plugin", type=Path, default=ROOT / "target/release/libscoptile.so")
     parser.add_argument("--clang", default="clang-22")
     arguments = parser.parse_args()
@@ -206,7 +229,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             if arguments.measure:
                 flags = shlex.split(arguments.measure)
-                timings = measure(Compiler(arguments.clang, arguments.plugin.resolve(), flags, Path(folder)))
+                timings = measure(
+                    Compiler(arguments.clang, arguments.plugin.resolve(), flags, Path(folder))
+                )
                 lines = (json.dumps(line, separators=(",", ":")) for line in [flags, *timings])
                 path.write_text("".join(f"{line}\n" for line in lines))
             if not path.exists():

@@ -46,10 +46,16 @@ def time(compiler: Compiler, nest: Nest, schedules: list[Json], libraries: list[
     timer = compiler.folder / f"timer {nest.element}"
     if not timer.exists():
         source = Path(__file__).with_name("timer.c")
-        subprocess.run([compiler.clang, "-O2", f"-DT={nest.element}", source, "-o", timer], check=True)
+        subprocess.run(
+            [compiler.clang, "-O2", f"-DT={nest.element}", source, "-o", timer], check=True
+        )
     workloads = nest.workloads(WORKLOADS)
-    lines = [f"{' '.join(str(int(w.get(size, 1))) for size in 'nmk')} {w['rate']}" for w in workloads]
-    done = subprocess.run([timer, *libraries], input="\n".join(lines), capture_output=True, text=True, check=True)
+    lines = [
+        f"{' '.join(str(int(w.get(size, 1))) for size in 'nmk')} {w['rate']}" for w in workloads
+    ]
+    done = subprocess.run(
+        [timer, *libraries], input="\n".join(lines), capture_output=True, text=True, check=True
+    )
     times = [[float(word) for word in line.split()] for line in done.stdout.splitlines()]
     return {"nest": nest.name, "schedules": schedules, "workloads": workloads, "nanoseconds": times}
 

@@ -164,6 +164,7 @@ fn with_absolute_paths(list: &str) -> Result<String> {
         ("report", options.report),
         ("export", options.export),
         ("import", options.import),
+        ("sample", options.sample),
     ] {
         if let Some(path) = path.filter(|path| path.is_relative()) {
             let full = path::absolute(path)?;

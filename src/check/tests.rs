@@ -127,7 +127,10 @@ fn a_dependence_may_cross_unrolled_lanes_but_no_vector() {
 #[test]
 fn no_column_of_a_block_may_need_a_later_one() {
     let block = |body: &str| {
-        let scop = Scop::sample("n", &format!("S: i k j: 0 <= i < n and 0 <= k < n and 0 <= j < 8: {body}"));
+        let scop = Scop::sample(
+            "n",
+            &format!("S: i k j: 0 <= i < n and 0 <= k < n and 0 <= j < 8: {body}"),
+        );
         let lanes = scop.lanes(&[("i", 2, None), ("j", 8, Some(4))], scop.nest(&["k"], FIRST));
         outcome(&scop, scop.nest(&["i / 2", "j / 8"], lanes))
     };

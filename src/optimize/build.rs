@@ -28,8 +28,10 @@ pub fn build(problem: &Problem<'_>, kernel: &Kernel) -> isl::Result<Option<Node>
     }) else {
         return Ok(None);
     };
-    // With AVX-512, LLVM would scatter such a loop's stores, which many CPUs do far slower than scalar code.
-    if recipe.vector.is_none() && recipe.inner.last().is_some_and(|last| kernel.nest.scatters_along(*last)) {
+    // Such a loop is priced as a scalar one. In vectors, LLVM would have to take each lane apart to store it.
+    if recipe.vector.is_none()
+        && recipe.inner.last().is_some_and(|last| kernel.nest.scatters_along(*last))
+    {
         node = node.with_all_loops(&|inner| inner.scalar = true);
     }
     let mut packs = kernel.nest.packed(recipe);

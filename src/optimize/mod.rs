@@ -2,7 +2,7 @@
 //!
 //! | Step | Modules | Result |
 //! | --- | --- | --- |
-//! | Describe | `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
+//! | Describe | `specialise`, `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
 //! | Search | `search`, `recipe`, `band`, `fusion`, `gap`, `test_ahead`, `threads` | [`Schedule`]s |
 //! | Price | `model`, `source` | Cycles for a schedule, or for the source, under a workload |
 //! | Select | `ranking`, `select` | Up to three schedules, with tests on the sizes |
@@ -28,6 +28,7 @@ mod search;
 mod select;
 mod sizes;
 mod source;
+mod specialise;
 mod test_ahead;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ pub use ranking::Ranking;
 pub use recipe::{Block, Recipe};
 pub use sample::Request;
 pub use schedule::Schedule;
+pub use specialise::{Specialised, for_unit_step};
 
 use crate::isl::{AstExpr, AstOp};
 use crate::scop::{Reason, Rejection, Scop};

@@ -114,7 +114,14 @@ impl Nest {
             members.push(Member { id: piece.id, statement, view: piece.view.clone(), values });
         }
         let (free, distances) = (problem.pieces[0].free.to_vec(), problem.distances()?);
-        Ok(Nest { members, free, distances, has_borders, allows: Allowed::default(), is_source: false })
+        Ok(Nest {
+            members,
+            free,
+            distances,
+            has_borders,
+            allows: Allowed::default(),
+            is_source: false,
+        })
     }
 
     pub fn holds(&self, id: StatementId) -> bool {
@@ -135,8 +142,11 @@ impl Nest {
 
     /// Whether a loop over `dim` stores to one row after another.
     pub fn scatters_along(&self, dim: usize) -> bool {
-        let stores = self.references().filter(|access| access.writes && access.home == Home::Memory);
-        stores.into_iter().any(|store| store.moves_with(dim) && store.stride_along(dim, store.element).is_none())
+        let stores =
+            self.references().filter(|access| access.writes && access.home == Home::Memory);
+        stores
+            .into_iter()
+            .any(|store| store.moves_with(dim) && store.stride_along(dim, store.element).is_none())
     }
 
     /// The size of the widest value, which limits the lanes of a vector.
@@ -165,7 +175,8 @@ impl Nest {
         let fastest = recipe.fastest().into_iter().chain(recipe.inner.last().copied());
         self.members.iter().all(|member| {
             let condition = member.statement.condition();
-            condition.is_some_and(|test| fastest.clone().all(|dim| !has(member.values[test].dims, dim)))
+            condition
+                .is_some_and(|test| fastest.clone().all(|dim| !has(member.values[test].dims, dim)))
         })
     }
 

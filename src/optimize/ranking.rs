@@ -55,7 +55,8 @@ impl<'a> Ranking<'a> {
             Problem::new(&start, &typical, options.parallel),
             Search::new(model, options, &scop.ctx),
         );
-        let (source, found) = (search.source_order(&problem, start.moved_accesses())?, search.candidates(&problem)?);
+        let (source, found) =
+            (search.source_order(&problem, start.moved_accesses())?, search.candidates(&problem)?);
         let is_short_of_budget = search.is_short_of_budget();
         let mut ranking = Ranking {
             model,

@@ -370,8 +370,10 @@ fn with_cache_tiles(recipe: &Recipe, nest: &Nest, volume: &Volume, target: &Targ
         return vec![];
     };
     let needed = |(dim, size): &(usize, i64)| {
-        let may_grow = volume.view.true_extent(*dim).is_none() && volume.extents[*dim] >= TYPICAL_REPEATS;
-        volume.extents[*dim] > *size as f64 || !volume.is_tiled(*dim) && (may_grow || *dim == vector.dim)
+        let may_grow =
+            volume.view.true_extent(*dim).is_none() && volume.extents[*dim] >= TYPICAL_REPEATS;
+        volume.extents[*dim] > *size as f64
+            || !volume.is_tiled(*dim) && (may_grow || *dim == vector.dim)
     };
     let Some(unrolled) = recipe.unrolled else {
         return vec![Recipe {

@@ -143,7 +143,9 @@ impl Sizes {
             };
             // In the mean, `for (j = i; j < n; j++)` loses half of the range of `i`, and at most half its own.
             let extent = |dim: usize| {
-                let around = (0..dim).filter(|outer| view.is_triangular(dim) && view.are_bounded_together(*outer, dim));
+                let around = (0..dim).filter(|outer| {
+                    view.is_triangular(dim) && view.are_bounded_together(*outer, dim)
+                });
                 let lost: f64 = around.map(|outer| most(outer) - 1.0).sum();
                 most(dim) - lost.min(most(dim) - 1.0) / 2.0
             };
@@ -260,7 +262,8 @@ fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
             // Of two loops that share a subscript, it is the one that sums, or else the inner one.
             let order = |dim: usize| (view.sums_along(dim), dim);
             let is_window = |form: &Linear| {
-                let mut partners = form.dims.iter().positions(|factor| factor.abs() == form.dims[dim].abs());
+                let mut partners =
+                    form.dims.iter().positions(|factor| factor.abs() == form.dims[dim].abs());
                 form.dims[dim] != 0 && partners.any(|other| order(other) < order(dim))
             };
             rank = rank.max(view.rank(access));

@@ -27,9 +27,11 @@ impl Search<'_> {
         let mut problem = problem.clone();
         for MovedAccess { statement, access, scalar } in moved {
             let scop = problem.scop;
-            for piece in problem.pieces.iter_mut().filter(|piece| scop[piece.id].name == *statement) {
+            for piece in problem.pieces.iter_mut().filter(|piece| scop[piece.id].name == *statement)
+            {
                 let reference = &mut Rc::make_mut(&mut piece.volume.view).references[*access];
-                (reference.array, reference.home, reference.subscripts) = (*scalar, Home::Register, vec![]);
+                (reference.array, reference.home, reference.subscripts) =
+                    (*scalar, Home::Register, vec![]);
             }
         }
         self.as_written(&problem, None)
@@ -131,7 +133,7 @@ impl Search<'_> {
             return Ok(None);
         }
         let nests = (0..row.pieces.len())
-            .map(|index| Nest::new(&row.only(&[index])))
+            .map(|index| Ok(Nest { is_source: true, ..Nest::new(&row.only(&[index]))? }))
             .collect::<Result<Vec<_>>>()?;
         let widths =
             nests.iter().map(|nest| baseline::vector_width(nest, dim, false, self.model.target));

@@ -62,23 +62,41 @@ impl Search<'_> {
         let scope = Scope { rate: NEARLY_ALWAYS, ..problem.scope() };
         let dims = conditions.iter().fold(0, |all, dims| all | dims);
         let tests = problem.hottest().extent_of(dims);
-        let is_hopeless = NEARLY_ALWAYS.powf(tests) < 0.5 && self.has_fuel() && self.options.tile_sizes.is_empty();
-        let tested = problem.hottest().free.iter().copied().filter(|dim| has(dims, *dim)).collect_vec();
-        let retested = if is_hopeless { self.in_small_tiles(problem, &tested, tested.len())? } else { None };
-        let otherwise = plain.into_iter().chain(retested).min_by_key(|found| self.model.cycles(found, &scope).to_bits());
-        Ok(otherwise.map(|otherwise| Schedule::TestAhead { conditions, bodies: Box::new([certain, otherwise]) }))
+        let is_hopeless = NEARLY_ALWAYS.powf(tests) < 0.5
+            && self.has_fuel()
+            && self.options.tile_sizes.is_empty();
+        let tested =
+            problem.hottest().free.iter().copied().filter(|dim| has(dims, *dim)).collect_vec();
+        let retested =
+            if is_hopeless { self.in_small_tiles(problem, &tested, tested.len())? } else { None };
+        let otherwise = plain
+            .into_iter()
+            .chain(retested)
+            .min_by_key(|found| self.model.cycles(found, &scope).to_bits());
+        Ok(otherwise.map(|otherwise| Schedule::TestAhead {
+            conditions,
+            bodies: Box::new([certain, otherwise]),
+        }))
     }
 
     /// Tiles the `left` ones of `count` dimensions, so that a tile has [`TESTS_PER_TILE`] conditions.
-    fn in_small_tiles(&self, problem: &Problem<'_>, left: &[usize], count: usize) -> Result<Option<Candidate>> {
+    fn in_small_tiles(
+        &self,
+        problem: &Problem<'_>,
+        left: &[usize],
+        count: usize,
+    ) -> Result<Option<Candidate>> {
         let Some((dim, rest)) = left.split_first() else {
             return self.tested_ahead(problem, &Nest::new(problem)?);
         };
-        let (axis, side) = (problem.source_axis(*dim), TESTS_PER_TILE.powf(1.0 / count as f64).round());
+        let (axis, side) =
+            (problem.source_axis(*dim), TESTS_PER_TILE.powf(1.0 / count as f64).round());
         if !problem.allows(&problem.indices(&axis))? {
             return Ok(None);
         }
-        self.inside_tile(problem, (&axis, side as i64), Origin::Source, |tile| self.in_small_tiles(tile, rest, count))
+        self.inside_tile(problem, (&axis, side as i64), Origin::Source, |tile| {
+            self.in_small_tiles(tile, rest, count)
+        })
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Volume {
     pub drift: PerDim<f64>,
     /// A bit for each dimension that a loop around has tiled.
     tiled: u32,
+    /// The same, where the tile's ends move with other dimensions.
+    skewed: u32,
     /// How often the loops around get here.
     pub runs: f64,
 }
@@ -42,7 +44,17 @@ pub struct Volume {
 impl Volume {
     pub fn new(id: StatementId, view: Rc<View>, extents: PerDim<f64>) -> Self {
         let (free, drift) = ((0..extents.len()).collect(), extents.iter().map(|_| 0.0).collect());
-        Volume { id, view, free, whole: extents.clone(), extents, drift, tiled: 0, runs: 1.0 }
+        Volume {
+            id,
+            view,
+            free,
+            whole: extents.clone(),
+            extents,
+            drift,
+            tiled: 0,
+            skewed: 0,
+            runs: 1.0,
+        }
     }
 
     /// The instances of all runs.
@@ -57,6 +69,10 @@ impl Volume {
 
     pub fn is_tiled(&self, dim: usize) -> bool {
         has(self.tiled, dim)
+    }
+
+    pub fn is_skewed(&self, dim: usize) -> bool {
+        has(self.skewed, dim)
     }
 
     /// The points of the dimensions that have a bit in `dims`.
@@ -87,6 +103,7 @@ impl Volume {
         self.drift[dim] =
             others.map(|other| form.dims[*other].abs() as f64 * self.extents[*other]).sum();
         self.tiled |= 1 << dim;
+        self.skewed |= u32::from(self.drift[dim] > 0.0) << dim;
     }
 
     /// Parts the volume along `dim` into the last `trips` iterations, which come second, and the others.

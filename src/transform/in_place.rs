@@ -49,7 +49,8 @@ pub(super) fn keep_sums_in_place(scop: &mut Scop) -> isl::Result<Vec<MovedAccess
 /// the sum reads, and if all other users lie in its loops.
 fn final_store(scop: &Scop, scalar: ArrayId) -> Option<StatementId> {
     let users = || scop.accesses_to(scalar).map(|(id, _)| &scop[id]);
-    let (last, _) = scop.accesses_to(scalar).last().filter(|_| scop[scalar].base == Base::Scalar)?;
+    let (last, _) =
+        scop.accesses_to(scalar).last().filter(|_| scop[scalar].base == Base::Scalar)?;
     let (store, index) = scop[last].store()?;
     let array = scop[last].accesses[index].array;
     let sums_own_array = |user: &Statement| {
@@ -75,7 +76,9 @@ fn final_element(user: &Statement, last: &Statement) -> Option<Map> {
 /// Whether, in each iteration of the loops around `last`, the scalar starts afresh, its value is stored, and
 /// nothing else touches that element from the scalar's first write on.
 fn has_element_to_itself(scop: &Scop, scalar: ArrayId, last: StatementId) -> isl::Result<bool> {
-    let (Some(&within), Some(target)) = (scop[last].loops.last(), scop[last].write()) else { return Ok(false) };
+    let (Some(&within), Some(target)) = (scop[last].loops.last(), scop[last].write()) else {
+        return Ok(false);
+    };
     let first = scop.accesses_to(scalar).next().map_or(last, |(id, _)| id);
     for id in (first.0..=last.0).map(StatementId) {
         let statement = &scop[id];
@@ -86,7 +89,8 @@ fn has_element_to_itself(scop: &Scop, scalar: ArrayId, last: StatementId) -> isl
                     && (access.writes() || exposed_reads(scop, id, access, within).is_empty()?)
             } else {
                 // A first statement that runs once has read the element before it writes the scalar.
-                let is_first_read = id == first && !access.writes() && statement.depth() == scop[last].depth();
+                let is_first_read =
+                    id == first && !access.writes() && statement.depth() == scop[last].depth();
                 access.array != target.array
                     || is_first_read
                     || id == last && access.writes()
@@ -105,13 +109,22 @@ fn redirect(scop: &mut Scop, scalar: ArrayId, last: StatementId) -> Vec<MovedAcc
     let Some((store, index)) = last.store() else { return moved };
     let target = &last.accesses[index];
     for statement in &mut scop.statements {
-        for access in statement.accesses.iter().positions(|access| access.array == scalar).collect_vec() {
+        for access in
+            statement.accesses.iter().positions(|access| access.array == scalar).collect_vec()
+        {
             let Some(relation) = final_element(statement, &last) else { continue };
             let subscripts = target.subscripts.iter().flatten().map(|subscript| {
-                subscript.add_dims(Dim::In, statement.depth() - last.depth()).set_tuple_id(Dim::In, &ctx.id(&statement.name))
+                subscript
+                    .add_dims(Dim::In, statement.depth() - last.depth())
+                    .set_tuple_id(Dim::In, &ctx.id(&statement.name))
             });
             let kind = statement.accesses[access].kind;
-            statement.accesses[access] = Access { array: target.array, kind, subscripts: Some(subscripts.collect()), relation };
+            statement.accesses[access] = Access {
+                array: target.array,
+                kind,
+                subscripts: Some(subscripts.collect()),
+                relation,
+            };
             // The store has the alignment that an access to memory needs.
             for operation in &mut statement.body {
                 if matches!(operation.op, Op::Load(own) | Op::Store(own) if own == access) {

@@ -295,7 +295,9 @@ impl Node {
         if let Node::Loop(this) = &mut self {
             change(this);
         }
-        self.children_mut().into_iter().for_each(|child| child.wrap(|below| below.with_all_loops(change)));
+        self.children_mut()
+            .into_iter()
+            .for_each(|child| child.wrap(|below| below.with_all_loops(change)));
         self
     }
 

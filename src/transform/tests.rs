@@ -298,3 +298,28 @@ fn only_a_power_of_two_that_divides_the_width_can_be_transposed() {
     let shapes = iproduct!(1..=8, [4, 6]).filter(|(rows, width)| can_transpose(*rows, *width));
     assert_eq!(shapes.collect_vec(), [(1, 4), (1, 6), (2, 4), (2, 6), (4, 4)]);
 }
+
+/// Whether the scalar `t` of a triangular solve moves into `X[i]`, with this statement ahead of the last.
+fn sum_moves(between: &str, last: &str) -> bool {
+    let text = format!(
+        "F: i: 0 <= i < n: t[] = X[i]
+         S: i k: 0 <= k < i < n: t[] += A[i, k] X[k]
+         {between}
+         L: i: {last}"
+    );
+    let scop = Scop::sample("n", &text);
+    let plan = Plan::normalised(&scop, &scop.context).unwrap();
+    !plan.moved_accesses().is_empty()
+}
+
+#[test]
+fn a_sum_moves_only_into_an_element_that_it_has_to_itself() {
+    let stores = "0 <= i < n: X[i] = t[]";
+    assert!(sum_moves("", stores));
+    assert!(sum_moves("U: i: 1 <= i < n: Y[i] = X[i - 1]", stores));
+    assert!(!sum_moves("U: i: 0 <= i < n: Y[i] = X[i]", stores));
+    assert!(!sum_moves("", "0 <= i < n: X[i] = t[] X[i]"));
+    assert!(!sum_moves("", "0 <= i < n: X[i] ?= t[]"));
+    assert!(!sum_moves("", "1 <= i < n: X[i] = t[]"));
+    assert!(!sum_moves("", "0 <= i < n: X[0] = t[]"));
+}

@@ -42,7 +42,8 @@ fn errno_of(name: &str) -> Option<Errno> {
 /// Whether it calls a function that the program defines under a name from `<math.h>`. LLVM goes by the name
 /// in places: it turns a call of any `sqrt` into the instruction, once it can tell the operand's sign.
 pub fn calls_namesake(call: Value) -> bool {
-    let is_namesake = |callee: Function| !callee.is_declaration() && errno_of(&callee.name()).is_some();
+    let is_namesake =
+        |callee: Function| !callee.is_declaration() && errno_of(&callee.name()).is_some();
     call.is(Opcode::LLVMCall) && call.callee().is_some_and(is_namesake)
 }
 

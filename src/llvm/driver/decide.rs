@@ -4,7 +4,7 @@
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
 use crate::llvm::budget::{Account, weight};
-use crate::optimize::{Ranking, Versions, choose_versions};
+use crate::optimize::{Ranking, Specialised, Versions, choose_versions, for_unit_step};
 use crate::scop::{Rejection, Scop};
 use crate::target::Target;
 use crate::transform::Plan;
@@ -58,17 +58,34 @@ pub fn decide(
 ) -> Result<Decision, Rejection> {
     let log_spent =
         |stage| log::debug!("{}: {} operations after {stage}", scop.region.0, scop.ctx.spent());
-    let Versions { versions, analysis } =
+    let versions_of = |scop: &Scop, is_last: bool, restrict: &dyn Fn(&mut Plan)| {
         account.spend(&scop.ctx, weight(scop), is_last, || {
             let ranking = Ranking::new(scop, target, options)?;
             log_spent("the search");
-            choose_versions(&ranking, options, may_try, |plan| {
+            choose_versions(&ranking, options, may_try, |mut plan| {
+                restrict(&mut plan);
                 account.check_codegen_price(&plan)?;
                 let fast = FastVersion::new(plan)?;
                 log_spent("checking and lowering");
                 account.pay_for_codegen(fast.plan.scop(), &fast.program)?;
                 Ok(fast)
             })
-        })?;
+        })
+    };
+    let specialised = account.spend(&scop.ctx, 1.0, false, || Ok(for_unit_step(scop)?))?;
+    let special = specialised.map(|Specialised { scop, test, step }| {
+        versions_of(&scop, false, &|plan| {
+            plan.worthwhile.insert(0, test.clone());
+            plan.steps.insert(0, step.clone());
+        })
+    });
+    let general = versions_of(scop, is_last, &|_| {});
+    let Versions { versions, analysis } = match special {
+        Some(Ok(Versions { versions: Ok(mut first), analysis })) => {
+            first.extend(general.into_iter().flat_map(|general| general.versions).flatten());
+            Versions { versions: Ok(first), analysis }
+        }
+        _ => general?,
+    };
     Ok(Decision { fast: versions, analysis })
 }

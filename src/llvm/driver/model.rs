@@ -33,7 +33,13 @@ pub struct Modeller<'a> {
 impl<'a> Modeller<'a> {
     /// Takes every region that can be modelled, single loops too.
     pub fn of_all(copy: &'a PrivateCopy) -> Self {
-        Modeller { copy, least_depth: 1, guesses: Guesses::all, accepts_region: &|_| Ok(()), accepts_scop: |_| Ok(()) }
+        Modeller {
+            copy,
+            least_depth: 1,
+            guesses: Guesses::all,
+            accepts_region: &|_| Ok(()),
+            accepts_scop: |_| Ok(()),
+        }
     }
 
     /// The largest regions, in source order.

@@ -159,7 +159,12 @@ impl Emitter<'_> {
 
     /// At the edge of a block, a cheaper way to make a load that is under no condition: once for a whole row
     /// or column, and with no test in the block's loops. `None` if there is no such way.
-    pub(super) fn read_shared(&self, place: &Place, original: Value, instance: &Instance<'_>) -> Option<Value> {
+    pub(super) fn read_shared(
+        &self,
+        place: &Place,
+        original: Value,
+        instance: &Instance<'_>,
+    ) -> Option<Value> {
         let (copy, (_, rows)) = (instance.copy, instance.copy.row?);
         match (place.storage, place.pattern) {
             (Storage::Register(_), _) => None,

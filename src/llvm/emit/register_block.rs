@@ -80,11 +80,16 @@ impl Emitter<'_> {
         let column = |start: Value| {
             let copies = self.unrolled_copies(block, true, Some(start));
             let rows = copies.iter().filter_map(|copy| copy.row_is_active);
-            let is_active = rows.fold(b.truth(false), |any, row| b.binary(Opcode::LLVMOr, any, row));
+            let is_active =
+                rows.fold(b.truth(false), |any, row| b.binary(Opcode::LLVMOr, any, row));
             b.only_if(is_active, || self.run_copies(block, &copies, true));
             b.exact(Opcode::LLVMAdd, start, b.int(width))
         };
-        b.keep_rolled(b.repeat(b.int(0), |start| b.compare(LLVMIntNE, start, b.int(count)), column));
+        b.keep_rolled(b.repeat(
+            b.int(0),
+            |start| b.compare(LLVMIntNE, start, b.int(count)),
+            column,
+        ));
     }
 
     fn run_copies(&self, block: &LaneBlock, copies: &[UnrolledCopy<'_>], masked: bool) {
@@ -134,7 +139,8 @@ impl Emitter<'_> {
                 column_is_active: None,
             });
         }
-        let columns = block.lanes.last().and_then(|lane| lane.width.map(|_| first_lanes(lane).count()));
+        let columns =
+            block.lanes.last().and_then(|lane| lane.width.map(|_| first_lanes(lane).count()));
         self.find_active_rows(&mut copies, columns.unwrap_or(1));
         if block.lanes.len() == 2 && !self.stores_to_memory(&block.body) {
             self.point_to_active_row(&mut copies);
@@ -154,8 +160,11 @@ impl Emitter<'_> {
         let b = &self.b;
         for (dimension, (first, lane)) in numbers.iter().zip(&block.lanes).enumerate() {
             let as_vector = |width| {
-                let numbers = b.constant_vector(&(0..width).map(|within| b.int(first + within)).collect_vec());
-                column_start.map_or(numbers, |start| b.exact(Opcode::LLVMAdd, b.splat(start, width), numbers))
+                let numbers = b
+                    .constant_vector(&(0..width).map(|within| b.int(first + within)).collect_vec());
+                column_start.map_or(numbers, |start| {
+                    b.exact(Opcode::LLVMAdd, b.splat(start, width), numbers)
+                })
             };
             let number = lane.width.map_or(b.int(*first), as_vector);
             self.define_name(&AstExpr::counter(dimension).to_string(), number);
@@ -185,7 +194,8 @@ impl Emitter<'_> {
         let b = &self.b;
         let row_of = |copy: &UnrolledCopy<'_>| Some((b.int(copy.row?.0), copy.row_is_active?));
         let rows = copies.iter().filter_map(row_of);
-        let last_active = rows.fold(b.int(0), |earlier, (row, is_active)| b.select(is_active, row, earlier));
+        let last_active =
+            rows.fold(b.int(0), |earlier, (row, is_active)| b.select(is_active, row, earlier));
         for copy in copies {
             copy.active_row = row_of(copy).map(|(row, is_active)| {
                 b.select(is_active, b.int(0), b.binary(Opcode::LLVMSub, last_active, row))

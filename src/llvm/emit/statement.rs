@@ -31,7 +31,8 @@ impl<'c> Instance<'c> {
         let moved = |(depth, counter): (usize, &Value)| {
             emitter.shifted(*counter, copy.offsets.get(depth).copied().unwrap_or(0))
         };
-        let instance = Instance { counters: counters.iter().enumerate().map(moved).collect(), copy };
+        let instance =
+            Instance { counters: counters.iter().enumerate().map(moved).collect(), copy };
         match copy.column_start.zip(copy.vector) {
             Some((lanes, (_, direction))) => instance.moved_by(emitter, direction, lanes),
             None => instance,
@@ -45,7 +46,10 @@ impl<'c> Instance<'c> {
             0 => *counter,
             _ => b.exact(Opcode::LLVMAdd, *counter, b.exact(Opcode::LLVMMul, count, b.int(*step))),
         };
-        Instance { counters: self.counters.iter().zip(direction).map(moved).collect(), copy: self.copy }
+        Instance {
+            counters: self.counters.iter().zip(direction).map(moved).collect(),
+            copy: self.copy,
+        }
     }
 
     /// The instance `count` steps away along `direction`.

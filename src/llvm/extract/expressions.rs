@@ -251,12 +251,17 @@ impl ExprReader<'_, '_> {
     fn take_rounded_up(&mut self, terms: &mut Vec<Scev>) -> Option<Result<Expr, Invalid>> {
         let evolution = self.extractor.evolution;
         let (carry, remainder) = terms.iter().find_map(|term| {
-            let extended = Some(evolution.parts(*term)).filter(|parts| parts.kind == ScevKind::ZeroExtend)?;
-            let test = evolution.parts(extended.operands[0]).leaf.filter(|test| test.is(Opcode::LLVMICmp))?;
+            let extended =
+                Some(evolution.parts(*term)).filter(|parts| parts.kind == ScevKind::ZeroExtend)?;
+            let test = evolution
+                .parts(extended.operands[0])
+                .leaf
+                .filter(|test| test.is(Opcode::LLVMICmp))?;
             let is_inexact = test.predicate() == Predicate::LLVMIntNE && test.operand(1).is_null();
             (is_inexact && test.operand(0).is(Opcode::LLVMURem)).then(|| (*term, test.operand(0)))
         })?;
-        let [length, step] = [0, 1].map(|index| self.extractor.evolution_at(remainder.operand(index), self.at).ok());
+        let [length, step] =
+            [0, 1].map(|index| self.extractor.evolution_at(remainder.operand(index), self.at).ok());
         let divided = [length?, step?];
         let quotient = *terms.iter().find(|term| {
             let parts = evolution.parts(**term);

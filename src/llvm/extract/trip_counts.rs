@@ -60,8 +60,13 @@ impl<'c> Approach<'c> {
             Some(step) => constant(step.checked_abs()?),
             None => step_size.times(constant(factor.checked_abs()?)),
         };
-        (*over == Over::Inside(depth) && !bound.uses_counter(depth)).then(|| {
-            Approach { start, step, bound, step_size, distance: distance.times(constant(factor.signum())), end }
+        (*over == Over::Inside(depth) && !bound.uses_counter(depth)).then(|| Approach {
+            start,
+            step,
+            bound,
+            step_size,
+            distance: distance.times(constant(factor.signum())),
+            end,
         })
     }
 
@@ -77,13 +82,18 @@ impl<'c> Approach<'c> {
     fn length(&self) -> Expr {
         match self.end {
             End::Meeting => self.distance.clone(),
-            End::Reaching => self.distance.clone().plus(self.step_size.clone()).plus(self.constant(-1)),
+            End::Reaching => {
+                self.distance.clone().plus(self.step_size.clone()).plus(self.constant(-1))
+            }
             End::Passing => self.distance.clone().plus(self.step_size.clone()),
         }
     }
 
     fn steps_in(&self, length: Expr) -> Expr {
-        Expr::new(self.step.width, Kind::Divide(Division::UnsignedQuotient, length, self.step_size.clone()))
+        Expr::new(
+            self.step.width,
+            Kind::Divide(Division::UnsignedQuotient, length, self.step_size.clone()),
+        )
     }
 
     /// If none of these is negative, no value on the way wraps, as a signed or an unsigned number.
@@ -107,7 +117,8 @@ impl ExprReader<'_, '_> {
     pub(super) fn counted_repeats(&mut self, of: Loop, width: u32) -> Option<Expr> {
         let [(exiting, exit)] = self.extractor.flow.exits(of)[..] else { return None };
         // The test may use the counters of the loops around, so those must not have ended.
-        let is_in_scope = of.parent().is_none_or(|around| self.extractor.analyses.contains(around, self.at));
+        let is_in_scope =
+            of.parent().is_none_or(|around| self.extractor.analyses.contains(around, self.at));
         if !is_in_scope || !self.tests_every_iteration(of, exiting) {
             return None;
         }
@@ -116,7 +127,8 @@ impl ExprReader<'_, '_> {
         let approach = Approach::new(&leaving, self.extractor.depth(exiting) - 1)?;
         approach.step.as_constant().filter(|step| *step != 0 && approach.end != End::Meeting)?;
         let operands = vec![approach.length(), approach.constant(0)];
-        let count = approach.steps_in(Expr::new(approach.step.width, Kind::MinMax(MinMax::SignedMax, operands)));
+        let count = approach
+            .steps_in(Expr::new(approach.step.width, Kind::MinMax(MinMax::SignedMax, operands)));
         self.suppose(&approach.stays_positive(&count)).ok()?;
         Some(resized(count, width))
     }
@@ -139,17 +151,20 @@ impl ExprReader<'_, '_> {
         let approach = Approach::new(&leaving, self.extractor.depth(self.at) - 1)?;
         let (length, step) = (approach.length(), &approach.step_size);
         let first_length = length.in_first_iteration();
-        if first_length.class().ok()? > Class::Parameter || !self.tests_every_iteration(of, self.at) {
+        if first_length.class().ok()? > Class::Parameter || !self.tests_every_iteration(of, self.at)
+        {
             return None;
         }
         let count = approach.steps_in(first_length.clone());
-        let rest = length.clone().plus(count.clone().times(step.clone()).times(approach.constant(-1)));
+        let rest =
+            length.clone().plus(count.clone().times(step.clone()).times(approach.constant(-1)));
         let is_right = match approach.end {
             End::Meeting => Condition::Equal(rest, approach.constant(0)),
             _ if length.class().ok()? <= Class::Parameter => approach.stays_positive(&count),
             _ => Condition::UnsignedLess(rest, step.clone()).and(approach.stays_positive(&count)),
         };
-        let assumed = is_right.and(approach.at_least(&first_length, 0)).and(approach.at_least(step, 1));
+        let assumed =
+            is_right.and(approach.at_least(&first_length, 0)).and(approach.at_least(step, 1));
         self.suppose(&assumed).ok().map(|()| count)
     }
 
@@ -162,11 +177,13 @@ impl ExprReader<'_, '_> {
             && let (factor, rest) = step.strip_factor()
             && let Some(divisor) = size.as_constant().filter(|size| *size > 0 && factor % size == 0)
         {
-            let is_natural = |value: &Expr| Condition::SignedLess(Expr::constant(left.width, -1), value.clone());
+            let is_natural =
+                |value: &Expr| Condition::SignedLess(Expr::constant(left.width, -1), value.clone());
             self.suppose(&is_natural(bytes)).ok()?;
             let start = Expr::new(left.width, Kind::Divide(*kind, start.clone(), size.clone()));
             let step = rest.times(Expr::constant(left.width, factor / divisor));
-            let elements = Kind::Recurrence { start, step, over: over.clone(), no_signed_wrap: false };
+            let elements =
+                Kind::Recurrence { start, step, over: over.clone(), no_signed_wrap: false };
             return Some(Condition::UnsignedLess(least.clone(), Expr::new(left.width, elements)));
         }
         Some(test.clone())

@@ -46,25 +46,33 @@ pub fn may_be_unrolled(candidate: Loop, analyses: Analyses) -> bool {
 /// Whether LLVM may copy the first or last iterations of a loop out of it. It does so to settle a variable
 /// that is fixed after some iterations, or a comparison of the counter, as in `if (i == 0)`.
 pub fn may_be_peeled(candidate: Loop, analyses: Analyses) -> bool {
-    let (header, evolution) = (candidate.header(), analyses.evolution(candidate.header().function()));
-    let is_inside = |value: Value| value.block().is_some_and(|block| analyses.contains(candidate, block));
+    let (header, evolution) =
+        (candidate.header(), analyses.evolution(candidate.header().function()));
+    let is_inside =
+        |value: Value| value.block().is_some_and(|block| analyses.contains(candidate, block));
     let settles = |phi: Value| {
-        let mut next = phi.incoming().into_iter().filter(|(from, _)| analyses.contains(candidate, *from));
+        let mut next =
+            phi.incoming().into_iter().filter(|(from, _)| analyses.contains(candidate, *from));
         next.any(|(_, value)| !is_inside(value))
     };
     let counts = |value: Value| {
-        evolution.of(value, Some(candidate)).is_some_and(|scev| evolution.parts(scev).over == Some(candidate))
+        evolution
+            .of(value, Some(candidate))
+            .is_some_and(|scev| evolution.parts(scev).over == Some(candidate))
     };
     let leaves = |user: &Value| {
         user.is(Opcode::LLVMBr)
-            && user.block().is_some_and(|block| block.successors().iter().any(|next| !analyses.contains(candidate, *next)))
+            && user.block().is_some_and(|block| {
+                block.successors().iter().any(|next| !analyses.contains(candidate, *next))
+            })
     };
     let compares_counter = |test: Value| {
         let compares = test.is(Opcode::LLVMICmp)
             || ["smin", "smax", "umin", "umax"].iter().any(|name| test.is_intrinsic(name));
         compares && test.arguments().into_iter().any(counts) && !test.users().iter().all(leaves)
     };
-    header.phis().any(settles) || candidate.blocks().into_iter().flat_map(Block::instructions).any(compares_counter)
+    header.phis().any(settles)
+        || candidate.blocks().into_iter().flat_map(Block::instructions).any(compares_counter)
 }
 
 impl Constants {

@@ -195,8 +195,10 @@ impl Forecast {
         // A call of a fast version keeps LLVM from hoisting loads out of the loops around it, and so may
         // change what it fuses in their bodies.
         let around = region.parent.into_iter().flat_map(Loop::ancestry).collect_vec();
-        let is_beside = |block: &Block| self.merging_loops(*block).iter().any(|inner| around.contains(inner));
-        let beside = around.last().into_iter().flat_map(|outermost| outermost.blocks()).filter(is_beside);
+        let is_beside =
+            |block: &Block| self.merging_loops(*block).iter().any(|inner| around.contains(inner));
+        let beside =
+            around.last().into_iter().flat_map(|outermost| outermost.blocks()).filter(is_beside);
         let sums = beside.flat_map(Block::instructions).filter(|sum| is_sum(*sum, self.analyses));
         region.instructions().chain(sums).try_for_each(|instruction| {
             self.doubt(instruction, &mut shapes)
@@ -271,7 +273,8 @@ impl Forecast {
         let (product, _) = as_product(product, self.analyses)?;
         let earlier = self::fused(addend, self.analyses);
         let may_pair = earlier.is_some_and(|earlier| self.load_neighbours(fused, &earlier));
-        (may_pair || self.has_similar_product(product, block, shapes)).then_some(Rounding::SimilarProducts)
+        (may_pair || self.has_similar_product(product, block, shapes))
+            .then_some(Rounding::SimilarProducts)
     }
 
     /// The loops around `block` from the inside out, up to the first that is sure to stay a loop.
@@ -383,7 +386,9 @@ impl Forecast {
                 next.opcode(),
                 Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMAShr | LLVMLShr | LLVMAnd)
             );
-            waiting.extend(next.arguments().into_iter().filter(|input| !divides && seen.insert(*input)));
+            waiting.extend(
+                next.arguments().into_iter().filter(|input| !divides && seen.insert(*input)),
+            );
         }
         false
     }
@@ -415,7 +420,9 @@ impl Forecast {
         };
         let bytes = module.stored_size(first.operands[0].ty()) as u128;
         let mut pairs = addresses(first).into_iter().cartesian_product(addresses(second));
-        pairs.any(|((base, offset), (other, beside))| base == other && offset.abs_diff(beside) == bytes)
+        pairs.any(|((base, offset), (other, beside))| {
+            base == other && offset.abs_diff(beside) == bytes
+        })
     }
 
     /// Whether `sum` may be the one step of a reduction in a loop that the vectoriser sees.

@@ -1,6 +1,6 @@
 //! Predicts what LLVM's own passes do to plain loops: those of the source, and those of a fast version.
 //!
-//! `lit-tests/optimize/baseline.c` compares the predictions with LLVM's remarks.
+//! `benches/model/check.py` compares the predictions with LLVM's remarks.
 
 use crate::optimize::nest::Nest;
 use crate::optimize::recipe::Recipe;
@@ -42,7 +42,8 @@ pub fn fails_overlap_test(nest: &Nest) -> bool {
     let Some(&last) = nest.free.last() else { return false };
     let in_memory = nest.references().filter(|access| access.home == Home::Memory);
     in_memory.clone().any(|read| {
-        let is_swept = |write: &Reference| write.writes && write.array == read.array && write.moves_with(last);
+        let is_swept =
+            |write: &Reference| write.writes && write.array == read.array && write.moves_with(last);
         !read.moves_with(last) && in_memory.clone().any(is_swept)
     })
 }

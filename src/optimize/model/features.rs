@@ -41,10 +41,13 @@ features! {
     LoadPorts {
         ScalarLoad,
         VectorLoad,
+        /// A vector that spans two cache lines. Nothing says how the program's own arrays are aligned.
+        SplitLoad,
     }
     StorePorts {
         ScalarStore,
         VectorStore,
+        SplitStore,
         /// A vector store under a condition on data.
         MaskedStore,
     }

@@ -221,8 +221,11 @@ impl Kernel {
         let (view, is_innermost) =
             (&self.nest.members[0].view, self.recipe.inner.last() == Some(dim));
         let trips = if is_innermost { self.trips(volume, *dim) } else { volume.whole[*dim] };
-        let left_over =
-            if view.is_triangular(*dim) { (width - 1.0) / 2.0 } else { trips.round() % width };
+        let left_over = if view.is_triangular(*dim) || volume.is_skewed(*dim) {
+            (width - 1.0) / 2.0
+        } else {
+            trips.round() % width
+        };
         let share = (1.0 - left_over / trips).max(0.0);
         let mut all = counts.times(steps * self.lanes() * share);
         // Short loops of constant length are unrolled, and then share one start and one final sum.
@@ -242,13 +245,17 @@ impl Kernel {
     fn strips(&self, volume: &Volume, block: Block) -> (f64, f64) {
         let (count, extent) = (block.count as f64, volume.extents[block.dim]);
         // Tiles that hold whole strips leave a partial one only at the very end.
-        let length =
-            if extent % count == 0.0 { volume.whole[block.dim].max(extent) } else { extent };
-        let (full, partial) =
-            match self.nest.members[0].view.is_triangular(block.dim) || length.fract() != 0.0 {
-                true => ((length / count - 0.5).max(0.0), 1.0),
-                false => ((length / count).floor(), f64::from(length % count != 0.0)),
-            };
+        let is_aligned = extent % count == 0.0 && !volume.is_skewed(block.dim);
+        let length = if is_aligned { volume.whole[block.dim].max(extent) } else { extent };
+        let (full, partial) = if volume.is_skewed(block.dim) {
+            // A skewed tile starts anywhere in a strip, and so has a partial one at each end.
+            let full = ((length + 1.0) / count - 1.0).max(0.0);
+            (full, (length - 1.0) / count + 1.0 - full)
+        } else if self.nest.members[0].view.is_triangular(block.dim) || length.fract() != 0.0 {
+            ((length / count - 0.5).max(0.0), 1.0)
+        } else {
+            ((length / count).floor(), f64::from(length % count != 0.0))
+        };
         (full * count / length, partial * count / length)
     }
 
@@ -285,7 +292,8 @@ impl Kernel {
         let rest = &mut features.rest;
         rest[if recipe.inner.is_empty() { BareBlock } else { BlockEntry }] += steps / inner;
         rest[MaskedEntry] += masked / inner;
-        rest[PromotedRegister] += (self.step.promoted * steps + edges.masked.promoted * masked) / inner;
+        rest[PromotedRegister] +=
+            (self.step.promoted * steps + edges.masked.promoted * masked) / inner;
         rest[MaskedInstruction] += edges.masked.instructions() * masked;
         rest[MaskedLane] += (edges.lanes_per_step + edges.lanes_per_entry / inner) * masked;
         if let Some((rows, last)) = recipe.unrolled.zip(recipe.inner.last()) {
@@ -355,11 +363,17 @@ impl Edges {
     fn new(nest: &Nest, recipe: &Recipe, packed: &[Packed], target: &Target) -> Self {
         let by_lane = nest.masked_by_lane(recipe, packed, target);
         let lanes: f64 = recipe.blocks().map(|block| block.count as f64).product();
-        let narrowed = |block: Block| Block { count: recipe.unrolled.map_or(block.count, |_| block.width), ..block };
+        let narrowed = |block: Block| Block {
+            count: recipe.unrolled.map_or(block.count, |_| block.width),
+            ..block
+        };
         let columns = recipe.vector.map(narrowed);
         let (mut lanes_per_step, mut lanes_per_entry) = (0.0, 0.0);
         for access in &by_lane {
-            let moving = columns.into_iter().chain(recipe.unrolled).filter(|block| access.moves_with(block.dim));
+            let moving = columns
+                .into_iter()
+                .chain(recipe.unrolled)
+                .filter(|block| access.moves_with(block.dim));
             let moves = recipe.inner.last().is_none_or(|last| access.moves_with(*last));
             *(if moves { &mut lanes_per_step } else { &mut lanes_per_entry }) +=
                 moving.map(|block| block.count as f64).product::<f64>();

@@ -9,7 +9,7 @@ use crate::scop::ArrayId;
 use crate::target::Target;
 use itertools::Itertools;
 
-const LINE_BYTES: f64 = 64.0;
+pub const LINE_BYTES: f64 = 64.0;
 /// Prefetchers follow this many runs of lines at once.
 const STREAMS: f64 = 16.0;
 /// Conflicts evict lines before a cache is full.
@@ -104,7 +104,9 @@ impl Group {
             let mut along_row = self.subscripts.last().into_iter().flat_map(|last| &last.steps);
             let row_lines = span * self.element / LINE_BYTES;
             // Rows that are swept from end to end are taken to follow each other.
-            if along_row.any(|(dim, _)| whole[*dim] >= span / 2.0 && extents[*dim] >= whole[*dim] && whole[*dim] > 1.0) {
+            if along_row.any(|(dim, _)| {
+                whole[*dim] >= span / 2.0 && extents[*dim] >= whole[*dim] && whole[*dim] > 1.0
+            }) {
                 let lines = (rows * row_lines).ceil();
                 (lines, (rows / ROWS_PER_RUN).min(lines / LINES_PER_RUN).ceil())
             } else {

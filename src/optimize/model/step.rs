@@ -1,6 +1,7 @@
 //! Counts the instructions of one step of a recipe's innermost loop.
 
 use super::features::{Counts, Feature};
+use super::misses::LINE_BYTES;
 use crate::isl::Linear;
 use crate::optimize::nest::{Member, Nest, Packed, has};
 use crate::optimize::recipe::{Block, Recipe};
@@ -31,7 +32,9 @@ impl Step {
             let is_packed =
                 |index| packed.iter().any(|pack| (pack.member, pack.value) == (position, index));
             let branches = match member.statement.condition() {
-                Some(test) => vector.is_none_or(|vector| !has(member.values[test].dims, vector.dim)),
+                Some(test) => {
+                    vector.is_none_or(|vector| !has(member.values[test].dims, vector.dim))
+                }
                 None => nest.is_source && vector.is_none(),
             };
             tally.statement(member, branches, is_packed);
@@ -130,9 +133,16 @@ impl<'a> Tally<'a> {
             let value = member.values[index];
             if value.is_behind_branch && branches {
                 self.step.conditional.add(&counts, 1.0);
-                let changes = |test: usize| self.recipe.fastest().is_none_or(|dim| has(member.values[test].dims, dim))
-                    || self.recipe.inner.last().is_some_and(|last| has(member.values[test].dims, *last));
-                self.step.branches |= is_in_loop && member.statement.condition().is_none_or(changes);
+                let changes = |test: usize| {
+                    self.recipe.fastest().is_none_or(|dim| has(member.values[test].dims, dim))
+                        || self
+                            .recipe
+                            .inner
+                            .last()
+                            .is_some_and(|last| has(member.values[test].dims, *last))
+                };
+                self.step.branches |=
+                    is_in_loop && member.statement.condition().is_none_or(changes);
             } else {
                 self.step.always.add(&counts, 1.0);
             }
@@ -209,7 +219,8 @@ impl<'a> Tally<'a> {
         let stays = self.recipe.inner.last().is_some_and(|last| !reference.moves_with(*last));
         // An element that is only touched under a condition cannot be loaded ahead.
         // LLVM does not keep a vector that it has to gather.
-        let is_kept = is_register || pattern.is_none_or(AccessPattern::is_contiguous)
+        let is_kept = is_register
+            || pattern.is_none_or(AccessPattern::is_contiguous)
             || member.writes_to(reference);
         if stays && is_kept && member.always_touches(reference) {
             self.promoted(reference, pattern, copies, counts);
@@ -218,6 +229,11 @@ impl<'a> Tally<'a> {
         if is_register {
             return false;
         }
+        // Where all rows update one element, LLVM hands the value from row to row in a register.
+        let is_handed_on = self.recipe.unrolled.is_some_and(|rows| !reference.moves_with(rows.dim))
+            && self.recipe.skew == 0
+            && member.statement.condition().is_none();
+        let copies = if is_handed_on { Copies { rows: 1.0, ..copies } } else { copies };
         let is_gathered = match (pattern, copies.along) {
             (Some(pattern), Some(vector)) => {
                 self.vector_access(member, index, reference, pattern, (copies, vector), counts)
@@ -251,7 +267,7 @@ impl<'a> Tally<'a> {
         self.step.promoted += copies.count() * if is_gathered { copies.width() } else { 1.0 };
         if reference.writes {
             self.step.registers += copies.count();
-        } else if self.recipe.has_lanes() {
+        } else if self.recipe.vector.is_some() {
             // An accumulator must stay in its register, while a value that is only read may be loaded again.
             counts.add_instructions(
                 copies.pick(Feature::ScalarLoad, Feature::VectorLoad),
@@ -302,6 +318,9 @@ impl<'a> Tally<'a> {
             }
             _ if pattern.is_contiguous() => {
                 counts.add_instructions(whole, count);
+                let lines = (copies.width() - 1.0) * operation.scalar.bytes() as f64 / LINE_BYTES;
+                counts[if reference.writes { SplitStore } else { SplitLoad }] +=
+                    count * lines * f64::from(reference.home == Home::Memory);
                 counts.add_instructions(
                     Shuffle,
                     count * f64::from(pattern == AccessPattern::Backwards),

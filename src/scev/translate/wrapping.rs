@@ -219,8 +219,13 @@ impl Translator {
         {
             return self.divide_terms(&value, divisor);
         }
-        let is_positive = value.terms().any(|(atoms, coefficient)| !atoms.is_empty() && coefficient > 0);
-        if self.names_quotients && kind != Division::SignedRemainder && is_positive && whole.class()? == Class::Parameter {
+        let is_positive =
+            value.terms().any(|(atoms, coefficient)| !atoms.is_empty() && coefficient > 0);
+        if self.names_quotients
+            && kind != Division::SignedRemainder
+            && is_positive
+            && whole.class()? == Class::Parameter
+        {
             let quotient = Polynomial::atom(self.parameter(whole.clone()));
             let remainder = value.sub(&quotient.scale(divisor)?)?;
             self.require_range(RequirementKind::NotNegative, &remainder, 0, divisor - 1);

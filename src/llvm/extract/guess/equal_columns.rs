@@ -16,14 +16,23 @@ impl Guess for EqualColumns {
         "equal columns"
     }
 
-    fn rounded_up(&self, reader: &mut ExprReader, length: &Expr, step: &Expr) -> Option<Result<Expr, Invalid>> {
-        if reader.is_subscript || length.class() != Ok(Class::Affine) || step.class() != Ok(Class::Parameter) {
+    fn rounded_up(
+        &self,
+        reader: &mut ExprReader,
+        length: &Expr,
+        step: &Expr,
+    ) -> Option<Result<Expr, Invalid>> {
+        if reader.is_subscript
+            || length.class() != Ok(Class::Affine)
+            || step.class() != Ok(Class::Parameter)
+        {
             return None;
         }
         let constant = |value| Expr::constant(length.width, value);
         let padded = length.clone().plus(step.clone()).plus(constant(-1));
         let first = padded.in_first_iteration();
-        let count = Expr::new(length.width, Kind::Divide(Division::UnsignedQuotient, first, step.clone()));
+        let count =
+            Expr::new(length.width, Kind::Divide(Division::UnsignedQuotient, first, step.clone()));
         let rest = padded.plus(count.clone().times(step.clone()).times(constant(-1)));
         let is_natural = |value: &Expr| Condition::SignedLess(constant(-1), value.clone());
         let is_right = Condition::UnsignedLess(rest, step.clone()).and(is_natural(length));

@@ -102,7 +102,12 @@ pub(super) trait Guess {
     }
 
     /// The unsigned quotient of `length` and `step`, rounded up.
-    fn rounded_up(&self, reader: &mut ExprReader, length: &Expr, step: &Expr) -> Option<Result<Expr, Invalid>> {
+    fn rounded_up(
+        &self,
+        reader: &mut ExprReader,
+        length: &Expr,
+        step: &Expr,
+    ) -> Option<Result<Expr, Invalid>> {
         None
     }
 

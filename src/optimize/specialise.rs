@@ -1,0 +1,112 @@
+//! Specialises a SCoP on a run-time step of 1, which puts the samples of a filter side by side.
+//!
+//! ```text
+//! in[(y * step + dy) * pitch + x * step + dx]   =>   in[y + dy][x + dx], if step == 1
+//! ```
+//!
+//! A step cannot be told from the length of a row in one dimension: `a[i * step + k]` is also a matrix. So
+//! a parameter counts as one only if it scales the counters of two dimensions or more.
+
+use crate::isl::{self, AstExpr, AstOp, Dim};
+use crate::scop::{ArrayId, Assumption, AssumptionKind, Base, Claim, Scop, Stride};
+use itertools::Itertools;
+
+pub struct Specialised {
+    pub scop: Scop,
+    /// The test that it applies, which must come before the tests of the general versions.
+    pub test: AstExpr,
+    /// For a remark.
+    pub step: String,
+}
+
+/// A stride of one term: its coefficient, and the names of the parameters that it is multiplied by.
+fn monomial(stride: &Stride) -> Option<(i128, Vec<String>)> {
+    let [(coefficient, factors)] = &stride.terms[..] else { return None };
+    let names = factors.iter().map(|factor| {
+        let form = factor.linear().ok()?.filter(|form| form.constant == 0)?;
+        form.parameters.into_iter().exactly_one().ok().filter(|(_, factor)| *factor == 1)
+    });
+    let names = names.map(|named| Some(named?.0)).collect::<Option<Vec<_>>>()?;
+    Some((*coefficient, names.into_iter().sorted().collect()))
+}
+
+/// Each dimension of `array` whose stride has the factor `step`, with the one whose stride is the same
+/// without it. `None` if one has no such partner.
+fn partners(scop: &Scop, array: ArrayId, step: &String) -> Option<Vec<(usize, usize)>> {
+    let strides = scop[array].strides.iter().map(monomial).collect::<Option<Vec<_>>>()?;
+    let partner = |scaled: usize| {
+        let (coefficient, names) = &strides[scaled];
+        let rest = names.iter().filter(|name| *name != step).cloned().collect_vec();
+        let plain =
+            strides.iter().position(|stride| stride.0 == *coefficient && stride.1 == rest)?;
+        Some((scaled, plain))
+    };
+    strides.iter().positions(|(_, names)| names.contains(step)).map(partner).collect()
+}
+
+/// Whether its dimensions can be merged with no effect on dependences or on hoisted loads.
+fn is_plain_input(scop: &Scop, array: ArrayId) -> isl::Result<bool> {
+    let mut accesses = scop.accesses_to(array).map(|(_, access)| {
+        Ok(!access.writes() && access.subscripts.is_some() && access.relation.is_single_valued()?)
+    });
+    let is_whole = matches!(scop[array].base, Base::Pointer(_)) && scop[array].hoisted.is_empty();
+    accesses.fold_ok(is_whole, |all, is_plain| all && is_plain)
+}
+
+pub fn for_unit_step(scop: &Scop) -> isl::Result<Option<Specialised>> {
+    for step in scop.parameters.iter().map(|parameter| &parameter.name) {
+        let mut sampled = vec![];
+        for array in scop.array_ids() {
+            if let Some(pairs) = partners(scop, array, step).filter(|pairs| pairs.len() > 1)
+                && is_plain_input(scop, array)?
+            {
+                sampled.push((array, pairs));
+            }
+        }
+        if sampled.is_empty() {
+            continue;
+        }
+        let mut special = scop.clone();
+        sampled
+            .into_iter()
+            .for_each(|(array, pairs)| merge_dimensions(&mut special, array, &pairs));
+        let everything = scop.context.space().universe();
+        let is_one =
+            everything.parameter(&scop.ctx.id(step)).eq(&everything.constant(&scop.ctx.val(1)));
+        let claim = Claim::Avoid(is_one.complement());
+        special.assumptions.push(Assumption {
+            kind: AssumptionKind::Stride,
+            location: None,
+            claim,
+        });
+        let test = AstExpr::Op(AstOp::Eq, vec![AstExpr::Name(step.clone()), 1.into()]);
+        return Ok(Some(Specialised {
+            scop: special,
+            test,
+            step: "specialised on a step of 1".to_owned(),
+        }));
+    }
+    Ok(None)
+}
+
+/// Adds the first subscript of each pair to the second, and drops its dimension.
+fn merge_dimensions(scop: &mut Scop, array: ArrayId, pairs: &[(usize, usize)]) {
+    let name = scop.ctx.id(&scop[array].name);
+    let accesses = scop.statements.iter_mut().flat_map(|statement| &mut statement.accesses);
+    for access in accesses.filter(|access| access.array == array) {
+        let Some(subscripts) = &mut access.subscripts else { continue };
+        for (scaled, plain) in pairs {
+            subscripts[*plain] = subscripts[*plain].add(&subscripts[*scaled]);
+        }
+        pairs.iter().rev().for_each(|(scaled, _)| drop(subscripts.remove(*scaled)));
+        access.relation =
+            access.relation.domain().map_by(&*subscripts).set_tuple_id(Dim::Out, &name);
+    }
+    pairs.iter().rev().for_each(|(scaled, _)| drop(scop.arrays[array.0].strides.remove(*scaled)));
+    // The merged dimensions may overlap, which does no harm to an array that is only read.
+    for assumption in &mut scop.assumptions {
+        if matches!(assumption.claim, Claim::Distinct(of) if of == array) {
+            assumption.claim = Claim::Avoid(scop.context.space().empty());
+        }
+    }
+}
