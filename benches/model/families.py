@@ -84,23 +84,31 @@ def products() -> Iterator[Nest]:
     others = {
         "min-plus": (
             "int",
-            "FOR(i, 0, n) FOR(p, 0, k) FOR(j, 0, m) {"
-            " T s = a[i * k + p] + b[p * m + j]; c[i * m + j] = s < c[i * m + j] ? s : c[i * m + j]; }",
+            (
+                "FOR(i, 0, n) FOR(p, 0, k) FOR(j, 0, m) {"
+                " T s = a[i * k + p] + b[p * m + j]; c[i * m + j] = s < c[i * m + j] ? s : c[i * m + j]; }"
+            ),
         ),
         "distances": (
             "float",
-            "FOR(i, 0, n) FOR(j, 0, m) { T s = 0;"
-            " FOR(p, 0, k) { T e = a[i * k + p] - b[j * k + p]; s += e * e; } c[i * m + j] = s; }",
+            (
+                "FOR(i, 0, n) FOR(j, 0, m) { T s = 0;"
+                " FOR(p, 0, k) { T e = a[i * k + p] - b[j * k + p]; s += e * e; } c[i * m + j] = s; }"
+            ),
         ),
         "bytes": (
             "unsigned char",
-            "FOR(i, 0, n) FOR(j, 0, m) { int s = 0;"
-            " FOR(p, 0, k) s += a[i * k + p] * b[j * k + p]; c[i * m + j] = s >> 8; }",
+            (
+                "FOR(i, 0, n) FOR(j, 0, m) { int s = 0;"
+                " FOR(p, 0, k) s += a[i * k + p] * b[j * k + p]; c[i * m + j] = s >> 8; }"
+            ),
         ),
         "skipping": (
             "double",
-            "FOR(i, 0, n) FOR(p, 0, k) if (a[i * k + p] < limit)"
-            " FOR(j, 0, m) c[i * m + j] += a[i * k + p] * b[p * m + j];",
+            (
+                "FOR(i, 0, n) FOR(p, 0, k) if (a[i * k + p] < limit)"
+                " FOR(j, 0, m) c[i * m + j] += a[i * k + p] * b[p * m + j];"
+            ),
         ),
     }
     for name, (element, body) in others.items():
@@ -152,13 +160,17 @@ def two_loops() -> Iterator[Nest]:
             ("double", f"FOR(j, 0, m) FOR(i, 1, n) c{at} = c[(i - 1) * m + j] * 0.5 + a{at};"),
             (
                 "int",
-                "FOR(i, 1, n) FOR(j, 1, m) { T up = c[(i - 1) * m + j], left = c[i * m + j - 1];"
-                f" c{at} = (up < left ? up : left) + (a[i] != b[j]); }}",
+                (
+                    "FOR(i, 1, n) FOR(j, 1, m) { T up = c[(i - 1) * m + j], left = c[i * m + j - 1];"
+                    f" c{at} = (up < left ? up : left) + (a[i] != b[j]); }}"
+                ),
             ),
             (
                 "double",
-                "FOR(i, 1, n) FOR(j, 1, m)"
-                f" c{at} = 0.3 * (c[(i - 1) * m + j] + c[i * m + j - 1]) + a{at};",
+                (
+                    "FOR(i, 1, n) FOR(j, 1, m)"
+                    f" c{at} = 0.3 * (c[(i - 1) * m + j] + c[i * m + j - 1]) + a{at};"
+                ),
             ),
         ],
     }
@@ -173,8 +185,10 @@ def triangles() -> Iterator[Nest]:
         "mirror": ("double", "FOR(i, 0, n) FOR(j, 0, i) c[j * n + i] = c[i * n + j];"),
         "swap": (
             "float",
-            "FOR(i, 0, n) FOR(j, 0, i)"
-            " { T s = c[i * n + j]; c[i * n + j] = c[j * n + i]; c[j * n + i] = s; }",
+            (
+                "FOR(i, 0, n) FOR(j, 0, i)"
+                " { T s = c[i * n + j]; c[i * n + j] = c[j * n + i]; c[j * n + i] = s; }"
+            ),
         ),
         "substitution": (
             "double",
