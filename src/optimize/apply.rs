@@ -27,7 +27,8 @@ pub struct Applier<'a> {
     pub model: Model<'a>,
     /// What was done, in the user's terms.
     pub steps: Vec<String>,
-    /// Each statement with a dimension along which neighbouring instances run.
+    /// Each statement, with the dimension that varies fastest in its new loops. This decides the layout of
+    /// buffers.
     pub fastest: Vec<(StatementId, usize)>,
     /// In the order of [`Schedule::nests`].
     pub kernels: Vec<Rc<Kernel>>,

@@ -1,5 +1,5 @@
-//! Candidates for a cycle of dependences, from a band of permutable loops. Where the source's loops are
-//! none, isl's scheduler finds one by Pluto's algorithm.
+//! Candidates for a cycle of dependences, from a band of permutable loops. If the source's loops do not form a
+//! band, isl's scheduler finds one by Pluto's algorithm.
 //!
 //! ```text
 //! for t: for i: a[i] = f(a[i - 1], a[i + 1]);  =>  for T: for I: for t in T: for t + i in I: ...
@@ -14,9 +14,11 @@ use super::volume::Axis;
 use crate::isl::{Result, Set};
 use itertools::Itertools;
 
-/// The side of the tiles from which the bulk of a factorisation is taken: a multiple of every block.
+/// The side of the tiles from which the bulk of a factorisation is taken. Every count of unrolled lanes divides
+/// it.
 const PANEL: i64 = 48;
-/// Independent right-hand sides that are solved together, where each needs private copies.
+/// The tile size for a parallel loop whose iterations each need private copies, such as the loop over the
+/// right-hand sides of a triangular solve. It bounds the buffer for those copies.
 const SYSTEMS: i64 = 192;
 
 impl Search<'_> {
@@ -47,7 +49,8 @@ impl Search<'_> {
             let owners = problem.owner_axes()?;
             if !owners.is_empty() && problem.feeds_itself()? {
                 let written = hottest.view.references.iter().find(|access| access.writes);
-                // Vectors along the diagonal's own side are short, so there is more to gain from less of it.
+                // If the only tiled loop runs along the rows of the result, what is left beside the bulk gets
+                // only short vectors. Smaller tiles leave less of it.
                 let is_along = |axis: &Axis| {
                     written
                         .zip(hottest.leading(&axis[&hottest.id]))
@@ -64,7 +67,8 @@ impl Search<'_> {
                 let inside = |tile: &Problem<'_>| {
                     self.with_bulk_apart(&Problem { may_expand: true, ..tile.clone() }, side)
                 };
-                // Longer-lived copies are only repaid by a register block.
+                // These tiles keep many private copies alive at once. Only a register block with both vectors and
+                // unrolled lanes gains enough to repay that.
                 let is_blocked = |found: &Candidate| {
                     found.nests().iter().any(|kernel| kernel.recipe.blocks().count() == 2)
                 };
@@ -119,7 +123,8 @@ impl Search<'_> {
         let mut wavefront = problem.can_use_threads()
             && !rest.is_empty()
             && problem.edges.iter().all(|edge| edge.ordered);
-        // A buffer could not be placed between the two loops.
+        // A wavefront runs two loops over tiles as one, by diagonals, which leaves no place for a buffer between
+        // them.
         wavefront &= problem.references().all(|access| access.home == Home::Memory);
         for axis in &problem.band {
             wavefront = wavefront && !problem.is_parallel(&problem.indices(axis))?;
@@ -134,7 +139,8 @@ impl Search<'_> {
         Ok(found)
     }
 
-    /// Sizes for which one sweep of a tile stays in cache while the loops that repeat it run.
+    /// A tile size for each loop of the band. What a tile touches in one sweep, such as one time step of a
+    /// stencil, must fit `cache`, so that the next sweep finds it there.
     fn band_tiles(
         &self,
         problem: &Problem<'_>,
@@ -229,7 +235,7 @@ impl Problem<'_> {
         Ok((self.split(pieces)?, split))
     }
 
-    /// `None` unless it is convex.
+    /// The instances of a piece that are not [entangled](Self::entangled). `None` unless they are one convex set.
     fn bulk(&self, piece: &Piece) -> Result<Option<Set>> {
         let entangled = self.entangled(piece)?;
         let aligned = piece.instances.subtract(&entangled).intersect_params(&self.aligned);
@@ -261,7 +267,8 @@ impl Problem<'_> {
             && piece.view.references.iter().any(|access| access.advances_with(dim))
     }
 
-    /// Whether the hottest piece is a product with an operand that the problem itself computes.
+    /// Whether the hottest piece is a product with an operand that the problem itself computes, as
+    /// `a[i][j] -= a[i][k] * a[k][j]` is in a factorisation.
     pub fn feeds_itself(&self) -> Result<bool> {
         let hottest = self.hottest();
         Ok(hottest.free.len() > 2
@@ -308,7 +315,8 @@ impl Problem<'_> {
         let (hottest, mut owners) = (self.hottest(), vec![]);
         for axis in &self.band {
             let mut dims = hottest.free.iter().filter(|dim| axis[&hottest.id].dims[**dim] != 0);
-            // A value that is worked out once ahead of a loop does not order its iterations.
+            // Only the pieces inside this loop count. One that runs once ahead of it feeds all its iterations,
+            // but does not make them depend on each other.
             let inside =
                 self.pieces.iter().positions(|piece| piece.leading(&axis[&piece.id]).is_some());
             let inside = self.only(&inside.collect_vec());

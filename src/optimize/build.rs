@@ -28,7 +28,8 @@ pub fn build(problem: &Problem<'_>, kernel: &Kernel) -> isl::Result<Option<Node>
     }) else {
         return Ok(None);
     };
-    // Such a loop is priced as a scalar one. In vectors, LLVM would have to take each lane apart to store it.
+    // A loop that stores to one row after another was priced as scalar code, so LLVM is told to leave it so. In
+    // vectors, it would have to extract each lane to store it.
     if recipe.vector.is_none()
         && recipe.inner.last().is_some_and(|last| kernel.nest.scatters_along(*last))
     {
@@ -105,8 +106,8 @@ impl Problem<'_> {
         }
     }
 
-    /// For a loop over `dim` that keeps reading an element which it also writes: a function that is
-    /// zero in the iteration that writes it, and grows with the loop.
+    /// For a loop over `dim` that keeps reading an element which it also writes: a function that is zero in the
+    /// iteration that writes it, and grows with the loop. For `for j: a[j] += a[k]`, that is `j - k`.
     pub fn cut(&self, dim: usize) -> Option<Linear> {
         let references = self.references().collect_vec();
         let pairs = references.iter().cartesian_product(&references);
@@ -151,7 +152,7 @@ impl Problem<'_> {
         Ok(true)
     }
 
-    /// The three parts of a loop around a cut.
+    /// The instances before a [cut](Self::cut), at it, and after it.
     pub fn sides(&self, cut: &Linear) -> [Set; 3] {
         let gap = self.function(&self.pieces[0], cut);
         let zero = self.function(&self.pieces[0], &cut.scaled(0));
@@ -222,7 +223,8 @@ impl Builder<'_> {
         )
     }
 
-    /// The strips, and inside them the lanes with plain loops for what they cannot take.
+    /// The loops over the block's strips, and inside them the block itself. Instances that its lanes cannot run
+    /// together, at a border or on the slope of a triangle, get loops of their own.
     fn block(&self, plain_edges: bool) -> isl::Result<Option<Node>> {
         let (problem, recipe, ctx) = (self.problem, self.recipe, &self.problem.scop.ctx);
         let first = &problem.pieces[0];
@@ -236,7 +238,9 @@ impl Builder<'_> {
         let Some(bounds) = regular.without_parameter_conditions()?.convex_bounds()? else {
             return Ok(None);
         };
-        // A bound that depends on both a lane and an inner loop is made to hold for all lanes at once.
+        // Lanes share their inner loops, but a bound such as `k <= i`, with lanes along `i`, gives each lane
+        // another range of `k`. `steady` is where such bounds hold for all lanes. If they limit only the first
+        // inner loop, the rest is a *ramp*, which runs `before` or after the steady part.
         let view = &first.view;
         let moves = |bound: &Linear, dim: &usize| bound.along(&view.direction(*dim)) != 0;
         let (mut steady, mut before, mut is_ramp) = (regular.clone(), all.space().empty(), true);
@@ -384,7 +388,8 @@ impl Builder<'_> {
             None => around(&order, Node::Statement(id)),
             Some(lane) => {
                 let at = order.iter().position(|dim| *dim == dims[0]).unwrap_or(0);
-                // Lanes need equal loops inside them, which a triangle does not give.
+                // All lanes must run the same inner iterations. In a triangle they would not, so such a loop goes
+                // outside the lanes.
                 let (inside, outside): (Vec<usize>, Vec<usize>) =
                     order.iter().filter(|dim| **dim != dims[0]).partition(|dim| {
                         order[at..].contains(dim) && !(is_slanted(**dim) && is_slanted(dims[0]))

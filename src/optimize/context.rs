@@ -3,8 +3,9 @@
 use crate::isl::{Result, Set};
 use crate::scop::Scop;
 
-/// The valid parameters for which the deepest loops run at all. Leaving out the others spares
-/// isl the special cases of empty loops, and they never reach the size threshold anyway.
+/// The valid parameters for which the deepest loops run at all, such as `n >= 3` for
+/// `for (i = 1; i < n - 1; i++)`. Leaving out the others spares isl the special cases of empty loops, where there
+/// is little to gain anyway.
 pub fn running_context(scop: &Scop) -> Result<Set> {
     let mut context = scop.valid_context()?;
     for statement in scop.statements.iter().filter(|statement| statement.depth() == scop.depth()) {

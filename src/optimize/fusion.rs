@@ -70,8 +70,11 @@ impl Search<'_> {
         self.cycles(problem, &Schedule::Distribute(parts.into()))
     }
 
-    /// Joins the first group with those after it under one loop over strips of rows. Returns which
-    /// groups move in front instead, how many were looked at, and the joined one.
+    /// Joins the first group with those after it under one loop over strips of rows, if that is faster. A cheap
+    /// group in between that cannot join, and needs nothing of the earlier ones, runs ahead of that loop.
+    ///
+    /// Returns the indices of the groups that run ahead, the number of leading groups that the result replaces,
+    /// and the joined group.
     fn join_rows(
         &self,
         problem: &Problem<'_>,
@@ -137,7 +140,9 @@ impl Problem<'_> {
         (!hottest.is_tiled(row)).then(|| group.source_axis(row))
     }
 
-    /// `axis` with `own` added for `pieces`, delayed until they need nothing of a later row.
+    /// Extends `axis`, the joined loop's index for `members`, by `own`, its index for `pieces`. If these read
+    /// rows that `members` write later, they are delayed: one that reads row `i + 1` gets the index `i + 1`.
+    /// `None` if no short delay makes the loop legal.
     fn shifted_after(
         &self,
         members: &[usize],

@@ -4,7 +4,8 @@
 //! for i: for j: if (j != i) S;  =>  for i: for j < i: S;  for i: for j > i: S;
 //! ```
 //!
-//! A register block needs convex bounds, and takes whatever lies outside them for a thin border.
+//! A register block covers one convex part of the domain, and leaves the rest to plain loops. That suits a thin
+//! border, but here the rest would be half of the nest.
 
 use super::problem::{Piece, Problem};
 use super::view::View;

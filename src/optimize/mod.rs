@@ -78,9 +78,11 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice,
     Ok(Choice { plan: versions.map(|mut plans| plans.swap_remove(0)), analysis })
 }
 
-/// Hands the plan of each version to `realise`. If that refuses one, the next best schedule takes its place.
+/// Hands the plan of each version to `realise`. If that refuses the first, the versions are picked again without
+/// its schedule.
 ///
-/// `may_try` tells whether the program may time the versions, which needs a clock and the same bits from all.
+/// `may_try` tells whether the program may time the versions. That needs a clock, and versions that give the same
+/// bits as the original loops.
 pub fn choose_versions<T>(
     ranking: &Ranking<'_>,
     options: &Options,
@@ -135,7 +137,8 @@ pub fn choose_versions<T>(
                 Err(Misfit::Shape) => None,
             };
             log::debug!("schedule {candidate} is refused: {refusal:?}");
-            // A later version only adds some sizes, which the original loops can keep.
+            // Only a refusal of the first version starts the selection again. A later one is dropped, and the
+            // original loops run at its sizes.
             if versions.is_empty() {
                 eligible.retain(|rank| *rank != candidate);
                 refusals.push(refusal);

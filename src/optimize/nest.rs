@@ -92,7 +92,8 @@ impl Member {
         })
     }
 
-    /// The condition of its effect with the dimensions that change it, if it can be known ahead.
+    /// If the statement's condition can be computed ahead of the nest: its index in the body, and a bit for each
+    /// dimension along which it changes.
     pub fn steady_condition(&self) -> Option<(usize, u32)> {
         let condition = self.statement.condition()?;
         self.values[condition].is_packable.then_some((condition, self.values[condition].dims))
@@ -180,7 +181,8 @@ impl Nest {
         })
     }
 
-    /// Whether the recipe can still skip those loops as a whole.
+    /// Whether a branch on data that skips whole loops in the source can still do so under the recipe. Those
+    /// loops must stay innermost and untiled, and there must be no register block.
     pub fn keeps_skip(&self, recipe: &Recipe) -> bool {
         self.members.iter().map(|member| self.skipped(member)).all(|skipped| {
             skipped.is_empty()
@@ -190,8 +192,8 @@ impl Nest {
         })
     }
 
-    /// The largest parts of the statements that one of the two blocked dimensions does not change. These
-    /// are the two operands that Goto's algorithm packs for a matrix product.
+    /// The values that the recipe packs: the largest subexpressions that change along only one of the two blocked
+    /// dimensions. In a matrix product these are `alpha * A[i][k]` and `B[k][j]`, as in Goto's algorithm.
     pub fn packed(&self, recipe: &Recipe) -> Vec<Packed> {
         let (Some(vector), Some(unrolled), Some(last), true) =
             (recipe.vector, recipe.unrolled, recipe.inner.last(), recipe.packs)
@@ -209,7 +211,8 @@ impl Nest {
                 let is_shared = is_packable
                     && is_panel != has(dims, unrolled.dim)
                     && recipe.inner.iter().any(|dim| has(dims, *dim));
-                // A row that is read in order is as good as its copy.
+                // An operand of the unrolled lanes gains nothing from a pack if the innermost loop already reads
+                // it in order.
                 let bytes = body[value].scalar.bytes() as f64;
                 let is_in_order =
                     member.reference(value).is_some_and(|row| row.streams_along(*last, bytes));
@@ -283,7 +286,8 @@ fn value_facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<ValueFac
                     && reference.home != Home::Register
                     && !is_overwritten(problem, piece, *access)?;
                 is_packable &= is_steady;
-                // What the nest itself writes changes in every step, even at a fixed address.
+                // What the nest itself writes changes in every step, even at a fixed address: in
+                // `c[i] += a[i][k]`, the value of `c[i]` changes along `k`.
                 if !is_steady && reference.home != Home::Register || reference.subscripts.is_empty()
                 {
                     let writes = problem

@@ -15,7 +15,8 @@ pub struct Piece {
     pub instances: Set,
     /// Whether its statement has other instances below the same loops.
     is_split: bool,
-    /// For a dimension that a loop around has tiled: the tile's index, less its origin.
+    /// For a dimension that a loop around has tiled: the position in the tile, such as `i - t1` in the tile that
+    /// starts at `t1`.
     pub tile_offsets: Vec<Option<Linear>>,
     /// How many instances they are, at the workload of the search.
     pub volume: Volume,
@@ -46,17 +47,18 @@ pub struct Problem<'a> {
     pub edges: Vec<Edge>,
     /// The levels of cache whose misses a loop around has already accounted for.
     pub settled: [bool; 3],
-    /// How many strips are around, which numbers the next.
+    /// How many loops over strips lie around. Their origins are named `t1`, `t2`, …, so this gives the next name.
     pub strips: usize,
-    /// That the origins of those strips are multiples of their sizes.
+    /// The parameters for which each of those origins is a multiple of its strip's size, as in `t1 % 48 == 0`.
     pub aligned: Set,
     /// Loops that may be freely permuted, if they are known.
     pub band: Vec<Axis>,
-    /// Whether only plain loops are worth their build time here.
+    /// Whether recipes are limited to plain loops here, since tiles and register blocks would not repay their
+    /// build time. An example is what is left of a tile once its bulk is split off.
     pub is_remainder: bool,
-    /// Whether a private copy's buffer may be as long as a row, now that tiles around bound the rest.
+    /// Whether a buffer of private copies may have one dimension that no tile bounds, and so be as long as a row.
     pub may_expand: bool,
-    /// The instances of the heaviest statement of the whole SCoP.
+    /// The most instances that any statement of the whole SCoP has.
     pub heaviest: f64,
     /// Whether a loop here may go to threads.
     pub may_thread: bool,
@@ -347,8 +349,8 @@ impl<'a> Problem<'a> {
         unbounded.count() > usize::from(self.may_expand && reference.home == Home::Buffer)
     }
 
-    /// Whether two statements of one body use the same loaded value, as the parts of a complex sum do.
-    /// They stay together until tiles let the cost model say whether to part them.
+    /// Whether two statements of one body use the same loaded value, as the real and imaginary parts of a complex
+    /// sum do. They stay together until tiles let the cost model say whether to part them.
     fn share_work(&self, first: &Piece, second: &Piece) -> bool {
         let loads = |piece: &Piece| {
             let statement = &self.scop[piece.id];
@@ -429,7 +431,7 @@ impl<'a> Problem<'a> {
                 hottest.leading(&axis[&hottest.id]).is_some_and(|dim| !own.contains(&dim))
             };
             for mut axis in self.scheduled_band()?.into_iter().filter(is_new) {
-                // The scheduler adds outer loops to an index even where nothing needs that.
+                // isl's scheduler may skew where no dependence needs it, and give `t + i` where `i` is legal too.
                 for (source, dim) in band.iter().zip(&own) {
                     let factor = axis[&hottest.id].dims[*dim];
                     let less = |(id, form): (&StatementId, &Linear)| {

@@ -37,7 +37,7 @@ pub struct Ranking<'a> {
     /// By their time at the typical workload, the fastest first.
     candidates: Vec<Candidate>,
     pub(super) is_short_of_budget: bool,
-    /// In the source's order. It comes last, since it holds the isl context.
+    /// The plan in the source's order. It holds the isl context, so it is the last field, and is dropped last.
     start: Plan,
 }
 
@@ -153,7 +153,8 @@ impl<'a> Ranking<'a> {
         let fastest =
             applier.fastest.into_iter().sorted_by_key(|(id, _)| (volume(*id).count() as u128, *id));
         plan.fastest = fastest.map(|(id, dim)| (id, volume(id).view.direction(dim))).collect();
-        // Skewed rows load what their neighbours have just stored, and a vector load of that would stall.
+        // Skewed rows load what their neighbours have just stored, and a vector load of that would stall. So if
+        // all heavy nests are skewed, a width of 0 tells LLVM not to vectorise.
         let nests = schedule.nests_in(&self.typical, self.model.target);
         let most = self.typical.hottest().count();
         let mut heavy =
@@ -284,8 +285,7 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    /// The test that the schedule of this rank has enough work for threads: more than at any workload at
-    /// which they would lose.
+    /// The run-time test that the schedule of this rank has enough work for threads to pay.
     pub(super) fn threads_pay(&self, rank: usize) -> AstExpr {
         if !self.options.parallel {
             return AstExpr::TRUE;
@@ -296,7 +296,8 @@ impl<'a> Ranking<'a> {
                 self.cycles(&self.candidates[rank], &self.sizes.scope(workload, self.model.target));
             shared.is_some_and(|shared| shared < alone)
         };
-        // As many workloads lie below the threshold as lose, which is robust against a few odd shapes.
+        // If threads lose at 100 workloads, the threshold lies just above the 100 smallest. One above the largest
+        // loser would let a few large but oddly shaped workloads rule out threads altogether.
         let losing = grid.len() - grid.iter().filter(pays).count();
         let sorted = grid.iter().map(|workload| product(&work, workload)).sorted_by(f64::total_cmp);
         match sorted.into_iter().nth(losing) {

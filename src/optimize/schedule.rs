@@ -13,7 +13,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display, Formatter};
 
-/// `N` is what stands for a perfect nest.
+/// A tree of steps, whose leaves are perfect nests. A leaf, `N`, is a [`Recipe`], or a `Kernel` in a schedule
+/// that is ready to be priced.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Schedule<N = Recipe> {
@@ -23,8 +24,9 @@ pub enum Schedule<N = Recipe> {
     Distribute(Vec<(Vec<usize>, Schedule<N>)>),
     /// A loop around all pieces. It `is_interchanged` if the source has another loop here.
     Loop { axis: Axis, is_interchanged: bool, threads: bool, body: Box<Schedule<N>> },
-    /// A loop over strips of an axis, which may be skewed. It `fuses` if the source has no such loop around
-    /// all pieces.
+    /// A loop over strips of an axis, which may be skewed. It `fuses` if the source has no such loop around all
+    /// pieces. With `wavefront`, its tiles and those of the `Tile` directly inside run diagonal by diagonal, on
+    /// threads.
     Tile {
         axis: Axis,
         size: i64,
@@ -33,13 +35,14 @@ pub enum Schedule<N = Recipe> {
         wavefront: bool,
         body: Box<Schedule<N>>,
     },
-    /// Splits each listed piece in two: its bulk, which reads nothing that the tile around writes, and the
-    /// last `trips` or so iterations of the listed dimension, which do.
+    /// Splits some pieces in two: the bulk, whose operands the tile around does not write, and the rest. Each
+    /// entry of `pieces` is the index of a piece and the dimension that it sums along. The model takes the rest
+    /// to be the last `trips` iterations of that dimension.
     SplitBulk { pieces: Vec<(usize, usize)>, trips: i64, body: Box<Schedule<N>> },
     /// Splits a nest at a gap in its domain, such as `j != i`, and runs one side after the other.
     SplitGap(Box<[Schedule<N>; 2]>),
-    /// Tests each piece's condition for all instances ahead. `conditions` has a bit for each dimension that
-    /// changes it. The first body runs if all hold, and otherwise the second.
+    /// Tests each piece's condition for all instances ahead. The first body runs if all hold, and otherwise the
+    /// second. For each piece, `conditions` has a bit for each dimension along which its condition changes.
     TestAhead { conditions: Vec<u32>, bodies: Box<[Schedule<N>; 2]> },
 }
 
@@ -106,7 +109,8 @@ impl<N> Schedule<N> {
         test(self) || self.bodies().into_iter().any(|body| body.any(test))
     }
 
-    /// What each of [`Schedule::bodies`] runs, if this step runs `scope`. Counts the misses of its loop.
+    /// Given the instances that reach this step, returns those that reach each of [`Schedule::bodies`]. If the
+    /// step is a loop, its cache misses are added to `counts`.
     pub(super) fn inner_scopes(
         &self,
         scope: &Scope,
@@ -145,7 +149,7 @@ impl<N> Schedule<N> {
         }
     }
 
-    /// Each of [`Schedule::nests`] with what it runs.
+    /// Each of [`Schedule::nests`], with the part of `scope` that reaches it.
     pub(super) fn nests_in(&self, scope: &Scope, target: &Target) -> Vec<(&N, Scope)> {
         if let Schedule::Nest(nest) = self {
             return vec![(nest, scope.clone())];

@@ -14,10 +14,12 @@ use std::rc::Rc;
 /// The elements of the largest array in the typical workload: more than the caches hold.
 const TYPICAL_ELEMENTS: f64 = 6e6;
 const TYPICAL_WINDOW: f64 = 7.0;
-/// Also for a loop whose trip count cannot be written down.
+/// The typical trip count of a loop that repeats a sweep, as a time loop does. It also stands in for a trip count
+/// that has no expression in the parameters.
 pub const TYPICAL_REPEATS: f64 = 64.0;
 /// The rates of conditions on data that the grid tries: seldom, as often as not, nearly always, and always.
-/// Their number has no factor in common with the four kinds of workload.
+/// [`Sizes::grid`] cycles through these five, and through its kinds of workload with a period of four, so each
+/// kind meets each rate.
 const RATES: [f64; 5] = [0.03, 0.5, NEARLY_ALWAYS, 1.0, 1.0];
 pub const NEARLY_ALWAYS: f64 = 0.99;
 
@@ -259,7 +261,8 @@ fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
             .iter()
             .filter(|access| access.home == Home::Memory && access.advances_with(dim));
         for access in swept {
-            // Of two loops that share a subscript, it is the one that sums, or else the inner one.
+            // Of the two loops in `x[i + k]`, the window is the one that the statement sums along. If it sums
+            // along both or neither, it is the inner one.
             let order = |dim: usize| (view.sums_along(dim), dim);
             let is_window = |form: &Linear| {
                 let mut partners =

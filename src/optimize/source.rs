@@ -115,7 +115,7 @@ impl Search<'_> {
                 && (1.0..=baseline::MAX_UNROLLED_OPERATIONS).contains(&operations)
         };
         let common = problem.common_dims();
-        // An imperfect nest comes here again inside each of its loops.
+        // Of an imperfect nest only the outermost loop is tried, since `as_written` asks again inside that loop.
         let reach = if problem.is_perfect() { common.len() } else { 1 };
         let Some(dim) = common.iter().copied().take(reach).find(is_unrolled_inside) else {
             return Ok(None);

@@ -4,8 +4,8 @@
 //! in[(y * step + dy) * pitch + x * step + dx]   =>   in[y + dy][x + dx], if step == 1
 //! ```
 //!
-//! A step cannot be told from the length of a row in one dimension: `a[i * step + k]` is also a matrix. So
-//! a parameter counts as one only if it scales the counters of two dimensions or more.
+//! In one dimension, a step looks like the length of a row: `a[i * step + k]` may as well be a matrix. So a
+//! parameter is taken for a step only if it scales the counters of two dimensions or more.
 
 use crate::isl::{self, AstExpr, AstOp, Dim};
 use crate::scop::{ArrayId, Assumption, AssumptionKind, Base, Claim, Scop, Stride};
@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 pub struct Specialised {
     pub scop: Scop,
-    /// The test that it applies, which must come before the tests of the general versions.
+    /// The test `step == 1`, which must come before the tests of the general versions.
     pub test: AstExpr,
     /// For a remark.
     pub step: String,

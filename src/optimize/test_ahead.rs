@@ -1,13 +1,14 @@
-//! Candidates for statements under a skip, whose loads a register block may not run ahead.
+//! Candidates for statements under a *skip*: a branch on data around a loop. A register block cannot keep such a
+//! branch around its loops, so the conditions are tested first, and the block runs if all of them hold.
 //!
 //! ```text
 //! for k: if (b[k] != 0)           if (all b[k] != 0) for k: for i: c[i] += a[k][i] * b[k];
 //!   for i: c[i] += a[k][i] * b[k];  =>  else the same with the test
 //! ```
 //!
-//! The condition does not change in some loop, so it is cheap to find out that nothing is skipped.
-//! Where a few are, a test of many instances always fails. The loops that then run may test again, for
-//! one small tile at a time.
+//! One condition serves a whole loop, here that over `i`, so the test is cheap beside the work. If even a few
+//! conditions are false, a test of the whole nest fails. The loops that then run may test again, for one small
+//! tile at a time.
 
 use super::model::Candidate;
 use super::nest::{Nest, has};
@@ -22,11 +23,13 @@ use crate::scop::Scop;
 use crate::transform::{Indices, Node, Pack};
 use itertools::Itertools;
 
-/// Each test repeats the loops that run if it fails.
+/// The most pieces whose conditions are tested ahead. Each test has its own copy of the loops that run if it
+/// fails.
 const MAX_TESTS: usize = 2;
 /// Instances that must share one evaluation of the condition.
 const LEAST_SHARING: f64 = 16.0;
-/// Few enough that most tiles pass if one condition in a hundred fails, and enough for a register block.
+/// The conditions in a tile that is tested again: few enough that most tiles pass if one condition in a hundred
+/// fails, and enough for a register block.
 const TESTS_PER_TILE: f64 = 16.0;
 
 /// The loops that test one piece's condition.
@@ -79,7 +82,9 @@ impl Search<'_> {
         }))
     }
 
-    /// Tiles the `left` ones of `count` dimensions, so that a tile has [`TESTS_PER_TILE`] conditions.
+    /// Tiles the `count` dimensions along which the conditions change, so that a tile has about
+    /// [`TESTS_PER_TILE`] conditions, and tests ahead in each tile. `left` has the dimensions that are still to
+    /// be tiled.
     fn in_small_tiles(
         &self,
         problem: &Problem<'_>,

@@ -7,9 +7,10 @@ use scoptile_formats::options::Options;
 
 /// The iterations that a loop needs before threads can share it evenly.
 const LEAST_ITERATIONS: f64 = 4.0;
-/// The instances in one run of a loop that may repay waking the threads. Selection then prices the forks.
+/// A loop with fewer instances in one run cannot repay waking the threads. For a larger one, selection weighs the
+/// gain against that cost.
 const LEAST_INSTANCES: f64 = 50_000.0;
-/// The number of threads is not known at compile time. Selection counts on this much.
+/// The speed-up that selection expects of threads, since their number is not known at compile time.
 pub const SPEED_UP: f64 = 1.8;
 
 /// Whether a parallel loop of so many `iterations` and `instances` is worth sharing.
@@ -24,7 +25,8 @@ pub fn in_recipe(
     volume: &Volume,
     options: &Options,
 ) -> Option<usize> {
-    // A pack is filled just inside the tiles, and the threads of a block's strips would wait for it.
+    // The outer loop over a block's strips may go to threads too, unless the recipe packs. A pack is filled
+    // outside that loop, so the other threads would have to wait for it.
     let strips = usize::from(recipe.has_lanes() && !recipe.packs);
     let mut instances = volume.count() / volume.runs;
     let mut loops =

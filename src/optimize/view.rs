@@ -27,9 +27,10 @@ pub struct View {
     pub groups: Vec<Group>,
     /// The convex part of the domain in which every subscript has its usual form, away from borders.
     pub regular: Set,
-    /// Of the domain, or of its interior.
+    /// The constraints of the domain. If it has several convex parts, those of the one that [`interior`] picks.
     bounds: Vec<isl::Constraint>,
-    /// Whether they only enclose it, since its own have a division.
+    /// Whether `bounds` are only those of a hull around the domain, whose own need a division, as `i % 2 == 0`
+    /// does.
     bounds_are_loose: bool,
     /// A bit for each dimension that [is triangular](View::is_triangular).
     triangular: u32,
@@ -44,7 +45,8 @@ pub struct Reference {
     pub home: Home,
     /// The size of the unit that the last subscript counts.
     pub element: f64,
-    /// One that divides has a 1 for each dimension that it depends on, and a parity has none.
+    /// A subscript that is not linear is approximated. It gets the factor 1 for each dimension that it depends
+    /// on, so `i / 2` is stored as `i`. One that stays below 4, such as `t % 2`, is stored as a constant.
     pub subscripts: Vec<Linear>,
     /// A bit for each dimension that a subscript depends on in a way that is not linear.
     pub irregular: u32,
@@ -57,7 +59,7 @@ pub enum Home {
     Memory,
     /// A private copy, whose layout is chosen to suit the loops.
     Buffer,
-    /// A scalar that lives no longer than one instance, or of which there is only one.
+    /// A scalar variable, or a private copy of one that lives for a single iteration of the innermost loop.
     Register,
 }
 
@@ -167,7 +169,7 @@ impl View {
             .tuple_combinations()
             .filter(|(first, second)| first[dim] * second[dim] < 0)
             .peekable();
-        // The two ends of a window or of a band move together.
+        // In `i - 2 <= j <= i + 2` both ends move together, so the trip count does not change.
         let is_parallel = |(first, second): (&Vec<i64>, &Vec<i64>)| {
             first.iter().zip(second).all(|(low, high)| low * second[dim] == high * first[dim])
         };
@@ -291,8 +293,9 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
                     pieces.push(function.linear()?.map(|linear| (place, linear)));
                 }
             }
-            // At a border, a clamped subscript stops moving, one that wraps gains a size, and a
-            // mirrored one turns back.
+            // Ranks the cases of a subscript, to find the one that holds away from the borders, such as `i - 1`.
+            // At a border, a clamp gives `0`, with fewer counters. A wrap gives `i - 1 + n`, with more
+            // parameters. A mirror gives `1 - i`, with a negative factor.
             let usual = |(_, linear): &(Set, Linear)| {
                 (
                     linear.dims.iter().filter(|factor| **factor != 0).count(),
@@ -354,7 +357,8 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     let has_borders = references.iter().any(|reference| reference.border_dims != 0);
     let (regular, mut bounds) = interior(&regular)?;
     if has_borders {
-        // Where a window meets a border says nothing about the window's own loop.
+        // A clamp such as `a[min(i + k, n - 1)]` gives `regular` the bound `i + k < n`. That does not end the
+        // loop over `k`, so the bounds come from the domain instead.
         bounds = interior(&statement.domain)?.1;
     }
     let bounds_are_loose = bounds.is_empty() && depth > 0;
@@ -376,13 +380,15 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
     })
 }
 
-/// Of a set's pieces, the one that is a box, with its bounds: they mix the fewest dimensions.
+/// The convex part of a set that is most like a box, with its bounds. It has the fewest equalities, and then the
+/// fewest bounds that mix dimensions. If no part qualifies, returns the whole set and no bounds.
 fn interior(set: &Set) -> isl::Result<(Set, Vec<isl::Constraint>)> {
     let (mut pieces, all) = (vec![], set.without_parameter_conditions()?.pieces()?);
     for piece in &all {
         pieces.extend(piece.to_set().convex_bounds()?.map(|bounds| (piece.to_set(), bounds)));
     }
-    // Where the bulk has no plain bounds, those of a border say nothing about it.
+    // A part whose bounds need a division was left out above, and may be the main one. A thin border such as
+    // `j == 0` must not be picked in its place.
     if pieces.len() < all.len() {
         pieces.retain(|(_, bounds)| bounds.iter().all(|bound| !bound.is_equality));
     }
@@ -393,7 +399,8 @@ fn interior(set: &Set) -> isl::Result<(Set, Vec<isl::Constraint>)> {
     Ok(pieces.into_iter().min_by_key(thin).unwrap_or((set.clone(), vec![])))
 }
 
-/// Adds to dimension `dim` of `members` the outer dimensions that leave the fewest coefficients.
+/// Adds to dimension `dim` of `members` the outer dimensions that leave the fewest coefficients in subscripts and
+/// bounds. In counters, `for (j = i; …) a[j]` reads `a[i0 + i1]`, so `i0 + i1` becomes the dimension.
 fn naturalise(views: &mut [View], members: &[usize], dim: usize) {
     let forms = members
         .iter()

@@ -31,7 +31,8 @@ pub struct Volume {
     pub extents: PerDim<f64>,
     /// The same, outside all loops.
     pub whole: PerDim<f64>,
-    /// How far a skewed tile slides along each dimension during one run.
+    /// How far a skewed tile slides along each dimension during one run. In a tile of `t + i`, 8 steps of `t`
+    /// move the range of `i` by 8, so the run touches more than its extents say.
     pub drift: PerDim<f64>,
     /// A bit for each dimension that a loop around has tiled.
     tiled: u32,
