@@ -115,7 +115,7 @@ impl Target {
         bits >= self.masked_bits && self.machine.can_mask_load(i64::from(bits) * lanes)
     }
 
-    /// The options override everything.
+    /// The options override everything, but cannot bring in vectors that would change results.
     pub fn new(machine: &Machine, options: &Options) -> Self {
         let (cpu, vector_registers) = (&machine.cpu, machine.vector_registers);
         let vector_bits = machine.planned_vector_bits();
@@ -123,7 +123,10 @@ impl Target {
         let caches = listed.map_or(ANY_CPU, |(_, caches)| *caches);
         let given = [options.l1_cache, options.l2_cache, options.l3_cache];
         Target {
-            vector_bits: options.vector_bits.map_or(vector_bits, |bits| bits as u32),
+            vector_bits: options
+                .vector_bits
+                .filter(|_| !machine.vectors_change_results)
+                .map_or(vector_bits, |bits| bits as u32),
             vector_registers: options
                 .vector_registers
                 .map_or(vector_registers, |count| count as u32),

@@ -7,7 +7,7 @@
 // RUN: cmp %t.remarks.o %t.left.o
 // RUN: %clang -O3 -g -fpass-plugin=%plugin -c %s -o %t.changed.o
 // RUN: not cmp %t.plain.o %t.changed.o
-// CHECK: remark: loop nest left as it is: no legal order is clearly faster
+// CHECK: remark: loop nest left as it is: it is bound by memory, and the best other order would be
 void in_order(long n, double a[n][n], double b[n][n]) {
   for (long i = 0; i < n; i++)
     for (long j = 0; j < n; j++) a[i][j] += b[i][j];

@@ -1,4 +1,4 @@
-// One vector of channels repays a block of several statements, however slow its edges are.
+// Many channels repay a block of several statements, and three do not.
 // REQUIRES: avx2
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -march=haswell 2>&1 | FileCheck %s
 // CHECK: kernel{{.*}} fast 1, original 1
@@ -18,10 +18,10 @@ NOINLINE void kernel(long count, long length, float **channels, const float *k) 
 
 int main(void) {
   long length = opaque(3000);
-  float *samples = (float *)doubles(4 * length), *channels[8], k[] = {0.5, 0.2, 0.1, -0.3, 0.1};
-  for (long at = 0; at < 8 * length; at++) samples[at] = at % 17;
-  for (long c = 0; c < 8; c++) channels[c] = samples + c * length;
+  float *samples = (float *)doubles(24 * length), *channels[48], k[] = {0.5, 0.2, 0.1, -0.3, 0.1};
+  for (long at = 0; at < 48 * length; at++) samples[at] = at % 17;
+  for (long c = 0; c < 48; c++) channels[c] = samples + c * length;
   kernel(opaque(3), length, channels, k);
-  kernel(opaque(8), length, channels, k);
-  digest(samples, 32 * length);
+  kernel(opaque(48), length, channels, k);
+  digest(samples, 192 * length);
 }

@@ -1,7 +1,8 @@
 // Maxima of several rows run as lanes, and are stored whole. With fast math, LLVM's own vectors do better.
 // REQUIRES: avx2
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -march=haswell 2>&1 | FileCheck %s
-// RUN: SCOPTILE_OPTIONS=only=kernel %clang -O3 -march=haswell -fpass-plugin=%plugin -S -emit-llvm %s -o - \
+// RUN: SCOPTILE_OPTIONS='only=kernel;sample=%S/Inputs/rows-in-lanes.json' \
+// RUN:   %clang -O3 -march=haswell -fpass-plugin=%plugin -S -emit-llvm %s -o - \
 // RUN:   | FileCheck %s --check-prefix=IR
 // RUN: %clang -O3 -march=haswell -ffast-math -fpass-plugin=%plugin -Rpass-missed=scoptile -c %s -o %t.o 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FAST

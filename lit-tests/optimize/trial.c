@@ -10,6 +10,7 @@
 // RUN: SCOPTILE_OPTIONS=trial=off %clang %{untimed}
 // RUN: SCOPTILE_OPTIONS=contract=free %clang %{untimed}
 // RUN: %clang -ffast-math %{untimed}
+// RUN: %clang -freciprocal-math %{untimed}
 // UNTIMED-NOT: rdtsc
 // UNTIMED: scoptile.fast
 // UNTIMED-NOT: rdtsc

@@ -1,9 +1,9 @@
 // With AVX2, LLVM's back end drops the mask from a part of a load that is wider than a register, once it
 // knows that part's lanes to be off. Here that part lies on an unreadable page.
 // REQUIRES: avx2
-// RUN: SCOPTILE_OPTIONS='force;trace;skip=main;vector-bits=512;vector-registers=32' \
+// RUN: SCOPTILE_OPTIONS='trace;skip=main;vector-bits=512;sample=%S/Inputs/wide-vectors.json' \
 // RUN:   %same %s -march=haswell 2>&1 | FileCheck %s
-// RUN: SCOPTILE_OPTIONS='force;skip=main;vector-bits=512;vector-registers=32' \
+// RUN: SCOPTILE_OPTIONS='skip=main;vector-bits=512;sample=%S/Inputs/wide-vectors.json' \
 // RUN:   %clang -O2 -march=haswell -I %kernels -fpass-plugin=%plugin -S -emit-llvm %s -o - \
 // RUN:   | FileCheck %s --check-prefix=IR --implicit-check-not='masked.load.v{{([5-9]|[0-9][0-9])}}f64'
 // CHECK-COUNT-2: fast 1

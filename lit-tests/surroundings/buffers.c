@@ -1,6 +1,7 @@
 // Large buffers come from mmap, and only a bounded amount is kept. This catches a buffer that two
 // threads, a signal handler or a forked child share, one that leaks, and a failed mmap that is used.
-// RUN: SCOPTILE_OPTIONS=trace %clang -O2 -fPIC -fpass-plugin=%plugin -c %S/Inputs/nests.c -o %t.o
+// RUN: SCOPTILE_OPTIONS='trace;only=^product$;sample=%S/Inputs/packed-product.json' \
+// RUN:   %clang -O2 -fPIC -fpass-plugin=%plugin -c %S/Inputs/nests.c -o %t.o
 // RUN: %clang -O2 -pthread %s %t.o -o %t
 // RUN: %t threads 2>&1 | FileCheck %s
 // RUN: %t signal 2>&1 | FileCheck %s

@@ -7,7 +7,7 @@
 subroutine hoisted(n, c, b, alpha)
   integer :: n, i, j
   real(8) :: c(n, n), b(n), alpha, held
-  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  ! CHECK-DAG: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
   do i = 1, n
     held = alpha * b(i)
     do j = 1, n
@@ -19,7 +19,7 @@ end subroutine
 subroutine reversed(n, c, d, alpha)
   integer :: n, i, j
   real(8) :: c(n, n), d(n, n), alpha
-  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  ! CHECK-DAG: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
   do i = 1, n
     do j = n, 1, -1
       c(j, i) = alpha + d(j, i) * d(i, j)
@@ -30,7 +30,7 @@ end subroutine
 subroutine peeled(n, c, b, alpha)
   integer :: n, i, j, row
   real(8) :: c(n, n), b(n), alpha
-  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  ! CHECK-DAG: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
   do j = 1, n
     row = 1
     do i = 1, n
@@ -43,7 +43,7 @@ end subroutine
 subroutine around(n, c, d, alpha)
   integer :: n, i, j, k
   real(8) :: c(n, n), d(n, n), alpha, s
-  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  ! CHECK-DAG: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
   do i = 1, n
     do j = 1, n
       s = c(j, i)
@@ -58,7 +58,7 @@ end subroutine
 subroutine halved(n, c, d, alpha)
   integer :: n, i, k
   real(8) :: c(n, n), d(n, n), alpha
-  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  ! CHECK-DAG: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
   do i = 1, n
     do k = 0, n - 1
       c(1, i) = c(1, i) + (alpha * d(k / 2 + 1, i) + d(i, k + 1))
@@ -69,7 +69,7 @@ end subroutine
 subroutine bounded(n, c, d, alpha)
   integer :: n, i, j, k
   real(8) :: c(n, n), d(n, n), alpha
-  ! CHECK: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
+  ! CHECK-DAG: hoisted-sum.f90:[[@LINE+1]]:{{.*}}contract=free
   do k = 1, n
     do i = 1, n
       do j = 1, min(n, 3)

@@ -3,6 +3,9 @@
 use crate::isl::{Result, Set};
 use crate::scop::Scop;
 
+/// A loop that cannot be longer than this is the remainder of an unrolled one, and is often empty.
+const LONGEST_REMAINDER: i64 = 16;
+
 /// The valid parameters for which the deepest loops run at all, such as `n >= 3` for
 /// `for (i = 1; i < n - 1; i++)`. Leaving out the others spares isl the special cases of empty loops, where there
 /// is little to gain anyway.
@@ -32,10 +35,13 @@ pub fn running_context(scop: &Scop) -> Result<Set> {
                 && parameters.keys().all(|name| sizes.contains(name))
                 && parameters.values().any(|factor| *factor > 0)
             {
-                let narrower = context.intersect(
-                    &bound.function.to_pw_aff(&scop.ctx, &context.space()).nonnegative(),
-                );
-                context = if narrower.is_empty()? { context } else { narrower };
+                let at_least = |least: i64| {
+                    let slack = bound.function.to_pw_aff(&scop.ctx, &context.space());
+                    context.intersect(&slack.add_constant(&scop.ctx.val(-least)).nonnegative())
+                };
+                if !at_least(LONGEST_REMAINDER).is_empty()? {
+                    context = at_least(0);
+                }
             }
         }
     }

@@ -24,8 +24,9 @@ pub fn steps(problem: &Problem<'_>, Kernel { nest, recipe, .. }: &Kernel) -> Vec
         .map(|(dim, size)| format!("tiled {} by {size}", name(*dim)))
         .collect_vec();
     if let Some(last) = recipe.inner.last().copied().map(name) {
+        let plain_loops = recipe.outer.iter().copied().chain(recipe.unrolled.map(|rows| rows.dim));
         let is_interchanged =
-            !recipe.has_lanes() && !recipe.outer.iter().chain(&recipe.inner).is_sorted();
+            recipe.vector.is_none() && !plain_loops.chain(recipe.inner.iter().copied()).is_sorted();
         steps.extend(is_interchanged.then(|| format!("interchanged, with {last} innermost")));
         steps.extend(recipe.cut.then(|| format!("split {last}")));
         steps.extend(recipe.interior.then(|| "separated the borders".to_owned()));

@@ -14,6 +14,7 @@ use std::cmp::Ordering;
 /// From the outside in: `outer` loops, `tiles`, the strips of `vector` and `unrolled`, `inner`
 /// loops, and the lanes of `unrolled` and `vector`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Recipe {
     pub outer: Vec<usize>,
     pub tiles: Vec<(usize, i64)>,
@@ -24,7 +25,8 @@ pub struct Recipe {
     pub skew: i64,
     /// Whether values that several lanes share are packed.
     pub packs: bool,
-    /// Whether the innermost loop is cut where it meets an element that it keeps reading.
+    /// Whether the innermost loop is split where it writes an element that it keeps reading: at `j == k` in
+    /// `a[j] += a[k]`.
     pub cut: bool,
     /// Whether the innermost loop runs the instances at a border apart from the others.
     pub interior: bool,
@@ -46,7 +48,7 @@ pub struct Block {
 pub struct Distance {
     ranges: Vec<(i64, i64)>,
     pub ordered: bool,
-    /// How the source's statement lies to the sink's in the body.
+    /// Whether they start at an earlier statement of the body than they end at, the same, or a later one.
     lexical: Ordering,
 }
 
@@ -327,7 +329,7 @@ fn block_recipes(nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
                     ..Recipe::default()
                 };
                 if let (None, Some(rows), [along]) = (vector, unrolled, &inner[..]) {
-                    // Each row then runs far enough behind the one above to need nothing of its step.
+                    // The skew keeps each row so far behind the one above that it needs nothing from the same step.
                     let crossing = distances.iter().filter(|distance| {
                         distance.ordered && distance.is_carried_by(rows, outer.iter().copied())
                     });

@@ -22,13 +22,13 @@ use std::rc::Rc;
 const FUEL: usize = 120;
 /// The most statements that isl's scheduler is asked about.
 const MAX_BAND_STATEMENTS: usize = 8;
-/// The most loops that it is asked about. Every tile adds a parameter to all later problems.
+/// The deepest nest that it is asked about. Each tile adds an isl parameter, which slows all that lies inside.
 const MAX_BAND_DEPTH: usize = 4;
-/// A tile that only serves to give a recurrence independent chains.
+/// The size of a tile where no cache gains: enough independent iterations to hide a recurrence's latency.
 const CHAINS: i64 = 24;
 /// Under `force`, small enough for a test program to span several tiles.
 const FORCED_TILE: i64 = 16;
-/// Code takes time to build, and room in the instruction cache. So many instructions have to save 1%.
+/// Code takes time to build, and room in the instruction cache. For so many instructions, it must be 1% faster.
 const INSTRUCTIONS_PER_PERCENT: f64 = 25.0;
 
 pub struct Search<'a> {
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
             true => self.perfect(problem)?.into_iter().collect(),
             false => self.source_loops(problem)?,
         };
-        // The scheduler's loops would need every private copy at once, which only a factorisation repays.
+        // Tiles of a band keep all private copies alive at once. Only a factorisation gains enough to repay that.
         let needs_all_copies = problem.shares_unbounded_buffer() && !problem.feeds_itself()?;
         if (2..=MAX_BAND_DEPTH).contains(&hottest.free.len())
             && (!needs_all_copies || found.is_empty())
@@ -250,7 +250,7 @@ impl<'a> Search<'a> {
         };
         let is_reused = in_memory.clone().filter(is_large).any(|access| !access.moves_with(dim));
         let streams = in_memory.any(|access| access.streams_along(dim, access.element));
-        // Multiples of every block's count.
+        // Every count of unrolled lanes divides these.
         let size = match (is_reused, streams) {
             (true, _) | (_, true) if !target.can_map_memory => 48,
             (true, false) if problem.may_thread => 96,
@@ -260,7 +260,7 @@ impl<'a> Search<'a> {
             (false, false) => CHAINS,
         };
         let common = problem.common_dims();
-        // Below two tiles, copies of a whole row would fill more than any cache.
+        // With another dimension tiled already, the buffer may still be too large for the last cache.
         let overflows = |(piece, buffer): (&Piece, &Reference)| {
             let is_kept = |other: &&usize| piece.is_tiled(**other) || !common.contains(other);
             let mut others =

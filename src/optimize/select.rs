@@ -8,7 +8,7 @@ use crate::isl::{AstExpr, AstOp};
 use itertools::Itertools;
 
 const MAX_VERSIONS: usize = 3;
-/// A program that gets slower is this much worse than one that gets as much faster is good.
+/// A slowdown counts this many times as much as an equal speed-up.
 const LOSS_AVERSION: f64 = 5.0;
 /// The share of nests that are called often enough for a trial to find a gain.
 const CALLED_OFTEN: f64 = 0.4;
@@ -20,7 +20,7 @@ const TRIAL_SHARE: f64 = 0.03;
 const PATIENCE: f64 = 24.0;
 /// What a version must gain over the whole grid, as the logarithm of a speed-up: the first, and any other.
 const LEAST_GAINS: [f64; 2] = [0.04, 0.12];
-/// So many instructions in its loops cost a version another unit of that, for the time to build them.
+/// Code takes time to build, so each 25 instructions raise the gain that a version needs by 0.01.
 const INSTRUCTIONS_PER_GAIN: f64 = 2500.0;
 /// What one more test must gain.
 const LEAST_GAIN_OF_TEST: f64 = 0.001;
@@ -73,7 +73,7 @@ enum Tree {
 impl Table {
     /// What an action costs at one workload, beside the original loops, given the model's error.
     fn loss(&self, action: Action, row: &Row) -> f64 {
-        // The mean of `max(0, ratio + error)`, by the usual approximation of a normal distribution.
+        // The expected slowdown under the model's error: a softplus, close to the mean of `max(0, ratio + noise)`.
         let spread = 0.58 * self.error;
         let slowdown = |ratio: f64| ratio.max(0.0) + spread * (-ratio.abs() / spread).exp().ln_1p();
         match action {

@@ -5,10 +5,11 @@
 //! ```
 //!
 //! In one dimension, a step looks like the length of a row: `a[i * step + k]` may as well be a matrix. So a
-//! parameter is taken for a step only if it scales the counters of two dimensions or more.
+//! parameter is taken for a step only if it scales two dimensions or more, by counters that also pick the
+//! element of an output. In the example, `pitch` fails that test because of `dy`.
 
-use crate::isl::{self, AstExpr, AstOp, Dim};
-use crate::scop::{ArrayId, Assumption, AssumptionKind, Base, Claim, Scop, Stride};
+use crate::isl::{self, AstExpr, AstOp, Dim, PwAff};
+use crate::scop::{ArrayId, Assumption, AssumptionKind, Base, Claim, Scop, StatementId, Stride};
 use itertools::Itertools;
 
 pub struct Specialised {
@@ -44,6 +45,26 @@ fn partners(scop: &Scop, array: ArrayId, step: &String) -> Option<Vec<(usize, us
     strides.iter().positions(|(_, names)| names.contains(step)).map(partner).collect()
 }
 
+/// Whether only such loops move this dimension of `array` as move a store to memory too.
+fn follows_output(scop: &Scop, array: ArrayId, dimension: usize) -> bool {
+    let loops_in = |id: StatementId, subscript: &PwAff| {
+        let moves = |depth: &usize| subscript.involves_dims(Dim::In, *depth, 1) != Ok(false);
+        (0..scop[id].depth()).filter(moves).map(|depth| scop[id].loops[depth]).collect_vec()
+    };
+    let stores = scop.statement_ids().filter_map(|id| Some((id, scop[id].write()?)));
+    let in_memory = stores.filter(|(_, store)| scop[store.array].is_in_memory());
+    let moving = in_memory.flat_map(|(id, store)| {
+        store.subscripts.iter().flatten().flat_map(move |subscript| loops_in(id, subscript))
+    });
+    let moving = moving.collect_vec();
+    let subscripts = scop
+        .accesses_to(array)
+        .filter_map(|(id, read)| Some((id, read.subscripts.as_ref()?.get(dimension)?)));
+    subscripts
+        .flat_map(|(id, subscript)| loops_in(id, subscript))
+        .all(|around| moving.contains(&around))
+}
+
 /// Whether its dimensions can be merged with no effect on dependences or on hoisted loads.
 fn is_plain_input(scop: &Scop, array: ArrayId) -> isl::Result<bool> {
     let mut accesses = scop.accesses_to(array).map(|(_, access)| {
@@ -58,6 +79,7 @@ pub fn for_unit_step(scop: &Scop) -> isl::Result<Option<Specialised>> {
         let mut sampled = vec![];
         for array in scop.array_ids() {
             if let Some(pairs) = partners(scop, array, step).filter(|pairs| pairs.len() > 1)
+                && pairs.iter().all(|(scaled, _)| follows_output(scop, array, *scaled))
                 && is_plain_input(scop, array)?
             {
                 sampled.push((array, pairs));

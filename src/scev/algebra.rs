@@ -4,7 +4,7 @@
 use super::{Class, Condition, Expr, Kind, Over};
 
 impl Expr {
-    /// The sum. If `other` is a recurrence, `self` is added to its start.
+    /// The sum. If `other` is a recurrence whose loop does not change `self`, `self` is added to its start.
     #[must_use]
     pub fn plus(self, other: Expr) -> Expr {
         let width = self.width;
@@ -13,12 +13,14 @@ impl Expr {
             match &*other.kind {
                 Kind::Constant(0) => return self,
                 _ if self.as_constant() == Some(0) => return other,
-                Kind::Recurrence { start, step, over, .. } => Kind::Recurrence {
-                    start: self.plus(start.clone()),
-                    step: step.clone(),
-                    over: over.clone(),
-                    no_signed_wrap: false,
-                },
+                Kind::Recurrence { start, step, over, .. } if !matches!(over, Over::Inside(depth) if self.uses_counter(*depth)) => {
+                    Kind::Recurrence {
+                        start: self.plus(start.clone()),
+                        step: step.clone(),
+                        over: over.clone(),
+                        no_signed_wrap: false,
+                    }
+                }
                 _ => Kind::Add { operands: vec![self, other], no_signed_wrap: false },
             },
         )

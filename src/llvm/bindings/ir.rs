@@ -135,6 +135,12 @@ getters! { Value(raw):
     fn extracted_index() -> u32 = *LLVMGetIndices(raw);
     fn allows_reassociation() -> bool =
         LLVMCanValueUseFastMathFlags(raw) != 0 && LLVMGetFastMathFlags(raw) & llvm_sys::LLVMFastMathAllowReassoc != 0;
+    /// Whether a flag lets it round in another way, or give a zero another sign.
+    fn has_relaxed_bits() -> bool = {
+        use llvm_sys::{LLVMFastMathAllowReassoc, LLVMFastMathAllowReciprocal, LLVMFastMathApproxFunc, LLVMFastMathNoSignedZeros};
+        let relaxing = LLVMFastMathAllowReassoc | LLVMFastMathAllowReciprocal | LLVMFastMathApproxFunc | LLVMFastMathNoSignedZeros;
+        LLVMCanValueUseFastMathFlags(raw) != 0 && LLVMGetFastMathFlags(raw) & relaxing != 0
+    };
     fn allows_contraction() -> bool =
         LLVMCanValueUseFastMathFlags(raw) != 0 && LLVMGetFastMathFlags(raw) & llvm_sys::LLVMFastMathAllowContract != 0;
     /// The value of a floating-point constant, rounded to a `double`.

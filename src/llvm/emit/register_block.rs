@@ -41,7 +41,7 @@ pub(super) struct UnrolledCopy<'a> {
     /// Whether any lane of its row is active. `None` in a full block.
     pub row_is_active: Option<Value>,
     /// How many rows away an active row lies, or 0 if its own is. An idle row may load what that one loads,
-    /// and then raises no exception of its own. `None` if the block's stores might change those values.
+    /// and then raises no exception of its own. `None` if it might not compute the same from them.
     pub active_row: Option<Value>,
     /// Which of its lanes are active in some row, if the active lanes of the block form a rectangle.
     pub column_is_active: Option<Value>,
@@ -142,12 +142,13 @@ impl Emitter<'_> {
         let columns =
             block.lanes.last().and_then(|lane| lane.width.map(|_| first_lanes(lane).count()));
         self.find_active_rows(&mut copies, columns.unwrap_or(1));
-        if block.lanes.len() == 2 && !self.stores_to_memory(&block.body) {
+        if block.lanes.len() == 2 && self.may_copy_rows(&block.body) {
             self.point_to_active_row(&mut copies);
         }
         if let Some(columns) = columns
             && block.lanes.len() == 2
             && is_rectangle(&block.active)
+            && copies[0].mask.is_some_and(|mask| self.b.lanes_of(mask).is_some())
         {
             self.find_active_columns(&mut copies, columns);
         }
@@ -180,12 +181,16 @@ impl Emitter<'_> {
         }
     }
 
-    fn stores_to_memory(&self, body: &Tree) -> bool {
-        body.any(&|tree| {
+    /// Whether an idle row that loads what an active one does also computes just what that one does. A store
+    /// to memory might change the values in between, and an idle row skips what is under a condition.
+    fn may_copy_rows(&self, body: &Tree) -> bool {
+        !body.any(&|tree| {
             let Tree::Run(run) = tree else { return false };
-            let store = self.nest.scop[run.routine.statement].store();
-            let place = store.and_then(|(_, access)| run.routine.places.get(&access));
+            let (routine, statement) = (&run.routine, &self.nest.scop[run.routine.statement]);
+            let place = statement.store().and_then(|(_, access)| routine.places.get(&access));
+            let mut predicates = statement.body.iter().filter_map(|operation| operation.predicate);
             !place.is_some_and(|place| matches!(place.storage, Storage::Register(_)))
+                || predicates.any(|predicate| Some(predicate) != routine.known_true)
         })
     }
 

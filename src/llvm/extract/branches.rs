@@ -118,14 +118,15 @@ impl Extractor<'_> {
         why: Invalid,
     ) -> Result<Condition, Invalid> {
         let stays = self.analyses.contains(exited, target);
-        let count = match self.evolution.exit_count(exited, block) {
-            Some(count) => self.read_scev(count, block)?,
-            None => {
-                let Some(tested) = tested else { return Err(why) };
-                let leaving = if stays { tested.negated() } else { tested };
-                self.reader_at(block).steps_to_meet(exited, &leaving).ok_or(why)?
-            }
-        };
+        let known = self.evolution.exit_count(exited, block).map(|count| {
+            self.read_scev(count, block).and_then(|count| count.class().map(|_| count))
+        });
+        let count = known.unwrap_or(Err(why)).or_else(|why| {
+            let leaving = tested.map(|tested| if stays { tested.negated() } else { tested });
+            leaving
+                .and_then(|leaving| self.reader_at(block).steps_to_meet(exited, &leaving))
+                .ok_or(why)
+        })?;
         let count = if count.width < 64 { Expr::new(64, Kind::ZeroExtend(count)) } else { count };
         let goes_on =
             Condition::UnsignedLess(self.counter(self.depth(block) - 1, count.width), count);

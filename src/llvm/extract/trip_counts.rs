@@ -6,7 +6,7 @@
 //! ```
 
 use super::expressions::ExprReader;
-use crate::llvm::bindings::{Block, Loop};
+use crate::llvm::bindings::{Block, Loop, Opcode};
 use crate::scev::{Class, Condition, Division, Expr, Kind, MinMax, Over};
 use std::cmp::Ordering;
 
@@ -60,7 +60,9 @@ impl<'c> Approach<'c> {
             Some(step) => constant(step.checked_abs()?),
             None => step_size.times(constant(factor.checked_abs()?)),
         };
-        (*over == Over::Inside(depth) && !bound.uses_counter(depth)).then(|| Approach {
+        (*over == Over::Inside(depth)
+            && [start, step, bound].iter().all(|fixed| !fixed.uses_counter(depth)))
+        .then(|| Approach {
             start,
             step,
             bound,
@@ -122,8 +124,13 @@ impl ExprReader<'_, '_> {
         if !is_in_scope || !self.tests_every_iteration(of, exiting) {
             return None;
         }
-        self.visit().ok()?;
-        let leaving = self.extractor.edge_condition(exiting, exit).ok()?;
+        // The same reader must go on, since the test may lead back to a phi that it is in the middle of.
+        let branch = Some(exiting.terminator()).filter(|end| end.is(Opcode::LLVMBr))?;
+        let at = std::mem::replace(&mut self.at, exiting);
+        let tested = self.condition(branch.operand(0));
+        self.at = at;
+        let leaving =
+            if exiting.successors()[0] == exit { tested.ok()? } else { tested.ok()?.negated() };
         let approach = Approach::new(&leaving, self.extractor.depth(exiting) - 1)?;
         approach.step.as_constant().filter(|step| *step != 0 && approach.end != End::Meeting)?;
         let operands = vec![approach.length(), approach.constant(0)];

@@ -32,11 +32,9 @@ impl Preservation {
     /// Whether every version of an allowed region gives the same bits. Only then may timing choose between
     /// them, since a program must give the same output on every run.
     pub fn fixes_all_bits(&self, region: &Region) -> bool {
-        let mut on_floats =
-            region.instructions().filter(|instruction| instruction.ty().holds_floats());
-        on_floats.all(|operation| self.rounding.is_some() && !operation.allows_reassociation())
-            && region
-                .instructions()
-                .all(|test| !test.is(Opcode::LLVMFCmp) || !test.allows_reassociation())
+        region.instructions().all(|operation| {
+            let computes = operation.ty().holds_floats() || operation.is(Opcode::LLVMFCmp);
+            !computes || self.rounding.is_some() && !operation.has_relaxed_bits()
+        })
     }
 }

@@ -40,6 +40,8 @@ macro_rules! features {
 features! {
     LoadPorts {
         ScalarLoad,
+        /// A pointer or an invariant that has no register, and is loaded from the stack in every step.
+        Reload,
         VectorLoad,
         /// A vector that spans two cache lines. Nothing says how the program's own arrays are aligned.
         SplitLoad,
@@ -109,6 +111,8 @@ features! {
         EdgeInstruction,
         /// An instance at the two ends of a skewed block, where its rows start and finish one by one.
         RampInstance,
+        /// The start of the loops that fill a pack, and its share of finding memory.
+        PackEntry,
         /// A value that is written to a pack, and an instruction that computes such values.
         PackedValue,
         PackInstruction,
@@ -186,7 +190,9 @@ impl Counts {
         self[Feature::Instruction] += count;
         self[Feature::Issue] += count;
         match kind {
-            Feature::ScalarLoad | Feature::VectorLoad => self[Feature::LoadIssue] += count,
+            Feature::ScalarLoad | Feature::VectorLoad | Feature::Reload => {
+                self[Feature::LoadIssue] += count
+            }
             Feature::ScalarFloat => self[Feature::ScalarOperation] += count,
             Feature::VectorFloat => self[Feature::VectorOperation] += count,
             _ => {}

@@ -50,7 +50,7 @@ struct Vectorised {
 struct Edges {
     /// One instance in compact scalar loops.
     scalar: Step,
-    /// One step of a masked block, and its vector dimension. With rows, it has one column.
+    /// One step of a masked block, and its vectors. With unrolled rows it has only one vector in each.
     masked: Step,
     columns: Option<Block>,
     /// Whether the scalar loops run in place of a masked block.
@@ -121,7 +121,14 @@ impl Kernel {
         let sums = !recipe.cut && recipe.carried(&nest.distances).next().is_some();
         let is_paired = sums && !recipe.has_lanes() && baseline::adds_neighbours(nest, dim);
         let width = width as f64 * if is_paired { 2.0 } else { 1.0 };
-        let counts = step.at_rate(1.0).times(1.0 / width / self.lanes());
+        let mut counts = step.at_rate(1.0);
+        // LLVM interleaves a plain loop, so that several vectors share one increment and branch.
+        for overhead in
+            [Feature::Instruction, Feature::Issue].into_iter().filter(|_| !recipe.has_lanes())
+        {
+            counts[overhead] -= 1.5;
+        }
+        let counts = counts.times(1.0 / width / self.lanes());
         let mut on_entry = Counts::default();
         on_entry[Feature::VectorLoopEntry] = if sums { self.lanes() } else { 1.0 };
         // LLVM compares costs too, and takes a condition to hold half of the time.
@@ -241,7 +248,7 @@ impl Kernel {
         share
     }
 
-    /// For one dimension of a block: its full strips and its partial ones, in lanes for each index.
+    /// For one dimension of a block: the lanes in full strips and in partial ones, each over the trip count.
     fn strips(&self, volume: &Volume, block: Block) -> (f64, f64) {
         let (count, extent) = (block.count as f64, volume.extents[block.dim]);
         // Tiles that hold whole strips leave a partial one only at the very end.
@@ -319,13 +326,15 @@ impl Kernel {
                 member.reference(index).is_some_and(|read| !read.streams_along(along, bytes));
             if is_gathered { 1.0 } else { 1.0 / vector.width as f64 }
         };
-        // The other block's dimension reuses each value, though a block of rows only within a tile of columns.
+        // A panel is reused by all rows. Packed rows are reused only within one tile of columns.
         let reuse = if packed.is_panel {
             volume.extents[unrolled.dim]
         } else {
             self.trips(volume, vector.dim)
         };
         let values = volume.count() / reuse;
+        counts[Feature::PackEntry] +=
+            volume.runs * self.recipe.outer.iter().map(|dim| volume.extents[*dim]).product::<f64>();
         counts[Feature::PackedValue] += values;
         counts[Feature::PackInstruction] += values
             * member.statement.slice(packed.value).into_iter().map(instructions).sum::<f64>();

@@ -10,11 +10,15 @@ use crate::target::Target;
 use itertools::Itertools;
 
 pub const LINE_BYTES: f64 = 64.0;
+const PAGE_BYTES: f64 = 4096.0;
+/// The pages that each level of cache serves well. The first two are the reach of the TLBs. Rows on more
+/// pages than that also tend to fall into the same few sets.
+const PAGES: [f64; 3] = [64.0, 1536.0, f64::MAX];
 /// Prefetchers follow this many runs of lines at once.
 const STREAMS: f64 = 16.0;
 /// Conflicts evict lines before a cache is full.
 const USABLE_SHARE: f64 = 0.8;
-/// Rows that follow each other in memory count as one run for every so many, if that is at least a page.
+/// Adjacent rows count as one run for every so many rows or lines, whichever gives fewer runs.
 const ROWS_PER_RUN: f64 = 8.0;
 const LINES_PER_RUN: f64 = 64.0;
 
@@ -52,6 +56,7 @@ struct Touched {
     lines: f64,
     /// The number of separate runs of lines.
     runs: f64,
+    pages: f64,
     is_written: bool,
     is_buffer: bool,
     is_packed: bool,
@@ -93,6 +98,7 @@ impl Group {
             let span = 1.0 + spread + reach;
             ((points * (spread + 1.0).min(self.members)).min(span), span)
         });
+        let mut row_pages = 0.0;
         let (lines, runs) = if self.is_buffer {
             let elements: f64 = ranges.map(|(values, _)| values).product();
             ((elements * self.element / LINE_BYTES).ceil(), 1.0)
@@ -102,6 +108,9 @@ impl Group {
             let rows =
                 ranges.map(|(values, _)| values).product::<f64>().min(instances * self.members);
             let mut along_row = self.subscripts.last().into_iter().flat_map(|last| &last.steps);
+            let row_bytes: f64 =
+                along_row.clone().map(|(dim, step)| step * whole[*dim] * self.element).sum();
+            row_pages = rows * (row_bytes / PAGE_BYTES).min(1.0);
             let row_lines = span * self.element / LINE_BYTES;
             // Rows that are swept from end to end are taken to follow each other.
             if along_row.any(|(dim, _)| {
@@ -114,7 +123,8 @@ impl Group {
             }
         };
         let Group { array, is_written, is_buffer, .. } = *self;
-        Touched { array, lines, runs, is_written, is_buffer, is_packed: false }
+        let pages = row_pages.max(lines * LINE_BYTES / PAGE_BYTES);
+        Touched { array, lines, runs, pages, is_written, is_buffer, is_packed: false }
     }
 }
 
@@ -130,6 +140,7 @@ impl Footprint {
             for more in groups[1..].iter().map(|group| group.touched(extents, whole)) {
                 sum.lines += more.lines;
                 sum.runs += more.runs;
+                sum.pages += more.pages;
                 sum.is_written |= more.is_written;
             }
             match self.0.iter_mut().find(|known| known.array == sum.array) {
@@ -151,6 +162,7 @@ impl Footprint {
             false => Touched {
                 lines: (touched.lines - 0.85 * touched.runs).max(touched.lines / 4.0),
                 runs: 1.0,
+                pages: touched.lines * LINE_BYTES / PAGE_BYTES,
                 is_packed: true,
                 ..*touched
             },
@@ -165,7 +177,8 @@ impl Footprint {
     /// For each level of cache, whether all this fits it.
     pub fn fits(&self, target: &Target) -> [bool; 3] {
         let bytes = self.bytes();
-        target.caches.map(|size| bytes <= USABLE_SHARE * size)
+        let pages: f64 = self.0.iter().map(|touched| touched.pages).sum();
+        [0, 1, 2].map(|level| bytes <= USABLE_SHARE * target.caches[level] && pages <= PAGES[level])
     }
 
     /// Counts the misses of a loop at the levels that it settles. `self` is the footprint of the loop,
@@ -192,7 +205,8 @@ impl Footprint {
                 {
                     continue;
                 }
-                // With more runs than a prefetcher follows, each iteration starts all of them anew.
+                // If one iteration touches more runs of lines than a prefetcher follows, each is a new start
+                // in every iteration.
                 let restarts = whole.lines.min(once.runs * trips).max(whole.runs);
                 let runs = match once.runs <= STREAMS {
                     true => whole.runs,

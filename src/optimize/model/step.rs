@@ -42,7 +42,7 @@ impl Step {
         let Tally { mut step, scalars, pointers, .. } = tally;
         // Beyond an operand and the operation that takes it, intermediate values need room too.
         step.registers += (scalars - 1.0).clamp(1.0, 3.0);
-        step.always.add_instructions(Feature::ScalarLoad, (pointers - POINTER_REGISTERS).max(0.0));
+        step.always.add_instructions(Feature::Reload, (pointers - POINTER_REGISTERS).max(0.0));
         // The loop's own increment and branch.
         step.always[Feature::Instruction] += 2.0;
         step.always[Feature::Issue] += 2.0;
@@ -146,7 +146,7 @@ impl<'a> Tally<'a> {
             } else {
                 self.step.always.add(&counts, 1.0);
             }
-            // A vector that all rows share stays in a register, while a scalar is spread just in time.
+            // A vector that all rows share holds a register for the whole step. A scalar is broadcast as it is used.
             let is_shared =
                 self.recipe.unrolled.is_some() && copies.rows == 1.0 && copies.along.is_some();
             if is_in_loop && is_shared && (is_packed(index) || operation.access().is_some()) {
@@ -269,10 +269,7 @@ impl<'a> Tally<'a> {
             self.step.registers += copies.count();
         } else if self.recipe.vector.is_some() {
             // An accumulator must stay in its register, while a value that is only read may be loaded again.
-            counts.add_instructions(
-                copies.pick(Feature::ScalarLoad, Feature::VectorLoad),
-                copies.count() / 2.0,
-            );
+            counts.add_instructions(Feature::Reload, copies.count() / 2.0);
         }
     }
 
