@@ -39,7 +39,7 @@ pub fn running_context(scop: &Scop) -> Result<Set> {
                     let slack = bound.function.to_pw_aff(&scop.ctx, &context.space());
                     context.intersect(&slack.add_constant(&scop.ctx.val(-least)).nonnegative())
                 };
-                if !at_least(LONGEST_REMAINDER).is_empty()? {
+                if !statement.domain.intersect_params(&at_least(LONGEST_REMAINDER)).is_empty()? {
                     context = at_least(0);
                 }
             }

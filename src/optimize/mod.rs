@@ -110,7 +110,7 @@ pub fn choose_versions<T>(
         }
         let mut versions = vec![];
         for Selected { candidate, worthwhile, patience } in selection {
-            let realised = ranking.apply(&schedules[candidate]).and_then(|mut plan| {
+            let realised = ranking.apply(&schedules[candidate]).map(|mut plan| {
                 if let Some(table) = &table {
                     plan.worthwhile = conjuncts(worthwhile);
                     plan.threads_pay = ranking.threads_pay(candidate);
@@ -121,7 +121,7 @@ pub fn choose_versions<T>(
                 if plan.steps.is_empty() {
                     plan.steps.push("regenerated in the only legal order".to_owned());
                 }
-                Ok(realise(plan))
+                realise(plan)
             });
             let refusal = match realised {
                 Ok(Ok(version)) => {

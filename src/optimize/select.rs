@@ -262,7 +262,7 @@ impl<'a> Learner<'a> {
         let mean = rows.clone().map(|row| row.weight * row.ratios[candidate]).sum::<f64>()
             / rows.map(|row| row.weight).sum::<f64>();
         // The larger the predicted gain, the more a trial costs, and the less likely it is to pay.
-        let calls = |loss: f64| (PATIENCE * loss.max(loss * loss).max(0.25)).min(1e6) as i64;
+        let calls = |loss: f64| (PATIENCE * loss.max(0.25)).min(1e6) as i64;
         match action {
             Action::Run(_) => calls((-mean).exp() - 1.0),
             _ => -calls((mean + 2.0 * self.table.error).exp() - 1.0),

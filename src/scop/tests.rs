@@ -35,7 +35,7 @@ fn operation(op: Op, operands: &[usize], predicate: Option<usize>, scalar: Scala
     Operation {
         op,
         operands: operands.to_vec(),
-        predicate: predicate,
+        predicate,
         value: ValueId(0),
         scalar,
         associative: None,

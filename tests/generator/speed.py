@@ -2,6 +2,7 @@
 """Times random loop nests with and without the plugin, to find where its cost model is wrong."""
 
 import argparse
+import math
 import os
 import re
 import shlex
@@ -21,10 +22,12 @@ KERNELS_PER_SEED = 40
 SIZES = {200: (100, 600), 72: (48, 160), 11: (14, 36)}
 # A shorter call is lost in the clock's own time.
 LEAST_NANOSECONDS = 1000
-ROUNDS = 2
+# A timing that seems to show a loss is repeated, since noise only ever adds time.
+LOSS = 0.9
+LEAST_ROUNDS, MOST_ROUNDS = 2, 8
 
 
-def build(kernels: list[Kernel], command: list[str], output: Path) -> str:
+def build(kernels: list[Kernel], command: list[str], output: Path, options: str = "") -> str:
     """Returns the plugin's log."""
     source = output.with_suffix(".c")
     source.write_text(program([replace(each, limit=SIZES[each.limit][-1]) for each in kernels]))
@@ -37,33 +40,44 @@ def build(kernels: list[Kernel], command: list[str], output: Path) -> str:
         "-lm",
         f"-o{output}",
     ]
-    variables = os.environ | {"SCOPTILE_LOG": "debug"}
+    variables = os.environ | {"SCOPTILE_LOG": "debug", "SCOPTILE_OPTIONS": options}
     return subprocess.run(command, env=variables, capture_output=True, text=True, check=True).stderr
 
 
-def speed_up(programs: list[Path], position: int, size: int) -> float | None:
-    def time(of: Path) -> float:
-        return float(subprocess.check_output([of, str(position), str(size)]))
+def speed_ups(programs: list[Path], position: int, size: int) -> list[float]:
+    """Times each program after the first against the first. A call that is too short gives none."""
+    least = [math.inf] * len(programs)
+    for rounds in range(1, MOST_ROUNDS + 1):
+        for index, each in enumerate(programs):
+            time = float(subprocess.check_output([each, str(position), str(size)]))
+            least[index] = min(least[index], time)
+        if max(least) < LEAST_NANOSECONDS:
+            return []
+        if rounds >= LEAST_ROUNDS and least[0] / max(least) >= LOSS:
+            break
+    return [least[0] / each for each in least[1:]]
 
-    rounds = [[time(each) for each in programs] for _ in range(ROUNDS)]
-    plain, optimised = (min(times) for times in zip(*rounds, strict=True))
-    return plain / optimised if max(plain, optimised) >= LEAST_NANOSECONDS else None
 
-
-def try_seed(seed: int, arguments: argparse.Namespace, folder: Path) -> list[float]:
-    """Prints a line for each transformed kernel, and returns its speed-ups."""
+def try_seed(seed: int, arguments: argparse.Namespace, folder: Path) -> list[list[float]]:
+    """Prints a line for each timing of a transformed kernel, and returns their speed-ups."""
     kernels = [generate(1000 * seed + number, True) for number in range(KERNELS_PER_SEED)]
     compiler = [arguments.clang, *shlex.split(arguments.flags)]
-    programs = [folder / "plain", folder / "optimised"]
-    found: list[float] = []
+    programs = [folder / "plain"]
     build(kernels, compiler, programs[0])
-    log = build(kernels, [*compiler, f"-fpass-plugin={arguments.plugin}"], programs[1])
+    log = ""
+    for options in arguments.options or [""]:
+        programs.append(folder / f"optimised{len(programs)}")
+        log += build(
+            kernels, [*compiler, f"-fpass-plugin={arguments.plugin}"], programs[-1], options
+        )
+    found: list[list[float]] = []
     for position, kernel in enumerate(kernels):
-        if steps := dict.fromkeys(re.findall(rf"k{kernel.seed}: loop nest transformed: (.*)", log)):
-            ratios = [speed_up(programs, position, size) for size in SIZES[kernel.limit]]
-            figures = " ".join(f"{ratio:.2f}" if ratio else "-" for ratio in ratios)
-            print(f"k{kernel.seed} {figures} {' | '.join(steps)}", flush=True)
-            found += filter(None, ratios)
+        steps = dict.fromkeys(re.findall(rf"k{kernel.seed}: loop nest transformed: (.*)", log))
+        for size in SIZES[kernel.limit] if steps else ():
+            if ratios := speed_ups(programs, position, size):
+                figures = " ".join(f"{ratio:.2f}" for ratio in ratios)
+                print(f"k{kernel.seed} at {size}: {figures} {' | '.join(steps)}", flush=True)
+                found.append(ratios)
     return found
 
 
@@ -74,14 +88,15 @@ def main() -> None:
     parser.add_argument("--plugin", type=Path, default=HERE / "../../target/release/libscoptile.so")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--flags", default="-O3 -march=native")
+    parser.add_argument("--options", action="append", help="the plugin's; repeat it to compare")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         seeds = range(arguments.first, arguments.first + arguments.seeds)
-        ratios = [each for seed in seeds for each in try_seed(seed, arguments, Path(folder))]
-    slower = [f"{sum(each < bar for each in ratios)} below {bar}" for bar in (0.9, 0.75, 0.5)]
-    print(
-        f"{len(ratios)} timings, geometric mean {geometric_mean(ratios):.2f}, {', '.join(slower)}"
-    )
+        timings = [each for seed in seeds for each in try_seed(seed, arguments, Path(folder))]
+    for options, ratios in zip(arguments.options or [""], zip(*timings, strict=True), strict=False):
+        slower = [f"{sum(each < bar for each in ratios)} below {bar}" for bar in (LOSS, 0.75, 0.5)]
+        mean = f"geometric mean {geometric_mean(ratios):.2f}"
+        print(f"{options or 'defaults'}: {len(ratios)} timings, {mean}, {', '.join(slower)}")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,22 @@
-/* timer K SIZE: prints the least time, in nanoseconds, of kernel K with all its sizes near SIZE. */
+/* timer K SIZE: prints the median time, in nanoseconds, of kernel K with all its sizes near SIZE.
+ * The least time would hide a slow version behind the one call in which the trial runs the other. */
 #include "kernel.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { MARGIN = 512, LEAST_RUNS = 3, NANOSECONDS = 4000000 };
+enum { MARGIN = 512, LEAST_RUNS = 15, MOST_RUNS = 4096, NANOSECONDS = 4000000 };
 
 static double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static int ascending(const void *left, const void *right) {
+  double a = *(const double *)left, b = *(const double *)right;
+  return (a > b) - (a < b);
 }
 
 static void fill(const struct kernel *kernel, char *to, long count) {
@@ -39,12 +45,13 @@ int main(int count, char **words) {
   /* Repeated runs drive values towards zero, where some processors are slow. */
   __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
 #endif
-  double least = 1e18, first = now();
-  for (int run = 0; run < LEAST_RUNS || now() - first < NANOSECONDS; run++) {
+  double times[MOST_RUNS], first = now();
+  int runs = 0;
+  while (runs < LEAST_RUNS || (runs < MOST_RUNS && now() - first < NANOSECONDS)) {
     double start = now();
     kernel->run(&call);
-    double time = now() - start;
-    least = MIN(least, time);
+    times[runs++] = now() - start;
   }
-  printf("%.0f\n", least);
+  qsort(times, runs, sizeof *times, ascending);
+  printf("%.0f\n", times[runs / 2]);
 }

@@ -1,5 +1,6 @@
-/* blas ROUTINE FORM N: times one routine of the CBLAS that it is linked with, on matrices of N a side.
- * FORM holds BLAS's letters, after R or C for the layout. Prints the seconds and a hash of the result. */
+/* blas ROUTINE FORM N ZEROS: times one routine of the CBLAS that it is linked with, on matrices of N a side.
+ * FORM holds BLAS's letters, after R or C for the layout. ZEROS is the share of the elements that
+ * are zero, which the reference BLAS tests for. Prints the seconds and a hash of the result. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ static double now(void) {
 }
 
 int main(int count, char **arguments) {
-  if (count != 4) return 2;
+  if (count != 5) return 2;
   const char *routine = arguments[1], *form = arguments[2] + 1;
   int order = layout(arguments[2][0]), n = atoi(arguments[3]);
   size_t cells = 2 * (size_t)n * n;
@@ -34,6 +35,9 @@ int main(int count, char **arguments) {
   double alpha[] = {0.7, 0.2}, beta[] = {1.3, 0.1};
   uint32_t state = 1;
   for (size_t i = 0; i < 3 * cells; i++) a[i] = 0.5 + (state = state * 69069 + 1) / 4294967311.0;
+  double zeros = atof(arguments[4]);
+  for (size_t i = 0; i < 3 * cells; i++)
+    if ((state = state * 69069 + 1) / 4294967296.0 < zeros) a[i] = 0;
   for (int i = 0; i < n; i++) a[(size_t)i * n + i] += 2 * n;
 
   double start = now();

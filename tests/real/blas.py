@@ -44,7 +44,7 @@ def build(library: str, work: Path, variant: str, flags: str) -> Path:
         fetch_debian(library, folder / "source", work / "apt")
     source = next(each for each in (folder / "source").iterdir() if each.is_dir())
     (folder / variant).mkdir(exist_ok=True)
-    script = f"""SOURCE=$1 FLAGS="-O3 -march=native $3"; {LIBRARIES[library][1]}
+    script = f"""SOURCE=$1 FLAGS=$3; {LIBRARIES[library][1]}
         clang-22 -O2 -c "$2" && flang-22 *.o -o blas"""
     command = ["bash", "-ec", script, "build", str(source), str(HERE / "blas.c"), flags]
     subprocess.run(command, cwd=folder / variant, check=True)
@@ -68,19 +68,22 @@ def main() -> None:
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=list(LIBRARIES))
     parser.add_argument("--routines", nargs="+", choices=FORMS, default=list(FORMS))
     parser.add_argument("--size", default="800")
+    parser.add_argument("--zeros", default="0", help="the share of the elements that are zero")
+    parser.add_argument("--flags", default="-O3 -march=native")
     parser.add_argument("--runs", type=int, default=3, help="the fastest counts")
     parser.add_argument("--plugin", type=Path, default=target / "release/libscoptile.so")
     parser.add_argument("--work", type=Path, default=target / "blas", help="where sources go")
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     for library in arguments.libraries:
-        plain = build(library, work, "plain", "")
-        fast = build(library, work, "plugin", f"-fpass-plugin={arguments.plugin.resolve()}")
+        plain = build(library, work, "plain", arguments.flags)
+        plugin = f"-fpass-plugin={arguments.plugin.resolve()}"
+        fast = build(library, work, "plugin", f"{arguments.flags} {plugin}")
         figures: list[float] = []
         for routine in arguments.routines:
             gains = {}
             for form in map("".join, itertools.product(*FORMS[routine])):
-                words = [routine, LIBRARIES[library][0] + form, arguments.size]
+                words = [routine, LIBRARIES[library][0] + form, arguments.size, arguments.zeros]
                 gains[form] = speedup(plain, fast, words, arguments.runs)
             mean = geometric_mean(gains.values())
             # The four forms of dgemm count singly, and each other routine once.

@@ -71,6 +71,7 @@ features! {
     Divider {
         /// A division or a square root.
         ScalarDivide,
+        /// The same for each 256 bits of a vector. A divider takes wider vectors piece by piece.
         VectorDivide,
         /// A call of a function such as `exp`, or an integer division, for one lane.
         SlowOperation,

@@ -188,7 +188,12 @@ impl<'a> Tally<'a> {
             Op::Compute(OpClass::Float | OpClass::Multiply) => {
                 copies.pick(ScalarFloat, VectorFloat)
             }
-            _ if operation.is_division() => copies.pick(ScalarDivide, VectorDivide),
+            _ if operation.is_division() && copies.along.is_some() => {
+                let bits = copies.width() * f64::from(operation.scalar.bits());
+                counts[VectorDivide] += copies.count() * bits / 256.0;
+                VectorOperation
+            }
+            _ if operation.is_division() => ScalarDivide,
             Op::Compute(OpClass::Serial) | Op::Library(_) => {
                 counts[SlowOperation] += copies.count() * copies.width();
                 counts[LaneMove] += 2.0 * copies.count() * (copies.width() - 1.0);

@@ -260,7 +260,7 @@ impl Builder<'_, '_> {
         draft.statement.body.push(Operation {
             op,
             operands,
-            predicate: predicate,
+            predicate,
             value: self.extractor.value_id(value),
             scalar,
             associative,
