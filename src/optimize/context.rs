@@ -39,7 +39,11 @@ pub fn running_context(scop: &Scop) -> Result<Set> {
                     let slack = bound.function.to_pw_aff(&scop.ctx, &context.space());
                     context.intersect(&slack.add_constant(&scop.ctx.val(-least)).nonnegative())
                 };
-                if !statement.domain.intersect_params(&at_least(LONGEST_REMAINDER)).is_empty()? {
+                let long = statement.domain.intersect_params(&at_least(LONGEST_REMAINDER)).params();
+                // In `m - 3 * q >= 1`, only an assumption tells that `q` is `m / 3`.
+                let is_assumed_short =
+                    parameters.len() > 1 && long.is_subset(&scop.invalid_context())?;
+                if !long.is_empty()? && !is_assumed_short {
                     context = at_least(0);
                 }
             }

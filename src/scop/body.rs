@@ -209,8 +209,6 @@ impl Statement {
         if !self.has_hazard() {
             return BTreeMap::new();
         }
-        let is_predicate =
-            |(test, _): &Literal| self.body.iter().any(|user| user.predicate == Some(*test));
         let mut hazards = BTreeMap::new();
         for (index, mut conditions) in self.conditions_of_use(root).into_iter().enumerate() {
             // The back end may turn a select back into a branch around a division, so every
@@ -218,13 +216,34 @@ impl Statement {
             // plain build too, so only real predicates count for it.
             let operation = &self.body[index];
             conditions.retain(|literal| {
-                operation.is_division() || self.narrows(operation) && is_predicate(literal)
+                operation.is_division() || self.narrows(operation) && self.is_predicate(literal)
             });
             if !conditions.is_empty() {
                 hazards.insert(index, conditions);
             }
         }
         hazards
+    }
+
+    fn is_predicate(&self, (test, _): &Literal) -> bool {
+        self.body.iter().any(|user| user.predicate == Some(*test))
+    }
+
+    /// The computations that `root` needs only under some predicates, each with those predicates. In
+    /// `if (d < HUGE) x = d + d`, the sum would overflow where the source does not make it.
+    pub fn predicated_computations(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
+        let mut found: BTreeMap<_, _> =
+            self.conditions_of_use(root).into_iter().enumerate().collect();
+        found.retain(|index, conditions| {
+            conditions.retain(|literal| self.is_predicate(literal));
+            let operation = &self.body[*index];
+            let has_float =
+                |operand: &usize| matches!(self.body[*operand].scalar, Scalar::Float(_));
+            !conditions.is_empty()
+                && matches!(operation.op, Op::Compute(_) | Op::Library(_) | Op::Select)
+                && operation.operands.iter().any(has_float)
+        });
+        found
     }
 
     /// The backward slice of `root`: the operations that it is computed from, and itself, in order.

@@ -5,6 +5,7 @@
 //!   without raising anything, or copies of an active row's values. Comparisons and conversions do signal on a NaN, so they get zeros there.
 //! - A division, root or narrowing conversion that the source makes only under a condition gets the
 //!   operand 1 where the condition is false: `if (x != 0) y = a / x` divides by `x != 0 ? x : 1`.
+//! - A sum or product behind a branch gets a quiet NaN where the condition is false, as idle lanes do.
 //!
 //! LLVM assumes that nobody looks at the exception flags, and would undo all this. So the masks go
 //! through `llvm.arithmetic.fence`, which costs nothing and makes a value *opaque*: no pass knows
@@ -19,22 +20,26 @@ use crate::llvm::bindings::{
 use crate::llvm::preserve::contraction::Fused;
 use crate::scop::Scalar;
 
-/// What an opaque copy of a condition is for. The two copies look unrelated to LLVM, so a branch on
-/// one tells it nothing about the other.
+/// What an opaque copy of a condition is for. Copies for different purposes look unrelated to LLVM, so
+/// a branch or a select on one tells it nothing about another.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
-    Branch = 1,
-    Operand = 2,
+    Branch,
+    /// A select among operands, with this many such selects below it.
+    Operand(usize),
+}
+
+/// Whether it is a sum, a difference, a product or a multiply-add.
+pub(super) fn is_sum_or_product(operation: Value) -> bool {
+    matches!(operation.opcode(), Some(LLVMFAdd | LLVMFSub | LLVMFMul))
+        || ["fmuladd", "fma"].iter().any(|name| operation.is_intrinsic(name))
 }
 
 /// Whether a quiet NaN among the operands gives a quiet NaN, and raises no exception.
 pub(super) fn passes_nan_on(operation: Value) -> bool {
-    let is_arithmetic = matches!(
-        operation.opcode(),
-        Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg | LLVMFPExt | LLVMFPTrunc)
-    );
-    is_arithmetic
-        || ["fmuladd", "fma", "sqrt", "fabs"].iter().any(|name| operation.is_intrinsic(name))
+    is_sum_or_product(operation)
+        || matches!(operation.opcode(), Some(LLVMFDiv | LLVMFNeg | LLVMFPExt | LLVMFPTrunc))
+        || ["sqrt", "fabs"].iter().any(|name| operation.is_intrinsic(name))
 }
 
 impl Emitter<'_> {
@@ -58,7 +63,11 @@ impl Emitter<'_> {
     /// fence is invariant and gets hoisted.
     fn opaque_zero(&self, purpose: Purpose) -> Value {
         let b = &self.b;
-        let (int, bits) = (b.module.integer(32), 0x3f80_0000 + purpose as i64);
+        let tag = match purpose {
+            Purpose::Branch => 1,
+            Purpose::Operand(below) => 2 + below as i64,
+        };
+        let (int, bits) = (b.module.integer(32), 0x3f80_0000 + tag);
         let number = b.cast(LLVMBitCast, int.constant(bits), b.single());
         let hidden = b.cast(LLVMBitCast, b.intrinsic("arithmetic.fence", &[number]), int);
         b.binary(LLVMXor, hidden, int.constant(bits))
@@ -97,17 +106,23 @@ impl Emitter<'_> {
         })
     }
 
-    /// `operand` where it is `needed`, and otherwise 1.
-    pub(super) fn one_unless(&self, operand: Value, needed: Value) -> Value {
+    /// `operand` where it is `needed`, and otherwise `filler`.
+    pub(super) fn filled_unless(
+        &self,
+        operand: Value,
+        needed: Value,
+        filler: f64,
+        purpose: Purpose,
+    ) -> Value {
         let b = &self.b;
         let needed = if b.lanes_of(operand).is_some() { needed } else { b.any(needed) };
         // Given a plain 1, LLVM would turn `1 / (needed ? x : 1)` into `needed ? 1 / x : 1`.
         let element =
             if b.lanes_of(operand).is_some() { operand.ty().element() } else { operand.ty() };
-        let one = self.opaque(b.float(element, 1.0));
-        let [needed, operand, one] =
-            b.alike([self.opaque_condition(needed, Purpose::Operand), operand, one]);
-        b.select(needed, operand, one)
+        let filler = self.opaque(b.float(element, filler));
+        let [needed, operand, filler] =
+            b.alike([self.opaque_condition(needed, purpose), operand, filler]);
+        b.select(needed, operand, filler)
     }
 
     /// Whether a root of `operand` is a domain error. It tests the bits, since a floating-point
@@ -129,7 +144,7 @@ impl Emitter<'_> {
         if b.lanes_of(number).is_some() || self.bits_type(number).is_none() {
             return b.intrinsic("arithmetic.fence", &[number]);
         }
-        let zero = self.opaque_zero(Purpose::Operand);
+        let zero = self.opaque_zero(Purpose::Operand(0));
         self.on_bits(number, |bits| b.binary(LLVMXor, bits, b.resize(zero, bits.ty(), false)))
     }
 

@@ -23,7 +23,7 @@
 //! | `statement`, `operation` | The computation in the loops |
 //! | `address`, `memory`, `alias` | Loads and stores |
 //! | `expr` | Bounds, subscripts and parameters |
-//! | `floats`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
+//! | `floats`, `speculation`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
 //! | `scratch`, `system` | Memory for buffers, and system calls |
 //! | `trace` | The counters of the option `trace` |
 //! | `trial` | The timing of versions at run time |
@@ -42,6 +42,7 @@ mod operation;
 mod overlap;
 mod register_block;
 mod scratch;
+mod speculation;
 mod statement;
 mod system;
 mod threads;

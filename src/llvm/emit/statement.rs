@@ -8,7 +8,6 @@
 //! if (B[j] > 0) A[j] = x * y;   =>   masked_store(A[j:4], splat(x * y), B[j:4] > 0);
 //! ```
 
-use super::floats::Purpose;
 use super::register_block::UnrolledCopy;
 use super::{Emitter, Key};
 use crate::ast::{Place, Routine};
@@ -93,6 +92,8 @@ pub(super) struct StatementWriter<'a, 'e> {
     outermost_predicate: Option<usize>,
     /// The operations that may raise an exception, and that the source makes only under these conditions.
     pub conditional_hazards: BTreeMap<usize, Vec<Literal>>,
+    /// All floating-point operations that the source makes only behind a branch, with its conditions.
+    pub predicated: BTreeMap<usize, Vec<Literal>>,
 }
 
 impl Emitter<'_> {
@@ -154,6 +155,7 @@ impl Emitter<'_> {
                 .predicate
                 .filter(|predicate| Some(*predicate) != routine.known_true),
             conditional_hazards: self.nest.scop[routine.statement].conditional_hazards(root),
+            predicated: self.nest.scop[routine.statement].predicated_computations(root),
         };
         self.masked(instance.copy.mask, |active| {
             let predicate =
@@ -191,36 +193,6 @@ impl StatementWriter<'_, '_> {
         }
     }
 
-    /// The value of a predicate. It is made opaque if it becomes a branch in a statement with hazards. Behind
-    /// a branch on the plain condition, LLVM would know that a division's operand is the real one and not
-    /// 1, and might later move that division ahead of the branch.
-    fn predicate(&self, index: usize, mask: Option<Value>) -> Value {
-        let condition = self.value(index, mask);
-        match self.conditional_hazards.is_empty() || self.emitter.b.lanes_of(condition).is_some() {
-            true => condition,
-            false => self.emitter.opaque_condition(condition, Purpose::Branch),
-        }
-    }
-
-    /// Replaces the last operand of a division, root or conversion by 1 wherever the source does not
-    /// make that operation.
-    fn neutralise_hazard(&self, index: usize, operands: &mut [Value], mask: Option<Value>) {
-        let (emitter, conditions) = (self.emitter, self.conditional_hazards.get(&index));
-        let undecided = conditions
-            .into_iter()
-            .flatten()
-            .filter(|(test, _)| Some(*test) != self.routine.known_true);
-        let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
-        let needed = undecided.fold(None, |so_far, (test, wanted)| {
-            let test = self.value(*test, mask);
-            emitter.and_masks(so_far, Some(if *wanted { test } else { emitter.b.not(test) }))
-        });
-        if let Some(needed) = needed {
-            let needed = emitter.and_masks(self.edge_mask(), Some(needed)).unwrap_or(needed);
-            *last = emitter.one_unless(*last, needed);
-        }
-    }
-
     /// Which lanes of the vector are active, if it lies at the edge of its block.
     pub(super) fn edge_mask(&self) -> Option<Value> {
         self.instance.copy.mask.filter(|mask| self.emitter.b.lanes_of(*mask).is_some())
@@ -236,7 +208,7 @@ impl StatementWriter<'_, '_> {
     }
 
     /// The value of an operation. Writes it, after its operands, unless that has been done.
-    fn value(&self, index: usize, mask: Option<Value>) -> Value {
+    pub(super) fn value(&self, index: usize, mask: Option<Value>) -> Value {
         if let Some(known) = self.values.borrow().get(&index) {
             return *known;
         }
@@ -249,6 +221,7 @@ impl StatementWriter<'_, '_> {
             let mut operands =
                 operation.operands.iter().map(|operand| self.value(*operand, mask)).collect_vec();
             self.neutralise_hazard(index, &mut operands, mask);
+            self.neutralise_arithmetic(index, &mut operands, mask);
             let predicate = operation
                 .predicate
                 .filter(|predicate| {

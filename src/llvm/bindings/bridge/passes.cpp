@@ -4,6 +4,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/CGSCCPassManager.h"
 #include "llvm/Analysis/GlobalsModRef.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -15,6 +16,7 @@
 using namespace llvm;
 
 extern "C" void scoptile_join_callers_comdat(Function *Helper);
+extern "C" bool scoptile_fill_spare_lanes(Function *F, const TargetTransformInfo *Target);
 
 extern "C" {
 void *scoptile_session_new(const char *CommandLine, const char *Parameters, int Task);
@@ -132,6 +134,16 @@ struct JoinComdats : PassInfoMixin<JoinComdats> {
     return PreservedAnalyses::all();
   }
   static StringRef name() { return "scoptile-comdats"; }
+};
+
+// Runs after LLVM's vectorisers, since they make most of the narrow vectors.
+struct FillSpareLanes : PassInfoMixin<FillSpareLanes> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &FAM) {
+    bool Changed = F.hasFnAttribute("scoptile-generated") &&
+                   scoptile_fill_spare_lanes(&F, &FAM.getResult<TargetIRAnalysis>(F));
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-spare-lanes"; }
 };
 
 // LLVM 19 does not tell the phase.
@@ -285,7 +297,11 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
           PM.addPass(MarkForLink{});
         if (optimisesForSpeed(Level) && !mayPrecedeLink(Phase...))
           PM.addPass(JoinComdats{});
+        PM.addPass(createModuleToFunctionPassAdaptor(FillSpareLanes{}));
       });
+  PB.registerFullLinkTimeOptimizationLastEPCallback([](ModulePassManager &PM, OptimizationLevel) {
+    PM.addPass(createModuleToFunctionPassAdaptor(FillSpareLanes{}));
+  });
   PB.registerFullLinkTimeOptimizationEarlyEPCallback(
       [=, &PB](ModulePassManager &PM, OptimizationLevel Level) {
         if (Compiles)

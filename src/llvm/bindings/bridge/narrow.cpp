@@ -1,0 +1,61 @@
+// Fills the spare lanes of vectors that are narrower than a register.
+//
+// LLVM's vectorisers may pair two `float` divisions of a fast version. The back end then divides a
+// whole register, whose other lanes hold zeros or leftovers, and raises an exception that the source
+// does not. With copies of the real lanes there, it raises only what the real lanes raise:
+//
+//   fdiv <a0, a1>, <b0, b1>   =>   the low half of fdiv <a0, a1, a0, a1>, <b0, b1, b0, b1>
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+
+namespace {
+
+constexpr unsigned SmallestRegisterBits = 128;
+
+bool isArithmetic(const Instruction &I) {
+  if (auto *Call = dyn_cast<IntrinsicInst>(&I))
+    return is_contained({Intrinsic::sqrt, Intrinsic::fma, Intrinsic::fmuladd}, Call->getIntrinsicID());
+  return is_contained({Instruction::FAdd, Instruction::FSub, Instruction::FMul, Instruction::FDiv},
+                      I.getOpcode());
+}
+
+} // namespace
+
+extern "C" bool scoptile_fill_spare_lanes(Function *F, const TargetTransformInfo *Target) {
+  // From the low half of each widened result to the whole, which its users need not fill again.
+  DenseMap<Value *, Value *> Whole;
+  for (Instruction &I : make_early_inc_range(instructions(*F))) {
+    auto *Narrow = dyn_cast<FixedVectorType>(I.getType());
+    if (!Narrow || !isArithmetic(I) || Target->isTypeLegal(Narrow))
+      continue;
+    unsigned Lanes = Narrow->getNumElements(), AllLanes = SmallestRegisterBits / Narrow->getScalarSizeInBits();
+    auto *Wide = FixedVectorType::get(Narrow->getElementType(), AllLanes);
+    if (Lanes == 1 || Lanes >= AllLanes || !Target->isTypeLegal(Wide))
+      continue;
+
+    IRBuilder<> B(&I);
+    B.setFastMathFlags(I.getFastMathFlags());
+    auto Repeated = map_to_vector(seq(AllLanes), [&](unsigned Lane) -> int { return Lane % Lanes; });
+    auto *Call = dyn_cast<IntrinsicInst>(&I);
+    auto Operands = map_to_vector(Call ? Call->args() : I.operands(), [&](Value *Operand) -> Value * {
+      if (Value *Known = Whole.lookup(Operand))
+        return Known;
+      // Without the fence, the back end would see that the copies are unused, and drop them.
+      return B.CreateArithmeticFence(B.CreateShuffleVector(Operand, Repeated), Wide);
+    });
+    Value *Result = Call ? B.CreateIntrinsic(Call->getIntrinsicID(), {Wide}, Operands)
+                         : B.CreateNAryOp(I.getOpcode(), Operands);
+    Value *Low = B.CreateShuffleVector(Result, createSequentialMask(0, Lanes, 0));
+    Whole[Low] = Result;
+    I.replaceAllUsesWith(Low);
+    I.eraseFromParent();
+  }
+  return !Whole.empty();
+}

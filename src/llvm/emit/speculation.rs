@@ -1,0 +1,155 @@
+//! Gives harmless operands to the operations that the source skips under a condition.
+//!
+//! A vector makes an operation in all its lanes, and LLVM may move a scalar one ahead of its branch.
+//! Neither may raise a floating-point exception where the condition is false:
+//!
+//! ```text
+//! if (x != 0) y = a / x;         =>   a / (x != 0 ? x : 1)
+//! if (x < BIG) y = x * x + a;    =>   (x < BIG ? x : NaN) * x + a
+//! ```
+
+use super::floats::{Purpose, is_sum_or_product, passes_nan_on};
+use super::statement::StatementWriter;
+use crate::llvm::bindings::Value;
+use crate::scop::{Literal, Op, OpClass, Operation, Scalar};
+
+impl StatementWriter<'_, '_> {
+    fn body(&self) -> &[Operation] {
+        &self.emitter.nest.scop[self.routine.statement].body
+    }
+
+    fn original(&self, index: usize) -> Value {
+        self.emitter.nest.ir_map.value(self.body()[index].value)
+    }
+
+    /// The value of a predicate. It is made opaque if it becomes a branch around an operation with a
+    /// replaced operand. Behind a branch on the plain condition, LLVM would know that the operand is the
+    /// real one, and might later move the operation ahead of the branch.
+    pub(super) fn predicate(&self, index: usize, mask: Option<Value>) -> Value {
+        let condition = self.value(index, mask);
+        let replaces_operands = !self.conditional_hazards.is_empty()
+            || self.instance.width().is_none()
+                && self.predicated.keys().any(|index| self.is_silenced(*index));
+        match replaces_operands && self.emitter.b.lanes_of(condition).is_none() {
+            true => self.emitter.opaque_condition(condition, Purpose::Branch),
+            false => condition,
+        }
+    }
+
+    /// Tells the select on an operand of this operation from those that feed it. Given one condition for
+    /// both, LLVM would turn `c ? 1 / (c ? x : 1) : NaN` into `c ? 1 / x : NaN`.
+    fn purpose(&self, index: usize) -> Purpose {
+        let slice = self.emitter.nest.scop[self.routine.statement].slice(index);
+        let may_be_filled = |each: &&usize| {
+            **each != index
+                && (self.predicated.contains_key(each)
+                    || self.conditional_hazards.contains_key(each))
+        };
+        Purpose::Operand(slice.iter().filter(may_be_filled).count())
+    }
+
+    /// Where all of the `conditions` hold whose values `counts` accepts. `None` if there are none.
+    fn all_hold(
+        &self,
+        conditions: &[Literal],
+        mask: Option<Value>,
+        counts: impl Fn(Value) -> bool,
+    ) -> Option<Value> {
+        let undecided =
+            conditions.iter().filter(|(test, _)| Some(*test) != self.routine.known_true);
+        undecided.fold(None, |so_far, (test, wanted)| {
+            let test = Some(self.value(*test, mask)).filter(|test| counts(*test));
+            let literal = test.map(|test| if *wanted { test } else { self.emitter.b.not(test) });
+            self.emitter.and_masks(so_far, literal)
+        })
+    }
+
+    /// Replaces the last operand of a division, root or conversion by 1 wherever the source does not
+    /// make that operation.
+    pub(super) fn neutralise_hazard(
+        &self,
+        index: usize,
+        operands: &mut [Value],
+        mask: Option<Value>,
+    ) {
+        let Some(conditions) = self.conditional_hazards.get(&index) else { return };
+        let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
+        if let Some(needed) = self.all_hold(conditions, mask, |_| true) {
+            let needed = self.emitter.and_masks(self.edge_mask(), Some(needed)).unwrap_or(needed);
+            *last = self.emitter.filled_unless(*last, needed, 1.0, self.purpose(index));
+        }
+    }
+
+    /// Whether the operation is a sum or product that gives a NaN wherever the source skips it. Relaxed
+    /// arithmetic is left as it is, since LLVM would no longer recognise a reduction in it.
+    fn is_silenced(&self, index: usize) -> bool {
+        let original = self.original(index);
+        self.predicated.contains_key(&index)
+            && !self.routine.packed.contains_key(&index)
+            && matches!(self.body()[index].op, Op::Compute(OpClass::Float))
+            && is_sum_or_product(original)
+            && !original.has_relaxed_bits()
+    }
+
+    /// Gives a sum or product a NaN wherever the source skips it. The NaN passes through the arithmetic
+    /// that follows, so only the first operation of a chain costs an instruction more. A comparison or
+    /// conversion at the end of the chain would signal on it, and gets 1 instead.
+    pub(super) fn neutralise_arithmetic(
+        &self,
+        index: usize,
+        operands: &mut [Value],
+        mask: Option<Value>,
+    ) {
+        let Some(conditions) = self.predicated.get(&index) else { return };
+        let (emitter, b, operation) = (self.emitter, &self.emitter.b, &self.body()[index]);
+        // LLVM vectorises no loop that has vectors already, so there a branch stays one.
+        let may_be_mask = |test| self.instance.width().is_none() || b.lanes_of(test).is_some();
+        let needed = || self.all_hold(conditions, mask, may_be_mask);
+        let lanes = operands.iter().find_map(|operand| b.lanes_of(*operand));
+        let fill = |operand: &mut Value, filler: f64| {
+            if let Some(needed) = needed() {
+                let wide = lanes.map_or(*operand, |lanes| b.splat(*operand, lanes));
+                *operand = emitter.filled_unless(wide, needed, filler, self.purpose(index));
+            }
+        };
+        if self.is_silenced(index) {
+            if let Some(position) = self.operand_to_silence(index, operands) {
+                fill(&mut operands[position], f64::NAN);
+            }
+        } else if matches!(operation.op, Op::Compute(OpClass::Float | OpClass::Simple))
+            && !passes_nan_on(self.original(index))
+        {
+            for (operand, source) in operands.iter_mut().zip(&operation.operands) {
+                let is_float = matches!(self.body()[*source].scalar, Scalar::Float(_));
+                if is_float && self.predicated.contains_key(source) {
+                    fill(operand, 1.0);
+                }
+            }
+        }
+    }
+
+    /// Which operand of a sum or product should become a NaN. `None` if one is a NaN already.
+    fn operand_to_silence(&self, index: usize, operands: &[Value]) -> Option<usize> {
+        let (b, sources) = (&self.emitter.b, &self.body()[index].operands);
+        let is_vector = |position: usize| b.lanes_of(operands[position]).is_some();
+        let has_vector = (0..operands.len()).any(is_vector);
+        // In a multiply-add it must be a factor, since the product alone may overflow.
+        let positions = 0..operands.len().min(2);
+        let is_nan = |position: usize| {
+            self.is_silenced(sources[position])
+                && self.predicated.get(&sources[position]) == self.predicated.get(&index)
+                && is_vector(position) == has_vector
+        };
+        if positions.clone().any(is_nan) {
+            return None;
+        }
+        // In `s += x`, replacing `s` would lengthen the chain of sums.
+        let statement = &self.emitter.nest.scop[self.routine.statement];
+        let array = |operation: &Operation| Some(statement.accesses[operation.access()?].array);
+        let written = self.body().last().and_then(array);
+        positions.min_by_key(|position| {
+            let is_accumulator = array(&self.body()[sources[*position]]) == written;
+            (is_accumulator, operands[*position].is_constant(), !is_vector(*position))
+        })
+    }
+}
