@@ -181,18 +181,19 @@ impl Statement {
         }
     }
 
+    fn is_branch(&self, (test, _): &Literal) -> bool {
+        self.body.iter().any(|user| {
+            user.predicate == Some(*test)
+                || matches!(user.op, Op::Select) && user.operands[0] == *test
+        })
+    }
+
     /// For each operation, whether the source makes it only behind a branch on data. An arm of a `select`
     /// in the source is not: both are computed.
     pub fn behind_branch(&self) -> Vec<bool> {
-        let is_branch = |(test, _): &Literal| {
-            self.body.iter().any(|user| {
-                user.predicate == Some(*test)
-                    || matches!(user.op, Op::Select) && user.operands[0] == *test
-            })
-        };
         self.conditions_of_use(self.body.len() - 1)
             .iter()
-            .map(|conditions| conditions.iter().any(is_branch))
+            .map(|conditions| conditions.iter().any(|literal| self.is_branch(literal)))
             .collect()
     }
 
@@ -200,6 +201,18 @@ impl Statement {
     /// Programs put these under conditions, since they may raise a floating-point exception.
     pub fn has_hazard(&self) -> bool {
         self.body.iter().any(|operation| operation.is_division() || self.narrows(operation))
+    }
+
+    /// Whether a hazard reads counters and no memory, as in `1.0 / (n - j)`.
+    pub fn has_hazard_on_counters(&self) -> bool {
+        self.body.iter().enumerate().any(|(index, operation)| {
+            let reads = |is_source: fn(&Op) -> bool| {
+                self.slice(index).iter().any(|input| is_source(&self.body[*input].op))
+            };
+            (operation.is_division() || self.narrows(operation))
+                && reads(|op| matches!(op, Op::Induction { .. }))
+                && !reads(|op| matches!(op, Op::Load(_)))
+        })
     }
 
     /// The hazards that `root` needs only under some conditions, each with those conditions. Where
@@ -229,13 +242,13 @@ impl Statement {
         self.body.iter().any(|user| user.predicate == Some(*test))
     }
 
-    /// The computations that `root` needs only under some predicates, each with those predicates. In
+    /// The computations that `root` needs only behind some branches, each with their conditions. In
     /// `if (d < HUGE) x = d + d`, the sum would overflow where the source does not make it.
-    pub fn predicated_computations(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
+    pub fn skippable_computations(&self, root: usize) -> BTreeMap<usize, Vec<Literal>> {
         let mut found: BTreeMap<_, _> =
             self.conditions_of_use(root).into_iter().enumerate().collect();
         found.retain(|index, conditions| {
-            conditions.retain(|literal| self.is_predicate(literal));
+            conditions.retain(|literal| self.is_branch(literal));
             let operation = &self.body[*index];
             let has_float =
                 |operand: &usize| matches!(self.body[*operand].scalar, Scalar::Float(_));

@@ -110,6 +110,10 @@ impl StatementWriter<'_, '_> {
     /// `start` plus `step` times the counter at `depth`, as a pointer or an integer like `start`.
     fn induction(&self, start: Value, depth: usize, step: i64) -> Value {
         let (b, counter) = (&self.emitter.b, self.emitter.counter(self.instance, depth));
+        let counter = self.instance.copy.anchor.map_or(counter, |zero| {
+            let [counter, zero] = b.alike([counter, b.resize(zero, b.word(), false)]);
+            b.binary(Opcode::LLVMAdd, counter, zero)
+        });
         if start.ty().is_pointer() {
             return b.offset(start, b.binary(Opcode::LLVMMul, counter, b.int(step)));
         }

@@ -45,6 +45,9 @@ pub(super) struct UnrolledCopy<'a> {
     pub active_row: Option<Value>,
     /// Which of its lanes are active in some row, if the active lanes of the block form a rectangle.
     pub column_is_active: Option<Value>,
+    /// A zero that exists only inside a full block. What is computed from it cannot be hoisted ahead of the
+    /// test for a full block, where `1.0 / (n - j)` would meet counters beyond their bounds.
+    pub anchor: Option<Value>,
 }
 
 impl UnrolledCopy<'_> {
@@ -120,6 +123,15 @@ impl Emitter<'_> {
         };
         let vector =
             block.lanes.last().and_then(|lane| Some((lane.width?, lane.direction.as_slice())));
+        let needs_anchor = |tree: &Tree| matches!(tree, Tree::Run(run) if self.nest.scop[run.routine.statement].has_hazard_on_counters());
+        let anchor = (!masked && block.body.any(&needs_anchor)).then(|| {
+            self.b.assembly(
+                "",
+                "=r,0",
+                self.b.module.integer(32),
+                &[self.b.module.integer(32).zero()],
+            )
+        });
         let mut copies = vec![];
         for numbers in block.lanes.iter().map(first_lanes).multi_cartesian_product() {
             self.name_lane_numbers(block, &numbers, column_start);
@@ -128,6 +140,7 @@ impl Emitter<'_> {
                 lanes.map(|(lane, number)| lane.direction[depth] * number).sum()
             };
             copies.push(UnrolledCopy {
+                anchor,
                 index: copies.len(),
                 offsets: (0..block.lanes[0].direction.len()).map(offset).collect(),
                 column_start,

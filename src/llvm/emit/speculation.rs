@@ -29,7 +29,7 @@ impl StatementWriter<'_, '_> {
         let condition = self.value(index, mask);
         let replaces_operands = !self.conditional_hazards.is_empty()
             || self.instance.width().is_none()
-                && self.predicated.keys().any(|index| self.is_silenced(*index));
+                && self.skippable.keys().any(|index| self.is_silenced(*index));
         match replaces_operands && self.emitter.b.lanes_of(condition).is_none() {
             true => self.emitter.opaque_condition(condition, Purpose::Branch),
             false => condition,
@@ -42,7 +42,7 @@ impl StatementWriter<'_, '_> {
         let slice = self.emitter.nest.scop[self.routine.statement].slice(index);
         let may_be_filled = |each: &&usize| {
             **each != index
-                && (self.predicated.contains_key(each)
+                && (self.skippable.contains_key(each)
                     || self.conditional_hazards.contains_key(each))
         };
         Purpose::Operand(slice.iter().filter(may_be_filled).count())
@@ -84,7 +84,7 @@ impl StatementWriter<'_, '_> {
     /// arithmetic is left as it is, since LLVM would no longer recognise a reduction in it.
     fn is_silenced(&self, index: usize) -> bool {
         let original = self.original(index);
-        self.predicated.contains_key(&index)
+        self.skippable.contains_key(&index)
             && !self.routine.packed.contains_key(&index)
             && matches!(self.body()[index].op, Op::Compute(OpClass::Float))
             && is_sum_or_product(original)
@@ -100,7 +100,7 @@ impl StatementWriter<'_, '_> {
         operands: &mut [Value],
         mask: Option<Value>,
     ) {
-        let Some(conditions) = self.predicated.get(&index) else { return };
+        let Some(conditions) = self.skippable.get(&index) else { return };
         let (emitter, b, operation) = (self.emitter, &self.emitter.b, &self.body()[index]);
         // LLVM vectorises no loop that has vectors already, so there a branch stays one.
         let may_be_mask = |test| self.instance.width().is_none() || b.lanes_of(test).is_some();
@@ -121,7 +121,7 @@ impl StatementWriter<'_, '_> {
         {
             for (operand, source) in operands.iter_mut().zip(&operation.operands) {
                 let is_float = matches!(self.body()[*source].scalar, Scalar::Float(_));
-                if is_float && self.predicated.contains_key(source) {
+                if is_float && self.skippable.contains_key(source) {
                     fill(operand, 1.0);
                 }
             }
@@ -137,7 +137,7 @@ impl StatementWriter<'_, '_> {
         let positions = 0..operands.len().min(2);
         let is_nan = |position: usize| {
             self.is_silenced(sources[position])
-                && self.predicated.get(&sources[position]) == self.predicated.get(&index)
+                && self.skippable.get(&sources[position]) == self.skippable.get(&index)
                 && is_vector(position) == has_vector
         };
         if positions.clone().any(is_nan) {

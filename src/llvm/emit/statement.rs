@@ -93,7 +93,7 @@ pub(super) struct StatementWriter<'a, 'e> {
     /// The operations that may raise an exception, and that the source makes only under these conditions.
     pub conditional_hazards: BTreeMap<usize, Vec<Literal>>,
     /// All floating-point operations that the source makes only behind a branch, with its conditions.
-    pub predicated: BTreeMap<usize, Vec<Literal>>,
+    pub skippable: BTreeMap<usize, Vec<Literal>>,
 }
 
 impl Emitter<'_> {
@@ -155,7 +155,7 @@ impl Emitter<'_> {
                 .predicate
                 .filter(|predicate| Some(*predicate) != routine.known_true),
             conditional_hazards: self.nest.scop[routine.statement].conditional_hazards(root),
-            predicated: self.nest.scop[routine.statement].predicated_computations(root),
+            skippable: self.nest.scop[routine.statement].skippable_computations(root),
         };
         self.masked(instance.copy.mask, |active| {
             let predicate =

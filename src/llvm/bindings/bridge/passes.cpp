@@ -4,6 +4,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/CGSCCPassManager.h"
 #include "llvm/Analysis/GlobalsModRef.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
@@ -16,6 +18,7 @@
 using namespace llvm;
 
 extern "C" void scoptile_join_callers_comdat(Function *Helper);
+extern "C" void scoptile_keep_tiny_loops_scalar(LoopInfo *Loops, ScalarEvolution *Evolution);
 extern "C" bool scoptile_fill_spare_lanes(Function *F, const TargetTransformInfo *Target);
 
 extern "C" {
@@ -134,6 +137,15 @@ struct JoinComdats : PassInfoMixin<JoinComdats> {
     return PreservedAnalyses::all();
   }
   static StringRef name() { return "scoptile-comdats"; }
+};
+
+struct KeepTinyLoopsScalar : PassInfoMixin<KeepTinyLoopsScalar> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &FAM) {
+    if (F.hasFnAttribute("scoptile-generated"))
+      scoptile_keep_tiny_loops_scalar(&FAM.getResult<LoopAnalysis>(F), &FAM.getResult<ScalarEvolutionAnalysis>(F));
+    return PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-tiny-loops"; }
 };
 
 // Runs after LLVM's vectorisers, since they make most of the narrow vectors.
@@ -290,6 +302,8 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
       PM.addPass(StayOff{{}, session(), Level});
   });
 
+  PB.registerVectorizerStartEPCallback(
+      [](FunctionPassManager &PM, OptimizationLevel) { PM.addPass(KeepTinyLoopsScalar{}); });
   PB.registerPipelineStartEPCallback([](ModulePassManager &, OptimizationLevel) { Compiles = true; });
   PB.registerOptimizerLastEPCallback(
       [](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {

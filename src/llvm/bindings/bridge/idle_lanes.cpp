@@ -1,23 +1,31 @@
-// Fills the spare lanes of vectors that are narrower than a register.
+// Keeps LLVM's vectorisers from giving a fast version idle lanes that raise exceptions.
 //
-// LLVM's vectorisers may pair two `float` divisions of a fast version. The back end then divides a
+// A loop of few iterations would become one vector whose last lanes are masked, and hold zeros. It stays
+// scalar.
+//
+// LLVM's vectorisers may also pair two `float` divisions. The back end then divides a
 // whole register, whose other lanes hold zeros or leftovers, and raises an exception that the source
 // does not. With copies of the real lanes there, it raises only what the real lanes raise:
 //
 //   fdiv <a0, a1>, <b0, b1>   =>   the low half of fdiv <a0, a1, a0, a1>, <b0, b1, b0, b1>
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
 namespace {
 
 constexpr unsigned SmallestRegisterBits = 128;
+// LLVM's `TinyTripCountVectorThreshold`. A shorter loop gets masks in place of a scalar remainder.
+constexpr unsigned TinyTripCount = 16;
 
 bool isArithmetic(const Instruction &I) {
   if (auto *Call = dyn_cast<IntrinsicInst>(&I))
@@ -27,6 +35,16 @@ bool isArithmetic(const Instruction &I) {
 }
 
 } // namespace
+
+extern "C" void scoptile_keep_tiny_loops_scalar(LoopInfo *Loops, ScalarEvolution *Evolution) {
+  auto computes = [](BasicBlock *Block) { return any_of(*Block, isArithmetic); };
+  for (Loop *L : Loops->getLoopsInPreorder()) {
+    unsigned Most = Evolution->getSmallConstantMaxTripCount(L);
+    bool FillsVectors = isPowerOf2_32(Evolution->getSmallConstantTripCount(L));
+    if (L->isInnermost() && Most && Most < TinyTripCount && !FillsVectors && any_of(L->blocks(), computes))
+      addStringMetadataToLoop(L, "llvm.loop.isvectorized", 1);
+  }
+}
 
 extern "C" bool scoptile_fill_spare_lanes(Function *F, const TargetTransformInfo *Target) {
   // From the low half of each widened result to the whole, which its users need not fill again.
