@@ -12,6 +12,7 @@ use super::floats::{Purpose, is_sum_or_product, passes_nan_on};
 use super::statement::StatementWriter;
 use crate::llvm::bindings::Value;
 use crate::scop::{Literal, Op, OpClass, Operation, Scalar};
+use itertools::Itertools;
 
 impl StatementWriter<'_, '_> {
     fn body(&self) -> &[Operation] {
@@ -48,19 +49,14 @@ impl StatementWriter<'_, '_> {
         Purpose::Operand(slice.iter().filter(may_be_filled).count())
     }
 
-    /// Where all of the `conditions` hold whose values `counts` accepts. `None` if there are none.
-    fn all_hold(
-        &self,
-        conditions: &[Literal],
-        mask: Option<Value>,
-        counts: impl Fn(Value) -> bool,
-    ) -> Option<Value> {
+    /// Where all of the `conditions` hold. `None` if nothing is left to test.
+    fn all_hold(&self, conditions: &[Literal], mask: Option<Value>) -> Option<Value> {
         let undecided =
             conditions.iter().filter(|(test, _)| Some(*test) != self.routine.known_true);
         undecided.fold(None, |so_far, (test, wanted)| {
-            let test = Some(self.value(*test, mask)).filter(|test| counts(*test));
-            let literal = test.map(|test| if *wanted { test } else { self.emitter.b.not(test) });
-            self.emitter.and_masks(so_far, literal)
+            let test = self.value(*test, mask);
+            self.emitter
+                .and_masks(so_far, Some(if *wanted { test } else { self.emitter.b.not(test) }))
         })
     }
 
@@ -74,7 +70,7 @@ impl StatementWriter<'_, '_> {
     ) {
         let Some(conditions) = self.conditional_hazards.get(&index) else { return };
         let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
-        if let Some(needed) = self.all_hold(conditions, mask, |_| true) {
+        if let Some(needed) = self.all_hold(conditions, mask) {
             let needed = self.emitter.and_masks(self.edge_mask(), Some(needed)).unwrap_or(needed);
             *last = self.emitter.filled_unless(*last, needed, 1.0, self.purpose(index));
         }
@@ -103,8 +99,15 @@ impl StatementWriter<'_, '_> {
         let Some(conditions) = self.skippable.get(&index) else { return };
         let (emitter, b, operation) = (self.emitter, &self.emitter.b, &self.body()[index]);
         // LLVM vectorises no loop that has vectors already, so there a branch stays one.
-        let may_be_mask = |test| self.instance.width().is_none() || b.lanes_of(test).is_some();
-        let needed = || self.all_hold(conditions, mask, may_be_mask);
+        let stays_a_branch = |(test, _): &Literal| {
+            self.instance.width().is_some()
+                && [operation.predicate, self.outermost_predicate].contains(&Some(*test))
+                && b.lanes_of(self.value(*test, mask)).is_none()
+        };
+        let needed = || {
+            let others = conditions.iter().copied().filter(|literal| !stays_a_branch(literal));
+            self.all_hold(&others.collect_vec(), mask)
+        };
         let lanes = operands.iter().find_map(|operand| b.lanes_of(*operand));
         let fill = |operand: &mut Value, filler: f64| {
             if let Some(needed) = needed() {

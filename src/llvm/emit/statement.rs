@@ -89,7 +89,7 @@ pub(super) struct StatementWriter<'a, 'e> {
     /// The operations that have been written so far.
     values: RefCell<HashMap<usize, Value>>,
     /// The predicate of the statement's effect. It is applied once, around all operations.
-    outermost_predicate: Option<usize>,
+    pub outermost_predicate: Option<usize>,
     /// The operations that may raise an exception, and that the source makes only under these conditions.
     pub conditional_hazards: BTreeMap<usize, Vec<Literal>>,
     /// All floating-point operations that the source makes only behind a branch, with its conditions.
