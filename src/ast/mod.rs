@@ -19,6 +19,7 @@ mod parallel;
 mod places;
 mod plain_loops;
 mod print;
+mod skip;
 #[cfg(test)]
 mod tests;
 mod tidy;
@@ -168,7 +169,7 @@ pub struct Run {
 
 /// How a statement is run at one leaf of the plan. Operations and accesses are named by their
 /// indices in the statement.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Routine {
     pub statement: StatementId,
     /// Where each access that has subscripts goes.

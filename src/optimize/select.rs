@@ -79,7 +79,11 @@ impl Table {
         match action {
             Action::Original => 0.0,
             Action::Run(candidate) => {
-                row.ratios[candidate] + (LOSS_AVERSION - 1.0) * slowdown(row.ratios[candidate])
+                // A trial ends a slowdown in the same nests in which it would have found a gain.
+                let (lasting, price) =
+                    if self.may_try { (1.0 - CALLED_OFTEN, TRIAL_SHARE) } else { (1.0, 0.0) };
+                let ratio = row.ratios[candidate];
+                price + ratio + (lasting * LOSS_AVERSION - 1.0) * slowdown(ratio)
             }
             Action::Try(candidate) => {
                 let price = TRIAL_SHARE + LOSS_AVERSION * TRIAL_CYCLES / row.source_cycles;

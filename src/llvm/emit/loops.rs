@@ -59,6 +59,18 @@ impl Emitter<'_> {
         match tree {
             Tree::Block(parts) => parts.iter().for_each(|part| self.tree(part, copies)),
             Tree::For(this) if this.style.threads => self.threaded_loop(this),
+            Tree::For(this)
+                if let Some(skip) = this.skip(self.nest.scop).filter(|_| copies.is_none()) =>
+            {
+                self.scoped(|| {
+                    let is_entered = self.enter_iteration(this, self.integer(&this.first));
+                    let run_if_held = || {
+                        let holds = self.always_holds(&skip.test, None);
+                        self.if_else(holds, || self.serial_loop(&skip.unconditional, None), || ());
+                    };
+                    self.if_else(is_entered, run_if_held, || ());
+                })
+            }
             Tree::For(this) => self.serial_loop(this, copies),
             Tree::If(test, then, otherwise) => self.if_else(
                 self.condition(test),
@@ -87,6 +99,11 @@ impl Emitter<'_> {
     /// Runs `scan`, which tests a condition for all instances. Then runs `then` if it held for all,
     /// and `otherwise` if not.
     fn test_ahead(&self, [scan, then, otherwise]: &[Tree; 3], copies: Option<&[UnrolledCopy<'_>]>) {
+        let always_held = self.always_holds(scan, copies);
+        self.if_else(always_held, || self.tree(then, copies), || self.tree(otherwise, copies));
+    }
+
+    fn always_holds(&self, scan: &Tree, copies: Option<&[UnrolledCopy<'_>]>) -> Value {
         let b = &self.b;
         let flag = b.slot(1, 1);
         b.store(b.truth(true), flag, 1);
@@ -94,8 +111,7 @@ impl Emitter<'_> {
             self.set(Key::ConditionHeld, flag);
             self.tree(scan, copies);
         });
-        let always_held = b.load(b.truth(true).ty(), flag, 1);
-        self.if_else(always_held, || self.tree(then, copies), || self.tree(otherwise, copies));
+        b.load(b.truth(true).ty(), flag, 1)
     }
 
     fn if_else(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
