@@ -42,6 +42,8 @@ pub struct View {
 pub struct Reference {
     pub array: ArrayId,
     pub writes: bool,
+    /// See [`Access::is_hoisted`](crate::scop::Access::is_hoisted).
+    pub is_hoisted: bool,
     pub home: Home,
     /// The size of the unit that the last subscript counts.
     pub element: f64,
@@ -347,6 +349,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
         references.push(Reference {
             array: access.array,
             writes: access.writes(),
+            is_hoisted: access.is_hoisted,
             home,
             element: array.element_bytes as f64,
             subscripts,

@@ -244,6 +244,9 @@ pub struct Access {
     pub subscripts: Option<Vec<PwAff>>,
     /// Maps each instance that may make the access to the elements that it may touch.
     pub relation: Map,
+    /// Whether the source makes it in front of the statement's innermost loop, as the load in
+    /// `t = a[k]; for (i…) a[i] += t`. It serves only to price the source.
+    pub is_hoisted: bool,
 }
 
 /// One effect, usually a store, together with all that its value is computed from.

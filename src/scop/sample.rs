@@ -154,7 +154,7 @@ impl Scop {
             .domain
             .map_by(&subscripts)
             .set_tuple_id(Dim::Out, &self.ctx.id(&self[array].name));
-        Access { array, kind, subscripts: Some(subscripts), relation }
+        Access { array, kind, subscripts: Some(subscripts), relation, is_hoisted: false }
     }
 }
 

@@ -135,6 +135,7 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
         Access {
             array: copy,
             kind: access.kind,
+            is_hoisted: access.is_hoisted,
             relation: relation.set_tuple_id(Dim::Out, &before.ctx.id(&name)),
             subscripts: access
                 .subscripts

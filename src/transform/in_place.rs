@@ -124,6 +124,7 @@ fn redirect(scop: &mut Scop, scalar: ArrayId, last: StatementId) -> Vec<MovedAcc
                 kind,
                 subscripts: Some(subscripts.collect()),
                 relation,
+                is_hoisted: false,
             };
             // The store has the alignment that an access to memory needs.
             for operation in &mut statement.body {

@@ -259,7 +259,7 @@ impl Extractor<'_> {
             .map_by(&row)
             .flat_range_product(&within_row)
             .set_tuple_id(Dim::Out, &self.scop.ctx.id(&array.name));
-        Ok(Access { array: id, kind, subscripts, relation })
+        Ok(Access { array: id, kind, subscripts, relation, is_hoisted: false })
     }
 
     /// The elements that a subscript which depends on data may name. That is all of them, unless

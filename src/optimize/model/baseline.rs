@@ -44,7 +44,7 @@ pub fn fails_overlap_test(nest: &Nest) -> bool {
     in_memory.clone().any(|read| {
         let is_swept =
             |write: &Reference| write.writes && write.array == read.array && write.moves_with(last);
-        !read.moves_with(last) && in_memory.clone().any(is_swept)
+        !read.is_hoisted && !read.moves_with(last) && in_memory.clone().any(is_swept)
     })
 }
 

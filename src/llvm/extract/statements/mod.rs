@@ -293,7 +293,13 @@ impl Builder<'_, '_> {
     ) -> Result<usize, Rejection> {
         let name = self.extractor.scop.ctx.id(&self.extractor.scop[array].name);
         let relation = self.reach(draft, block)?.as_domain().set_tuple_id(Dim::Out, &name);
-        draft.statement.accesses.push(Access { array, kind, subscripts: Some(vec![]), relation });
+        draft.statement.accesses.push(Access {
+            array,
+            kind,
+            subscripts: Some(vec![]),
+            relation,
+            is_hoisted: false,
+        });
         Ok(draft.statement.accesses.len() - 1)
     }
 
@@ -317,7 +323,12 @@ impl Builder<'_, '_> {
                 .intersect_domain(&draft.statement.domain)
                 .coalesce(),
         };
-        draft.statement.accesses.push(Access { subscripts, relation, ..access.clone() });
+        draft.statement.accesses.push(Access {
+            subscripts,
+            relation,
+            is_hoisted: deeper > 0,
+            ..access.clone()
+        });
         Ok(draft.statement.accesses.len() - 1)
     }
 
