@@ -110,7 +110,12 @@ impl StatementWriter<'_, '_> {
     /// `start` plus `step` times the counter at `depth`, as a pointer or an integer like `start`.
     fn induction(&self, start: Value, depth: usize, step: i64) -> Value {
         let (b, counter) = (&self.emitter.b, self.emitter.counter(self.instance, depth));
-        let counter = self.instance.copy.anchor.map_or(counter, |zero| {
+        // At an edge without vectors, each row has a branch of its own to stay behind.
+        let is_behind_branch = self.instance.copy.mask.is_some()
+            && self.edge_mask().is_none()
+            && self.emitter.nest.scop[self.routine.statement].has_hazard_on_counters();
+        let anchor = is_behind_branch.then(|| self.emitter.anchor()).or(self.instance.copy.anchor);
+        let counter = anchor.map_or(counter, |zero| {
             let [counter, zero] = b.alike([counter, b.resize(zero, b.word(), false)]);
             b.binary(Opcode::LLVMAdd, counter, zero)
         });

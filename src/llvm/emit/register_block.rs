@@ -73,6 +73,12 @@ fn is_rectangle(active: &AstExpr) -> bool {
 }
 
 impl Emitter<'_> {
+    /// A zero that LLVM computes just here. See [`UnrolledCopy::anchor`].
+    pub(super) fn anchor(&self) -> Value {
+        let int = self.b.module.integer(32);
+        self.b.assembly("", "=r,0", int, &[int.zero()])
+    }
+
     /// Writes one version of the block: the masked one for the edges, or the one for all lanes.
     pub(super) fn register_block(&self, block: &LaneBlock, masked: bool) {
         let b = &self.b;
@@ -124,14 +130,7 @@ impl Emitter<'_> {
         let vector =
             block.lanes.last().and_then(|lane| Some((lane.width?, lane.direction.as_slice())));
         let needs_anchor = |tree: &Tree| matches!(tree, Tree::Run(run) if self.nest.scop[run.routine.statement].has_hazard_on_counters());
-        let anchor = (!masked && block.body.any(&needs_anchor)).then(|| {
-            self.b.assembly(
-                "",
-                "=r,0",
-                self.b.module.integer(32),
-                &[self.b.module.integer(32).zero()],
-            )
-        });
+        let anchor = (!masked && block.body.any(&needs_anchor)).then(|| self.anchor());
         let mut copies = vec![];
         for numbers in block.lanes.iter().map(first_lanes).multi_cartesian_product() {
             self.name_lane_numbers(block, &numbers, column_start);
