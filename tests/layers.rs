@@ -19,6 +19,7 @@ const LAYERS: &[&str] = &[
     "jscop",
     "llvm::bindings",
     "llvm::host",
+    "llvm::classify",
     "llvm::canonical",
     "llvm::detect",
     "llvm::preserve",

@@ -21,6 +21,7 @@ const MAX_BUFFER_BYTES: i64 = 60 << 20;
 const WORTHWHILE: &str = "the nest is large enough to gain";
 const WITHIN_LIMIT: &str = "sizes and bounds are below 2^48";
 const LOADS_ARE_SAFE: &str = "bounds and pointers can be loaded ahead of the loops";
+const NO_ERRNO: &str = "calls on invariants do not set errno";
 const BUFFERS_FIT: &str = "buffers can be allocated";
 
 /// A guard under construction.
@@ -147,6 +148,23 @@ impl<'a> Guard<'a> {
         }
     }
 
+    /// Like [`Guard::require`], but the test also passes if `costly` holds.
+    pub(super) fn require_either(
+        &mut self,
+        ensures: &'static str,
+        usual: AstExpr,
+        costly: AstExpr,
+    ) -> Result<(), Rejection> {
+        if usual == costly {
+            return self.require(ensures, usual);
+        }
+        self.compute_parameters(&costly)?;
+        self.compute_parameters(&usual)?;
+        let check = self.check(ensures);
+        self.steps.push(Step::RequireEither { check, usual, costly });
+        Ok(())
+    }
+
     fn parameters_of(&self, expr: &AstExpr) -> Vec<usize> {
         let names = expr.names();
         (0..self.scop.parameters.len())
@@ -214,7 +232,8 @@ impl<'a> Guard<'a> {
         }
         self.waiting.pop();
         self.invariants.insert(id);
-        self.steps.push(Step::Invariant { id, when });
+        let check = invariant.may_set_errno.then(|| self.check(NO_ERRNO));
+        self.steps.push(Step::Invariant { id, when, check });
         let Some(risk) = &invariant.risk else { return Ok(()) };
         // If the value was not computed and may be needed, the original has to run.
         let is_missing = plain_condition(&risk.needed.subtract(&safe), &self.known)?;

@@ -61,8 +61,9 @@ pub struct Program {
 /// A step of the guard. Its arithmetic is checked, and an overflow fails the next check.
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// Computes an invariant, or takes zero where `when` does not hold.
-    Invariant { id: InvariantId, when: Option<AstExpr> },
+    /// Computes an invariant, or takes zero where `when` does not hold. With a check, it fails if that sets
+    /// `errno`.
+    Invariant { id: InvariantId, when: Option<AstExpr>, check: Option<usize> },
     /// Computes a parameter, and fails if it is beyond [`PARAMETER_LIMIT`]. There is no check where
     /// its range is within that limit anyway.
     Parameter { index: usize, check: Option<usize> },
@@ -74,6 +75,9 @@ pub enum Step {
     Let(String, AstExpr),
     /// Fails unless the condition holds.
     Require { check: usize, holds: AstExpr },
+    /// Fails unless one of two conditions holds. The second divides, so it is tried only if the first
+    /// is false, and only on a CPU with 64-bit words.
+    RequireEither { check: usize, usual: AstExpr, costly: AstExpr },
     /// Fails if a range that is written overlaps any other.
     Apart { check: usize, spans: Vec<ByteRange> },
     /// Fails unless all rows have this length whose entries lie from byte `first` to byte `last` of

@@ -2,10 +2,11 @@
 //! subscripts of one array name different bytes.
 //!
 //! An array is approximated by the range from the first to the last byte that the SCoP may touch.
+//! The ranges of two blocks of one matrix interleave, so those get a second test, by their columns.
 
 use super::guard::Guard;
 use super::{ByteRange, Step};
-use crate::isl::expr::{bounds, projection};
+use crate::isl::expr::{projection, tight_bounds};
 use crate::isl::{AstExpr, AstOp, Dim, Set};
 use crate::scev::InvariantId;
 use crate::scop::{Access, ArrayId, Base, ERRNO_BYTES, Reason, Rejection};
@@ -16,7 +17,20 @@ const APART: &str = "arrays do not overlap";
 const NOT_ERRNO: &str = "no pointer leads to errno";
 const UNCHANGED: &str = "the nest does not write its own bounds or pointers";
 
+/// With more pairs of matrices, the test by columns would take more code than it is likely to be worth.
+const MAX_PAIRS_BY_COLUMNS: usize = 6;
+
 type Range = (AstExpr, AstExpr);
+
+/// The memory that some accesses to an array may touch.
+#[derive(Default)]
+struct Footprint {
+    /// One for each of the array's pointers, or one for all its rows.
+    bytes: Vec<ByteRange>,
+    /// For each dimension, the magnitude of its stride, and the distance in bytes from its first
+    /// element to its last.
+    dimensions: Vec<(AstExpr, AstExpr)>,
+}
 
 impl Guard<'_> {
     /// The range of each subscript over `accesses`, or `None` if they touch nothing.
@@ -35,8 +49,8 @@ impl Guard<'_> {
         let mut ranges = vec![];
         for position in 0..touched.dim(Dim::Out)? {
             let unbounded = || Reason::UnboundedArray(self.scop[array].name_for_message());
-            let (low, high) =
-                bounds(&projection(&touched, position)?, &self.known)?.ok_or_else(unbounded)?;
+            let values = projection(&touched, position)?;
+            let (low, high) = tight_bounds(&values, &self.known)?.ok_or_else(unbounded)?;
             ranges.push((self.named(low)?, self.named(high)?));
         }
         Ok(Some(ranges))
@@ -55,20 +69,25 @@ impl Guard<'_> {
         ByteRange { rows: None, end: start.clone() + ERRNO_BYTES.into(), start, written: true }
     }
 
-    /// The memory that some accesses to an array may touch.
-    fn byte_ranges<'x>(
+    fn footprint<'x>(
         &mut self,
         id: ArrayId,
         accesses: impl Iterator<Item = &'x Access>,
-    ) -> Result<Vec<ByteRange>, Rejection> {
+    ) -> Result<Footprint, Rejection> {
         let (array, written) = (&self.scop[id], self.scop.is_written(id));
-        let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(vec![]) };
+        let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(Footprint::default()) };
         let row = ranges.drain(..array.pointer_subscripts()).next();
+        let mut dimensions = vec![];
+        for (stride, (low, high)) in array.strides.iter().zip(&ranges) {
+            let step = magnitude(stride.value(&self.known)?);
+            dimensions.push((step.clone(), step * (high.clone() - low.clone())));
+        }
         let (start, last) = self.sum_range(array.strides.iter().zip(ranges).collect())?;
         let (start, end) = (self.named(start)?, self.named(last + array.element_bytes.into())?);
         let pointers = match (&array.base, row) {
             (Base::Rows { .. }, Some((first, last))) => {
-                return Ok(vec![ByteRange { rows: Some((id, first, last)), start, end, written }]);
+                let bytes = vec![ByteRange { rows: Some((id, first, last)), start, end, written }];
+                return Ok(Footprint { bytes, dimensions });
             }
             (Base::Swapped(both), _) => both.to_vec(),
             (base, _) => base.pointers(),
@@ -82,7 +101,42 @@ impl Guard<'_> {
                 written,
             })
         };
-        pointers.into_iter().map(absolute).collect()
+        let bytes = pointers.into_iter().map(absolute).collect::<Result<_, Rejection>>()?;
+        Ok(Footprint { bytes, dimensions })
+    }
+
+    /// The condition that two arrays lie in different columns of a matrix, or `None` unless both may be
+    /// parts of one.
+    ///
+    /// The largest stride of either is taken for the matrix's pitch. Modulo the pitch, an array's bytes
+    /// form one run, whose length comes from its smaller strides. Whatever the pitch is, arrays whose
+    /// runs are apart share no byte.
+    fn in_other_columns(&self, pair: [(ArrayId, &Footprint); 2]) -> Option<AstExpr> {
+        let has_rows = |(id, _): &(ArrayId, _)| {
+            let strides = &self.scop[*id].strides;
+            strides.len() > 1 || strides.iter().any(|stride| stride.as_constant().is_none())
+        };
+        let [first, second] = pair.map(|(_, footprint)| match &footprint.bytes[..] {
+            [ByteRange { rows: None, start, .. }] => Some(start.clone()),
+            _ => None,
+        });
+        let distance = second? - first.filter(|_| pair.iter().any(has_rows))?;
+        let dimensions = pair.iter().flat_map(|(_, footprint)| &footprint.dimensions);
+        let steps = dimensions.map(|(step, _)| step.clone()).unique();
+        let pitch = steps.fold(AstExpr::from(1), |most, step| most.with(AstOp::Max, step));
+        let [first_run, second_run] = pair.map(|(id, footprint)| {
+            let within_row = |(step, reach): &(AstExpr, AstExpr)| {
+                (step.clone() + 1.into()).at_most(pitch.clone()) * reach.clone()
+            };
+            let element = AstExpr::from(self.scop[id].element_bytes);
+            footprint.dimensions.iter().map(within_row).fold(element, |sum, reach| sum + reach)
+        });
+        let rows = distance.clone().with(AstOp::FloorDiv, pitch.clone());
+        let column = distance - rows * pitch.clone();
+        Some(AstExpr::all([
+            first_run.at_most(column.clone()),
+            (column + second_run).at_most(pitch),
+        ]))
     }
 
     /// Adds all checks that arrays are apart from each other, from what the guard loads, and from
@@ -105,30 +159,43 @@ impl Guard<'_> {
         let mut touched = BTreeMap::new();
         for id in involved.sorted().dedup() {
             let accesses = scop.accesses_to(id).map(|(_, access)| access).chain(&scop[id].hoisted);
-            touched.insert(id, self.byte_ranges(id, accesses)?);
+            touched.insert(id, self.footprint(id, accesses)?);
         }
         for id in scop.array_ids() {
             if scop.is_written(id) && !scop[id].hoisted.is_empty() {
                 self.hoisted_loads_are_unchanged(id)?;
             }
         }
-        let absolute =
-            |id: &ArrayId| touched[id].iter().filter(|range| range.rows.is_none()).collect_vec();
-        let between = scop.may_overlap.iter().flat_map(|(first, second)| {
-            absolute(first).into_iter().cartesian_product(absolute(second))
-        });
+        let absolute = |id: &ArrayId| {
+            touched[id].bytes.iter().filter(|range| range.rows.is_none()).collect_vec()
+        };
+        let (mut by_ranges, mut by_columns) = (vec![], vec![]);
+        for (first, second) in &scop.may_overlap {
+            let pairs = absolute(first).into_iter().cartesian_product(absolute(second));
+            by_ranges.push(AstExpr::all(pairs.map(are_apart)));
+            by_columns.push(self.in_other_columns([first, second].map(|id| (*id, &touched[id]))));
+        }
+        if by_columns.iter().flatten().count() > MAX_PAIRS_BY_COLUMNS {
+            by_columns.fill(None);
+        }
         let within = touched
             .keys()
             .filter(|id| scop.is_written(**id))
             .flat_map(|id| absolute(id).into_iter().tuple_combinations());
-        self.require(APART, AstExpr::all(between.chain(within).map(are_apart)))?;
+        let within = within.map(are_apart).collect_vec();
+        let by_either = by_ranges.iter().cloned().zip(by_columns).map(|(ranges, columns)| {
+            columns.map_or(ranges.clone(), |columns| AstExpr::any([ranges, columns]))
+        });
+        let by_either = AstExpr::all(by_either.chain(within.iter().cloned()));
+        self.require_either(APART, AstExpr::all(by_ranges.into_iter().chain(within)), by_either)?;
         let errno = (!scop.may_hold_errno.is_empty()).then(|| self.errno());
         let suspects = scop.may_hold_errno.iter().flat_map(absolute);
         self.require(NOT_ERRNO, AstExpr::all(suspects.cartesian_product(&errno).map(are_apart)))?;
         // Rows are too many to compare in pairs, so they get a step of their own, which sorts them.
-        if touched.values().flatten().any(|range| range.rows.is_some()) {
+        let ranges = touched.into_values().flat_map(|footprint| footprint.bytes);
+        let spans = ranges.chain(errno).collect_vec();
+        if spans.iter().any(|range| range.rows.is_some()) {
             let check = self.check(APART);
-            let spans = touched.into_values().flatten().chain(errno).collect();
             self.steps.push(Step::Apart { check, spans });
         }
         Ok(())
@@ -140,9 +207,9 @@ impl Guard<'_> {
         let scop = self.scop;
         let writes =
             scop.accesses_to(id).map(|(_, access)| access).filter(|access| access.writes());
-        let written = self.byte_ranges(id, writes)?;
+        let written = self.footprint(id, writes)?.bytes;
         for load in &scop[id].hoisted {
-            let loaded = self.byte_ranges(id, std::iter::once(load))?;
+            let loaded = self.footprint(id, std::iter::once(load))?.bytes;
             if loaded.iter().any(|range| range.rows.is_some()) {
                 return Err(Reason::UnsafeHoist.into());
             }
@@ -168,7 +235,7 @@ impl Guard<'_> {
             scop[id].strides.iter().zip(ranges.into_iter().skip(scop[id].pointer_subscripts()))
         {
             let signed = self.stride(stride)?;
-            let step = self.named(signed.clone().with(AstOp::Max, AstExpr::from(0) - signed))?;
+            let step = self.named(magnitude(signed))?;
             let width = self.named((high - low).with(AstOp::Max, 0.into()))?;
             dimensions.push((step.clone(), width.clone(), self.named(step * width)?));
         }
@@ -186,6 +253,10 @@ impl Guard<'_> {
         }
         Ok(AstExpr::all(conditions))
     }
+}
+
+fn magnitude(value: AstExpr) -> AstExpr {
+    value.clone().with(AstOp::Max, AstExpr::from(0) - value)
 }
 
 /// The condition that one of two ranges ends before the other starts.

@@ -90,6 +90,7 @@ impl Program {
                 Some(format!("({})", holds.collected()))
             }
             Step::Require { check, .. }
+            | Step::RequireEither { check, .. }
             | Step::Apart { check, .. }
             | Step::EqualRowLengths { check, .. }
             | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check])),

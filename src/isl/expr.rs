@@ -226,6 +226,24 @@ pub fn bounds(values: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstEx
     Ok(overall)
 }
 
+/// Like [`bounds`], but exact too for values that come in steps or blocks. Where `i` steps by 8 up to `n`,
+/// [`bounds`] lets `i + 7` reach `n + 6` even if 8 divides `n`.
+pub fn tight_bounds(values: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {
+    /// An exact bound of more pieces would take too much code.
+    const MAX_PIECES: usize = 3;
+    let Some((low, high)) = bounds(values, context)? else { return Ok(None) };
+    if values.remove_divs().is_subset(values)? {
+        return Ok(Some((low, high)));
+    }
+    let build =
+        context.intersect(&values.params().remove_divs().simple_hull().to_set()).ast_build();
+    let exact = |end: isl::PwAff, loose: AstExpr| {
+        let end = end.coalesce();
+        if end.piece_count()? <= MAX_PIECES { build.value(&end) } else { Ok(loose) }
+    };
+    Ok(Some((exact(values.dim_min(0), low)?, exact(values.dim_max(0), high)?)))
+}
+
 /// The lower and upper bound of a convex set of one dimension, if it has both.
 fn piece_bounds(piece: &Set, context: &Set) -> isl::Result<Option<(AstExpr, AstExpr)>> {
     let known = context.intersect(&piece.params());

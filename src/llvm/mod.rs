@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `bindings` | Safe handles on LLVM's C API, and on the C++ bridge for what that lacks |
 //! | `host` | Facts about the machine and the system that a function is built for |
+//! | `classify` | What single instructions do, and what pragmas ask for |
 //! | `canonical` | The private copy of a function, in the form that the model expects |
 //! | `detect` | The regions that may be SCoPs |
 //! | `preserve` | What a fast version must not disturb: the last bits, and the size of the frame |
@@ -19,6 +20,7 @@ mod api;
 mod bindings;
 mod budget;
 mod canonical;
+mod classify;
 mod detect;
 mod driver;
 mod emit;

@@ -184,6 +184,18 @@ impl<'a> Ranking<'a> {
                 .clone()
                 .any(|overhead| overhead.sets_errno)
                 .then_some("set errno after the loops"),
+            overheads
+                .clone()
+                .any(|overhead| overhead.finds_column)
+                .then_some("split one counter into two"),
+            overheads
+                .clone()
+                .any(|overhead| overhead.calls > 0)
+                .then_some("made invariant calls once"),
+            overheads
+                .clone()
+                .any(|overhead| overhead.chosen_loads > 0)
+                .then_some("chose between values, not subscripts"),
         ];
         savings.into_iter().flatten().map(str::to_owned).collect()
     }

@@ -103,6 +103,13 @@ impl<'a> Search<'a> {
             true => self.perfect(problem)?.into_iter().collect(),
             false => self.source_loops(problem)?,
         };
+        let mut references = hottest.view.references.iter();
+        if problem.is_perfect()
+            && problem.pieces.len() > 1
+            && references.any(|access| problem.scop.holds_terms_of_chain(access.array))
+        {
+            found.extend(self.source_loops(problem)?);
+        }
         // Tiles of a band keep all private copies alive at once. Only a factorisation gains enough to repay that.
         let needs_all_copies = problem.shares_unbounded_buffer() && !problem.feeds_itself()?;
         if (2..=MAX_BAND_DEPTH).contains(&hottest.free.len())

@@ -7,6 +7,8 @@
 //! In one dimension, a step looks like the length of a row: `a[i * step + k]` may as well be a matrix. So a
 //! parameter is taken for a step only if it scales two dimensions or more, by counters that also pick the
 //! element of an output. In the example, `pitch` fails that test because of `dy`.
+//!
+//! The last stride of an n-dimensional view is such a step too.
 
 use crate::isl::{self, AstExpr, AstOp, Dim, PwAff};
 use crate::scop::{ArrayId, Assumption, AssumptionKind, Base, Claim, Scop, StatementId, Stride};
@@ -74,7 +76,11 @@ fn is_plain_input(scop: &Scop, array: ArrayId) -> isl::Result<bool> {
     accesses.fold_ok(is_whole, |all, is_plain| all && is_plain)
 }
 
-pub fn for_unit_step(scop: &Scop) -> isl::Result<Option<Specialised>> {
+/// The dimensions to merge in one array, as pairs from [`partners`].
+type Merges = Vec<(ArrayId, Vec<(usize, usize)>)>;
+
+/// The first parameter that is the step of a filter, with the arrays that it samples.
+fn filter_step(scop: &Scop) -> isl::Result<Option<(String, Merges)>> {
     for step in scop.parameters.iter().map(|parameter| &parameter.name) {
         let mut sampled = vec![];
         for array in scop.array_ids() {
@@ -85,14 +91,64 @@ pub fn for_unit_step(scop: &Scop) -> isl::Result<Option<Specialised>> {
                 sampled.push((array, pairs));
             }
         }
-        if sampled.is_empty() {
-            continue;
+        if !sampled.is_empty() {
+            return Ok(Some((step.clone(), sampled)));
         }
-        let mut special = scop.clone();
-        sampled
-            .into_iter()
-            .for_each(|(array, pairs)| merge_dimensions(&mut special, array, &pairs));
-        let everything = scop.context.space().universe();
+    }
+    Ok(None)
+}
+
+/// For a view that keeps a stride for each of several axes in a struct: the stride in the last of those
+/// fields, and its dimension. Row-major arrays have 1 there.
+fn last_stride(scop: &Scop, array: ArrayId) -> isl::Result<Option<(String, usize)>> {
+    let field = |stride: &Stride| {
+        let (coefficient, names) = monomial(stride)?;
+        let name = names.into_iter().exactly_one().ok()?;
+        let parameter = scop.parameters.iter().find(|parameter| parameter.name == name)?;
+        let source = parameter.expr.invariants().into_iter().exactly_one().ok()?;
+        let counts_elements = coefficient == scop[array].element_bytes.into();
+        Some((scop.invariants[source.0].field.filter(|_| counts_elements)?, name))
+    };
+    let Some((_, axes)) = scop[array].strides.split_last().filter(|(_, axes)| axes.len() > 1)
+    else {
+        return Ok(None);
+    };
+    let mut is_plain =
+        matches!(scop[array].base, Base::Pointer(_)) && scop[array].hoisted.is_empty();
+    for (_, access) in scop.accesses_to(array) {
+        // The merge must not make two elements one, so nothing else may move within a row.
+        let last = access.subscripts.as_ref().and_then(|subscripts| subscripts.last());
+        let form = last.map(PwAff::linear).transpose()?.flatten();
+        is_plain &= access.relation.is_single_valued()?
+            && form.is_some_and(|form| {
+                form.constant == 0
+                    && form.parameters.is_empty()
+                    && form.dims.iter().all(|factor| *factor == 0)
+            });
+    }
+    let fields = axes.iter().map(field).collect::<Option<Vec<_>>>().filter(|_| is_plain);
+    Ok(fields
+        .and_then(|fields| fields.into_iter().zip(0..).max())
+        .map(|((_, name), dimension)| (name, dimension)))
+}
+
+pub fn for_unit_step(scop: &Scop) -> isl::Result<Option<Specialised>> {
+    let (mut steps, mut merges): (Vec<String>, Merges) =
+        filter_step(scop)?.map(|(step, merges)| (vec![step], merges)).unwrap_or_default();
+    let is_filter = !steps.is_empty();
+    for array in scop.array_ids().filter(|_| !is_filter) {
+        if let Some((stride, dimension)) = last_stride(scop, array)? {
+            steps.push(stride);
+            merges.push((array, vec![(dimension, scop[array].strides.len() - 1)]));
+        }
+    }
+    if steps.is_empty() {
+        return Ok(None);
+    }
+    let mut special = scop.clone();
+    merges.into_iter().for_each(|(array, pairs)| merge_dimensions(&mut special, array, &pairs));
+    let everything = scop.context.space().universe();
+    for step in steps.iter().unique() {
         let is_one =
             everything.parameter(&scop.ctx.id(step)).eq(&everything.constant(&scop.ctx.val(1)));
         let claim = Claim::Avoid(is_one.complement());
@@ -101,14 +157,16 @@ pub fn for_unit_step(scop: &Scop) -> isl::Result<Option<Specialised>> {
             location: None,
             claim,
         });
-        let test = AstExpr::Op(AstOp::Eq, vec![AstExpr::Name(step.clone()), 1.into()]);
-        return Ok(Some(Specialised {
-            scop: special,
-            test,
-            step: "specialised on a step of 1".to_owned(),
-        }));
     }
-    Ok(None)
+    let tests = steps
+        .into_iter()
+        .unique()
+        .map(|step| AstExpr::Op(AstOp::Eq, vec![AstExpr::Name(step), 1.into()]));
+    Ok(Some(Specialised {
+        scop: special,
+        test: AstExpr::all(tests),
+        step: "specialised on a step of 1".to_owned(),
+    }))
 }
 
 /// Adds the first subscript of each pair to the second, and drops its dimension.
@@ -126,8 +184,9 @@ fn merge_dimensions(scop: &mut Scop, array: ArrayId, pairs: &[(usize, usize)]) {
     }
     pairs.iter().rev().for_each(|(scaled, _)| drop(scop.arrays[array.0].strides.remove(*scaled)));
     // The merged dimensions may overlap, which does no harm to an array that is only read.
+    let is_written = scop.is_written(array);
     for assumption in &mut scop.assumptions {
-        if matches!(assumption.claim, Claim::Distinct(of) if of == array) {
+        if !is_written && matches!(assumption.claim, Claim::Distinct(of) if of == array) {
             assumption.claim = Claim::Avoid(scop.context.space().empty());
         }
     }

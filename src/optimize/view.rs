@@ -343,6 +343,7 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
             {
                 Home::Buffer
             }
+            Base::Private { .. } if scop.holds_terms_of_chain(access.array) => Home::Buffer,
             _ if array.is_in_memory() => Home::Memory,
             _ => Home::Register,
         };

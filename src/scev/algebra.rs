@@ -45,7 +45,16 @@ impl Expr {
     /// therefore moved into the strides, which gives `(transposed ? 1 : ld) * i + (transposed ? ld
     /// : 1) * k`.
     pub fn chosen(condition: &Condition, then: Expr, otherwise: Expr) -> Expr {
-        Expr::chosen_part(condition, then, otherwise, false)
+        match condition.as_constant() {
+            Some(holds) => {
+                if holds {
+                    then
+                } else {
+                    otherwise
+                }
+            }
+            None => Expr::chosen_part(condition, then, otherwise, false),
+        }
     }
 
     /// `is_part` says that the values are starts or steps of recurrences that are already being
@@ -114,6 +123,19 @@ impl Expr {
         })
     }
 
+    pub fn has_select(&self) -> bool {
+        matches!(*self.kind, Kind::Select(..)) || self.operands().into_iter().any(Expr::has_select)
+    }
+
+    /// The value where the condition of every select is false.
+    #[must_use]
+    pub fn without_selects(&self) -> Expr {
+        self.rewritten(&|part| match &*part.kind {
+            Kind::Select(_, _, otherwise) => otherwise.clone(),
+            _ => part,
+        })
+    }
+
     /// Applies `change` to every subexpression, the innermost first. The result has no
     /// `no_signed_wrap` flags, since they need not hold for the new values.
     fn rewritten(&self, change: &dyn Fn(Expr) -> Expr) -> Expr {
@@ -147,6 +169,15 @@ impl Expr {
 }
 
 impl Condition {
+    /// Its value, if it only tests two constants for equality.
+    fn as_constant(&self) -> Option<bool> {
+        match self {
+            Condition::Equal(left, right) => Some(left.as_constant()? == right.as_constant()?),
+            Condition::Not(inner) => inner.as_constant().map(|holds| !holds),
+            _ => None,
+        }
+    }
+
     fn mapped(&self, change: &dyn Fn(&Expr) -> Expr) -> Condition {
         match self {
             Condition::Equal(left, right) => Condition::Equal(change(left), change(right)),

@@ -44,7 +44,9 @@ impl Expr {
             {
                 Err(Invalid::Divisor)
             }
-            Kind::MinMax(..) | Kind::Select(..) if highest == Class::Strided => {
+            Kind::MinMax(..) if highest == Class::Strided => Err(Invalid::ScaledCounter),
+            // The last two operands are the values to choose from, and the others are compared.
+            Kind::Select(..) if classes[..classes.len() - 2].contains(&Class::Strided) => {
                 Err(Invalid::ScaledCounter)
             }
             _ => Ok(highest),

@@ -1,14 +1,15 @@
 //! The translator from expressions to polynomials, and from those to isl's functions and sets.
 //!
 //! This file has its entry points and its tables of parameters, functions and requirements.
-//! `wrapping` translates each kind of expression, and `conditions` translates comparisons.
+//! `wrapping` translates each kind of expression, `select` choices, and `conditions` comparisons.
 
 mod conditions;
+mod select;
 mod wrapping;
 
 use super::{Atom, Class, Expr, Invalid, Kind, Over, Polynomial, signed_range};
 use crate::isl::{Ctx, Dim, PwAff, Set, Space};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// Up to this many bits, wrapping is modelled exactly, with a modulo. A wider value is required not
 /// to wrap.
@@ -65,12 +66,16 @@ pub struct Translator {
     pub requirements: Vec<Requirement>,
     /// Whether a quotient of parameters, such as `k / 2`, becomes a parameter of its own.
     pub names_quotients: bool,
+    /// Whether a choice in a flat subscript goes to the dimension whose counter it tests.
+    pub chooses_by_dimension: bool,
     /// The functions that atoms stand for. Each is defined over only as many counters as it needs.
     functions: Vec<PwAff>,
     /// The atom of each function, by its printed form.
     atoms_by_text: HashMap<String, Atom>,
     /// The mode of the translation that is under way.
     products: Products,
+    /// The factor of each counter in the flat subscript that is being translated, if it has a choice.
+    counter_strides: BTreeMap<Atom, Polynomial>,
     ctx: Ctx,
 }
 
@@ -80,9 +85,11 @@ impl Translator {
             parameters: vec![],
             requirements: vec![],
             names_quotients: false,
+            chooses_by_dimension: false,
             functions: vec![],
             atoms_by_text: HashMap::new(),
             products: Products::Whole,
+            counter_strides: BTreeMap::new(),
             ctx: ctx.clone(),
         }
     }
@@ -103,7 +110,10 @@ impl Translator {
     pub fn value(&mut self, expr: &Expr, products: Products) -> Result<Polynomial, Invalid> {
         expr.class()?;
         self.products = products;
-        self.exact(expr)
+        self.note_strides(expr);
+        let value = self.exact(expr);
+        self.counter_strides.clear();
+        value
     }
 
     /// The signed value of `expr`, inside `depth` loops.

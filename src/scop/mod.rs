@@ -99,6 +99,9 @@ pub struct Scop {
     pub may_overlap: Vec<(ArrayId, ArrayId)>,
     /// Local arrays that nothing reads once the SCoP has ended.
     pub dead_afterwards: Vec<ArrayId>,
+    /// The scalars that hand costly terms to an ordered chain. They are worth a buffer, so that the terms of a
+    /// tile can be computed first.
+    pub terms_of_chains: Vec<ArrayId>,
     /// Arrays that might contain the `errno` which the SCoP's calls set. The model assumes that
     /// they do not.
     pub may_hold_errno: Vec<ArrayId>,
@@ -116,6 +119,10 @@ pub struct Invariant {
     pub source_name: Option<String>,
     /// The invariants from which the SCoP computes this one. Empty for a value from outside.
     pub operands: Vec<InvariantId>,
+    /// For a value that is loaded from a field of a struct: the field's offset in bytes.
+    pub field: Option<i128>,
+    /// Whether it is a call that may set `errno`. The model assumes that it does not.
+    pub may_set_errno: bool,
     /// Set for a load or a division that may trap.
     pub risk: Option<HoistCondition>,
     /// Set for the length that all rows of a table are assumed to have.
@@ -173,12 +180,18 @@ pub struct Overhead {
     pub reloads: usize,
     /// Whether a square root may set `errno`. A fast version sets it once, after its loops.
     pub sets_errno: bool,
+    /// The number of calls on operands that never change, which are repeated since they may set `errno`.
+    pub calls: usize,
+    /// The number of loads whose subscript data chooses from two. A fast version loads from both places.
+    pub chosen_loads: usize,
+    /// Whether the source has one loop in place of this one and the one around it, and works out the column.
+    pub finds_column: bool,
 }
 
 impl Overhead {
     /// Whether this work keeps LLVM from vectorising the source loop.
     pub fn keeps_scalar(self) -> bool {
-        self.reloads > 0 || self.sets_errno
+        self.reloads + self.calls + self.chosen_loads > 0 || self.sets_errno || self.finds_column
     }
 }
 
@@ -352,6 +365,11 @@ impl Scop {
             .statement_ids()
             .flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
         accesses.filter(move |(_, access)| access.array == array)
+    }
+
+    /// Whether the array is a private copy of one of the [`Scop::terms_of_chains`].
+    pub fn holds_terms_of_chain(&self, array: ArrayId) -> bool {
+        matches!(&self[array].base, Base::Private { of, .. } if self.terms_of_chains.contains(of))
     }
 
     pub fn is_written(&self, array: ArrayId) -> bool {

@@ -41,6 +41,7 @@ impl Scop {
             assumptions: vec![],
             may_overlap: vec![],
             dead_afterwards: vec![],
+            terms_of_chains: vec![],
             may_hold_errno: vec![],
             errno_order: BTreeMap::new(),
             ctx,

@@ -75,6 +75,7 @@ getters! { Loop(raw):
     fn stated_start() -> Option<Metadata> = bridge::scoptile_loop_location(Loop(raw)).present();
     /// Whether the loop's metadata has this entry, and it is not false.
     fn has_tag(tag: &str) -> bool = bridge::scoptile_loop_has_tag(Loop(raw), c_text(tag).as_ptr());
+    fn remove_tag(tag: &str) -> () = bridge::scoptile_untag_loop(Loop(raw), c_text(tag).as_ptr());
     fn set_hint(name: &str, number: u32) -> () = bridge::scoptile_tag_loop(Loop(raw), c_text(name).as_ptr(), number);
 }
 
@@ -116,6 +117,12 @@ getters! { Analyses(raw):
     /// Whether `-fveclib` offers a vector form of the callee.
     fn has_vector_library_form(call: Value) -> bool = bridge::scoptile_has_vector_library_form(call, raw);
     fn unroll_fully(of: Loop, count: u32) -> bool = bridge::scoptile_unroll_fully(of, count, raw);
+    /// A copy of each of [`Loop::blocks`], in which `exiting` does not leave the loop. Nothing leads to them yet.
+    fn copy_blocks(of: Loop, exiting: Block) -> Vec<Block> = {
+        let mut copies = of.blocks();
+        bridge::scoptile_copy_blocks(of, exiting, raw, copies.as_mut_ptr());
+        copies
+    };
     /// The width in bits and the number of the vector registers.
     fn vector_registers(function: Function) -> (u32, u32) = {
         let mut found = (0, 0);
@@ -149,6 +156,8 @@ getters! { Evolution(raw):
     fn constant_trip_count(of: Loop) -> u32 = bridge::scoptile_constant_trip_count(raw, of);
     /// How often the header runs at most, or 0 if no such bound is known.
     fn max_trip_count(of: Loop) -> u32 = bridge::scoptile_max_trip_count(raw, of);
+    /// Whether the loop does not change the expression, and it can be computed at `before` without a trap.
+    fn is_ready_at(scev: Scev, of: Loop, before: Value) -> bool = bridge::scoptile_scev_is_ready(raw, scev, of, before);
     /// Writes instructions that compute the expression.
     fn expand(scev: Scev, before: Value) -> Value = bridge::scoptile_scev_expand(raw, scev, before);
     fn signed_range(scev: Scev) -> Option<(i128, i128)> = {
@@ -170,4 +179,13 @@ getters! { Evolution(raw):
             operands: (0..parts.operand_count).map(|index| *parts.operands.add(index)).collect(),
         }
     };
+}
+
+impl Evolution {
+    /// The constant by which `value` grows in each iteration of the loop.
+    pub fn constant_step(self, value: Value, of: Loop) -> Option<i64> {
+        let parts = self.parts(self.of(value, Some(of))?);
+        let [_, step] = parts.operands[..] else { return None };
+        self.parts(step).leaf.filter(|_| parts.over == Some(of))?.integer()?.try_into().ok()
+    }
 }

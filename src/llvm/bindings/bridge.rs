@@ -98,8 +98,11 @@ unsafe extern "C" {
     pub fn scoptile_copy_free(copy: Opaque);
 
     pub fn scoptile_scev_expand(evolution: Opaque, scev: Scev, before: Value) -> Value;
+    pub fn scoptile_scev_is_ready(evolution: Opaque, scev: Scev, of: Loop, before: Value) -> bool;
+    pub fn scoptile_copy_blocks(of: Loop, exiting: Block, manager: Opaque, copies: *mut Block);
     pub fn scoptile_unroll_fully(of: Loop, count: u32, manager: Opaque) -> bool;
     pub fn scoptile_tag_loop(of: Loop, tag: *const c_char, number: u32);
+    pub fn scoptile_untag_loop(of: Loop, tag: *const c_char);
     pub fn scoptile_split_before(instruction: Value) -> Block;
     pub fn scoptile_merge_definitions(old: Value, new: *const Value, count: u32);
     pub fn scoptile_build_like(
@@ -133,6 +136,7 @@ unsafe extern "C" {
     pub fn scoptile_adopt_locations(new: Function, source: Function, line: u32);
     pub fn scoptile_extend_ints(call: Value);
     pub fn scoptile_join_funclet(call: Value);
+    pub fn scoptile_keeps_no_pointer(function: Function, index: u32, only_reads: bool);
     pub fn scoptile_run_at_exit(function: Function);
 
     pub fn scoptile_vector_registers(

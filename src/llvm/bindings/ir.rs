@@ -376,6 +376,8 @@ getters! { Function(raw):
     };
     fn has_attribute(name: &str) -> bool = !LLVMGetEnumAttributeAtIndex(raw, LLVMAttributeFunctionIndex, attribute_kind(name)).is_null();
     fn parameter_has_attribute(index: usize, name: &str) -> bool = !LLVMGetEnumAttributeAtIndex(raw, index as u32 + 1, attribute_kind(name)).is_null();
+    /// Promises that no copy of this pointer outlives the call, and with `only_reads` that nothing is written through it.
+    fn keeps_no_pointer(index: usize, only_reads: bool) -> () = bridge::scoptile_keeps_no_pointer(Function(raw), index as u32, only_reads);
     fn remove_attribute(name: &str) -> () = LLVMRemoveEnumAttributeAtIndex(raw, LLVMAttributeFunctionIndex, attribute_kind(name));
     fn add_attribute(name: &str) -> () = LLVMAddAttributeAtIndex(raw, LLVMAttributeFunctionIndex,
         LLVMCreateEnumAttribute(Function(raw).module().context(), attribute_kind(name), 0));

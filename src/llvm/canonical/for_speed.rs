@@ -13,7 +13,9 @@ use super::PrivateCopy;
 use crate::llvm::bindings::{Block, Builder, Opcode, Value};
 use itertools::Itertools;
 
-pub fn prepare_for_speed(copy: &PrivateCopy) {
+pub fn prepare_for_speed(copy: &mut PrivateCopy) {
+    copy.is_for_speed = true;
+    copy.hoist_fixed_arrays();
     // The cost model has to see the taps of a small filter as the vectoriser will.
     copy.unroll_tiny_loops(true);
     let (function, analyses) = (copy.function, copy.analyses);

@@ -4,12 +4,15 @@
 //! of the compiler unchanged. So all rewriting happens on a copy in a scratch module. The copy replaces
 //! the function only once it has a fast version, and its loops then are the fallback.
 
+mod fixed_arrays;
+mod flat_loops;
 mod for_speed;
 mod inclusive_ranges;
 mod merged_stores;
 mod names;
 mod tiny_loops;
 
+pub use flat_loops::{loop_over_rows, may_walk_grid, skip_rows};
 pub use for_speed::prepare_for_speed;
 
 use crate::llvm::bindings::{Analyses, Function, ScratchModule, Value};
@@ -27,6 +30,9 @@ pub struct PrivateCopy {
     /// The clone.
     pub function: Function,
     pub analyses: Analyses,
+    /// Whether only the optimiser is going to see its models. Stored scripts and JSCoP files name regions,
+    /// statements and accesses, so for them these must stay as they are.
+    pub is_for_speed: bool,
     /// Functions of the scratch module, whose analyses must not outlive them.
     functions: Vec<Function>,
     /// For each instruction, the name of the input's block that it came from.
@@ -50,6 +56,7 @@ impl PrivateCopy {
             original,
             function,
             analyses,
+            is_for_speed: false,
             functions: vec![function],
             origins: HashMap::new(),
             numbered: vec![],

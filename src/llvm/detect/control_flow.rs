@@ -1,8 +1,9 @@
 //! A function's control flow as the model sees it: one acyclic graph for each loop's body.
 //!
-//! An edge is either *normal* or a *failure*: a failed check, a throw, or a jump out of several
-//! loops. The model follows normal edges only, and assumes that no other is taken.
+//! An edge is either *normal* or a *failure*: a failed check, a throw, a jump out of several
+//! loops, or the way to a call under a flag. The model follows normal edges only, and assumes that no other is taken.
 
+use super::flagged_calls::blocks_to_set_aside;
 use crate::llvm::bindings::{Analyses, Block, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
 use itertools::Itertools;
@@ -10,6 +11,8 @@ use std::collections::{HashMap, HashSet};
 
 pub struct ControlFlow {
     pub analyses: Analyses,
+    /// See [`PrivateCopy::is_for_speed`].
+    pub is_for_speed: bool,
     /// The names that statements take, for the instructions whose block in the input is known.
     pub origins: HashMap<Value, String>,
     /// The reachable blocks in reverse post-order, with each loop's blocks together. Where there is
@@ -18,6 +21,8 @@ pub struct ControlFlow {
     position: HashMap<Block, usize>,
     /// The blocks from which every path ends in `unreachable` or a throw, without passing a loop.
     dead_ends: HashSet<Block>,
+    /// The blocks of calls under a flag. They are not in `order`, so they belong to no region.
+    set_aside: HashSet<Block>,
     /// Where each loop continues when it has run to its end.
     main_exit: HashMap<Loop, Block>,
 }
@@ -67,10 +72,12 @@ impl ControlFlow {
         let (function, analyses, origins) = (copy.function, copy.analyses, copy.origins.clone());
         let mut flow = ControlFlow {
             analyses,
+            is_for_speed: copy.is_for_speed,
             origins,
             order: vec![],
             position: HashMap::new(),
             dead_ends: HashSet::new(),
+            set_aside: HashSet::new(),
             main_exit: HashMap::new(),
         };
         let blocks = function.blocks();
@@ -94,11 +101,14 @@ impl ControlFlow {
                 flow.dead_ends.insert(*block);
             }
         }
-        flow.main_exit = analyses
-            .loops(function)
-            .into_iter()
-            .filter_map(|of| Some((of, flow.choose_main_exit(of)?)))
-            .collect();
+        let loops = analyses.loops(function);
+        if flow.is_for_speed {
+            flow.set_aside = blocks_to_set_aside(&flow, &loops);
+        }
+        flow.order.retain(|block| !flow.set_aside.contains(block));
+        flow.position = flow.order.iter().copied().zip(0..).collect();
+        flow.main_exit =
+            loops.into_iter().filter_map(|of| Some((of, flow.choose_main_exit(of)?))).collect();
         flow
     }
 
@@ -163,6 +173,10 @@ impl ControlFlow {
         self.position.get(&block).copied()
     }
 
+    pub fn leads_to_flagged_call(&self, block: Block) -> bool {
+        block.successors().iter().any(|next| self.set_aside.contains(next))
+    }
+
     pub fn is_dead_end(&self, block: Block) -> bool {
         self.dead_ends.contains(&block)
     }
@@ -191,6 +205,7 @@ impl ControlFlow {
         }
         let can_go_on = successors.iter().any(|target| !self.dead_ends.contains(target));
         let normal = |target: &Block| match innermost {
+            _ if self.set_aside.contains(target) => false,
             None => !can_go_on || !self.dead_ends.contains(target),
             Some(innermost) if self.analyses.contains(innermost, *target) => true,
             // A `break` leads into the enclosing loop, and is normal. In an outermost loop it

@@ -14,16 +14,19 @@
 //! ```
 
 pub mod control_flow;
-pub mod effects;
+mod flagged_calls;
 mod region;
 
 pub use region::Region;
 
 use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
-use crate::llvm::host::marks::DONE;
+use crate::llvm::classify::{
+    effects::effect,
+    pragmas::{ASKS_FOR_VECTORS, must_stay},
+};
+use crate::llvm::host::marks::{COLUMNS, DONE};
 use crate::scop::{Reason, Rejection};
 use control_flow::{ControlFlow, general_version};
-use effects::effect;
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashSet};
 
@@ -204,19 +207,11 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         let depth = region.parent.map_or(0, |around| around.ancestry().count()) + region.depth();
         Reason::limit("levels of loops, with those around it", depth, MAX_DEPTH_IN_FUNCTION)?;
         region.instructions().try_for_each(|instruction| self.supported(instruction))?;
-        // `llvm.loop.unroll.disable` is not listed. `clang -O1` and `-fno-unroll-loops` put it on
-        // every loop, so it does not show that the user has tuned this one.
-        const PRAGMAS: [&str; 8] = [
-            "llvm.loop.vectorize.enable",
-            "llvm.loop.vectorize.width",
-            "llvm.loop.interleave.count",
-            "llvm.loop.unroll.count",
-            "llvm.loop.unroll_and_jam.enable",
-            "llvm.loop.unroll_and_jam.count",
-            "llvm.loop.distribute.enable",
-            DONE,
-        ];
-        match region.loops.iter().find(|inner| PRAGMAS.iter().any(|tag| inner.has_tag(tag))) {
+        let stays = |inner: &&Loop| {
+            must_stay(self.flow.analyses, **inner)
+                || !self.flow.is_for_speed && inner.has_tag(ASKS_FOR_VECTORS)
+        };
+        match region.loops.iter().find(stays) {
             Some(tagged) => Err(Reason::Pragma.at(tagged.debug_location().location())),
             None => Ok(()),
         }
@@ -224,6 +219,9 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
 
     /// The longest run of segments from `start` whose first and last segments hold a loop. With
     /// `alone`, it is only the first segment.
+    ///
+    /// The run ends where another path joins it, as after `if (scale != 1) for (...)`. The guard stands at
+    /// `start`, so that path would reach the later nests without a test.
     fn run_from(&self, level: Option<Loop>, start: Block, alone: bool) -> Vec<Region> {
         let Some(first) = self.segment(level, start).filter(|first| !first.loops.is_empty()) else {
             return vec![];
@@ -233,10 +231,16 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         while let Some(next) = self
             .segment(level, run[run.len() - 1].last())
             .filter(|_| !alone && run.len() < 4 * MAX_JOINED_LOOPS)
+            .filter(|next| {
+                !self.flow.is_for_speed || self.flow.analyses.dominates(start, next.first())
+            })
         {
             run.push(next);
             let joined = Region::joined(&run);
-            if joined.loops.len() > MAX_JOINED_LOOPS || self.screen(&joined).is_err() {
+            // A flag that is set must not cost the neighbours of its nest their fast version.
+            let has_flag =
+                joined.blocks.iter().any(|block| self.flow.leads_to_flagged_call(*block));
+            if joined.loops.len() > MAX_JOINED_LOOPS || has_flag || self.screen(&joined).is_err() {
                 break;
             }
             if !run[run.len() - 1].loops.is_empty() {
@@ -284,10 +288,12 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
             }
         }
         let loops = blocks[1..].iter().filter_map(|block| flow.headed_by(*block)).collect_vec();
-        // Only the test that guards a rotated loop is worth having inside the region.
+        // Only the test that guards a rotated loop is worth having inside the region. The one for the whole
+        // rows of a flat loop is not: it fails in most iterations, and the size test would run each time.
+        let is_split = loops.iter().any(|inner| inner.has_tag(COLUMNS));
         let end = start.terminator();
         let guards = end.is(Opcode::LLVMBr)
-            && (end.operand_count() == 1 || compares_integers(end.operand(0)));
+            && (end.operand_count() == 1 || !is_split && compares_integers(end.operand(0)));
         (guards || loops.is_empty()).then_some(Region { blocks, parent: level, loops })
     }
 }

@@ -55,7 +55,9 @@ impl Region {
     /// Refuses an irreducible cycle. LLVM sees no loop in one, so [`Region::depth`] misses it.
     pub fn require_reducible(&self, flow: &ControlFlow) -> Result<(), Rejection> {
         let closes_cycle = |block: &&Block| {
-            let back = |next: &Block| flow.position(*next) <= flow.position(**block);
+            let back = |next: &Block| {
+                flow.position(*next).is_some_and(|next| Some(next) <= flow.position(**block))
+            };
             block.successors().iter().any(|next| back(next) && flow.headed_by(*next).is_none())
         };
         match self.blocks[..self.blocks.len() - 1].iter().find(closes_cycle) {

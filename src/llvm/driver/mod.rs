@@ -21,28 +21,38 @@ pub use verdicts::refuse_function;
 
 use crate::llvm::bindings::{Analyses, Function, Loop};
 use crate::llvm::budget::{Account, contained};
-use crate::llvm::canonical::{PrivateCopy, prepare_for_speed};
+use crate::llvm::canonical::{PrivateCopy, loop_over_rows, may_walk_grid, prepare_for_speed};
+use crate::llvm::classify::effects::is_held_back_by_errno;
 use crate::llvm::detect::{Region, always_calls};
 use crate::llvm::extract::Guesses;
-use crate::llvm::host::{marks::DONE, platform::Platform, target_of};
+use crate::llvm::host::{
+    marks::{COLUMNS, DONE},
+    platform::Platform,
+    target_of,
+};
 use crate::llvm::preserve::Preservation;
 use crate::llvm::remarks::Verdict;
 use crate::scop::{Rejection, Scop};
 use scoptile_formats::options::Options;
 use scoptile_formats::record::{NestRecord, Outcome};
 
-/// Returns whether the function changed. On an error it has not.
+/// Returns whether the function changed. On an error it has not. `may_split` tells whether a flat loop may get a
+/// copy with two counters.
 fn run_stages(
     function: Function,
     analyses: Analyses,
     options: &Options,
     verdicts: &mut Vec<Verdict>,
+    may_split: bool,
 ) -> Result<bool, Rejection> {
     // 1. Canonicalise a private copy. JSCoP files keep all of the source's loops and statements.
     let uses_jscop = jscop_files::is_wanted(options);
-    let copy = PrivateCopy::new(function, analyses);
+    let mut copy = PrivateCopy::new(function, analyses);
     if !uses_jscop {
-        prepare_for_speed(&copy);
+        if may_split {
+            copy.split_flat_loops();
+        }
+        prepare_for_speed(&mut copy);
     }
     log::trace!("{}", copy.function.text());
     let account = Account::for_loops(&analyses.loops(copy.function), options);
@@ -66,7 +76,10 @@ fn run_stages(
         if let Some(file) = &options.sample {
             return sample::decide(function.module(), file, scop, &target, options);
         }
-        let may_try = options.trial.0 && has_clock && preservation.fixes_all_bits(region);
+        // The fallback of a flat loop runs outside the region, where no trial could time it.
+        let is_split = region.loops.iter().any(|inner| inner.has_tag(COLUMNS));
+        let may_try =
+            options.trial.0 && has_clock && !is_split && preservation.fixes_all_bits(region);
         jscop_files::decide(function.module(), scop, options)
             .unwrap_or_else(|| decide::decide(scop, &target, options, &account, is_last, may_try))
     };
@@ -79,6 +92,18 @@ fn run_stages(
     let chosen = select::select(&decided, &preservation, options, verdicts);
     if chosen.is_empty() {
         return Ok(false);
+    }
+    // The copy of a flat loop must not stay unless a fast version replaces it as a whole.
+    let is_replaced = |rows: Loop| chosen.iter().any(|chosen| chosen.region.nests() == [rows]);
+    let is_unused = |inner: &Loop| {
+        inner.has_tag(COLUMNS)
+            && !inner.has_tag(DONE)
+            && !loop_over_rows(analyses, *inner).is_some_and(is_replaced)
+    };
+    if may_split && analyses.loops(copy.function).iter().any(is_unused) {
+        drop(copy);
+        verdicts.clear();
+        return run_stages(function, analyses, options, verdicts, false);
     }
     install(copy, &chosen, options.trace)?;
     Ok(true)
@@ -100,7 +125,7 @@ pub fn optimise(
         return false;
     }
     let (start, mut verdicts) = (loops[0].debug_location(), vec![]);
-    let outcome = contained(|| run_stages(function, analyses, options, &mut verdicts));
+    let outcome = contained(|| run_stages(function, analyses, options, &mut verdicts, true));
     if let Err(why) = &outcome {
         verdicts.retain(|verdict| !matches!(verdict.outcome, Outcome::Transformed { .. }));
         verdicts.push(Verdict::rejected(start, why));
@@ -110,8 +135,14 @@ pub fn optimise(
 }
 
 /// How many loops must lie inside each other for a nest to be looked at.
-pub fn least_depth(options: &Options) -> usize {
+fn least_depth(options: &Options) -> usize {
     if options.force || jscop_files::is_wanted(options) { 1 } else { 2 }
+}
+
+/// The innermost loop around `inner`, or itself, that is worth a model.
+pub fn least_nest(inner: Loop, analyses: Analyses, options: &Options) -> Option<Loop> {
+    let is_held_back = is_held_back_by_errno(analyses, inner) || may_walk_grid(analyses, inner);
+    inner.ancestry().nth(if is_held_back { 0 } else { least_depth(options) - 1 })
 }
 
 /// A quick test that spares most functions the copy. Where verdicts are wanted, any loop counts.
@@ -123,8 +154,8 @@ fn has_candidate(
 ) -> bool {
     let explains = verdicts::are_wanted(function, options);
     let may_gain = |inner: &Loop| {
-        let outer = inner.ancestry().nth(least_depth(options) - 1);
-        outer.is_some_and(|outer| !always_calls(function, analyses, outer))
+        least_nest(*inner, analyses, options)
+            .is_some_and(|outer| !always_calls(function, analyses, outer))
     };
     loops.iter().any(|inner| (explains || may_gain(inner)) && !inner.has_tag(DONE))
 }

@@ -1,8 +1,10 @@
 //! The first two stages: detection finds the regions, and extraction builds a SCoP of each.
 
 use crate::isl::Ctx;
+use crate::llvm::bindings::Loop;
 use crate::llvm::budget::Account;
 use crate::llvm::canonical::PrivateCopy;
+use crate::llvm::classify::effects::is_held_back_by_errno;
 use crate::llvm::detect::control_flow::ControlFlow;
 use crate::llvm::detect::{Detected, Region, detect, detect_inside};
 use crate::llvm::extract::{Guesses, IrMap, extract};
@@ -23,7 +25,7 @@ pub type Regions = Vec<Detected<Option<Model>>>;
 /// A region that one of the two tests refuses is split, so that the loops inside it still get their turn.
 pub struct Modeller<'a> {
     pub copy: &'a PrivateCopy,
-    /// How many loops must lie inside each other for a region to be modelled.
+    /// How many loops must lie inside each other for a region to be modelled, unless `errno` holds one back.
     pub least_depth: usize,
     pub guesses: fn() -> Guesses,
     pub accepts_region: &'a dyn Fn(&Region) -> Result<(), Rejection>,
@@ -60,7 +62,8 @@ impl<'a> Modeller<'a> {
         region: &Region,
         account: &Account,
     ) -> Result<Option<Model>, Rejection> {
-        if region.depth() < self.least_depth {
+        let is_held_back = |inner: &Loop| is_held_back_by_errno(self.copy.analyses, *inner);
+        if region.depth() < self.least_depth && !region.loops.iter().any(is_held_back) {
             return region.require_reducible(flow).map(|()| None);
         }
         if self.least_depth > 1 && self.is_tiny(region) {

@@ -36,9 +36,10 @@ pub fn print(
     let script = script.filter(|script| {
         printer == Printer::Ast && !scripted::sections(script, function).is_empty()
     });
-    let (copy, name) = (PrivateCopy::with(function, analyses, script.is_some()), function.name());
+    let (mut copy, name) =
+        (PrivateCopy::with(function, analyses, script.is_some()), function.name());
     if printer == Printer::Ast && script.is_none() && !jscop_files::is_wanted(options) {
-        prepare_for_speed(&copy);
+        prepare_for_speed(&mut copy);
     }
     let target = target_of(function, analyses, options);
 

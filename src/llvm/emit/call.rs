@@ -234,6 +234,9 @@ impl Emitter<'_> {
     /// then a slot for each result.
     fn fast_version(&self, inputs: &[(InvariantId, Value)], trace: Option<&Trace>) {
         let (b, scop, program) = (&self.b, self.nest.scop, self.nest.program);
+        self.describe_parameters(
+            inputs.iter().filter(|(_, value)| !value.is_constant()).map(|(id, _)| *id),
+        );
         let mut parameters = b.function.parameters().into_iter();
         let receive = |(id, value): &(InvariantId, Value)| match value.is_constant() {
             true => Some((*id, *value)),

@@ -31,6 +31,17 @@ impl Emitter<'_> {
             .expect("calls that set errno are modelled only if it is known")
     }
 
+    /// Whether the code that `calls` writes does not set `errno`. Either way, `errno` keeps its value.
+    pub(super) fn leaves_errno_alone(&self, calls: impl FnOnce()) -> Value {
+        let (b, errno, int) = (&self.b, self.errno(), self.b.module.integer(32));
+        let kept = b.load(int, errno, 4);
+        b.store(int.zero(), errno, 4);
+        calls();
+        let is_clear = b.compare(LLVMIntEQ, b.load(int, errno, 4), int.zero());
+        b.store(kept, errno, 4);
+        is_clear
+    }
+
     /// How many numbers the longest position has, or 0 if the order of the calls does not matter.
     fn position_length(&self) -> i64 {
         let lengths = self.nest.scop.errno_order.values().map(|ranks| 2 * ranks.len() as i64 - 1);

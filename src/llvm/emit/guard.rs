@@ -6,6 +6,7 @@
 use super::trace::Trace;
 use super::{Emitter, Key};
 use crate::ast::{PARAMETER_LIMIT, Step};
+use crate::isl::AstExpr;
 use crate::llvm::bindings::{
     Opcode,
     Predicate::{LLVMIntEQ, LLVMIntSLE, LLVMIntULE},
@@ -38,17 +39,17 @@ impl Emitter<'_> {
         self.overflowed.set(Some(b.truth(false)));
         for step in steps {
             match step {
-                Step::Invariant { id, when } => {
-                    let compute = || Some(self.invariant(*id, inputs));
-                    let value = match when {
-                        Some(when) => {
-                            let is_needed = self.condition(when);
-                            self.require_no_overflow(failure);
-                            b.when(is_needed, compute)
-                        }
-                        None => compute(),
+                Step::Invariant { id, when, check } => {
+                    let is_needed = when.as_ref().map(|when| self.condition(when));
+                    is_needed.inspect(|_| self.require_no_overflow(failure));
+                    let compute = || {
+                        let value = self.masked(is_needed, |_| Some(self.invariant(*id, inputs)));
+                        self.set(Key::Invariant(*id), value.expect("an invariant has a value"));
                     };
-                    self.set(Key::Invariant(*id), value.expect("an invariant has a value"));
+                    match check {
+                        Some(_) => self.require(*check, self.leaves_errno_alone(compute), failure),
+                        None => compute(),
+                    }
                 }
                 Step::Parameter { index, check } => self.define_parameter(*index, *check, failure),
                 Step::Address(name, id) => {
@@ -59,6 +60,9 @@ impl Emitter<'_> {
                 Step::Let(name, value) => self.define_name(name, self.integer(value)),
                 Step::Require { check, holds } => {
                     self.require(Some(*check), self.condition(holds), failure);
+                }
+                Step::RequireEither { check, usual, costly } => {
+                    self.require(Some(*check), self.either(usual, costly), failure);
                 }
                 Step::Apart { check, spans } => {
                     self.end_checked_arithmetic(failure);
@@ -92,6 +96,22 @@ impl Emitter<'_> {
         }
         (failure.give_up)();
         b.enter(passed);
+    }
+
+    /// See [`Step::RequireEither`]. A narrower CPU would divide by a call of the compiler's run-time
+    /// library, which the program may be linked without.
+    fn either(&self, usual: &AstExpr, costly: &AstExpr) -> Value {
+        let (b, usual) = (&self.b, self.condition(usual));
+        if b.module.pointer_bits() < 64 {
+            return usual;
+        }
+        let costly = b.when(b.not(usual), || {
+            let earlier = self.overflowed.replace(Some(b.truth(false)));
+            let holds = self.condition(costly);
+            let overflowed = self.overflowed.replace(earlier)?;
+            Some(b.binary(Opcode::LLVMAnd, holds, b.not(overflowed)))
+        });
+        b.binary(Opcode::LLVMOr, usual, costly.expect("a condition has a value"))
     }
 
     /// Gives up if anything has overflowed. A step that touches memory must not run on such numbers.

@@ -17,7 +17,7 @@
 //!
 //! | Modules | What they write |
 //! | --- | --- |
-//! | `call`, `helper` | The call, and the outline and attributes of the functions that are added |
+//! | `call`, `helper`, `pointer_uses` | The call, and the outline and attributes of the functions that are added |
 //! | `guard`, `overlap` | The run-time checks |
 //! | `loops`, `register_block`, `threads` | The tree of loops |
 //! | `statement`, `operation` | The computation in the loops |
@@ -40,6 +40,7 @@ mod loops;
 mod memory;
 mod operation;
 mod overlap;
+mod pointer_uses;
 mod register_block;
 mod scratch;
 mod speculation;
@@ -50,12 +51,16 @@ mod trace;
 mod trial;
 
 use crate::ast::{Program, Step};
-use crate::llvm::bindings::{Block, Builder, Function, Metadata, Opcode, Type, Value};
-use crate::llvm::canonical::PrivateCopy;
+use crate::llvm::bindings::{Analyses, Block, Builder, Function, Metadata, Opcode, Type, Value};
+use crate::llvm::canonical::{PrivateCopy, loop_over_rows, skip_rows};
+use crate::llvm::classify::pragmas::ASKS_FOR_VECTORS;
 use crate::llvm::detect::Region;
 use crate::llvm::extract::{InvariantSource, IrMap};
 use crate::llvm::host::platform::Platform;
-use crate::llvm::host::{machine_of, marks::DONE};
+use crate::llvm::host::{
+    machine_of,
+    marks::{COLUMNS, DONE},
+};
 use crate::llvm::preserve::lifetimes::{ScopedLocal, scoped_locals};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Reason, Rejection, Scop};
@@ -189,7 +194,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         .iter()
         .map(|versions| versions.iter().map(|version| inputs_of(version, copy)).collect())
         .collect_vec();
-    mark_original_loops(nests);
+    mark_original_loops(analyses, nests);
     let context = FunctionContext {
         user: copy.original,
         platform: Platform::of(copy.original, analyses),
@@ -240,9 +245,18 @@ fn inputs_of(nest: &Replacement<'_>, copy: &PrivateCopy) -> Vec<(InvariantId, Va
 }
 
 /// Prepares the original loops for their role as the fallback, which no later run may take again.
-fn mark_original_loops(nests: &[Replacement<'_>]) {
-    for original in nests.iter().flat_map(|nest| &nest.region.loops) {
+fn mark_original_loops(analyses: Analyses, nests: &[Replacement<'_>]) {
+    for original in nests.iter().flat_map(|nest| &nest.region.loops).unique() {
         original.add_tag(DONE);
+        // LLVM would warn if it finds that the sizes which are left to the fallback are too small for vectors.
+        if original.has_tag(ASKS_FOR_VECTORS) {
+            original.remove_tag(ASKS_FOR_VECTORS);
+        }
+        if let Some(rows) =
+            loop_over_rows(analyses, *original).filter(|_| original.has_tag(COLUMNS))
+        {
+            skip_rows(analyses, rows);
+        }
     }
     for nest in nests {
         align_innermost(nest.region);

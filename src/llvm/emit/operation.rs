@@ -12,7 +12,7 @@ use crate::llvm::bindings::{
     Predicate::{LLVMIntEQ, LLVMIntSLT},
     Type, Value,
 };
-use crate::llvm::detect::effects::complex_call;
+use crate::llvm::classify::effects::complex_call;
 use crate::scop::{Op, OpClass, Operation};
 use itertools::Itertools;
 

@@ -8,7 +8,7 @@ use super::bases::Address;
 use super::subscripts::{Layout, Subscripted};
 use crate::isl::{Dim, Set};
 use crate::llvm::bindings::{Block, Opcode, Type, Value};
-use crate::llvm::detect::effects::Effect;
+use crate::llvm::classify::effects::Effect;
 use crate::scev::{Class, Expr, Invalid, Kind, Polynomial};
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Assumption, AssumptionKind, Base, Reason, Rejection,
@@ -19,11 +19,12 @@ use std::collections::HashMap;
 
 const MAX_ARRAYS: usize = 32;
 
-/// The accesses of each instruction, with the write first. Their relations start from the counters
+/// The accesses of each instruction, with the write first. A load has two if data chooses between them. Their relations start from the counters
 /// of the loops around the instruction. Loads that are hoisted as invariants have no entry.
 pub(super) type AccessesByInstruction = HashMap<Value, Vec<Access>>;
 
 /// One use of a pointer: by a load, a store or a `memset`, or as one side of a `memcpy`.
+#[derive(Clone)]
 pub(super) struct PointerUse {
     pub instruction: Value,
     pub block: Block,
@@ -91,10 +92,31 @@ impl Extractor<'_> {
                 _ => &[],
             };
             for &(operand, writes) in pointers {
-                uses.push(self.pointer_use(instruction, instruction.operand(operand), writes)?);
+                let usage = self.pointer_use(instruction, instruction.operand(operand), writes)?;
+                uses.extend(self.with_alternatives(usage));
             }
         }
         Ok(uses)
+    }
+
+    /// The use itself, or for a load whose subscript data chooses, a use for each of the two choices.
+    fn with_alternatives(&mut self, usage: PointerUse) -> Vec<PointerUse> {
+        let PointerUse { instruction, block, address, .. } = &usage;
+        let may_choose = self.flow.is_for_speed
+            && instruction.is(Opcode::LLVMLoad)
+            && usage.offset.is_err()
+            && address.row.is_none()
+            && address.moved.is_empty()
+            && !instruction.ty().is_pointer();
+        let found = may_choose.then(|| self.alternatives(*instruction, address.offset, *block));
+        let Some((condition, offsets)) = found
+            .flatten()
+            .filter(|(_, offsets)| offsets.iter().all(|offset| !self.has_row_length(offset)))
+        else {
+            return vec![usage];
+        };
+        self.choices.insert(*instruction, condition);
+        offsets.map(|offset| PointerUse { offset: Ok(offset), ..usage.clone() }).into()
     }
 
     /// Records the loads that the guard makes ahead of the loops, and returns the accesses that are left
@@ -104,8 +126,8 @@ impl Extractor<'_> {
         uses: &[PointerUse],
         accesses: Vec<(Value, Access)>,
     ) -> AccessesByInstruction {
-        let used =
-            self.used_invariants(uses.iter().flat_map(|usage| usage.address.base.pointers()));
+        let bases = uses.iter().flat_map(|usage| usage.address.base.pointers());
+        let used = self.used_invariants(bases.chain(self.hoisted_calls.values().copied()));
         let in_rows = uses.iter().filter(|usage| matches!(usage.address.base, Base::Rows { .. }));
         let lengths = self.row_lengths.loads.iter().filter(|length| used.contains(&length.id));
         let row_loads = in_rows

@@ -17,6 +17,7 @@ use crate::scop::{ArrayId, Base};
 use itertools::Itertools;
 
 /// An address, split into an array and an offset in bytes.
+#[derive(Clone)]
 pub(super) struct Address {
     pub base: Base,
     /// The value whose name the array takes.

@@ -12,6 +12,9 @@ impl ExprReader<'_, '_> {
         // As a signed integer of one bit, true is -1.
         let is_true = |index| value.operand(index).integer() == Some(-1);
         let is_false = |index| value.operand(index).integer() == Some(0);
+        if let Some(truth) = self.given_truth(value) {
+            return Ok(Condition::Equal(truth, Expr::constant(1, 0)).negated());
+        }
         let (first, second) = match value.opcode() {
             Some(Opcode::LLVMICmp) => return self.comparison(value),
             Some(Opcode::LLVMXor) if is_true(1) => {

@@ -4,36 +4,61 @@
 //! is safe if the region does not use `errno` itself, if no array holds it, and if the fast version
 //! leaves the value that the source would.
 
+use super::loops::feeds;
 use super::{Extractor, InvariantSource};
 use crate::llvm::bindings::Value;
-use crate::llvm::detect::effects::{Effect, Errno};
+use crate::llvm::classify::effects::{Effect, Errno};
 use crate::llvm::host::platform::errno_function;
 use crate::scev::InvariantId;
 use crate::scop::{Array, Base, ERRNO_BYTES, Reason, Rejection};
 use itertools::Itertools;
 
 impl Extractor<'_> {
-    /// Refuses a region that both sets `errno` by a call and uses it. If the calls may set different
-    /// values, records their order in [`Scop::errno_order`](crate::scop::Scop::errno_order).
-    pub(super) fn order_errno_calls(&mut self) -> Result<(), Rejection> {
+    /// The calls that may set `errno`, apart from those that the guard makes.
+    pub(super) fn errno_calls(&self) -> impl Iterator<Item = (Value, Errno)> {
+        self.region.instructions().filter_map(|call| match self.effect(call) {
+            Effect::SetsErrno(errno) if !self.hoisted_calls.contains_key(&call) => {
+                Some((call, errno))
+            }
+            _ => None,
+        })
+    }
+
+    /// Refuses a region that both sets `errno` by a call and uses it.
+    pub(super) fn refuse_uses_of_errno(&self) -> Result<(), Rejection> {
         let errno_function = errno_function(self.module);
         let uses_errno = (self.region.instructions().flat_map(Value::arguments))
             .any(|operand| Some(operand.callee_name().as_str()) == errno_function);
-        let calls = self.region.instructions().filter_map(|call| match self.effect(call) {
-            Effect::SetsErrno(errno) => Some((call, errno)),
-            _ => None,
-        });
-        let (calls, values): (Vec<Value>, Vec<Errno>) = calls.unzip();
-        if let Some(call) = calls.first().filter(|_| uses_errno) {
-            return Err(Reason::Errno(call.callee_name()).at(call.location()));
+        match self.errno_calls().next().filter(|_| uses_errno) {
+            Some((call, _)) => Err(Reason::Errno(call.callee_name()).at(call.location())),
+            None => Ok(()),
         }
+    }
+
+    /// Leaves to the guard each call whose operands never change, such as `pow(rate, step)`. LLVM repeats
+    /// it in every iteration. The guard makes it once, and fails if it sets `errno`.
+    ///
+    /// A call whose value no store needs must keep its statement, since the guard would not make it.
+    pub(super) fn hoist_invariant_calls(&mut self) {
+        for (call, _) in self.errno_calls().collect_vec() {
+            let is_stored =
+                feeds(call, |user| self.writers.contains(&user) && user.block() == call.block());
+            if is_stored && let Some(id) = self.invariant_call(call) {
+                self.hoisted_calls.insert(call, id);
+            }
+        }
+    }
+
+    /// If the calls may set `errno` to different values, records their order in
+    /// [`Scop::errno_order`](crate::scop::Scop::errno_order).
+    pub(super) fn order_errno_calls(&mut self) {
+        let (calls, values): (Vec<Value>, Vec<Errno>) = self.errno_calls().unzip();
         if values.contains(&Errno::Either) || !values.iter().all_equal() {
             for call in calls {
                 let (id, ranks) = (self.value_id(call), self.source_ranks(call));
                 self.scop.errno_order.insert(id, ranks);
             }
         }
-        Ok(())
     }
 
     /// The position of each loop around `call`, and then of the call, each packed into one number.

@@ -9,7 +9,7 @@ use super::recurrences::is_provisional;
 use super::{Extractor, InvariantSource};
 use crate::llvm::bindings::{Block, Loop, Opcode, Predicate, Scev, ScevKind, Value};
 use crate::scev::{
-    Condition, Division, Expr, Invalid, InvariantId, Kind, Leaf, MinMax, Over, signed_range,
+    Class, Condition, Division, Expr, Invalid, InvariantId, Kind, Leaf, MinMax, Over, signed_range,
 };
 
 /// The most nodes in one of ScalarEvolution's expressions. A shared node counts each time it is
@@ -27,6 +27,8 @@ pub(super) struct ExprReader<'e, 'a> {
     pub at: Block,
     /// The phis whose next values are being read, each with the expression to use in its place.
     pub substitutions: Vec<(Value, Expr)>,
+    /// A condition on data, with the value that it is taken to have in the current iteration.
+    pub given: Option<(Value, bool)>,
     /// The operands of minima that were taken not to be the least while a phi's closed form was
     /// sought.
     pub ignored_operands: Vec<Scev>,
@@ -52,6 +54,7 @@ impl<'a> Extractor<'a> {
             extractor: self,
             at,
             substitutions: vec![],
+            given: None,
             ignored_operands: vec![],
             is_subscript: false,
             visits: 0,
@@ -93,6 +96,14 @@ impl ExprReader<'_, '_> {
         self.scev(self.extractor.evolution_at(value, self.at)?)
     }
 
+    /// The constant for `value`, if it is the given condition. A phi's next value is read for all iterations
+    /// at once, so nothing is given there: `k += a[i] > 0` does not step by a constant.
+    pub(super) fn given_truth(&self, value: Value) -> Option<Expr> {
+        let given =
+            self.given.filter(|(given, _)| *given == value && self.substitutions.is_empty());
+        given.map(|(_, holds)| Expr::constant(1, -i128::from(holds)))
+    }
+
     pub(super) fn value_at(&mut self, value: Value, at: Block) -> Result<Expr, Invalid> {
         let before = std::mem::replace(&mut self.at, at);
         let expr = self.value(value);
@@ -113,7 +124,13 @@ impl ExprReader<'_, '_> {
 
     pub(super) fn scev(&mut self, scev: Scev) -> Result<Expr, Invalid> {
         self.visit()?;
-        self.convert(scev).and_then(limited)
+        let expr = self.convert(scev).and_then(limited)?;
+        let is_strided_choice =
+            || matches!(*expr.kind, Kind::Select(..)) && expr.class() == Ok(Class::Strided);
+        match !self.extractor.translator.chooses_by_dimension && is_strided_choice() {
+            true => Err(Invalid::ScaledCounter),
+            false => Ok(expr),
+        }
     }
 
     fn convert(&mut self, scev: Scev) -> Result<Expr, Invalid> {
@@ -318,6 +335,9 @@ impl ExprReader<'_, '_> {
         }
         if let Some((_, substitute)) = self.substitutions.iter().rfind(|(phi, _)| *phi == value) {
             return Ok(substitute.clone());
+        }
+        if let Some(truth) = self.given_truth(value) {
+            return Ok(truth);
         }
         if let Some(division) = self.division(value, width)? {
             return Ok(division);

@@ -13,7 +13,7 @@ use super::assumptions::PendingAssumption;
 use super::{Extractor, InvariantSource};
 use crate::isl::{Dim, Set};
 use crate::llvm::bindings::{Opcode, Scev, Type, Value};
-use crate::llvm::detect::effects::Effect;
+use crate::llvm::classify::effects::Effect;
 use crate::scev::{Invalid, InvariantId};
 use crate::scop::{AssumptionKind, HoistCondition, Invariant, Op, Reason, Rejection};
 use itertools::Itertools;
@@ -70,7 +70,20 @@ impl Extractor<'_> {
             }
             InvariantSource::Expression(_) => None,
         };
-        self.scop.invariants.push(Invariant { source_name, operands, ..Invariant::default() });
+        let field = match source {
+            InvariantSource::Outside(load) | InvariantSource::Inside(load)
+                if load.is(Opcode::LLVMLoad) =>
+            {
+                Some(load.operand(0).without_constant_offsets(self.module).1)
+            }
+            _ => None,
+        };
+        self.scop.invariants.push(Invariant {
+            source_name,
+            operands,
+            field,
+            ..Invariant::default()
+        });
         InvariantId(self.scop.invariants.len() - 1)
     }
 
@@ -148,6 +161,27 @@ impl Extractor<'_> {
             return Err(varying);
         }
         Ok(self.invariant_of(key, instruction))
+    }
+
+    /// Makes a call that may set `errno` an invariant, if its operands are, and it runs in every iteration.
+    pub(super) fn invariant_call(&mut self, call: Value) -> Option<InvariantId> {
+        call.block().filter(|block| self.domains.blocks[block].exact && self.depth(*block) > 0)?;
+        let operands = call.arguments().into_iter().map(|operand| self.invariant(operand).ok());
+        let operands = operands.collect::<Option<Vec<_>>>()?;
+        // After a store, the guard could not be sure that the original passes what it has loaded itself.
+        let follows_store =
+            self.writers.iter().any(|writer| self.positions[writer] < self.positions[&call]);
+        if follows_store
+            && operands
+                .iter()
+                .any(|operand| self.is_load(*operand) || self.depends_on_load(*operand))
+        {
+            return None;
+        }
+        let id = self.shared_invariant(Computation::Instruction(call.kind_name()), call, operands);
+        self.invariants.by_value.insert(call, Ok(id));
+        self.scop.invariants[id.0].may_set_errno = true;
+        Some(id)
     }
 
     /// One invariant for all instructions of one `kind` with these operands.
@@ -281,15 +315,15 @@ impl Extractor<'_> {
         Ok(())
     }
 
+    fn is_load(&self, id: InvariantId) -> bool {
+        matches!(self.source(id), InvariantSource::Inside(value) if value.is(Opcode::LLVMLoad))
+    }
+
     /// Whether an invariant is computed from a load inside the region, directly or not.
     fn depends_on_load(&self, id: InvariantId) -> bool {
-        let is_load = |operand: &InvariantId| match self.source(*operand) {
-            InvariantSource::Inside(value) => value.is(Opcode::LLVMLoad),
-            _ => false,
-        };
         let operands_of = |id: &InvariantId| self.scop.invariants[id.0].operands.clone();
         let mut operands = operands_of(&id);
-        while !operands.is_empty() && !operands.iter().any(is_load) {
+        while !operands.is_empty() && !operands.iter().any(|operand| self.is_load(*operand)) {
             operands = operands.iter().flat_map(operands_of).unique().collect();
         }
         !operands.is_empty()

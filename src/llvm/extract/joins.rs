@@ -4,17 +4,26 @@
 //! if (i < 0) k = -i; else k = i;    =>    k = i < 0 ? -i : i
 //! ```
 
+use super::Extractor;
 use super::expressions::{ExprReader, limited};
 use crate::llvm::bindings::{Block, Opcode, Value};
 use crate::scev::Expr;
+
+impl Extractor<'_> {
+    /// The immediate dominator of `join`, where the paths to it part. `None` for a loop's header.
+    pub(super) fn fork_before(&self, join: Block) -> Option<Block> {
+        let earlier = &self.region.blocks[..*self.block_index.get(&join)?];
+        let fork = earlier.iter().rfind(|block| self.analyses.dominates(**block, join));
+        fork.copied().filter(|_| self.flow.headed_by(join).is_none())
+    }
+}
 
 impl ExprReader<'_, '_> {
     /// The value of a phi that is in no loop's header, such as an index that is reflected at a
     /// border.
     pub(super) fn joined_phi(&mut self, phi: Value) -> Option<Expr> {
         let (analyses, join) = (self.extractor.analyses, phi.block()?);
-        let earlier = &self.extractor.region.blocks[..*self.extractor.block_index.get(&join)?];
-        let fork = *earlier.iter().rfind(|block| analyses.dominates(**block, join))?;
+        let fork = self.extractor.fork_before(join)?;
         // The conditions use the counter of the loop around them, which is gone once that has
         // ended.
         analyses.loop_of(join).filter(|around| analyses.contains(*around, self.at))?;

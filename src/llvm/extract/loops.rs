@@ -3,7 +3,8 @@
 
 use super::Extractor;
 use crate::llvm::bindings::{Block, Loop, Opcode, Value};
-use crate::llvm::detect::effects::{Effect, op_class};
+use crate::llvm::classify::effects::op_class;
+use crate::llvm::host::marks::COLUMNS;
 use crate::scop::{self, OpClass, Rejection, SourceIndex};
 use itertools::Itertools;
 use std::collections::HashSet;
@@ -36,11 +37,8 @@ impl Extractor<'_> {
                 .filter(runs_in_body)
                 .any(|writer| self.analyses.may_clobber(*writer, **load))
         };
-        let is_square_root = |call: Value| {
-            runs_in_body(&&call)
-                && matches!(self.effect(call), Effect::SetsErrno(_))
-                && op_class(call) == OpClass::Divide
-        };
+        let is_square_root =
+            |call: Value| runs_in_body(&&call) && op_class(call) == OpClass::Divide;
         scop::Overhead {
             checks: self
                 .region
@@ -51,7 +49,10 @@ impl Extractor<'_> {
                 .count(),
             reloads: self.guard_loads.iter().filter(runs_in_body).filter(is_clobbered).count(),
             sets_errno: self.scop.errno_order.is_empty()
-                && self.region.instructions().any(is_square_root),
+                && self.errno_calls().any(|(call, _)| is_square_root(call)),
+            calls: self.hoisted_calls.keys().filter(runs_in_body).count(),
+            finds_column: of.has_tag(COLUMNS),
+            chosen_loads: self.choices.keys().filter(runs_in_body).count(),
         }
     }
 
@@ -83,22 +84,13 @@ impl Extractor<'_> {
 
     /// The constant by which a header's phi grows in each iteration.
     pub(super) fn induction_step(&self, phi: Value) -> Option<i64> {
-        let phi_loop = self.flow.headed_by(phi.block()?)?;
-        let parts = self.evolution.parts(self.evolution.of(phi, Some(phi_loop))?);
-        let [_, step] = parts.operands[..] else { return None };
-        self.evolution
-            .parts(step)
-            .leaf
-            .filter(|_| parts.over == Some(phi_loop))?
-            .integer()?
-            .try_into()
-            .ok()
+        self.evolution.constant_step(phi, self.flow.headed_by(phi.block()?)?)
     }
 }
 
 /// Whether `value` reaches an instruction that `is_wanted` accepts, without passing through a phi
 /// or through memory.
-fn feeds(value: Value, is_wanted: impl Fn(Value) -> bool) -> bool {
+pub(super) fn feeds(value: Value, is_wanted: impl Fn(Value) -> bool) -> bool {
     let (mut seen, mut waiting) = (HashSet::new(), value.users());
     while let Some(next) = waiting.pop() {
         if is_wanted(next) {

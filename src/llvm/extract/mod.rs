@@ -13,13 +13,14 @@
 //! | `expressions`, `conditions`, `recurrences`, `trip_counts`, `joins` | Read values of the IR as expressions |
 //! | `invariants`, `rows` | Find the values that do not change, and the tables of rows |
 //! | `domains`, `branches`, `cases` | Find the iterations in which each block runs |
-//! | `bases`, `accesses`, `subscripts` | Turn addresses into arrays and subscripts |
+//! | `bases`, `accesses`, `subscripts`, `alternatives` | Turn addresses into arrays and subscripts |
 //! | `variables`, `results`, `statements` | Group instructions into statements and scalars |
 //! | `loops`, `errno` | Describe the source's loops, and what calls do to `errno` |
 //! | `assumptions` | Collect what the guard must test |
 //! | `guess` | Propose an affine reading where the facts give none |
 
 mod accesses;
+mod alternatives;
 mod assumptions;
 mod bases;
 mod branches;
@@ -44,9 +45,9 @@ pub use guess::Guesses;
 
 use crate::isl::{Ctx, Dim, Set};
 use crate::llvm::bindings::{Analyses, Block, Evolution, Function, Loop, Module, Scev, Value};
+use crate::llvm::classify::effects::{Effect, effect};
 use crate::llvm::detect::Region;
 use crate::llvm::detect::control_flow::ControlFlow;
-use crate::llvm::detect::effects::{Effect, effect};
 use crate::llvm::preserve::contraction::Fused;
 use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
 use crate::scop::{LoopId, Reason, Rejection, Scop, ValueId};
@@ -118,6 +119,10 @@ struct Extractor<'a> {
     row_lengths: rows::RowLengths,
     /// The loads of bounds, pointers and rows, which the guard shows not to change.
     guard_loads: Vec<Value>,
+    /// The loads that have two accesses, each with the condition on data that picks the first.
+    choices: HashMap<Value, Value>,
+    /// The calls that may set `errno`, and that the guard makes once because their operands never change.
+    hoisted_calls: HashMap<Value, InvariantId>,
     guesses: Guesses,
     /// The model so far. It comes last, so that its isl context outlives the other fields.
     scop: Scop,
@@ -133,8 +138,12 @@ pub fn extract(
 ) -> Result<(Scop, IrMap), Rejection> {
     let mut extractor = Extractor::new(flow, region, name, ctx, guesses);
     extractor.limit_accesses()?;
-    extractor.order_errno_calls()?;
+    extractor.refuse_uses_of_errno()?;
     extractor.build_domains()?;
+    if flow.is_for_speed {
+        extractor.hoist_invariant_calls();
+    }
+    extractor.order_errno_calls();
     let accesses = extractor.build_accesses()?;
     extractor.build_loops()?;
     extractor.build_statements(&accesses)?;
@@ -168,6 +177,8 @@ impl<'a> Extractor<'a> {
         let writes = |instruction: &Value| {
             matches!(effect(*instruction, flow.analyses), Ok(Effect::Store | Effect::Bulk))
         };
+        let mut translator = guesses.configured(Translator::new(ctx));
+        translator.chooses_by_dimension = flow.is_for_speed;
         Extractor {
             flow,
             region,
@@ -180,12 +191,14 @@ impl<'a> Extractor<'a> {
             writers: region.instructions().filter(writes).collect(),
             ir_map: IrMap::default(),
             value_ids: HashMap::new(),
-            translator: guesses.configured(Translator::new(ctx)),
+            translator,
             invariants: invariants::Invariants::default(),
             domains: domains::Domains::default(),
             pending: vec![],
             row_lengths: rows::RowLengths::default(),
             guard_loads: vec![],
+            choices: HashMap::new(),
+            hoisted_calls: HashMap::new(),
             guesses,
             scop: Scop {
                 function: name.to_owned(),
@@ -200,6 +213,7 @@ impl<'a> Extractor<'a> {
                 assumptions: vec![],
                 may_overlap: vec![],
                 dead_afterwards: vec![],
+                terms_of_chains: vec![],
                 may_hold_errno: vec![],
                 errno_order: BTreeMap::new(),
                 ctx: ctx.clone(),

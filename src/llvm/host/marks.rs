@@ -4,5 +4,9 @@
 /// of a function that the user has skipped.
 pub const DONE: &str = "scoptile.done";
 
+/// A tag on the loop over columns that canonicalisation has made from a flat loop. The source finds
+/// the column anew in each iteration.
+pub const COLUMNS: &str = "scoptile.columns";
+
 /// An attribute of the functions that scoptile wrote.
 pub const GENERATED: &str = "scoptile-generated";

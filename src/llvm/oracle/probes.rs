@@ -3,8 +3,8 @@
 
 use crate::llvm::Analysis;
 use crate::llvm::bindings::{Opcode, Value};
+use crate::llvm::classify::effects::{Effect, effect};
 use crate::llvm::detect::Region;
-use crate::llvm::detect::effects::{Effect, effect};
 use crate::llvm::driver::Model;
 use crate::llvm::extract::InvariantSource;
 use crate::scev::InvariantId;

@@ -1,7 +1,8 @@
 //! Which functions the pass takes, and when.
 
 use crate::llvm::bindings::{Analyses, Block, Function, Opcode};
-use crate::llvm::driver::least_depth;
+use crate::llvm::classify::pragmas::ASKS_FOR_VECTORS;
+use crate::llvm::driver::least_nest;
 use crate::llvm::host::marks::DONE;
 use crate::llvm::host::platform::why_no_helper;
 use crate::llvm::preserve::contraction::depends_on_inlining;
@@ -45,11 +46,19 @@ pub fn why_unchangeable(function: Function) -> Option<Reason> {
 pub fn waits_for_inliner(function: Function, analyses: Analyses, options: &Options) -> bool {
     // Only a function with a nest has its callers searched. Doing that for every function would
     // take quadratic time.
-    let depth = least_depth(options);
-    let has_nest =
-        || analyses.loops(function).iter().any(|inner| inner.ancestry().count() >= depth);
-    let may_round_anew =
-        || options.contract == Contract::Same && depends_on_inlining(function, analyses);
+    let has_nest = || {
+        analyses.loops(function).iter().any(|inner| least_nest(*inner, analyses, options).is_some())
+    };
+    // Under this pragma LLVM reorders `s[i * step] += x[i]`, if a caller passes a step of 0.
+    let may_become_sum = || {
+        analyses.loops(function).iter().any(|inner| inner.has_tag(ASKS_FOR_VECTORS))
+            && !function.has_attribute("noinline")
+            && function.call_sites().next().is_some()
+    };
+    let may_round_anew = || {
+        may_become_sum()
+            || options.contract == Contract::Same && depends_on_inlining(function, analyses)
+    };
     is_called_in_loop(function)
         || has_nest() && (has_different_caller(function) || may_round_anew())
 }

@@ -91,9 +91,11 @@ impl Kernel {
         let mut kernel = Kernel::scalar(nest, Recipe::plain(nest.free.clone()));
         let always = &mut kernel.step.always;
         always.add_instructions(Feature::ScalarLoad, overhead.reloads as f64);
+        always[Feature::SlowOperation] += overhead.calls as f64;
         always.add_instructions(
             Feature::ScalarOperation,
-            (overhead.reloads + 2 * overhead.checks) as f64,
+            (overhead.reloads + 2 * overhead.checks + 4 * usize::from(overhead.finds_column))
+                as f64,
         );
         kernel.by_llvm = kernel
             .vectorised(target, weights)

@@ -104,12 +104,7 @@ impl Translator {
             }
             Kind::MinMax(kind, operands) => self.extreme(expr, *kind, operands)?,
             Kind::Select(condition, then, otherwise) => {
-                let depth = Self::depth_of(expr);
-                let taken = self.holds(condition, depth)?;
-                let then = self.exact_function(then, depth)?.intersect_domain(&taken);
-                let otherwise =
-                    self.exact_function(otherwise, depth)?.intersect_domain(&taken.complement());
-                Congruent(self.function_atom(then.union_add(&otherwise))?, true)
+                Congruent(self.select(expr, condition, then, otherwise)?, true)
             }
         })
     }

@@ -11,6 +11,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/SSAUpdater.h"
@@ -19,15 +20,45 @@
 
 using namespace llvm;
 
+static SCEVExpander expanderFor(ScalarEvolution &SE) {
+#if LLVM_VERSION_MAJOR >= 22
+  return SCEVExpander(SE, "scoptile", false);
+#else
+  return SCEVExpander(SE, SE.getDataLayout(), "scoptile", false);
+#endif
+}
+
 extern "C" {
 
 Value *scoptile_scev_expand(ScalarEvolution *SE, const SCEV *S, Instruction *Before) {
-#if LLVM_VERSION_MAJOR >= 22
-  SCEVExpander Expander(*SE, "scoptile", false);
-#else
-  SCEVExpander Expander(*SE, SE->getDataLayout(), "scoptile", false);
-#endif
-  return Expander.expandCodeFor(S, S->getType(), Before);
+  return expanderFor(*SE).expandCodeFor(S, S->getType(), Before);
+}
+
+bool scoptile_scev_is_ready(ScalarEvolution *SE, const SCEV *S, Loop *L, Instruction *Before) {
+  return SE->isLoopInvariant(S, L) && expanderFor(*SE).isSafeToExpandAt(S, Before);
+}
+
+// Copies the loop's blocks, in their order. The copy of `Exiting` stays in the loop, and the other
+// exits lead where the original's do.
+void scoptile_copy_blocks(Loop *L, BasicBlock *Exiting, FunctionAnalysisManager *AM, BasicBlock **Copies) {
+  Function &F = *L->getHeader()->getParent();
+  formLCSSARecursively(*L, AM->getResult<DominatorTreeAnalysis>(F), &AM->getResult<LoopAnalysis>(F), nullptr);
+  ValueToValueMapTy Map;
+  for (auto [Index, Block] : enumerate(L->blocks()))
+    Map[Block] = Copies[Index] = CloneBasicBlock(Block, Map, ".row", &F);
+  remapInstructionsInBlocks(ArrayRef(Copies, L->getNumBlocks()), Map);
+  for (auto [Index, Block] : enumerate(L->blocks()))
+    for (BasicBlock *Next : successors(Block)) {
+      if (Block == Exiting && L->contains(Next)) {
+        Copies[Index]->getTerminator()->eraseFromParent();
+        IRBuilder<>(Copies[Index]).CreateBr(cast<BasicBlock>(Map[Next]));
+      }
+      if (Block != Exiting && !L->contains(Next))
+        for (PHINode &Phi : Next->phis()) {
+          Value *Old = Phi.getIncomingValueForBlock(Block), *New = Map.lookup(Old);
+          Phi.addIncoming(New ? New : Old, Copies[Index]);
+        }
+    }
 }
 
 bool scoptile_unroll_fully(Loop *L, unsigned Count, FunctionAnalysisManager *AM) {
@@ -45,6 +76,10 @@ bool scoptile_unroll_fully(Loop *L, unsigned Count, FunctionAnalysisManager *AM)
 
 void scoptile_tag_loop(Loop *L, const char *Tag, unsigned Number) {
   addStringMetadataToLoop(L, Tag, Number);
+}
+
+void scoptile_untag_loop(Loop *L, const char *Tag) {
+  L->setLoopID(makePostTransformationMetadata(L->getHeader()->getContext(), L->getLoopID(), {Tag}, {}));
 }
 
 BasicBlock *scoptile_split_before(Instruction *I) {
@@ -167,6 +202,15 @@ void scoptile_join_callers_comdat(Function *Helper) {
       append_range(Users, Next->users());
   if (Groups.size() == 1)
     Helper->setComdat(*Groups.begin());
+}
+
+// LLVM 19 cannot say that a function looks at an address and yet keeps no pointer.
+void scoptile_keeps_no_pointer(Function *F, unsigned Index, bool OnlyReads) {
+#if LLVM_VERSION_MAJOR >= 22
+  F->addParamAttr(Index, Attribute::getWithCaptureInfo(F->getContext(), CaptureInfo(CaptureComponents::Address)));
+#endif
+  if (OnlyReads)
+    F->addParamAttr(Index, Attribute::ReadOnly);
 }
 
 void scoptile_run_at_exit(Function *F) { appendToGlobalDtors(*F->getParent(), F, 65535); }

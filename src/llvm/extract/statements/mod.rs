@@ -8,8 +8,9 @@
 //!
 //! A value is recomputed in each statement that uses it, wherever that gives the same result, so
 //! that no scalar ties the statements to each other. Otherwise it gets a statement and a scalar of
-//! its own. `operands` makes that choice, and `predicates` turns branches into predicates.
+//! its own. `operands` makes that choice, `chains` adds the terms of ordered sums, and `predicates` turns branches into predicates.
 
+mod chains;
 mod operands;
 mod predicates;
 
@@ -18,7 +19,7 @@ use super::variables::{EDGE, Variable, Variables};
 use super::{Extractor, Position};
 use crate::isl::{Dim, Set};
 use crate::llvm::bindings::{Block, Opcode, Value};
-use crate::llvm::detect::effects::{Effect, associative_operator};
+use crate::llvm::classify::effects::associative_operator;
 
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Base, Op, OpClass, Operation, Reason, Rejection, Statement,
@@ -48,6 +49,8 @@ struct Builder<'e, 'a> {
     variable_arrays: HashMap<usize, ArrayId>,
     /// The scalars of the values that have a statement of their own.
     defined: HashMap<Value, ArrayId>,
+    /// The values that are to have one, though they could be computed where they are used.
+    kept_apart: HashSet<Value>,
     /// The values that some statement computes whenever the source does. A call that may set
     /// `errno` needs a statement of its own unless it is among them.
     always_computed: HashSet<Value>,
@@ -85,11 +88,7 @@ impl Extractor<'_> {
             waiting
                 .insert((self.region.blocks.len() - 1, EDGE + index), Root::Assign(array, result));
         }
-        let mut calls = self
-            .region
-            .instructions()
-            .filter(|instruction| matches!(self.effect(*instruction), Effect::SetsErrno(_)))
-            .collect_vec();
+        let mut calls = self.errno_calls().map(|(call, _)| call).collect_vec();
         let variables = self.find_variables();
         let mut builder = Builder {
             extractor: self,
@@ -97,6 +96,7 @@ impl Extractor<'_> {
             variables,
             variable_arrays: HashMap::new(),
             defined: HashMap::new(),
+            kept_apart: HashSet::new(),
             always_computed: HashSet::new(),
             waiting,
         };
@@ -158,6 +158,7 @@ impl Builder<'_, '_> {
 
     fn build(&mut self, at: Position, root: Root) -> Result<Statement, Rejection> {
         let block = self.extractor.region.blocks[at.0];
+        self.kept_apart.extend(self.costly_terms(root));
         let (Root::Instruction(value) | Root::Assign(_, value) | Root::Define(_, value)) = root;
         let origin =
             self.extractor.flow.origins.get(&value).filter(|_| value.block() == Some(block));
@@ -366,6 +367,10 @@ impl Builder<'_, '_> {
         *self.defined.entry(value).or_insert_with(|| {
             let array = self.extractor.add_scalar(value, "", Base::Scalar);
             self.waiting.insert(self.extractor.positions[&value], Root::Define(array, value));
+            self.extractor
+                .scop
+                .terms_of_chains
+                .extend(self.kept_apart.contains(&value).then_some(array));
             array
         })
     }

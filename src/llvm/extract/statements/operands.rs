@@ -4,18 +4,20 @@
 use super::{Builder, Draft};
 use crate::isl::Dim;
 use crate::llvm::bindings::{Opcode, Value};
-use crate::llvm::detect::effects::{Effect, complex_call, op_class};
+use crate::llvm::classify::effects::{Effect, complex_call, op_class};
 use crate::llvm::extract::Position;
 use crate::llvm::preserve::contraction::{certainly_fused, must_be_rounded};
 use crate::scop::{Op, OpClass, Reason, Rejection};
+use itertools::Itertools;
 use std::collections::HashSet;
 
 const MAX_OPERATIONS: usize = 400;
 
 impl Builder<'_, '_> {
-    /// Whether `value` comes from outside the region, or is a load that the predicate makes.
+    /// Whether `value` comes from outside the region, or is a load or a call that the guard makes.
     fn is_invariant(&self, value: Value) -> bool {
         !self.extractor.is_inside(value)
+            || self.extractor.hoisted_calls.contains_key(&value)
             || value.is(Opcode::LLVMLoad) && !self.accesses.contains_key(&value)
     }
 
@@ -36,7 +38,10 @@ impl Builder<'_, '_> {
             self.extractor.variable_holding(&self.variables, value, draft.at)
         {
             self.read_variable(draft, variable, value)?
-        } else if self.defined.contains_key(&value) || !self.can_recompute(draft, value)? {
+        } else if self.defined.contains_key(&value)
+            || self.kept_apart.contains(&value)
+            || !self.can_recompute(draft, value)?
+        {
             let array = self.define(value);
             self.read_scalar(draft, array, value)?
         } else {
@@ -87,7 +92,7 @@ impl Builder<'_, '_> {
                     return Ok(false);
                 }
                 (Some(Opcode::LLVMLoad), _) if self.accesses[&part][0].subscripts.is_some() => {
-                    vec![]
+                    extractor.choices.get(&part).into_iter().copied().collect()
                 }
                 (_, Some(((_, start), _))) => vec![start],
                 _ => part.arguments(),
@@ -100,13 +105,11 @@ impl Builder<'_, '_> {
     /// Whether a store between `since` and `at` may change what `load` read.
     fn is_clobbered(&self, load: Value, since: Position, at: Position) -> Result<bool, Rejection> {
         let extractor = &*self.extractor;
-        let (read, around) =
-            (&self.accesses[&load][0], extractor.loops_around(self.block_of(load)));
-        for writer in extractor
-            .writers
-            .iter()
-            .filter(|writer| extractor.intervenes(extractor.positions[*writer], since, at))
-        {
+        let around = extractor.loops_around(self.block_of(load));
+        let between =
+            |writer: &&Value| extractor.intervenes(extractor.positions[*writer], since, at);
+        let writers = extractor.writers.iter().filter(between);
+        for (writer, read) in writers.cartesian_product(&self.accesses[&load]) {
             let write = &self.accesses[writer][0];
             if write.array == read.array {
                 let writer_loops = extractor.loops_around(self.block_of(*writer));
@@ -140,6 +143,9 @@ impl Builder<'_, '_> {
         } else {
             self.predicate(draft, block)?
         };
+        if let Some(&condition) = self.extractor.choices.get(&value) {
+            return self.chosen_load(draft, value, condition, predicate);
+        }
         if let Some(access) = self.accesses.get(&value).map(|accesses| &accesses[0]) {
             let address = access
                 .subscripts
@@ -186,6 +192,24 @@ impl Builder<'_, '_> {
             draft.always_computed.insert(draft.statement.body.len(), value);
         }
         Ok(self.push(draft, op, operands, predicate, value))
+    }
+
+    /// Makes the first access of `load` where `condition` is true, and the second elsewhere.
+    fn chosen_load(
+        &mut self,
+        draft: &mut Draft,
+        load: Value,
+        condition: Value,
+        predicate: Option<usize>,
+    ) -> Result<usize, Rejection> {
+        let holds = self.operand(draft, condition)?;
+        let (fails, mut operands) = (self.negation(draft, holds)?, vec![holds]);
+        for (access, is_chosen) in self.accesses[&load].iter().zip([holds, fails]) {
+            let access = self.memory_access(draft, access, self.block_of(load))?;
+            let predicate = self.both(draft, predicate, Some(is_chosen))?;
+            operands.push(self.push(draft, Op::Load(access), vec![], predicate, load));
+        }
+        Ok(self.push(draft, Op::Select, operands, None, load))
     }
 
     /// A phi is a read of its variable, an induction variable, or a chain of selects on the edges

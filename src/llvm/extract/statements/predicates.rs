@@ -105,10 +105,10 @@ impl Builder<'_, '_> {
         if end.is(Opcode::LLVMBr) && successors[0] == to {
             return Ok(tested);
         }
-        let (yes, no) = (self.truth(draft, true)?, self.truth(draft, false)?);
         if end.is(Opcode::LLVMBr) {
-            return Ok(self.logic(draft, Op::Select, vec![tested, no, yes]));
+            return self.negation(draft, tested);
         }
+        let (yes, no) = (self.truth(draft, true)?, self.truth(draft, false)?);
         // For a `switch`, start from the answer for the default, and add each label that changes
         // it.
         let (mut taken, differing) = if successors[0] == to { (yes, no) } else { (no, yes) };
@@ -130,8 +130,17 @@ impl Builder<'_, '_> {
             .then(|| self.logic(draft, Op::Within(set.gist(&draft.statement.domain)), vec![])))
     }
 
+    pub(super) fn negation(
+        &mut self,
+        draft: &mut Draft,
+        tested: usize,
+    ) -> Result<usize, Rejection> {
+        let (yes, no) = (self.truth(draft, true)?, self.truth(draft, false)?);
+        Ok(self.logic(draft, Op::Select, vec![tested, no, yes]))
+    }
+
     /// A conjunction that, like the branches it stands for, ignores `second` where `first` is false.
-    fn both(
+    pub(super) fn both(
         &mut self,
         draft: &mut Draft,
         first: Option<usize>,

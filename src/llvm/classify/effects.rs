@@ -1,7 +1,7 @@
 //! Classifies instructions: by their effect, which decides whether a region may hold them, by their
 //! cost, and by whether a reduction may reorder them.
 
-use crate::llvm::bindings::{Analyses, Function, Opcode, Value};
+use crate::llvm::bindings::{Analyses, Function, Loop, Opcode, Value};
 use crate::llvm::host::platform::errno_function;
 use crate::scop::{Associative, OpClass, Reason};
 use llvm_sys::LLVMTypeKind;
@@ -135,6 +135,37 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
             (None, _) => Err(refused()),
         }
     }
+}
+
+/// Whether `value` is computed in a few steps from what lies outside the loop, or at a fixed address.
+/// Extraction has the last word.
+pub fn looks_invariant(analyses: Analyses, around: Loop, value: Value) -> bool {
+    const MAX_STEPS: usize = 12;
+    let (mut waiting, mut steps) = (vec![value], 0);
+    while let Some(next) = waiting.pop() {
+        if next.block().is_some_and(|block| analyses.contains(around, block)) {
+            steps += 1;
+            if steps > MAX_STEPS
+                || next.is(Opcode::LLVMPHI)
+                || next.is(Opcode::LLVMCall) && next.touches_memory()
+            {
+                return false;
+            }
+            waiting.extend(next.arguments());
+        }
+    }
+    true
+}
+
+/// Whether `errno` alone keeps LLVM from vectorising a square root in the loop, or from hoisting a call out
+/// of it. Such a loop may gain even if it has no other order.
+pub fn is_held_back_by_errno(analyses: Analyses, of: Loop) -> bool {
+    let is_invariant = |operand: Value| looks_invariant(analyses, of, operand);
+    of.blocks().into_iter().flat_map(|block| block.instructions()).any(|call| {
+        call.is(Opcode::LLVMCall)
+            && matches!(effect(call, analyses), Ok(Effect::SetsErrno(_)))
+            && (is_square_root(call) || call.arguments().into_iter().all(is_invariant))
+    })
 }
 
 /// Whether it calls the compiler's own routine for a complex product or quotient.
