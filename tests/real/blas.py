@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from run import fetch_debian
+from fetch import fetch_debian
 
 HERE = Path(__file__).resolve().parent
 # The letters that each flag of a routine can have.
