@@ -6,6 +6,7 @@ use crate::llvm::driver::least_nest;
 use crate::llvm::host::marks::DONE;
 use crate::llvm::host::platform::why_no_helper;
 use crate::llvm::preserve::contraction::depends_on_inlining;
+use crate::llvm::preserve::may_get_short_loops;
 use crate::scop::Reason;
 use scoptile_formats::options::{Contract, Options};
 use std::collections::HashSet;
@@ -60,7 +61,10 @@ pub fn waits_for_inliner(function: Function, analyses: Analyses, options: &Optio
             || options.contract == Contract::Same && depends_on_inlining(function, analyses)
     };
     is_called_in_loop(function)
-        || has_nest() && (has_different_caller(function) || may_round_anew())
+        || has_nest()
+            && (has_different_caller(function)
+                || may_get_short_loops(function, analyses)
+                || may_round_anew())
 }
 
 /// Whether the function may be inlined into a caller for which its fast version would be wrong. An

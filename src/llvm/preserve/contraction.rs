@@ -120,12 +120,9 @@ pub fn depends_on_inlining(function: Function, analyses: Analyses) -> bool {
     let mut in_loops = function.instructions().filter(|instruction| {
         instruction.block().is_some_and(|block| analyses.loop_of(block).is_some())
     });
-    // Unrolling decides which products meet which sums, so a trip count matters too.
-    let may_unroll = inlined.receives_small_integer();
     in_loops.any(|operation| {
-        may_unroll && is_sum(operation, analyses) && fused(operation, analyses).is_some()
-            || folding_doubt(operation, &inlined, analyses).is_some()
-                && folding_doubt(operation, &alone, analyses).is_none()
+        folding_doubt(operation, &inlined, analyses).is_some()
+            && folding_doubt(operation, &alone, analyses).is_none()
     })
 }
 

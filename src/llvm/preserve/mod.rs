@@ -6,12 +6,19 @@ pub mod contraction;
 pub mod lifetimes;
 mod shapes;
 
-use crate::llvm::bindings::Opcode;
+use crate::llvm::bindings::{Analyses, Function, Opcode};
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::Region;
 use crate::scop::Rejection;
+use constants::{Callers, Constants};
 use contraction::Forecast;
 use scoptile_formats::options::{Contract, Options};
+
+/// Whether inlining may give the function's loops a few iterations, which LLVM would unroll. A fast version makes
+/// the function larger, and the inliner might then pass it over. Unrolling also decides which products meet which sums.
+pub fn may_get_short_loops(function: Function, analyses: Analyses) -> bool {
+    Constants::new(function, analyses, Callers::MayInline).receives_small_integer()
+}
 
 /// Refuses the regions of one function whose fast version would change rounding or grow the frame.
 pub struct Preservation {
