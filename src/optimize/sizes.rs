@@ -13,7 +13,9 @@ use std::rc::Rc;
 
 /// The elements of the largest array in the typical workload: more than the caches hold.
 const TYPICAL_ELEMENTS: f64 = 6e6;
-const TYPICAL_WINDOW: f64 = 7.0;
+/// The elements of a typical window and of a large one: 7 x 7 and 24 x 24 in an image, or as many taps in a row.
+const TYPICAL_WINDOW: f64 = 49.0;
+const LARGE_WINDOW: f64 = 576.0;
 /// The typical trip count of a loop that repeats a sweep, as a time loop does. It also stands in for a trip count
 /// that has no expression in the parameters.
 pub const TYPICAL_REPEATS: f64 = 64.0;
@@ -38,8 +40,8 @@ pub struct Size {
 enum Role {
     /// They touch the same memory again and again, as a time loop does.
     Repeats,
-    /// They slide along with another loop, as `k` does in `x[i + k]`.
-    Window,
+    /// They slide along with another loop, as `k` does in `x[i + k]`, in a window of this rank.
+    Window(usize),
     /// They sweep one side of an array of this rank.
     Side(usize),
 }
@@ -76,8 +78,13 @@ impl Size {
         Some(elements.powf(1.0 / rank as f64))
     }
 
+    fn for_window(&self, elements: f64) -> Option<f64> {
+        let Role::Window(rank) = self.role else { return None };
+        Some(elements.powf(1.0 / rank as f64))
+    }
+
     fn typical(&self) -> f64 {
-        let otherwise = if self.role == Role::Window { TYPICAL_WINDOW } else { TYPICAL_REPEATS };
+        let otherwise = self.for_window(TYPICAL_WINDOW).unwrap_or(TYPICAL_REPEATS);
         self.for_elements(TYPICAL_ELEMENTS).map_or(otherwise, |side| side.max(TYPICAL_REPEATS))
     }
 }
@@ -228,7 +235,7 @@ impl Sizes {
                 Some(_) if is_free => between(1.0, 4.0 * size.typical()),
                 Some(side) => side * between(0.7, 1.4),
                 None if is_free => between(1.0, 512.0),
-                None if size.role == Role::Window => between(2.0, 24.0),
+                None if let Some(side) = size.for_window(LARGE_WINDOW) => between(2.0, side),
                 None => between(4.0, 256.0),
             });
             Workload { rate: rates[number % rates.len()], ..workload }
@@ -253,7 +260,7 @@ fn differ_by_constant(first: &AstExpr, second: &AstExpr) -> bool {
 }
 
 fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
-    let (mut rank, mut slides) = (0, false);
+    let (mut rank, mut window_rank) = (0, 0);
     for (view, statement) in views.iter().zip(&scop.statements) {
         let Some(dim) = statement.loops.iter().position(|around| *around == of) else { continue };
         let swept = view
@@ -264,13 +271,16 @@ fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
             // Of the two loops in `x[i + k]`, the window is the one that the statement sums along. If it sums
             // along both or neither, it is the inner one.
             let order = |dim: usize| (view.sums_along(dim), dim);
-            let is_window = |form: &Linear| {
+            let slides = |form: &Linear, dim: usize| {
                 let mut partners =
                     form.dims.iter().positions(|factor| factor.abs() == form.dims[dim].abs());
                 form.dims[dim] != 0 && partners.any(|other| order(other) < order(dim))
             };
             rank = rank.max(view.rank(access));
-            slides |= access.subscripts.iter().any(is_window);
+            if access.subscripts.iter().any(|form| slides(form, dim)) {
+                let has_window = |form: &&Linear| (0..form.dims.len()).any(|dim| slides(form, dim));
+                window_rank = window_rank.max(access.subscripts.iter().filter(has_window).count());
+            }
         }
     }
     let ranks = views.iter().flat_map(|view| {
@@ -280,7 +290,7 @@ fn role(scop: &Scop, views: &[Rc<View>], of: LoopId) -> Role {
             .map(|access| view.rank(access))
     });
     match rank {
-        _ if slides => Role::Window,
+        _ if window_rank > 0 => Role::Window(window_rank),
         0 => Role::Repeats,
         // A vector beside matrices is about as long as their sides.
         1 => Role::Side(ranks.fold(1, usize::max)),
