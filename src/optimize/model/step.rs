@@ -234,8 +234,18 @@ impl<'a> Tally<'a> {
         if is_register {
             return false;
         }
-        // Where all rows update one element, LLVM hands the value from row to row in a register.
-        let is_handed_on = self.recipe.unrolled.is_some_and(|rows| !reference.moves_with(rows.dim))
+        // Where all rows update one element, LLVM hands the value from row to row in a register. It cannot if
+        // the rows also read other elements of that array, as in a factorisation: those might be the same.
+        let is_elsewhere = |other: &Reference| {
+            other.array == reference.array && other.subscripts != reference.subscripts
+        };
+        let may_alias = reference.home == Home::Memory
+            && member.writes_to(reference)
+            && (0..member.statement.body.len())
+                .filter_map(|at| member.reference(at))
+                .any(is_elsewhere);
+        let is_handed_on = !may_alias
+            && self.recipe.unrolled.is_some_and(|rows| !reference.moves_with(rows.dim))
             && self.recipe.skew == 0
             && member.statement.condition().is_none();
         let copies = if is_handed_on { Copies { rows: 1.0, ..copies } } else { copies };
