@@ -32,6 +32,9 @@ def draw(curves: Curves, picture: Path) -> None:
         for name, points in variants.items():
             sizes, speed_ups = zip(*sorted(points.items()), strict=True)
             (legend[name],) = axes.loglog(sizes, speed_ups, f"C{names.index(name)}.-", base=2)
+        # A curve that stays near 1 would otherwise show its noise at full height.
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, 0.5), max(high, 2))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_major_formatter("{x:g}")
     figure.supylabel("speed-up over plain -O3", fontsize="medium")
