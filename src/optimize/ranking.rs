@@ -12,7 +12,7 @@ use super::view::{self, Home};
 use super::volume::{MAX_DEPTH, Scope};
 use super::{explain, threads};
 use crate::isl::AstExpr;
-use crate::scop::{Reason, Rejection, Scop, StatementId};
+use crate::scop::{Overhead, Reason, Rejection, Scop, StatementId};
 use crate::target::Target;
 use crate::transform::Plan;
 use itertools::Itertools;
@@ -174,30 +174,20 @@ impl<'a> Ranking<'a> {
 
     /// What a fast version gains even in the source's order.
     fn savings(&self) -> Vec<String> {
-        let overheads = self.start.scop().loops.iter().map(|inner| inner.overhead);
+        let loops = &self.start.scop().loops;
+        let any = |has: fn(Overhead) -> bool| loops.iter().any(|inner| has(inner.overhead));
         let savings = [
-            overheads
-                .clone()
-                .any(|overhead| overhead.reloads > 0)
-                .then_some("loaded bounds and pointers once"),
-            overheads
-                .clone()
-                .any(|overhead| overhead.sets_errno)
-                .then_some("set errno after the loops"),
-            overheads
-                .clone()
-                .any(|overhead| overhead.finds_column)
-                .then_some("split one counter into two"),
-            overheads
-                .clone()
-                .any(|overhead| overhead.calls > 0)
-                .then_some("made invariant calls once"),
-            overheads
-                .clone()
-                .any(|overhead| overhead.chosen_loads > 0)
-                .then_some("chose between values, not subscripts"),
+            (any(|overhead| overhead.reloads > 0), "loaded bounds and pointers once"),
+            (any(|overhead| overhead.sets_errno), "set errno after the loops"),
+            (any(|overhead| overhead.finds_column), "split one counter into two"),
+            (any(|overhead| overhead.calls > 0), "made invariant calls once"),
+            (any(|overhead| overhead.chosen_loads > 0), "chose between values, not subscripts"),
         ];
-        savings.into_iter().flatten().map(str::to_owned).collect()
+        savings
+            .into_iter()
+            .filter(|(is_made, _)| *is_made)
+            .map(|(_, text)| text.to_owned())
+            .collect()
     }
 
     /// Whether the schedule of this rank does anything that LLVM would not do with the source.

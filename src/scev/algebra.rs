@@ -46,13 +46,8 @@ impl Expr {
     /// : 1) * k`.
     pub fn chosen(condition: &Condition, then: Expr, otherwise: Expr) -> Expr {
         match condition.as_constant() {
-            Some(holds) => {
-                if holds {
-                    then
-                } else {
-                    otherwise
-                }
-            }
+            Some(true) => then,
+            Some(false) => otherwise,
             None => Expr::chosen_part(condition, then, otherwise, false),
         }
     }

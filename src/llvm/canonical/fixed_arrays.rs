@@ -42,8 +42,9 @@ impl PrivateCopy {
     fn save_before(&self, array: Value) -> Option<Value> {
         let block = array.block().filter(|_| array.local_bytes() > 0)?;
         let around = self.analyses.loop_of(block)?;
-        let earlier = block.instructions().into_iter().take_while(|earlier| *earlier != array);
-        let save = earlier.filter(|earlier| earlier.is_intrinsic("stacksave")).last()?;
+        let earlier =
+            block.instructions().into_iter().take_while(|earlier| *earlier != array).collect_vec();
+        let save = *earlier.iter().rfind(|earlier| earlier.is_intrinsic("stacksave"))?;
         let is_latch = |block: &Block| block.successors().contains(&around.header());
         let latches = around.blocks().into_iter().filter(is_latch).collect_vec();
         let ends_iteration = |restore: &Value| {
@@ -52,15 +53,8 @@ impl PrivateCopy {
                 .is_some_and(|at| latches.iter().all(|latch| self.analyses.dominates(at, *latch)))
         };
         let restores = save.users();
-        let precedes_array = |restore: &Value| {
-            block
-                .instructions()
-                .into_iter()
-                .take_while(|earlier| *earlier != array)
-                .contains(restore)
-        };
         let is_scoped = restores.iter().all(|restore| restore.is_intrinsic("stackrestore"))
-            && !restores.iter().any(precedes_array)
+            && !restores.iter().any(|restore| earlier.contains(restore))
             && restores.iter().any(ends_iteration);
         is_scoped.then_some(save)
     }

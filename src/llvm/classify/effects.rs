@@ -137,8 +137,8 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
     }
 }
 
-/// Whether `value` is computed in a few steps from what lies outside the loop, or at a fixed address.
-/// Extraction has the last word.
+/// Whether `value` is computed in a few steps from values outside the loop, and from loads at fixed
+/// addresses. This is a quick estimate: it does not ask whether the loop writes to those addresses.
 pub fn looks_invariant(analyses: Analyses, around: Loop, value: Value) -> bool {
     const MAX_STEPS: usize = 12;
     let (mut waiting, mut steps) = (vec![value], 0);

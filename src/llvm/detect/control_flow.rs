@@ -1,7 +1,8 @@
 //! A function's control flow as the model sees it: one acyclic graph for each loop's body.
 //!
 //! An edge is either *normal* or a *failure*: a failed check, a throw, a jump out of several
-//! loops, or the way to a call under a flag. The model follows normal edges only, and assumes that no other is taken.
+//! loops, or the way to a call under a flag. The model follows normal edges only, and assumes
+//! that no other is taken.
 
 use super::flagged_calls::blocks_to_set_aside;
 use crate::llvm::bindings::{Analyses, Block, Loop, Opcode, Value};

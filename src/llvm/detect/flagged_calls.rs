@@ -18,8 +18,8 @@ use std::collections::HashSet;
 
 /// The blocks that only a flag leads to, where one of them makes a call that no region can hold.
 ///
-/// A call stays where the loops around it also hold a nest without it. That nest is a region of its own, and
-/// would otherwise lose its fast version whenever the flag is set.
+/// A call is not set aside if its outermost loop also holds a nest without it, as a time loop with a log
+/// call does. That nest is a region of its own, and so runs fast even when the flag is set.
 pub fn blocks_to_set_aside(flow: &ControlFlow, loops: &[Loop]) -> HashSet<Block> {
     let nests = loops.iter().filter_map(|inner| inner.parent()).unique();
     let nests = nests.into_group_map_by(|nest| nest.ancestry().last());

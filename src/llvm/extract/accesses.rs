@@ -19,8 +19,9 @@ use std::collections::HashMap;
 
 const MAX_ARRAYS: usize = 32;
 
-/// The accesses of each instruction, with the write first. A load has two if data chooses between them. Their relations start from the counters
-/// of the loops around the instruction. Loads that are hoisted as invariants have no entry.
+/// The accesses of each instruction, with the write first. A load has two if data chooses between
+/// them. Their relations start from the counters of the loops around the instruction.
+/// Loads that are hoisted as invariants have no entry.
 pub(super) type AccessesByInstruction = HashMap<Value, Vec<Access>>;
 
 /// One use of a pointer: by a load, a store or a `memset`, or as one side of a `memcpy`.

@@ -39,8 +39,8 @@ impl Extractor<'_> {
         })
     }
 
-    /// The truth values that `pointer` is computed from, and those of the branches in front of its phis. Only
-    /// those count that the same iteration has certainly computed when it gets to `at`.
+    /// The truth values that `pointer` is computed from, and those of the branches in front of its phis. A
+    /// value counts only if it is computed on every path to `at`, in a loop that has not ended by then.
     fn conditions_behind(&self, pointer: Value, at: Block) -> Vec<Value> {
         let (mut seen, mut waiting, mut found) = (HashSet::new(), vec![pointer], vec![]);
         while let Some(value) = waiting.pop().filter(|_| seen.len() < MAX_SEARCHED) {

@@ -168,7 +168,8 @@ impl Extractor<'_> {
         call.block().filter(|block| self.domains.blocks[block].exact && self.depth(*block) > 0)?;
         let operands = call.arguments().into_iter().map(|operand| self.invariant(operand).ok());
         let operands = operands.collect::<Option<Vec<_>>>()?;
-        // After a store, the guard could not be sure that the original passes what it has loaded itself.
+        // In `a[i] = 0; b[i] = exp(*p);` the store might change `*p`. The guard would then call `exp` on a
+        // value that the original never passes.
         let follows_store =
             self.writers.iter().any(|writer| self.positions[writer] < self.positions[&call]);
         if follows_store

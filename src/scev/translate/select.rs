@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 impl Translator {
     /// Notes the stride of each counter in `offset`, for the choices inside it.
     pub(super) fn note_strides(&mut self, offset: &Expr) {
-        self.counter_strides.clear();
         if self.chooses_by_dimension && self.products == Products::Expanded && offset.has_select() {
             let before = self.requirements.len();
             let value = self.exact(&offset.without_selects());

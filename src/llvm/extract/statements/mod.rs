@@ -8,7 +8,8 @@
 //!
 //! A value is recomputed in each statement that uses it, wherever that gives the same result, so
 //! that no scalar ties the statements to each other. Otherwise it gets a statement and a scalar of
-//! its own. `operands` makes that choice, `chains` adds the terms of ordered sums, and `predicates` turns branches into predicates.
+//! its own. `operands` makes that choice, `chains` adds the terms of ordered sums, and
+//! `predicates` turns branches into predicates.
 
 mod chains;
 mod operands;
@@ -49,7 +50,7 @@ struct Builder<'e, 'a> {
     variable_arrays: HashMap<usize, ArrayId>,
     /// The scalars of the values that have a statement of their own.
     defined: HashMap<Value, ArrayId>,
-    /// The values that are to have one, though they could be computed where they are used.
+    /// The costly terms of chains. Each gets its own statement, though its user could compute it.
     kept_apart: HashSet<Value>,
     /// The values that some statement computes whenever the source does. A call that may set
     /// `errno` needs a statement of its own unless it is among them.
