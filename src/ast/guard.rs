@@ -78,6 +78,13 @@ pub(super) fn guarded_program(
         let values = plan.source()[array].strides.iter().map(|stride| guard.stride(stride));
         strides.insert(array, values.collect::<Result<_, _>>()?);
     }
+    let mut runs = BTreeMap::new();
+    for id in plan.scop().statement_ids() {
+        if plan.scop()[id].hazards_on_invariants().next().is_some() {
+            let test = plain_condition(&plan.scop()[id].domain.params(), &guard.known)?;
+            runs.extend((test != AstExpr::TRUE).then_some((id, test)));
+        }
+    }
     guard.overlaps()?;
     guard.steps.extend(definitions);
     let scratch_bytes = buffers
@@ -99,6 +106,7 @@ pub(super) fn guarded_program(
         checks: guard.checks,
         buffers,
         strides,
+        runs,
         vector_bits: plan.vector_bits,
         threads_pay: plan.threads_pay.clone(),
         trial: plan.trial.clone(),

@@ -48,6 +48,9 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The strides in bytes of each array in memory.
     pub strides: BTreeMap<ArrayId, Vec<AstExpr>>,
+    /// For each statement with a [hazard on invariants](crate::scop::Statement::hazards_on_invariants): whether it
+    /// runs at all. LLVM may move such an operation ahead of every loop and branch.
+    pub runs: BTreeMap<StatementId, AstExpr>,
     /// The width of the vectors that the plan was made for, if any. `Some(0)` tells LLVM not to
     /// vectorise.
     pub vector_bits: Option<u32>,

@@ -25,7 +25,8 @@ pub(super) fn rule_out_overflow(scop: &Scop, program: &Program) -> Result<(), Re
             sizes.0.insert(name.clone(), sizes.of(value).unwrap_or(f64::INFINITY));
         }
     }
-    sizes.tree(&program.tree).ok_or(Reason::Overflow.into())
+    let runs = program.runs.values().try_for_each(|runs| sizes.of(runs).map(drop));
+    runs.and(sizes.tree(&program.tree)).ok_or(Reason::Overflow.into())
 }
 
 /// An upper bound of the absolute value of each name.

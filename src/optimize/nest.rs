@@ -265,14 +265,16 @@ fn value_facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<ValueFac
     let dims_where = |moves: &dyn Fn(usize) -> bool| {
         piece.free.iter().filter(|dim| moves(**dim)).map(|dim| 1 << dim).sum::<u32>()
     };
-    let (hazards, behind_branch) =
-        (statement.conditional_hazards(statement.body.len() - 1), statement.behind_branch());
+    // Ahead of their conditions, these might raise an exception that the source does not.
+    let mut conditional = statement.conditional_hazards(statement.body.len() - 1);
+    conditional.extend(statement.skippable_computations(statement.body.len() - 1));
+    let behind_branch = statement.behind_branch();
     let mut all: Vec<ValueFacts> = vec![];
     for (index, operation) in statement.body.iter().enumerate() {
         let mut inputs = operation.inputs().map(|input| all[input]);
         let mut dims = inputs.clone().fold(0, |dims, input| dims | input.dims);
         let mut is_packable = operation.predicate.is_none()
-            && !hazards.contains_key(&index)
+            && !conditional.contains_key(&index)
             && inputs.all(|input| input.is_packable);
         match &operation.op {
             Op::Load(access) | Op::Store(access) | Op::Address(access) => {

@@ -215,6 +215,16 @@ impl Statement {
         })
     }
 
+    /// The hazards that read nothing but invariants, as in `alpha / beta`.
+    pub fn hazards_on_invariants(&self) -> impl Iterator<Item = usize> {
+        let is_invariant =
+            |input: usize| matches!(self.body[input].op, Op::Invariant(_) | Op::Compute(_));
+        (0..self.body.len()).filter(move |index| {
+            (self.body[*index].is_division() || self.narrows(&self.body[*index]))
+                && self.slice(*index).into_iter().all(is_invariant)
+        })
+    }
+
     /// The hazards that `root` needs only under some conditions, each with those conditions. Where
     /// they do not hold, a hazard must get a harmless operand, or it might raise an exception that
     /// the source does not.

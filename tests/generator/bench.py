@@ -13,6 +13,8 @@ REFERENCE_FAILED = 3
 FEATURES = ["jammed", "vectorised", "packed", "skewed", "tiled", "fused", "threads"]
 # In the order of the driver's bits.
 EXCEPTIONS = ["invalid", "divide-by-zero", "overflow"]
+# LLVM hoists an operation past its condition, and its back end may or may not sink it again.
+NO_SINKING = ["-mllvm", "-disable-machine-sink", "-mllvm", "-disable-cgp-select2branch"]
 
 
 def cases(ran: Done) -> list[tuple[str, str, int, int]]:
@@ -68,6 +70,17 @@ class Bench:
         """LLVM alone may fuse a multiply and an add at one level and not at another."""
         self.load([kernel])
         return bool(self.run_plainly([kernel])[0].returncode)
+
+    def raises_plainly(self, kernel: Kernel, traced: bool) -> bool:
+        """Whether LLVM alone hoists all that raises the new exceptions."""
+        self.load([kernel])
+        runs = []
+        with_plugin = self.builder.setting.options + ";trace" * traced
+        for options, flags in [(None, NO_SINKING), (with_plugin, [])]:
+            self.builder.build(options, flags).check_returncode()
+            runs.append(self.builder.execute(0, kernel))
+        is_new_alone = difference(self.plain_runs[0], runs[1], traps=True)
+        return bool(is_new_alone) and not difference(runs[0], runs[1], traps=True)
 
     def faults(self, kernels: list[Kernel], traced: bool) -> dict[Kernel, str]:
         """Each fault starts with its kind and a colon. Only a traced build is counted."""

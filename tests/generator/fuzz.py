@@ -70,6 +70,10 @@ def try_seed(seed: int, arguments: argparse.Namespace) -> Counter[str]:
                 print(f"k{kernel.seed} differs without the plugin too", flush=True)
                 counts["differ without the plugin"] += 1
                 continue
+            if fault.startswith("new exception") and bench.raises_plainly(kernel, needs_trace):
+                print(f"k{kernel.seed} is hoisted without the plugin too", flush=True)
+                counts["hoisted without the plugin"] += 1
+                continue
             small, why = kernel, fault
             if arguments.reduce:
                 small, why = bench.reduce(kernel, fault, needs_trace)

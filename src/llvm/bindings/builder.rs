@@ -131,6 +131,7 @@ builds! { this, b, context:
         LLVMReplaceAllUsesWith(old.0, new.0);
         this.erase(old);
     };
+    fn set_operand(user: Value, index: u32, new: Value) -> () = LLVMSetOperand(user.0, index, new.0);
     fn replace_operand(user: Value, old: Value, new: Value) -> () =
         (0..user.operand_count()).filter(|index| user.operand(*index) == old).for_each(|index| LLVMSetOperand(user.0, index, new.0));
     fn insert_before(instruction: Value) -> () = LLVMPositionBuilderBefore(b, instruction.0);

@@ -140,10 +140,20 @@ fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
 /// Whether `value` is computed in a few steps from values outside the loop, and from loads at fixed
 /// addresses. This is a quick estimate: it does not ask whether the loop writes to those addresses.
 pub fn looks_invariant(analyses: Analyses, around: Loop, value: Value) -> bool {
+    looks_invariant_given(analyses, around, value, |_| false)
+}
+
+/// Like [`looks_invariant`], if the values that pass `is_fixed` are invariant too.
+pub fn looks_invariant_given(
+    analyses: Analyses,
+    around: Loop,
+    value: Value,
+    is_fixed: impl Fn(Value) -> bool,
+) -> bool {
     const MAX_STEPS: usize = 12;
     let (mut waiting, mut steps) = (vec![value], 0);
     while let Some(next) = waiting.pop() {
-        if next.block().is_some_and(|block| analyses.contains(around, block)) {
+        if next.block().is_some_and(|block| analyses.contains(around, block)) && !is_fixed(next) {
             steps += 1;
             if steps > MAX_STEPS
                 || next.is(Opcode::LLVMPHI)

@@ -10,6 +10,7 @@
 //! tail:
 //! ```
 
+use super::opaque::Purpose;
 use super::scratch::Owner;
 use super::trace::Trace;
 use super::trial::Stopwatch;
@@ -253,6 +254,12 @@ impl Emitter<'_> {
         trace.inspect(|trace| trace.count_fast(b));
         for array in scop.array_ids().filter(|array| scop[*array].base == Base::Scalar) {
             self.set(Key::Scalar(array), b.slot(scop[array].element_bytes, 16));
+        }
+        for (statement, runs) in &program.runs {
+            self.set(
+                Key::Runs(*statement),
+                b.opaque_condition(self.condition(runs), Purpose::Branch),
+            );
         }
         self.stack_buffers(Owner::Call);
         self.with_errno(|| self.tree(&program.tree, None));

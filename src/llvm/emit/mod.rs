@@ -23,7 +23,7 @@
 //! | `statement`, `operation` | The computation in the loops |
 //! | `address`, `memory`, `alias` | Loads and stores |
 //! | `expr` | Bounds, subscripts and parameters |
-//! | `floats`, `speculation`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
+//! | `floats`, `speculation`, `hoisting`, `opaque`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
 //! | `scratch`, `system` | Memory for buffers, and system calls |
 //! | `trace` | The counters of the option `trace` |
 //! | `trial` | The timing of versions at run time |
@@ -36,8 +36,10 @@ mod expr;
 mod floats;
 mod guard;
 mod helper;
+mod hoisting;
 mod loops;
 mod memory;
+mod opaque;
 mod operation;
 mod overlap;
 mod pointer_uses;
@@ -63,7 +65,7 @@ use crate::llvm::host::{
 };
 use crate::llvm::preserve::lifetimes::{ScopedLocal, scoped_locals};
 use crate::scev::InvariantId;
-use crate::scop::{ArrayId, Reason, Rejection, Scop};
+use crate::scop::{ArrayId, Reason, Rejection, Scop, StatementId};
 use crate::target::Machine;
 use alias::AliasScopes;
 use call::{Exits, Site, Transfer};
@@ -108,6 +110,8 @@ enum Key {
     /// The address of a flag: whether the condition that is tested ahead of its loops has held for
     /// all instances so far.
     ConditionHeld,
+    /// Whether the statement runs at all, as an opaque condition. See [`Program::runs`].
+    Runs(StatementId),
     /// The address of `errno`.
     Errno,
     /// The address of the value that `errno` is to end with, and of the position of the call that set it.
@@ -202,6 +206,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         added: RefCell::default(),
     };
     let locals = regions.iter().map(|versions| scoped_locals(versions[0].region)).collect_vec();
+    let hoistable = hoisting::hoistable_hazards(function, analyses);
     analyses.invalidate(function);
 
     let b = Builder::new(function);
@@ -212,6 +217,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     if maps_memory && context.user.module().function(RELEASE_FUNCTION).is_none() {
         destructors.push(define_release_function(&b, &context));
     }
+    hoistable.iter().for_each(|hazard| hazard.neutralise(&b));
     merge_results(&b, &results);
 
     let added = context.added.take();

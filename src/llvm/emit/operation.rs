@@ -102,7 +102,7 @@ impl StatementWriter<'_, '_> {
                 let result = self.compute(operation, *class, operands, mask, keep_flags);
                 // A product that the plain build rounds must not be fused with its sum here.
                 let is_rounded = emitter.nest.ir_map.rounded.contains(&original);
-                if is_rounded { emitter.opaque(result) } else { result }
+                if is_rounded { b.opaque(result) } else { result }
             }
         }
     }

@@ -8,7 +8,9 @@
 //! if (x < BIG) y = x * x + a;    =>   (x < BIG ? x : NaN) * x + a
 //! ```
 
-use super::floats::{Purpose, is_sum_or_product, passes_nan_on};
+use super::Key;
+use super::floats::{is_sum_or_product, passes_nan_on};
+use super::opaque::Purpose;
 use super::statement::StatementWriter;
 use crate::llvm::bindings::Value;
 use crate::scop::{Literal, Op, OpClass, Operation, Scalar};
@@ -32,7 +34,7 @@ impl StatementWriter<'_, '_> {
             || self.instance.width().is_none()
                 && self.skippable.keys().any(|index| self.is_silenced(*index));
         match replaces_operands && self.emitter.b.lanes_of(condition).is_none() {
-            true => self.emitter.opaque_condition(condition, Purpose::Branch),
+            true => self.emitter.b.opaque_condition(condition, Purpose::Branch),
             false => condition,
         }
     }
@@ -49,15 +51,17 @@ impl StatementWriter<'_, '_> {
         Purpose::Operand(slice.iter().filter(may_be_filled).count())
     }
 
-    /// Where all of the `conditions` hold. `None` if nothing is left to test.
-    fn all_hold(&self, conditions: &[Literal], mask: Option<Value>) -> Option<Value> {
+    /// The active lanes in which all of the `conditions` hold. An idle lane may hold real operands, while its
+    /// conditions come from fillers. `None` if no condition is left to test.
+    fn active_and_all_hold(&self, conditions: &[Literal], mask: Option<Value>) -> Option<Value> {
         let undecided =
             conditions.iter().filter(|(test, _)| Some(*test) != self.routine.known_true);
-        undecided.fold(None, |so_far, (test, wanted)| {
+        let all_hold = undecided.fold(None, |so_far, (test, wanted)| {
             let test = self.value(*test, mask);
             self.emitter
                 .and_masks(so_far, Some(if *wanted { test } else { self.emitter.b.not(test) }))
-        })
+        })?;
+        self.emitter.and_masks(self.edge_mask(), Some(all_hold))
     }
 
     /// Replaces the last operand of a division, root or conversion by 1 wherever the source does not
@@ -68,11 +72,17 @@ impl StatementWriter<'_, '_> {
         operands: &mut [Value],
         mask: Option<Value>,
     ) {
-        let Some(conditions) = self.conditional_hazards.get(&index) else { return };
+        let emitter = self.emitter;
         let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
-        if let Some(needed) = self.all_hold(conditions, mask) {
-            let needed = self.emitter.and_masks(self.edge_mask(), Some(needed)).unwrap_or(needed);
-            *last = self.emitter.filled_unless(*last, needed, 1.0, self.purpose(index));
+        let id = self.routine.statement;
+        if emitter.nest.program.runs.contains_key(&id)
+            && emitter.nest.scop[id].hazards_on_invariants().contains(&index)
+        {
+            *last = emitter.b.filled_unless(*last, emitter.get(&Key::Runs(id)), 1.0, Purpose::Runs);
+        }
+        let conditions = self.conditional_hazards.get(&index);
+        if let Some(needed) = conditions.and_then(|all| self.active_and_all_hold(all, mask)) {
+            *last = emitter.b.filled_unless(*last, needed, 1.0, self.purpose(index));
         }
     }
 
@@ -81,7 +91,6 @@ impl StatementWriter<'_, '_> {
     fn is_silenced(&self, index: usize) -> bool {
         let original = self.original(index);
         self.skippable.contains_key(&index)
-            && !self.routine.packed.contains_key(&index)
             && matches!(self.body()[index].op, Op::Compute(OpClass::Float))
             && is_sum_or_product(original)
             && !original.has_relaxed_bits()
@@ -97,7 +106,7 @@ impl StatementWriter<'_, '_> {
         mask: Option<Value>,
     ) {
         let Some(conditions) = self.skippable.get(&index) else { return };
-        let (emitter, b, operation) = (self.emitter, &self.emitter.b, &self.body()[index]);
+        let (b, operation) = (&self.emitter.b, &self.body()[index]);
         // LLVM vectorises no loop that has vectors already, so there a branch stays one.
         let stays_a_branch = |(test, _): &Literal| {
             self.instance.width().is_some()
@@ -106,13 +115,13 @@ impl StatementWriter<'_, '_> {
         };
         let needed = || {
             let others = conditions.iter().copied().filter(|literal| !stays_a_branch(literal));
-            self.all_hold(&others.collect_vec(), mask)
+            self.active_and_all_hold(&others.collect_vec(), mask)
         };
         let lanes = operands.iter().find_map(|operand| b.lanes_of(*operand));
         let fill = |operand: &mut Value, filler: f64| {
             if let Some(needed) = needed() {
                 let wide = lanes.map_or(*operand, |lanes| b.splat(*operand, lanes));
-                *operand = emitter.filled_unless(wide, needed, filler, self.purpose(index));
+                *operand = b.filled_unless(wide, needed, filler, self.purpose(index));
             }
         };
         if self.is_silenced(index) {

@@ -6,6 +6,8 @@ pub mod contraction;
 pub mod lifetimes;
 mod shapes;
 
+pub use constants::may_be_unrolled;
+
 use crate::llvm::bindings::{Analyses, Function, Opcode};
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::Region;
