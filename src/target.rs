@@ -22,9 +22,55 @@ pub struct Machine {
     pub vectors_change_results: bool,
     /// Whether a fast version may take memory from the system.
     pub can_map_memory: bool,
+    /// Known only where there are `extensions`.
+    pub has_fused_multiply_add: bool,
+    /// What the CPU that runs the program may have beyond this one, and the user has not ruled out.
+    pub extensions: Vec<Extension>,
+}
+
+/// Wider vectors, which a clone of a fast version may use once it has tested the CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Extension {
+    #[strum(serialize = "AVX2")]
+    Avx2 = 1,
+    #[strum(serialize = "AVX-512")]
+    Avx512 = 2,
+}
+
+impl Extension {
+    /// A CPU of some level has the extensions of all lower ones. Level 0 has none.
+    pub fn level(self) -> i64 {
+        self as i64
+    }
+
+    pub fn vector_bits(self) -> u32 {
+        128 << self.level()
+    }
+
+    /// As LLVM names them. AVX2 comes without FMA, so that nothing can be fused.
+    pub fn features(self) -> &'static str {
+        match self {
+            Extension::Avx2 => "+avx2",
+            Extension::Avx512 if cfg!(feature = "llvm-19") => {
+                "+avx512f,+avx512dq,+avx512bw,+avx512vl,+evex512"
+            }
+            Extension::Avx512 => "+avx512f,+avx512dq,+avx512bw,+avx512vl",
+        }
+    }
 }
 
 impl Machine {
+    #[must_use]
+    pub fn with(&self, extension: Extension) -> Machine {
+        let vector_registers = if extension == Extension::Avx512 { 32 } else { 16 };
+        Machine {
+            vector_bits: extension.vector_bits(),
+            vector_registers,
+            extensions: vec![],
+            ..self.clone()
+        }
+    }
+
     /// Whether it may be an x86 without AVX-512, which keeps its masks in ordinary vectors.
     pub fn has_weak_masks(&self) -> bool {
         self.vector_registers < 32
@@ -60,6 +106,10 @@ pub struct Target {
     pub vector_bits: u32,
     /// The width that LLVM's own vectoriser uses, which may be less.
     pub llvm_vector_bits: u32,
+    /// The same in the source's loops. It is less if this is the target of a clone.
+    source_vector_bits: u32,
+    /// Set if this is the target of a clone.
+    pub extension: Option<Extension>,
     pub vector_registers: u32,
     /// The narrowest elements that one instruction loads or stores under a mask.
     masked_bits: u32,
@@ -110,9 +160,28 @@ impl Target {
         (self.caches[0] * 8.0 / f64::from(bits) / 4.0).max(16.0) as i64
     }
 
+    /// In how many pieces the divider takes a vector of so many bits.
+    pub fn divider_pieces(&self, bits: f64) -> f64 {
+        let is_wide = self.cpu.starts_with("znver") && self.cpu != "znver1";
+        (bits / if is_wide { 256.0 } else { 128.0 }).max(1.0)
+    }
+
     /// Whether one instruction accesses so many `lanes` of so many `bits` under a mask.
     pub fn can_mask(&self, bits: u32, lanes: i64) -> bool {
         bits >= self.masked_bits && self.machine.can_mask_load(i64::from(bits) * lanes)
+    }
+
+    /// The target of a clone, if the build's CPU lacks the extension and a clone may use it.
+    pub fn with(&self, extension: Extension) -> Option<Target> {
+        let wider = Target::new(&self.machine.with(extension), &Options::default());
+        let (caches, source_vector_bits) = (self.caches, self.source_vector_bits);
+        let clone = Target { caches, source_vector_bits, extension: Some(extension), ..wider };
+        self.machine.extensions.contains(&extension).then_some(clone)
+    }
+
+    /// The same CPU, as the source's loops use it.
+    pub fn of_source(&self) -> Target {
+        Target { llvm_vector_bits: self.source_vector_bits, ..self.clone() }
     }
 
     /// The options override everything, but cannot bring in vectors that would change results.
@@ -121,6 +190,9 @@ impl Target {
         let vector_bits = machine.planned_vector_bits();
         let listed = CPUS.iter().find(|(names, ..)| names.iter().any(|name| cpu.starts_with(name)));
         let caches = listed.map_or(ANY_CPU, |(_, caches)| *caches);
+        let may_dispatch = options.dispatch.0
+            && options.vector_bits.is_none()
+            && options.vector_registers.is_none();
         let given = [options.l1_cache, options.l2_cache, options.l3_cache];
         Target {
             vector_bits: options
@@ -134,7 +206,12 @@ impl Target {
                 .map(|level| given[level].map_or(caches[level] * KIB, |bytes| bytes as f64)),
             cpu: cpu.clone(),
             llvm_vector_bits: machine.vector_bits.min(vector_bits),
-            machine: machine.clone(),
+            source_vector_bits: machine.vector_bits.min(vector_bits),
+            extension: None,
+            machine: Machine {
+                extensions: machine.extensions.iter().copied().filter(|_| may_dispatch).collect(),
+                ..machine.clone()
+            },
             can_map_memory: machine.can_map_memory,
             // AVX-512, AVX, or neither.
             masked_bits: match (vector_bits, vector_registers) {

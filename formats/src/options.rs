@@ -16,6 +16,7 @@ pub struct Options {
     pub parallel: bool,
     pub contract: Contract,
     pub trial: Enabled,
+    pub dispatch: Enabled,
     /// Outermost first; empty leaves the choice to the cost model.
     pub tile_sizes: Vec<i64>,
     pub only: Option<Regex>,
@@ -110,6 +111,7 @@ pub const TABLE: &[OptionSpec] = table! {
     "parallel", None, "parallel", parallel = switch;
     "contract", Some("MODE"), "contract=free", contract = contract;
     "trial", None, "trial=off", trial = switch;
+    "dispatch", None, "dispatch=off", dispatch = switch;
     "tile-sizes", Some("AxBxC"), "tile-sizes=16x64", tile_sizes = tile_sizes;
     "only", Some("REGEX"), "only=^solve", only = pattern;
     "skip", Some("REGEX"), "skip=^main$", skip = pattern;

@@ -15,9 +15,10 @@
 //! iteration. An observer sees only some instances of a write, such as those that precede it.
 
 use super::source_order;
-use crate::isl::{Dim, Map};
+use crate::isl::{self, Dim, Map, PwAff};
 use crate::scop::{Access, AccessKind, Arm, ArrayId, LoopId, Scop, StatementId};
 use itertools::Itertools;
+use std::collections::BTreeMap;
 
 /// The accesses to `array` inside a loop.
 pub(super) fn accesses_inside(
@@ -147,4 +148,29 @@ pub fn exposed_reads(scop: &Scop, reader: StatementId, read: &Access, within: Lo
         .map(in_case)
         .reduce(|union, exposed| union.union(&exposed))
         .unwrap_or_else(|| in_case(&vec![]))
+}
+
+/// Whether each read of `array` follows a certain write of its element, in the same iteration of the loops that have
+/// these `indices`.
+pub fn defines_before_use(
+    scop: &Scop,
+    array: ArrayId,
+    indices: &[&BTreeMap<StatementId, PwAff>],
+) -> isl::Result<bool> {
+    let iteration =
+        |id: StatementId| scop[id].domain.map_by(indices.iter().map(|index| &index[&id]));
+    for (reader, read) in scop.accesses_to(array).filter(|(_, access)| !access.writes()) {
+        let mut exposed = read.relation.intersect_params(&scop.context);
+        for (writer, write) in
+            scop.accesses_to(array).filter(|(_, access)| access.kind == AccessKind::MustWrite)
+        {
+            let earlier = source_order(scop, writer, reader)
+                .intersect(&iteration(writer).apply_range(&iteration(reader).reverse()));
+            exposed = exposed.subtract(&earlier.reverse().apply_range(&write.relation)).coalesce();
+        }
+        if !exposed.is_empty()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

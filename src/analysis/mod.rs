@@ -17,10 +17,10 @@ mod sections;
 #[cfg(test)]
 mod tests;
 
-pub use definitions::exposed_reads;
+pub use definitions::{defines_before_use, exposed_reads};
 pub use dependences::{Dependence, DependenceKind, dependences, source_order};
 pub use direct::DirectDependences;
-pub use parallelism::{Parallelism, parallelism};
+pub use parallelism::{Parallelism, is_carried, parallelism};
 pub(crate) use private::carries_values;
 pub use private::{Privacy, privacy};
 pub use private_report::{Obstacle, PrivateArray, private_arrays};

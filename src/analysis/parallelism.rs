@@ -3,7 +3,7 @@
 //! A loop *carries* a dependence if the two instances lie in different iterations of it, and in the
 //! same iteration of every loop around it.
 
-use super::definitions::same_outer_iterations;
+use super::definitions::{accesses_inside, loop_depth, same_outer_iterations};
 use super::{Dependence, DependenceKind, Privacy, privacy};
 use crate::isl::{self, Dim};
 use crate::scop::{ArrayId, LoopId, Scop};
@@ -52,6 +52,27 @@ pub fn parallelism(
         }
     }
     Ok(found)
+}
+
+/// Whether two iterations of one run of the loop touch an element of `array` that one of them writes. Unlike
+/// [`parallelism`], this needs no dependences.
+pub fn is_carried(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<bool> {
+    let (depth, accesses) = (loop_depth(scop, within), || accesses_inside(scop, array, within));
+    for (_, write) in accesses().filter(|(_, access)| access.writes()) {
+        for (_, other) in accesses() {
+            let pairs = write
+                .relation
+                .apply_range(&other.relation.reverse())
+                .intersect_params(&scop.context);
+            let pairs = same_outer_iterations(pairs, depth);
+            let [later, earlier] = [(Dim::In, Dim::Out), (Dim::Out, Dim::In)]
+                .map(|(first, second)| pairs.order_lt(first, depth, second, depth));
+            if !later.union(&earlier).is_empty()? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 impl Parallelism {

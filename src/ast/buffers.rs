@@ -15,7 +15,7 @@ use itertools::Itertools;
 const MAX_SLOT_BYTES: i64 = 2048;
 /// The most that all such slots take together. It leaves room on the stack for the other buffers,
 /// where the problem is small.
-const MAX_BYTES_IN_SLOTS: i64 = 8192;
+pub(super) const MAX_BYTES_IN_SLOTS: i64 = 8192;
 
 /// A least and a greatest value.
 type Range = (AstExpr, AstExpr);

@@ -4,21 +4,23 @@
 //! needs. Steps are ordered so that nothing is loaded before the checks that the original would
 //! have passed on its way to that load.
 
+use super::intervals::Range;
 use super::{Buffer, Program, Step, Tree};
 use crate::isl::expr::{bounds, plain_condition};
 use crate::isl::{AstExpr, AstOp, PwAff, Set};
 use crate::scev::InvariantId;
 use crate::scop::{
-    Claim, HoistCondition, Invariant, Op, PARAMETER_LIMIT, Reason, Rejection, Scop, Stride,
+    ArrayId, AssumptionKind, Claim, HoistCondition, Invariant, Op, PARAMETER_LIMIT, Reason,
+    Rejection, Scop, Stride,
 };
-use crate::transform::Plan;
+use crate::transform::{CPU_LEVEL, Plan};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The most that all buffers of one thread may take together.
 const MAX_BUFFER_BYTES: i64 = 60 << 20;
 
 // What the checks ensure, in the words of remarks.
-const WORTHWHILE: &str = "the nest is large enough to gain";
+pub(super) const WORTHWHILE: &str = "the nest is large enough to gain";
 const WITHIN_LIMIT: &str = "sizes and bounds are below 2^48";
 const LOADS_ARE_SAFE: &str = "bounds and pointers can be loaded ahead of the loops";
 const NO_ERRNO: &str = "calls on invariants do not set errno";
@@ -31,6 +33,8 @@ pub(super) struct Guard<'a> {
     /// What is known about any parameter that has passed its own step.
     pub known: Set,
     pub steps: Vec<Step>,
+    /// The elements of tables that have been scanned, each with the range of their values.
+    pub scanned: Vec<((ArrayId, Set), Range)>,
     checks: Vec<&'static str>,
     /// The parameters that have their step already.
     parameters: HashSet<usize>,
@@ -46,7 +50,7 @@ pub(super) struct Guard<'a> {
 }
 
 /// Completes a program by putting the guard in front of its `tree`. `definitions` are the values
-/// that the buffers need.
+/// that the buffers need. The plan of a summary gets its tree and its buffers here, since they need the guard's values.
 pub(super) fn guarded_program(
     plan: &Plan,
     tree: Tree,
@@ -55,6 +59,7 @@ pub(super) fn guarded_program(
 ) -> Result<Program, Rejection> {
     let mut entry = Guard::new(plan.source(), vec![]);
     for worthwhile in &plan.worthwhile {
+        entry.steps.extend(worthwhile.names().contains(&CPU_LEVEL).then_some(Step::CpuLevel));
         entry.require(WORTHWHILE, worthwhile.clone())?;
     }
     for expr in plan.trial.iter().flat_map(|trial| trial.trips.iter().chain([&trial.patience])) {
@@ -73,10 +78,16 @@ pub(super) fn guarded_program(
             guard.invariant(id)?;
         }
     }
-    let mut strides = BTreeMap::new();
+    let mut strides = BTreeMap::<_, Vec<_>>::new();
     for array in plan.source().array_ids() {
         let values = plan.source()[array].strides.iter().map(|stride| guard.stride(stride));
         strides.insert(array, values.collect::<Result<_, _>>()?);
+    }
+    // A folded row then lies between the array's start and the row that it stands for.
+    for array in plan.folds.keys() {
+        let rising =
+            strides[array].iter().map(|stride: &AstExpr| AstExpr::from(0).at_most(stride.clone()));
+        guard.require(AssumptionKind::Stride.reason(), AstExpr::all(rising))?;
     }
     let mut runs = BTreeMap::new();
     for id in plan.scop().statement_ids() {
@@ -87,6 +98,10 @@ pub(super) fn guarded_program(
     }
     guard.overlaps()?;
     guard.steps.extend(definitions);
+    let (tree, buffers) = match plan.source().summary.as_ref().zip(plan.lanes) {
+        Some((summary, lanes)) => guard.widened(summary, lanes)?,
+        None => (tree, buffers),
+    };
     let scratch_bytes = buffers
         .iter()
         .filter(|buffer| buffer.slot_bytes.is_none())
@@ -107,6 +122,8 @@ pub(super) fn guarded_program(
         buffers,
         strides,
         runs,
+        folds: plan.folds.clone(),
+        extension: plan.extension,
         vector_bits: plan.vector_bits,
         threads_pay: plan.threads_pay.clone(),
         trial: plan.trial.clone(),
@@ -120,6 +137,7 @@ impl<'a> Guard<'a> {
             scop,
             known: scop.moderate_context(),
             steps: vec![],
+            scanned: vec![],
             checks,
             parameters: HashSet::new(),
             invariants: HashSet::new(),

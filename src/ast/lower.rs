@@ -23,6 +23,9 @@ use std::rc::Rc;
 
 /// Generates the plan's loops, and the guard under which they may run.
 pub fn lower(plan: &CheckedPlan) -> Result<Program, Rejection> {
+    if plan.lanes.is_some() {
+        return guard::guarded_program(plan, Tree::nothing(), vec![], vec![]);
+    }
     let mut lowering =
         Lowering { plan, scop: plan.scop(), buffers: vec![], definitions: vec![], registers: 0 };
     let scope = Scope { context: plan.scop().context.clone(), ..Scope::new(plan.scop()) };

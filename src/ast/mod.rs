@@ -10,6 +10,7 @@
 mod buffers;
 mod cache;
 mod guard;
+mod intervals;
 mod lanes;
 mod lower;
 mod outer_loop;
@@ -23,6 +24,7 @@ mod skip;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod widened;
 
 pub use crate::scop::PARAMETER_LIMIT;
 pub use crate::transform::{AccessPattern, Trial};
@@ -31,6 +33,7 @@ pub use lower::lower;
 use crate::isl::AstExpr;
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, StatementId};
+use crate::target::Extension;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -48,6 +51,10 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The strides in bytes of each array in memory.
     pub strides: BTreeMap<ArrayId, Vec<AstExpr>>,
+    /// The arrays whose first subscript is taken modulo so many rows.
+    pub folds: BTreeMap<ArrayId, i64>,
+    /// The instructions that it may use beyond those of the build's CPU.
+    pub extension: Option<Extension>,
     /// For each statement with a [hazard on invariants](crate::scop::Statement::hazards_on_invariants): whether it
     /// runs at all. LLVM may move such an operation ahead of every loop and branch.
     pub runs: BTreeMap<StatementId, AstExpr>,
@@ -72,10 +79,15 @@ pub enum Step {
     Parameter { index: usize, check: Option<usize> },
     /// Names the address that an invariant holds.
     Address(String, InvariantId),
+    /// Defines [`CPU_LEVEL`](crate::transform::CPU_LEVEL).
+    CpuLevel,
     /// Names the address of `errno`.
     Errno(String),
     /// Names the value of an expression.
     Let(String, AstExpr),
+    /// Names the least and the greatest of the signed integers of `element` bytes that lie from `start` up to `end`
+    /// bytes into a table. There is at least one.
+    Scan { names: [String; 2], table: InvariantId, start: AstExpr, end: AstExpr, element: i64 },
     /// Fails unless the condition holds.
     Require { check: usize, holds: AstExpr },
     /// Fails unless one of two conditions holds. The second divides, so it is tried only if the first
@@ -125,6 +137,17 @@ pub enum Tree {
     /// Runs the first tree, whose routines test a condition. If it held every time, the second tree
     /// runs next, and otherwise the third.
     TestedAhead(Box<[Tree; 3]>),
+    Widened(Widened),
+}
+
+/// The source's own code for a [summary](crate::scop::Summary), with the outermost loop on vectors.
+#[derive(Clone, Debug)]
+pub struct Widened {
+    pub lanes: i64,
+    /// How many iterations, from the first, may run on vectors.
+    pub iterations: AstExpr,
+    /// For each buffer: the scratch array whose copies it holds, and the offset of that array's first byte in use.
+    pub copies: Vec<(ArrayId, AstExpr)>,
 }
 
 /// `for (variable = first; test; variable += step) body`
@@ -286,7 +309,7 @@ impl Tree {
             Tree::Block(trees) => trees.iter().collect(),
             Tree::For(for_loop) => vec![&for_loop.body],
             Tree::If(_, then, otherwise) => vec![then, otherwise],
-            Tree::Run(_) => vec![],
+            Tree::Run(_) | Tree::Widened(_) => vec![],
             Tree::TestedAhead(parts) => parts.iter().collect(),
             Tree::Lanes(block) => vec![&block.body],
         }

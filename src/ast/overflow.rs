@@ -71,7 +71,7 @@ impl Magnitudes {
             Tree::If(test, ..) => self.of(test).map(drop)?,
             Tree::Lanes(block) => self.of(&block.full).and(self.of(&block.active)).map(drop)?,
             Tree::Run(run) => self.run(run)?,
-            Tree::Block(_) | Tree::TestedAhead(_) => {}
+            Tree::Block(_) | Tree::TestedAhead(_) | Tree::Widened(_) => {}
         }
         tree.children().into_iter().try_for_each(|child| self.tree(child))
     }

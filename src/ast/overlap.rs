@@ -5,6 +5,7 @@
 //! The ranges of two blocks of one matrix interleave, so those get a second test, by their columns.
 
 use super::guard::Guard;
+use super::intervals::Range;
 use super::{ByteRange, Step};
 use crate::isl::expr::{projection, tight_bounds};
 use crate::isl::{AstExpr, AstOp, Dim, Set};
@@ -20,7 +21,15 @@ const UNCHANGED: &str = "the nest does not write its own bounds or pointers";
 /// With more pairs of matrices, the test by columns would take more code than it is likely to be worth.
 const MAX_PAIRS_BY_COLUMNS: usize = 6;
 
-type Range = (AstExpr, AstExpr);
+/// Where the accesses with known subscripts lie.
+pub(super) struct Extent {
+    /// The offsets of the first byte, and of the one after the last.
+    pub bytes: Range,
+    /// The subscripts that pick a pointer.
+    row: Option<Range>,
+    /// See [`Footprint::dimensions`].
+    dimensions: Vec<(AstExpr, AstExpr)>,
+}
 
 /// The memory that some accesses to an array may touch.
 #[derive(Default)]
@@ -69,13 +78,14 @@ impl Guard<'_> {
         ByteRange { rows: None, end: start.clone() + ERRNO_BYTES.into(), start, written: true }
     }
 
-    fn footprint<'x>(
+    /// `None` if the accesses touch nothing.
+    pub(super) fn extent<'x>(
         &mut self,
         id: ArrayId,
         accesses: impl Iterator<Item = &'x Access>,
-    ) -> Result<Footprint, Rejection> {
-        let (array, written) = (&self.scop[id], self.scop.is_written(id));
-        let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(Footprint::default()) };
+    ) -> Result<Option<Extent>, Rejection> {
+        let array = &self.scop[id];
+        let Some(mut ranges) = self.ranges(id, accesses)? else { return Ok(None) };
         let row = ranges.drain(..array.pointer_subscripts()).next();
         let mut dimensions = vec![];
         for (stride, (low, high)) in array.strides.iter().zip(&ranges) {
@@ -83,7 +93,31 @@ impl Guard<'_> {
             dimensions.push((step.clone(), step * (high.clone() - low.clone())));
         }
         let (start, last) = self.sum_range(array.strides.iter().zip(ranges).collect())?;
-        let (start, end) = (self.named(start)?, self.named(last + array.element_bytes.into())?);
+        let bytes = (self.named(start)?, self.named(last + array.element_bytes.into())?);
+        Ok(Some(Extent { bytes, row, dimensions }))
+    }
+
+    fn footprint<'x>(
+        &mut self,
+        id: ArrayId,
+        accesses: impl Iterator<Item = &'x Access>,
+    ) -> Result<Footprint, Rejection> {
+        let (array, written) = (&self.scop[id], self.scop.is_written(id));
+        let (from_data, known): (Vec<_>, Vec<_>) = accesses
+            .partition(|access| access.subscripts.is_none() && !array.data_offsets.is_empty());
+        let mut extent = self.extent(id, known.into_iter())?;
+        for access in array.data_offsets.iter().filter(|_| !from_data.is_empty()) {
+            let (mut start, mut end) = self.data_range(access)?;
+            if let Some(Extent { bytes: (first, last), .. }) = extent {
+                (start, end) = (start.with(AstOp::Min, first), end.with(AstOp::Max, last));
+            }
+            let bytes = (self.named(start)?, self.named(end)?);
+            extent = Some(Extent { bytes, row: None, dimensions: vec![] });
+        }
+        let Some(Extent { bytes: (start, end), row, dimensions }) = extent else {
+            return Ok(Footprint::default());
+        };
+        let (start, end) = (start - array.flipped_bits.into(), end + array.flipped_bits.into());
         let pointers = match (&array.base, row) {
             (Base::Rows { .. }, Some((first, last))) => {
                 let bytes = vec![ByteRange { rows: Some((id, first, last)), start, end, written }];
@@ -116,8 +150,10 @@ impl Guard<'_> {
             let strides = &self.scop[*id].strides;
             strides.len() > 1 || strides.iter().any(|stride| stride.as_constant().is_none())
         };
-        let [first, second] = pair.map(|(_, footprint)| match &footprint.bytes[..] {
-            [ByteRange { rows: None, start, .. }] => Some(start.clone()),
+        let is_regular =
+            |id: ArrayId| self.scop[id].data_offsets.is_empty() && self.scop[id].flipped_bits == 0;
+        let [first, second] = pair.map(|(id, footprint)| match &footprint.bytes[..] {
+            [ByteRange { rows: None, start, .. }] if is_regular(id) => Some(start.clone()),
             _ => None,
         });
         let distance = second? - first.filter(|_| pair.iter().any(has_rows))?;

@@ -155,7 +155,7 @@ impl<'a> Printer<'a> {
     fn tree(&mut self, tree: &'a Tree, indent: usize, depth: usize) {
         for tree in shown(tree) {
             match tree {
-                Tree::Block(_) => {}
+                Tree::Block(_) | Tree::Widened(_) => {}
                 Tree::For(for_loop) => self.for_loop(for_loop, indent, depth),
                 Tree::If(test, then, otherwise) => {
                     let has_else = is_shown(otherwise);

@@ -64,6 +64,7 @@ fn walk<'t>(
         Tree::If(test, then, otherwise) => {
             walk(if test.value_at(names) != 0 { then } else { otherwise }, names, lanes, reached)
         }
+        Tree::Widened(_) => unreachable!("a sample has no summary"),
         Tree::TestedAhead(parts) => walk(&parts[1], names, lanes, reached),
         Tree::Lanes(block) => walk(&block.body, names, Some(block), reached),
         Tree::For(for_loop) => {

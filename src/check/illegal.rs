@@ -68,6 +68,8 @@ pub enum Defect {
     LanesInterfere,
     #[error("a lane's direction leaves the iteration of a loop around")]
     LaneLeavesIteration,
+    #[error("one lane touches an element that another writes")]
+    LanesShareElement,
     #[error("lanes have no strip around them")]
     LanesWithoutStrip,
     #[error("lanes differ in their iterations")]

@@ -25,14 +25,17 @@
 //! - That lowering and emission do what the plan says. They make no choice that could break a dependence.
 
 mod cache;
+mod fold;
 mod illegal;
 mod lanes;
 mod loops;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod widening;
 
 pub use illegal::{Defect, Illegal, Violation};
+pub use widening::check_widening;
 
 use crate::analysis::Dependence;
 use crate::isl::{self, Map, Set};
@@ -77,6 +80,10 @@ impl std::ops::Deref for CheckedPlan {
 
 /// Proves the [finished](Plan::finish) plan.
 pub fn check(plan: Plan) -> Result<CheckedPlan, Illegal> {
+    if let Some(summary) = &plan.scop().summary {
+        check_widening(plan.scop(), summary)?;
+        return Ok(CheckedPlan { facts: HashMap::new(), plan: Rc::new(plan) });
+    }
     let plan = Rc::new(plan.finish()?);
     Ok(CheckedPlan { facts: prove(&plan)?, plan })
 }
@@ -90,6 +97,9 @@ fn prove(plan: &Plan) -> Result<HashMap<*const Loop, LoopFacts>, Illegal> {
     let (scop, facts) = (plan.scop(), RefCell::default());
     for expansion in plan.expansions() {
         storage::check_expansion(expansion, scop)?;
+    }
+    for (array, rows) in &plan.folds {
+        fold::check_fold(plan, *array, *rows)?;
     }
     let in_context = |dependence: &Dependence| Dependence {
         pairs: dependence.pairs.intersect_params(&scop.context),

@@ -10,6 +10,8 @@ use crate::isl::Result;
 
 /// Rows that joined nests handle at a time: few enough to stay in cache, and enough for a block.
 const JOINED_ROWS: i64 = 8;
+/// The same where an intermediate array is folded. Its rows are used again and again, so fewer are better.
+const FOLDED_ROWS: i64 = 2;
 
 /// Pieces, by their index, with their best order.
 type Group = (Vec<usize>, Candidate);
@@ -106,8 +108,10 @@ impl Search<'_> {
             return Ok(None);
         }
         let joined = Problem { band: vec![], ..problem.only(&members) };
+        let folds = joined.references().any(|access| access.transient_accesses.is_some());
+        let rows = if folds { FOLDED_ROWS } else { JOINED_ROWS };
         let found = self
-            .inside_tile(&joined, (&axis, JOINED_ROWS), Origin::Fusion, |inner| self.best(inner))?
+            .inside_tile(&joined, (&axis, rows), Origin::Fusion, |inner| self.best(inner))?
             .filter(|found| self.cycles(&joined, found) < 0.9 * apart);
         Ok(found.map(|found| (hoisted, last + 1, (members, found))))
     }

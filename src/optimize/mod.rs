@@ -8,6 +8,8 @@
 //! | Select | `ranking`, `select` | Up to three schedules, with tests on the sizes |
 //! | Apply | `apply`, `build` | A [`Plan`] for each |
 //!
+//! A summary of a long body has only one plan, which `widen` prices.
+//!
 //! A mistake here costs speed, or a refusal by the checker, and never a result.
 
 mod apply;
@@ -35,6 +37,7 @@ mod tests;
 mod threads;
 mod view;
 mod volume;
+mod widen;
 
 pub use crate::target::Target;
 pub use apply::Misfit;
@@ -43,6 +46,7 @@ pub use recipe::{Block, Recipe};
 pub use sample::Request;
 pub use schedule::Schedule;
 pub use specialise::{Specialised, for_unit_step};
+pub use widen::Widening;
 
 use crate::isl::{AstExpr, AstOp};
 use crate::scop::{Reason, Rejection, Scop};
@@ -70,11 +74,15 @@ pub struct Choice {
 pub struct Versions<T> {
     pub versions: Result<Vec<T>, String>,
     pub analysis: Option<String>,
+    /// The prediction for the best schedule at the typical workload.
+    pub cycles: f64,
+    /// The same, if its vectors were half as wide.
+    pub narrower_cycles: f64,
 }
 
 pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice, Rejection> {
-    let Versions { versions, analysis } =
-        choose_versions(&Ranking::new(scop, target, options)?, options, false, Ok)?;
+    let Versions { versions, analysis, .. } =
+        choose_versions(&Ranking::new(scop, target, options)?, options, false, usize::MAX, Ok)?;
     Ok(Choice { plan: versions.map(|mut plans| plans.swap_remove(0)), analysis })
 }
 
@@ -87,6 +95,7 @@ pub fn choose_versions<T>(
     ranking: &Ranking<'_>,
     options: &Options,
     may_try: bool,
+    most_versions: usize,
     mut realise: impl FnMut(Plan) -> Result<T, Rejection>,
 ) -> Result<Versions<T>, Rejection> {
     let (schedules, analysis) = (ranking.schedules(), Some(analysis(ranking)));
@@ -94,7 +103,7 @@ pub fn choose_versions<T>(
     let mut eligible = (0..schedules.len())
         .filter(|rank| options.force || ranking.changes_something(*rank))
         .collect_vec();
-    let mut refusals = vec![];
+    let ((cycles, narrower_cycles), mut refusals) = (ranking.best_cycles(), vec![]);
     'selection: while refusals.iter().flatten().count() < MAX_REFUSALS {
         let always = |candidate: &usize| Selected {
             candidate: *candidate,
@@ -102,8 +111,8 @@ pub fn choose_versions<T>(
             patience: 0.into(),
         };
         let selection = table.as_ref().map_or_else(
-            || eligible.iter().take(1).map(always).collect(),
-            |table| table.select(&eligible),
+            || eligible.iter().take(most_versions.min(1)).map(always).collect(),
+            |table| table.select(&eligible, most_versions),
         );
         if selection.is_empty() {
             break;
@@ -145,12 +154,17 @@ pub fn choose_versions<T>(
                 continue 'selection;
             }
         }
-        return Ok(Versions { versions: Ok(versions), analysis });
+        return Ok(Versions { versions: Ok(versions), analysis, cycles, narrower_cycles });
     }
     match refusals.into_iter().flatten().next() {
         Some(why) => Err(why),
         None if ranking.is_short_of_budget => Err(Reason::Budget.into()),
-        None => Ok(Versions { versions: Err(why_left(ranking, &eligible)), analysis }),
+        None => Ok(Versions {
+            versions: Err(why_left(ranking, &eligible)),
+            analysis,
+            cycles,
+            narrower_cycles,
+        }),
     }
 }
 

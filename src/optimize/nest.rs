@@ -53,6 +53,8 @@ pub struct ValueFacts {
     pub is_packable: bool,
     /// Whether the source computes it only behind a branch on data.
     pub is_behind_branch: bool,
+    /// Whether it only serves to compute the address of an access without subscripts.
+    pub is_address: bool,
 }
 
 /// A value that a recipe packs.
@@ -74,6 +76,23 @@ impl Member {
     /// What the operation at `index` accesses.
     pub fn reference(&self, index: usize) -> Option<&Reference> {
         Some(&self.view.references[self.statement.body[index].access()?])
+    }
+
+    /// How a vector along `dim` reaches the elements of the access at `index`.
+    pub fn pattern(&self, index: usize, reference: &Reference, dim: usize) -> AccessPattern {
+        let body = &self.statement.body;
+        let is_loaded_along = |input: &usize| {
+            matches!(body[*input].op, Op::Load(_)) && has(self.values[*input].dims, dim)
+        };
+        match (&body[index].op, &body[index].operands[..]) {
+            // In `a[row[i] * n + j]`, data only picks the row.
+            (Op::Load(_), [address])
+                if !self.statement.slice(*address).iter().any(is_loaded_along) =>
+            {
+                AccessPattern::Forwards
+            }
+            _ => reference.pattern(dim, body[index].scalar.bytes()),
+        }
     }
 
     /// Whether some access to the same element is under no condition.
@@ -133,8 +152,11 @@ impl Nest {
         self.members.iter().flat_map(|member| &member.view.references)
     }
 
-    pub fn operations(&self) -> impl Iterator<Item = &Operation> {
-        self.members.iter().flat_map(|member| &member.statement.body)
+    /// The operations, apart from those that only compute the address of an access without subscripts.
+    pub fn data_operations(&self) -> impl Iterator<Item = &Operation> {
+        let all =
+            self.members.iter().flat_map(|member| member.statement.body.iter().zip(&member.values));
+        all.filter(|(_, value)| !value.is_address).map(|(operation, _)| operation)
     }
 
     pub fn meets_border_along(&self, dim: usize) -> bool {
@@ -153,7 +175,7 @@ impl Nest {
     /// The size of the widest value, which limits the lanes of a vector.
     pub fn widest_bits(&self) -> u32 {
         let counted = self
-            .operations()
+            .data_operations()
             .filter(|operation| !matches!(operation.op, Op::Invariant(_) | Op::Induction { .. }));
         counted.map(|operation| operation.scalar.bits()).fold(8, u32::max)
     }
@@ -246,6 +268,7 @@ impl Nest {
                 };
                 let lanes = match access.pattern(vector.dim, operation.scalar.bytes()) {
                     AccessPattern::Uniform => continue,
+                    _ if access.is_flipped => None,
                     AccessPattern::Strided(stride) if !access.writes => {
                         Some((vector.width - 1) * stride + 1)
                     }
@@ -268,7 +291,7 @@ fn value_facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<ValueFac
     // Ahead of their conditions, these might raise an exception that the source does not.
     let mut conditional = statement.conditional_hazards(statement.body.len() - 1);
     conditional.extend(statement.skippable_computations(statement.body.len() - 1));
-    let behind_branch = statement.behind_branch();
+    let (behind_branch, is_address) = (statement.behind_branch(), statement.only_for_addresses());
     let mut all: Vec<ValueFacts> = vec![];
     for (index, operation) in statement.body.iter().enumerate() {
         let mut inputs = operation.inputs().map(|input| all[input]);
@@ -279,7 +302,12 @@ fn value_facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<ValueFac
         match &operation.op {
             Op::Load(access) | Op::Store(access) | Op::Address(access) => {
                 let reference = &piece.view.references[*access];
-                dims |= dims_where(&|dim| reference.moves_with(dim));
+                // Without subscripts, the element changes only as its address does.
+                if statement.accesses[*access].subscripts.is_some()
+                    || problem.scop.is_written(reference.array)
+                {
+                    dims |= dims_where(&|dim| reference.moves_with(dim));
+                }
                 for subscript in statement.accesses[*access].subscripts.iter().flatten() {
                     is_packable &= subscript.piece_count()? == 1;
                 }
@@ -290,7 +318,11 @@ fn value_facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<ValueFac
                 is_packable &= is_steady;
                 // What the nest itself writes changes in every step, even at a fixed address: in
                 // `c[i] += a[i][k]`, the value of `c[i]` changes along `k`.
-                if !is_steady && reference.home != Home::Register || reference.subscripts.is_empty()
+                let is_read_only =
+                    reference.home == Home::Memory && !problem.scop.is_written(reference.array);
+                if (!is_steady && reference.home != Home::Register
+                    || reference.subscripts.is_empty())
+                    && !(is_read_only && reference.irregular == u32::MAX)
                 {
                     let writes = problem
                         .references()
@@ -309,7 +341,12 @@ fn value_facts(problem: &Problem<'_>, piece: &Piece) -> isl::Result<Vec<ValueFac
             Op::Library(_) => is_packable = false,
             Op::Invariant(_) | Op::Select | Op::Equal | Op::Compute(_) => {}
         }
-        all.push(ValueFacts { dims, is_packable, is_behind_branch: behind_branch[index] });
+        all.push(ValueFacts {
+            dims,
+            is_packable,
+            is_behind_branch: behind_branch[index],
+            is_address: is_address[index],
+        });
     }
     Ok(all)
 }

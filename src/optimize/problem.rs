@@ -112,6 +112,7 @@ impl<'a> Problem<'a> {
     pub fn scope(&self) -> Scope {
         Scope {
             volumes: self.pieces.iter().map(|piece| piece.volume.clone()).collect(),
+            folded: 0,
             settled: self.settled,
             rate: 1.0,
         }

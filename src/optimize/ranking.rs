@@ -2,7 +2,7 @@
 
 use super::apply::{Applier, Misfit};
 use super::context::running_context;
-use super::model::{Candidate, Feature, Features, Kernel, Model};
+use super::model::{Candidate, Counts, Feature, Features, Kernel, Model};
 use super::problem::Problem;
 use super::schedule::Schedule;
 use super::search::Search;
@@ -55,8 +55,10 @@ impl<'a> Ranking<'a> {
             Problem::new(&start, &typical, options.parallel),
             Search::new(model, options, &scop.ctx),
         );
-        let (source, found) =
-            (search.source_order(&problem, start.moved_accesses())?, search.candidates(&problem)?);
+        let source =
+            Search::new(Model { target: &target.of_source(), ..model }, options, &scop.ctx)
+                .source_order(&problem, start.moved_accesses())?;
+        let found = search.candidates(&problem)?;
         let is_short_of_budget = search.is_short_of_budget();
         let mut ranking = Ranking {
             model,
@@ -165,6 +167,7 @@ impl<'a> Ranking<'a> {
             self.model.target.vector_bits
         });
         plan.steps = applier.steps.into_iter().unique().collect();
+        plan.extension = self.model.target.extension;
         if plan.steps.is_empty() {
             plan.steps = self.savings();
         }
@@ -182,6 +185,8 @@ impl<'a> Ranking<'a> {
             (any(|overhead| overhead.finds_column), "split one counter into two"),
             (any(|overhead| overhead.calls > 0), "made invariant calls once"),
             (any(|overhead| overhead.chosen_loads > 0), "chose between values, not subscripts"),
+            (any(|overhead| overhead.has_untested_overlap), "bounded the subscripts from data"),
+            (self.model.target.extension.is_some(), "kept the source's order"),
         ];
         savings
             .into_iter()
@@ -264,18 +269,26 @@ impl<'a> Ranking<'a> {
 
     pub(super) fn table(&self, may_try: bool) -> Table {
         let measures = self.measures();
-        let row = |workload: Workload| {
-            let scope = self.sizes.scope(&workload, self.model.target);
+        let ratios_at = |workload: &Workload| {
+            let scope = self.sizes.scope(workload, self.model.target);
             let source_cycles = self.model.cycles(&self.source, &scope).max(1.0);
             let ratio = |candidate| {
                 let (alone, shared) = self.cycles(candidate, &scope);
                 (shared.map_or(alone, |shared| shared.min(alone)) / source_cycles).ln()
             };
+            (source_cycles, self.candidates.iter().map(ratio).collect_vec())
+        };
+        let row = |workload: Workload| {
+            let (source_cycles, ratios) = ratios_at(&workload);
+            let seldom =
+                self.sizes.seldom(&workload).map_or(ratios.clone(), |seldom| ratios_at(&seldom).1);
+            log::trace!("{workload:.2?}: {ratios:.2?}, and {seldom:.2?} if conditions seldom hold");
             Row {
                 weight: workload.weight,
                 measures: measures.iter().map(|sizes| product(sizes, &workload)).collect(),
                 source_cycles,
-                ratios: self.candidates.iter().map(ratio).collect(),
+                ratios,
+                seldom,
             }
         };
         Table {
@@ -315,6 +328,16 @@ impl<'a> Ranking<'a> {
             .iter()
             .map(|candidate| source / self.cycles(candidate, &self.typical).0)
             .collect()
+    }
+
+    /// The cycles of the best schedule at the typical workload, and what they would be with vectors of half the width.
+    pub fn best_cycles(&self) -> (f64, f64) {
+        let Some(best) = self.candidates.first() else { return (f64::MAX, f64::MAX) };
+        let mut features = self.model.features(best, &self.typical);
+        let cycles = self.model.weights.cycles(&features);
+        let in_vectors = |counts: &&mut Counts| counts[Feature::VectorOperation] > 0.0;
+        features.loops.iter_mut().filter(in_vectors).for_each(|counts| *counts = counts.times(2.0));
+        (cycles, self.model.weights.cycles(&features))
     }
 
     pub(super) fn source_cycles(&self) -> f64 {

@@ -123,8 +123,12 @@ impl<N> Schedule<N> {
                 parts.iter().map(|(pieces, _)| scope.only(pieces)).collect()
             }
             Schedule::Loop { axis, .. } => vec![scope.inside(axis, None, target, counts)],
-            Schedule::Tile { axis, size, .. } => {
-                vec![scope.inside(axis, Some(*size), target, counts)]
+            Schedule::Tile { axis, size, fuses, threads, .. } => {
+                let mut inner = scope.inside(axis, Some(*size), target, counts);
+                if *fuses && !threads {
+                    inner.fold();
+                }
+                vec![inner]
             }
             Schedule::SplitBulk { pieces, trips, .. } => {
                 let volumes = scope.volumes.iter().enumerate().flat_map(|(index, volume)| {

@@ -17,7 +17,7 @@ const TRIAL_CYCLES: f64 = 60.0;
 /// The share of its time that a nest loses to trials that the challenger does not win.
 const TRIAL_SHARE: f64 = 0.03;
 /// A trial waits until the calls so far have taken this many times as long as it is expected to lose.
-const PATIENCE: f64 = 24.0;
+pub const PATIENCE: f64 = 24.0;
 /// What a version must gain over the whole grid, as the logarithm of a speed-up: the first, and any other.
 const LEAST_GAINS: [f64; 2] = [0.04, 0.12];
 /// Code takes time to build, so each 25 instructions raise the gain that a version needs by 0.01.
@@ -34,6 +34,8 @@ pub struct Row {
     pub source_cycles: f64,
     /// For each candidate, the logarithm of its time over the source's. Below zero it gains.
     pub ratios: Vec<f64>,
+    /// The same if conditions on data seldom hold. No test of the sizes can tell such a call from this one.
+    pub seldom: Vec<f64>,
 }
 
 pub struct Table {
@@ -83,7 +85,12 @@ impl Table {
                 let (lasting, price) =
                     if self.may_try { (1.0 - CALLED_OFTEN, TRIAL_SHARE) } else { (1.0, 0.0) };
                 let ratio = row.ratios[candidate];
-                price + ratio + (lasting * LOSS_AVERSION - 1.0) * slowdown(ratio)
+                // A nest that runs once gets no trial, so no rate of its conditions may make it clearly slower.
+                let risk = (row.seldom[candidate] - ratio.max(0.0) - self.error).max(0.0);
+                price
+                    + ratio
+                    + (lasting * LOSS_AVERSION - 1.0) * slowdown(ratio)
+                    + LOSS_AVERSION * risk
             }
             Action::Try(candidate) => {
                 let price = TRIAL_SHARE + LOSS_AVERSION * TRIAL_CYCLES / row.source_cycles;
@@ -110,9 +117,9 @@ impl Table {
     }
 
     /// The versions among `eligible` that are worth building, the most useful first.
-    pub fn select(&self, eligible: &[usize]) -> Vec<Selected> {
+    pub fn select(&self, eligible: &[usize], most: usize) -> Vec<Selected> {
         let mut chosen = vec![];
-        while chosen.len() < MAX_VERSIONS {
+        while chosen.len() < MAX_VERSIONS.min(most) {
             let so_far = self.least_loss(&chosen);
             let profit = |candidate: &usize| {
                 let gain = so_far - self.least_loss(&[&chosen[..], &[*candidate]].concat());
@@ -263,7 +270,11 @@ impl<'a> Learner<'a> {
     fn patience(&self, action: Action, rows: &[usize]) -> i64 {
         let (Action::Run(candidate) | Action::Try(candidate)) = action else { return 0 };
         let rows = rows.iter().map(|row| &self.table.rows[*row]);
-        let mean = rows.clone().map(|row| row.weight * row.ratios[candidate]).sum::<f64>()
+        let ratio = |row: &Row| match action {
+            Action::Try(_) => row.ratios[candidate].max(row.seldom[candidate]),
+            _ => row.ratios[candidate],
+        };
+        let mean = rows.clone().map(|row| row.weight * ratio(row)).sum::<f64>()
             / rows.map(|row| row.weight).sum::<f64>();
         // The larger the predicted gain, the more a trial costs, and the less likely it is to pay.
         let calls = |loss: f64| (PATIENCE * loss.max(0.25)).min(1e6) as i64;

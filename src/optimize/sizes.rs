@@ -181,6 +181,12 @@ impl Sizes {
         self.workload(1.0, |_, size| size.typical())
     }
 
+    /// The same sizes, with conditions that seldom hold. `None` if that changes nothing.
+    pub fn seldom(&self, workload: &Workload) -> Option<Workload> {
+        (self.has_conditions && workload.rate > RATES[0])
+            .then(|| Workload { rate: RATES[0], ..workload.clone() })
+    }
+
     /// The workload for these values of the parameters, if all that it needs are given.
     pub fn given(&self, parameter: &dyn Fn(&str) -> Option<i128>) -> Option<Workload> {
         let values = self

@@ -139,7 +139,7 @@ impl Search<'_> {
             nests.iter().map(|nest| baseline::vector_width(nest, dim, false, self.model.target));
         let Some(width) = widths.min().flatten() else { return Ok(None) };
         let counts = nests.iter().zip(&row.pieces).map(|(nest, piece)| {
-            (piece.id, Kernel::unrolled_counts(nest, width, steps(piece, dim)))
+            (piece.id, Kernel::unrolled_counts(nest, width, steps(piece, dim), self.model.target))
         });
         Ok(Some(AroundUnrolled { dim, width, counts: counts.collect() }))
     }

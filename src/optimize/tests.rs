@@ -140,7 +140,13 @@ fn selected(may_try: bool, speed_ups: fn(f64) -> Vec<f64>) -> [Option<(usize, bo
     let row = |power: i32| {
         let size = 1.2f64.powi(power).round();
         let ratios = speed_ups(size).into_iter().map(|gain| -gain.ln()).collect();
-        Row { weight: 1.0, measures: vec![size], source_cycles: 1e4 * size, ratios }
+        Row {
+            weight: 1.0,
+            measures: vec![size],
+            source_cycles: 1e4 * size,
+            seldom: Vec::clone(&ratios),
+            ratios,
+        }
     };
     let count = speed_ups(1.0).len();
     let measures = vec![vec![AstExpr::Name("n".to_owned())]];

@@ -54,6 +54,10 @@ pub struct Reference {
     pub irregular: u32,
     /// A bit for each dimension along which a subscript takes another form at a border.
     pub border_dims: u32,
+    /// Whether its addresses have [bits flipped](crate::scop::Array::flipped_bits).
+    pub is_flipped: bool,
+    /// If its array is [transient](Scop::transient): how many accesses to it the SCoP has.
+    pub transient_accesses: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +86,18 @@ impl Reference {
         }
         let steps = self.subscripts.iter().map(|subscript| Some(subscript.dims[dim]));
         match self.home {
-            Home::Memory => AccessPattern::of(&steps.collect_vec(), bytes, self.element as i64),
+            Home::Memory => {
+                match AccessPattern::of(&steps.collect_vec(), bytes, self.element as i64) {
+                    // A run of flipped bytes takes two loads and two shuffles, as one with a stride of 2 does.
+                    AccessPattern::Forwards if self.is_flipped && bytes == 1 => {
+                        AccessPattern::Strided(2)
+                    }
+                    pattern if self.is_flipped && pattern != AccessPattern::Uniform => {
+                        AccessPattern::Scattered
+                    }
+                    pattern => pattern,
+                }
+            }
             // A buffer is laid out so that the subscript which moves comes last.
             _ => {
                 AccessPattern::of(&steps.sorted_by_key(|step| *step != Some(0)).collect_vec(), 1, 1)
@@ -356,6 +371,11 @@ fn in_counters(scop: &Scop, id: StatementId) -> isl::Result<View> {
             subscripts,
             irregular,
             border_dims,
+            is_flipped: array.flipped_bits != 0,
+            transient_accesses: scop
+                .transient
+                .contains(&access.array)
+                .then(|| scop.accesses_to(access.array).count()),
         });
     }
     let has_borders = references.iter().any(|reference| reference.border_dims != 0);

@@ -2,7 +2,7 @@
 
 use super::model::{Counts, Footprint};
 use super::nest::has;
-use super::view::View;
+use super::view::{Reference, View};
 use crate::isl::Linear;
 use crate::scop::StatementId;
 use crate::target::Target;
@@ -126,13 +126,15 @@ pub struct Scope {
     pub settled: [bool; 3],
     /// How often a condition on data holds, from 0 to 1.
     pub rate: f64,
+    /// A bit for each of the first 64 arrays that a loop around folds.
+    pub folded: u64,
 }
 
 impl Scope {
     /// For a whole SCoP. Data that fits a cache is taken to be there already, from the last call or from
     /// whatever made it.
     pub fn new(volumes: Vec<Volume>, rate: f64, target: &Target) -> Self {
-        let scope = Scope { volumes, settled: [false; 3], rate };
+        let scope = Scope { volumes, settled: [false; 3], rate, folded: 0 };
         Scope { settled: scope.footprint(false).fits(target), ..scope }
     }
 
@@ -188,6 +190,33 @@ impl Scope {
             );
         }
         inner
+    }
+
+    /// Notes that the transient arrays are folded which nothing uses but these statements.
+    pub fn fold(&mut self) {
+        let references = self.volumes.iter().flat_map(|volume| &volume.view.references);
+        let counts = references.clone().counts_by(|access| access.array);
+        let confined =
+            references.filter(|access| access.transient_accesses == Some(counts[&access.array]));
+        self.folded = confined
+            .fold(self.folded, |bits, access| bits | 1_u64.unbounded_shl(access.array.0 as u32));
+    }
+
+    /// The bytes of transient arrays that these statements write, unless they are folded or small.
+    pub fn fresh_bytes(&self, target: &Target) -> f64 {
+        let written = |volume: &Volume| {
+            let is_fresh = |write: &&Reference| {
+                write.writes
+                    && write.transient_accesses.is_some()
+                    && self.folded.unbounded_shr(write.array.0 as u32) & 1 == 0
+            };
+            let write = volume.view.references.iter().find(is_fresh)?;
+            let moving = volume.whole.iter().enumerate().filter(|(dim, _)| write.moves_with(*dim));
+            let bytes = write.element * moving.map(|(_, trips)| trips).product::<f64>();
+            (bytes > target.caches[1])
+                .then(|| bytes * volume.count() / volume.whole.iter().product::<f64>())
+        };
+        self.volumes.iter().filter_map(written).sum()
     }
 
     /// What one run touches.

@@ -197,6 +197,19 @@ impl Statement {
             .collect()
     }
 
+    /// For each operation, whether nothing uses it but the addresses of loads without subscripts.
+    pub fn only_for_addresses(&self) -> Vec<bool> {
+        let mut is_address = vec![true; self.body.len()];
+        is_address[self.body.len() - 1] = false;
+        for (index, user) in self.body.iter().enumerate().rev() {
+            if !is_address[index] && !matches!(user.op, Op::Load(_)) {
+                user.operands.iter().for_each(|operand| is_address[*operand] = false);
+            }
+            user.predicate.inspect(|test| is_address[*test] = false);
+        }
+        is_address
+    }
+
     /// Whether the body has a *hazard*: a division, a square root or a narrowing conversion.
     /// Programs put these under conditions, since they may raise a floating-point exception.
     pub fn has_hazard(&self) -> bool {

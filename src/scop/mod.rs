@@ -20,6 +20,7 @@
 mod assumption;
 mod body;
 mod context;
+mod data_offset;
 mod edit;
 mod print;
 mod reduction;
@@ -28,14 +29,17 @@ mod rejection;
 pub mod sample;
 mod source_names;
 mod source_order;
+mod summary;
 #[cfg(test)]
 mod tests;
 
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
 pub use body::{Literal, Op, OpClass, Operation, Scalar, ValueId};
+pub use data_offset::{Combination, DataOffset, Interval};
 pub use reduction::{Associative, reduction, reduction_operator};
 pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
+pub use summary::{Reach, Spread, Summary, Work, WorkKind};
 
 use crate::isl::{Ctx, Map, PwAff, Set};
 use crate::scev::{Expr, InvariantId, Parameter};
@@ -99,6 +103,9 @@ pub struct Scop {
     pub may_overlap: Vec<(ArrayId, ArrayId)>,
     /// Local arrays that nothing reads once the SCoP has ended.
     pub dead_afterwards: Vec<ArrayId>,
+    /// Those of them whose contents before the SCoP do not matter either. That depends on the context, so it is
+    /// known only in the SCoP of a plan.
+    pub transient: Vec<ArrayId>,
     /// The scalars that hand costly terms to an ordered chain. They are worth a buffer, so that the terms of a
     /// tile can be computed first.
     pub terms_of_chains: Vec<ArrayId>,
@@ -109,6 +116,8 @@ pub struct Scop {
     /// For each such call, it holds the position in the source of every loop around the call, and
     /// then that of the call itself.
     pub errno_order: BTreeMap<ValueId, Vec<i64>>,
+    /// Set if the statements only summarise their blocks.
+    pub summary: Option<Summary>,
     /// Fields are dropped in order, so the context comes last to outlive the isl objects above.
     pub ctx: Ctx,
 }
@@ -186,12 +195,17 @@ pub struct Overhead {
     pub chosen_loads: usize,
     /// Whether the source has one loop in place of this one and the one around it, and works out the column.
     pub finds_column: bool,
+    /// Whether a subscript from data keeps LLVM from testing two arrays for overlap.
+    pub has_untested_overlap: bool,
 }
 
 impl Overhead {
     /// Whether this work keeps LLVM from vectorising the source loop.
     pub fn keeps_scalar(self) -> bool {
-        self.reloads + self.calls + self.chosen_loads > 0 || self.sets_errno || self.finds_column
+        self.reloads + self.calls + self.chosen_loads > 0
+            || self.sets_errno
+            || self.finds_column
+            || self.has_untested_overlap
     }
 }
 
@@ -220,6 +234,10 @@ pub struct Array {
     pub strides: Vec<Stride>,
     /// Elements that are read once, ahead of the loops, for an [`Invariant`].
     pub hoisted: Vec<Access>,
+    /// Bounds for all its accesses that have no subscripts, or for none.
+    pub data_offsets: Vec<DataOffset>,
+    /// Each element lies at the address that its subscripts give, with these low bits flipped.
+    pub flipped_bits: i64,
 }
 
 /// Where an array lives.
@@ -383,7 +401,7 @@ impl Scop {
             for (id, access) in
                 self.accesses_to(array).filter(|(_, access)| access.subscripts.is_none())
             {
-                if !access.relation.range().is_bounded()? {
+                if self[array].data_offsets.is_empty() && !access.relation.range().is_bounded()? {
                     let name = self[array].name_for_message();
                     return Err(Reason::UnboundedArray(name).at(self[id].location.clone()));
                 }

@@ -41,9 +41,11 @@ impl Scop {
             assumptions: vec![],
             may_overlap: vec![],
             dead_afterwards: vec![],
+            transient: vec![],
             terms_of_chains: vec![],
             may_hold_errno: vec![],
             errno_order: BTreeMap::new(),
+            summary: None,
             ctx,
         };
         statements
@@ -148,6 +150,8 @@ impl Scop {
                 element_bytes: 8,
                 strides: (0..subscripts.len()).rev().map(stride).collect(),
                 hoisted: vec![],
+                data_offsets: vec![],
+                flipped_bits: 0,
             });
         }
         let array = self.array_named(name);

@@ -126,6 +126,8 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
         base: Base::Private { of: array, loops },
         strides: vec![],
         hoisted: vec![],
+        data_offsets: vec![],
+        flipped_bits: 0,
         ..before[array].clone()
     });
     let to_copy = |statement: &Statement, access: &Access| {

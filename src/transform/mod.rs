@@ -6,12 +6,13 @@
 //! - [`Plan::new`] starts from the source's order, and gives each iteration its own copy of the
 //!   temporaries (`expand`), so that reusing one forces no order.
 //! - The optimiser, a script or [`Plan::reorder`] replaces the tree of [`Node`]s with a new order.
-//! - [`Plan::finish`] shrinks the copies to what that order needs (`contract`), and keeps elements
+//! - [`Plan::finish`] shrinks the copies and the intermediate arrays to what that order needs (`contract`, `fold`), and keeps elements
 //!   in registers (`promote`).
 
 mod access;
 mod contract;
 mod expand;
+mod fold;
 mod in_place;
 mod node;
 mod picture;
@@ -31,10 +32,15 @@ pub use node::{Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Pro
 pub use schedule::BadSchedule;
 pub use storage::{Cache, Local, Pack};
 
-use crate::analysis::{Dependence, dependences};
+use crate::analysis::{Dependence, defines_before_use, dependences};
 use crate::isl::{self, AstExpr, Set};
 use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, StatementId};
+use crate::target::Extension;
+use std::collections::BTreeMap;
 use std::rc::Rc;
+
+/// The name by which a test in [`Plan::worthwhile`] reads the [level](Extension::level) of the CPU.
+pub const CPU_LEVEL: &str = "cpu.level";
 
 /// The most convex pieces that all domains may have together. Dependences are computed for each
 /// pair of pieces, so their cost grows with the square of this.
@@ -57,6 +63,12 @@ pub struct Plan {
     /// The width of the vectors that the plan was made for, if any. `Some(0)` tells LLVM not to
     /// vectorise.
     pub vector_bits: Option<u32>,
+    /// For a [summary](crate::scop::Summary): how many iterations of the outermost loop run in step.
+    pub lanes: Option<i64>,
+    /// The arrays whose first subscript is taken modulo so many rows.
+    pub folds: BTreeMap<ArrayId, i64>,
+    /// The instructions that it may use beyond those of the build's CPU.
+    pub extension: Option<Extension>,
     /// What was done, in the user's terms.
     pub steps: Vec<String>,
     basis: Rc<Basis>,
@@ -103,7 +115,15 @@ impl Plan {
     /// Like [`Plan::with`], in the optimiser's normal form: sums are kept in place, and each array that can
     /// have private copies gets them.
     pub fn normalised(source: &Scop, context: &Set) -> Result<Plan, Rejection> {
-        Plan::start(source, context, in_place::keep_sums_in_place, privatisable)
+        let normalise = |scop: &mut Scop| {
+            for array in scop.dead_afterwards.clone() {
+                if scop[array].hoisted.is_empty() && defines_before_use(scop, array, &[])? {
+                    scop.transient.push(array);
+                }
+            }
+            in_place::keep_sums_in_place(scop)
+        };
+        Plan::start(source, context, normalise, privatisable)
     }
 
     fn start(
@@ -129,23 +149,39 @@ impl Plan {
         for (array, within) in expand::private_scalars(&scop)?.into_iter().chain(private(&scop)?) {
             expansions.push(expand::expand(&mut scop, array, within)?);
         }
-        let statements: Vec<StatementId> = scop.statement_ids().collect();
-        Ok(Plan {
-            root: Node::source_order(&scop, &statements, 0),
+        let dependences = dependences(&scop)?;
+        Ok(Plan::in_source_order(Basis {
+            dependences,
+            expansions,
+            moved,
+            scop,
+            source: source.clone(),
+        }))
+    }
+
+    /// The plan for a [summary](crate::scop::Summary). It has no dependences, since nothing in it is reordered.
+    pub fn widened(source: &Scop, lanes: i64) -> isl::Result<Plan> {
+        let (scop, source) =
+            (Scop { context: source.valid_context()?, ..source.clone() }, source.clone());
+        let basis = Basis { dependences: vec![], expansions: vec![], moved: vec![], scop, source };
+        Ok(Plan { lanes: Some(lanes), ..Plan::in_source_order(basis) })
+    }
+
+    fn in_source_order(basis: Basis) -> Plan {
+        let statements: Vec<StatementId> = basis.scop.statement_ids().collect();
+        Plan {
+            root: Node::source_order(&basis.scop, &statements, 0),
             worthwhile: vec![],
             threads_pay: AstExpr::TRUE,
             trial: None,
             fastest: vec![],
             vector_bits: None,
             steps: vec![],
-            basis: Rc::new(Basis {
-                dependences: dependences(&scop)?,
-                expansions,
-                moved,
-                scop,
-                source: source.clone(),
-            }),
-        })
+            lanes: None,
+            folds: BTreeMap::new(),
+            extension: None,
+            basis: Rc::new(basis),
+        }
     }
 
     /// The SCoP whose statements the plan orders: the source's, with its private copies.
@@ -189,6 +225,14 @@ impl Plan {
         let (scop, instances) = (&self.basis.scop, self.instances_in_context());
         for array in scop.array_ids() {
             contract::contract(&mut self.root, scop, array, &self.fastest)?;
+        }
+        for array in &scop.transient {
+            if let Some(rows) = fold::rows_in_use(&self.root, scop, *array)? {
+                self.folds.insert(*array, rows);
+                let step =
+                    format!("kept {rows} rows of {} at a time", scop[*array].name_for_message());
+                self.steps.extend((!self.steps.contains(&step)).then_some(step));
+            }
         }
         promote::promote(&mut self.root, scop, &instances, 0)?;
         Ok(self)

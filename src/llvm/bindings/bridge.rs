@@ -94,6 +94,9 @@ unsafe extern "C" {
 
     pub fn scoptile_copy_new(function: Function, copy: &mut Function) -> Opaque;
     pub fn scoptile_copy_of(copy: Opaque, original: Value) -> LLVMValueRef;
+    pub fn scoptile_copy_another(copy: Opaque, function: Function) -> Function;
+    pub fn scoptile_can_inline(call: Value, callee: Function) -> bool;
+    pub fn scoptile_inline(call: Value, clone: Function);
     pub fn scoptile_copy_keep(copy: Opaque);
     pub fn scoptile_copy_free(copy: Opaque);
 

@@ -49,6 +49,7 @@ builds! { this, b, context:
     /// The type `float`.
     fn single() -> Type = Type(LLVMFloatTypeInContext(context));
     fn void() -> Type = Type(LLVMVoidTypeInContext(context));
+    fn structure(fields: &[Type]) -> Type = Type(LLVMStructTypeInContext(context, array(fields), fields.len() as u32, 0));
     fn vector(element: Type, lanes: i64) -> Type = Type(LLVMVectorType(element.0, lanes as u32));
     fn lanes_of(value: Value) -> Option<i64> = (value.ty().kind() == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetVectorSize(value.ty().0).into());
     fn constant_vector(elements: &[Value]) -> Value = Value(LLVMConstVector(array(elements), elements.len() as u32));
@@ -163,6 +164,7 @@ builds! { this, b, context:
         LLVMSetAlignment(store, alignment);
         Value(store)
     };
+    fn memset(address: Value, byte: Value, bytes: Value) -> Value = Value(LLVMBuildMemSet(b, address.0, byte.0, bytes.0, 1));
     /// A 64-bit load that may race with [`Builder::store_shared`], and orders nothing.
     fn load_shared(address: Value) -> Value = {
         let load = this.load(this.word(), address, 8);

@@ -9,7 +9,10 @@ pub use llvm_sys::LLVMOpcode as Opcode;
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::*;
 use llvm_sys::prelude::*;
-use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
+use llvm_sys::target::{
+    LLVMABISizeOfType, LLVMByteOrder, LLVMByteOrdering, LLVMGetModuleDataLayout,
+    LLVMStoreSizeOfType,
+};
 use llvm_sys::{
     LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMLinkage, LLVMTypeKind,
 };
@@ -178,6 +181,16 @@ getters! { Value(raw):
     fn may_write() -> bool = bridge::scoptile_may_write(Value(raw));
     /// Whether the instruction neither throws nor fails to return.
     fn always_continues() -> bool = bridge::scoptile_always_continues(Value(raw));
+    /// Whether the body of `callee`, which the call names, is sure to be the one that runs, and may replace the call.
+    fn can_inline(callee: Function) -> bool = bridge::scoptile_can_inline(Value(raw), callee);
+    /// For a call of a function like `malloc`: the argument that gives the size in bytes.
+    fn allocated_bytes() -> Option<Value> = {
+        let callee = value(LLVMIsACallInst(raw)).or(value(LLVMIsAInvokeInst(raw)))?.callee()?;
+        let size = LLVMGetEnumAttributeAtIndex(callee.0, LLVMAttributeFunctionIndex, attribute_kind("allocsize"));
+        // The high half numbers that argument. The low half is all ones unless a second one multiplies it.
+        let packed = (!size.is_null()).then(|| LLVMGetEnumAttributeValue(size))?;
+        (packed as u32 == u32::MAX).then(|| Value(raw).operand((packed >> 32) as u32))
+    };
     fn is_convergent() -> bool = bridge::scoptile_is_convergent(Value(raw));
     /// Whether this calls an intrinsic that also takes vectors.
     fn has_vector_form() -> bool = bridge::scoptile_has_vector_form(Value(raw));
@@ -311,6 +324,7 @@ impl Type {
 
 getters! { Module(raw):
     fn context() -> LLVMContextRef = LLVMGetModuleContext(raw);
+    fn is_little_endian() -> bool = LLVMByteOrder(LLVMGetModuleDataLayout(raw)) == LLVMByteOrdering::LLVMLittleEndian;
     fn source_name() -> String = counted_text(|length| LLVMGetSourceFileName(raw, length));
     fn compile_unit_file() -> Option<String> = {
         let name = c"llvm.dbg.cu".as_ptr();

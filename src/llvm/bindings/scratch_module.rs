@@ -23,6 +23,16 @@ impl ScratchModule {
         (!found.is_null()).then_some(Value(found))
     }
 
+    /// Replaces `call`, in the clone, by the body of `helper`, which is a function of the host's module that it
+    /// [can inline](Value::can_inline). `prepare` gets a clone of the helper first, and must leave no analysis of it.
+    pub fn inline(&mut self, call: Value, helper: Function, prepare: impl FnOnce(Function)) {
+        // SAFETY: the module is live, and the helper has a body.
+        let clone = unsafe { bridge::scoptile_copy_another(self.0, helper) };
+        prepare(clone);
+        // SAFETY: the call and the clone have one type, and nothing else refers to the clone, which this erases.
+        unsafe { bridge::scoptile_inline(call, clone) }
+    }
+
     /// Gives the original the clone's body, and moves the functions that were added beside the clone
     /// to the host's module. No analysis may still refer to either body.
     pub fn move_into_original(&mut self) {

@@ -12,11 +12,16 @@ const PER_NEW_LOOP: u64 = 45_000;
 const PER_BOUND_NODE: u64 = 2_500;
 /// The price of each copy of an operation in a register block.
 const PER_BLOCK_OPERATION: u64 = 4_000;
+/// The price of each instruction of a long body, which is written once on vectors and once on scalars.
+const PER_WIDENED_OPERATION: u64 = 700;
 /// An access whose lanes lie apart is written as about this many more operations, to gather them.
 const OPERATIONS_TO_GATHER: u64 = 8;
 
 pub(super) fn of_program(scop: &Scop, program: &Program) -> u64 {
-    price_of_loops(&program.tree) + PER_BLOCK_OPERATION * block_operations(scop, &program.tree, 0)
+    let widened = scop.summary.as_ref().map_or(0, |summary| summary.work.len() as u64);
+    PER_WIDENED_OPERATION * widened
+        + price_of_loops(&program.tree)
+        + PER_BLOCK_OPERATION * block_operations(scop, &program.tree, 0)
 }
 
 /// The price of a plan's register blocks alone, which is known before it is checked and lowered.

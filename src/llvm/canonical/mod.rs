@@ -72,6 +72,18 @@ impl PrivateCopy {
         copy
     }
 
+    /// Replaces each call by the body of its callee. `prepare` may change a clone of that first.
+    pub fn inline(&mut self, calls: &[(Value, Function)], prepare: impl Fn(Function)) {
+        self.analyses.invalidate(self.function);
+        for (call, callee) in calls {
+            self.module.inline(*call, *callee, |clone| {
+                prepare(clone);
+                self.analyses.invalidate(clone);
+            });
+        }
+        self.analyses.run(self.function, CANONICALISE);
+    }
+
     /// Registers a function that was added to the scratch module, so that its analyses are cleared
     /// with the copy's.
     pub fn register_function(&mut self, added: Function) {

@@ -91,18 +91,18 @@ fn refusal_of(callee: Function) -> Reason {
     }
 }
 
+/// See [`Effect::Ignored`].
+pub fn is_hint(call: Value) -> bool {
+    ["assume", "experimental.noalias.scope.decl", "dbg", "donothing", "prefetch", "lifetime"]
+        .iter()
+        .any(|name| call.is_intrinsic(name))
+}
+
 fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
     let is_any = |names: &[&str]| names.iter().any(|name| call.is_intrinsic(name));
     let callee = call.callee().ok_or(Reason::IndirectCall)?;
     let refused = || refusal_of(callee);
-    if is_any(&[
-        "assume",
-        "experimental.noalias.scope.decl",
-        "dbg",
-        "donothing",
-        "prefetch",
-        "lifetime",
-    ]) {
+    if is_hint(call) {
         Ok(Effect::Ignored)
     } else if is_any(&["stacksave", "stackrestore"]) {
         Err(Reason::StackAllocation)

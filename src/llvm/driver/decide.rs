@@ -1,11 +1,13 @@
 //! The stages that know no LLVM: the optimiser makes a plan, the checker proves it, and lowering turns
 //! it into a program.
 
+use super::dispatch::{Request, for_all_cpus};
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
+use crate::isl::AstExpr;
 use crate::llvm::budget::{Account, weight};
-use crate::optimize::{Ranking, Specialised, Versions, choose_versions, for_unit_step};
-use crate::scop::{Rejection, Scop};
+use crate::optimize::{Ranking, Specialised, Versions, Widening, choose_versions, for_unit_step};
+use crate::scop::{Reason, Rejection, Scop};
 use crate::target::Target;
 use crate::transform::Plan;
 use scoptile_formats::options::Options;
@@ -56,23 +58,31 @@ pub fn decide(
     is_last: bool,
     may_try: bool,
 ) -> Result<Decision, Rejection> {
-    let log_spent =
-        |stage| log::debug!("{}: {} operations after {stage}", scop.region.0, scop.ctx.spent());
     let versions_of = |scop: &Scop, is_last: bool, restrict: &dyn Fn(&mut Plan)| {
-        account.spend(&scop.ctx, weight(scop), is_last, || {
-            let ranking = Ranking::new(scop, target, options)?;
-            log_spent("the search");
-            choose_versions(&ranking, options, may_try, |mut plan| {
+        for_all_cpus(scop, target, |request| {
+            let realise = |mut plan: Plan| {
                 restrict(&mut plan);
+                plan.worthwhile
+                    .extend(Some(request.test.clone()).filter(|test| *test != AstExpr::TRUE));
                 account.check_codegen_price(&plan)?;
                 let fast = FastVersion::new(plan)?;
-                log_spent("checking and lowering");
+                log::debug!(
+                    "{}: {} operations after checking and lowering",
+                    scop.region.0,
+                    scop.ctx.spent()
+                );
                 account.pay_for_codegen(fast.plan.scop(), &fast.program)?;
                 Ok(fast)
+            };
+            account.spend(&scop.ctx, weight(scop), is_last, || {
+                plan_for(scop, &request, options, may_try, realise)
             })
         })
     };
-    let specialised = account.spend(&scop.ctx, 1.0, false, || Ok(for_unit_step(scop)?))?;
+    let specialised = account.spend(&scop.ctx, 1.0, false, || match scop.summary {
+        Some(_) => Ok(None),
+        None => Ok(for_unit_step(scop)?),
+    })?;
     let special = specialised.map(|Specialised { scop, test, step }| {
         versions_of(&scop, false, &|plan| {
             plan.worthwhile.insert(0, test.clone());
@@ -80,12 +90,40 @@ pub fn decide(
         })
     });
     let general = versions_of(scop, is_last, &|_| {});
-    let Versions { versions, analysis } = match special {
-        Some(Ok(Versions { versions: Ok(mut first), analysis })) => {
+    match special {
+        Some(Ok(Versions { versions: Ok(mut first), analysis, .. })) => {
             first.extend(general.into_iter().flat_map(|general| general.versions).flatten());
-            Versions { versions: Ok(first), analysis }
+            Ok(Decision { fast: Ok(first), analysis })
         }
-        _ => general?,
-    };
-    Ok(Decision { fast: versions, analysis })
+        _ => {
+            general.map(|Versions { versions, analysis, .. }| Decision { fast: versions, analysis })
+        }
+    }
+}
+
+/// The versions for one CPU. `realise` checks and lowers a plan.
+fn plan_for(
+    scop: &Scop,
+    request: &Request<'_>,
+    options: &Options,
+    may_try: bool,
+    realise: impl Fn(Plan) -> Result<FastVersion, Rejection>,
+) -> Result<Versions<FastVersion>, Rejection> {
+    let target = request.target;
+    if let Some(summary) = &scop.summary {
+        let widening = Widening::of(scop, summary, target, options)?.ok_or(Reason::TooComplex)?;
+        return Ok(
+            widening.versions(realise(widening.plan(scop, summary, target, options, may_try)?)?)
+        );
+    }
+    let ranking = Ranking::new(scop, target, options)?;
+    log::debug!("{}: {} operations after the search", scop.region.0, scop.ctx.spent());
+    let is_good_enough = request.to_beat.is_none_or(|cycles| ranking.best_cycles().0 < cycles);
+    choose_versions(
+        &ranking,
+        options,
+        may_try,
+        if is_good_enough { request.most_versions } else { 0 },
+        realise,
+    )
 }

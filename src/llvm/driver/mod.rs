@@ -4,6 +4,8 @@
 
 mod agenda;
 mod decide;
+mod dispatch;
+mod helpers;
 mod install;
 mod jscop_files;
 mod model;
@@ -26,7 +28,7 @@ use crate::llvm::classify::effects::is_held_back_by_errno;
 use crate::llvm::detect::{Region, always_calls};
 use crate::llvm::extract::Guesses;
 use crate::llvm::host::{
-    marks::{COLUMNS, DONE},
+    marks::{COLUMNS, DONE, HAS_HELPER},
     platform::Platform,
     target_of,
 };
@@ -36,20 +38,21 @@ use crate::scop::{Rejection, Scop};
 use scoptile_formats::options::Options;
 use scoptile_formats::record::{NestRecord, Outcome};
 
-/// Returns whether the function changed. On an error it has not. `may_split` tells whether a flat loop may get a
-/// copy with two counters.
+/// Returns whether the function changed. On an error it has not. `may_speculate` allows the rewrites that only pay
+/// with a fast version: helpers are taken in, and a flat loop gets a copy with two counters.
 fn run_stages(
     function: Function,
     analyses: Analyses,
     options: &Options,
     verdicts: &mut Vec<Verdict>,
-    may_split: bool,
+    may_speculate: bool,
 ) -> Result<bool, Rejection> {
     // 1. Canonicalise a private copy. JSCoP files keep all of the source's loops and statements.
     let uses_jscop = jscop_files::is_wanted(options);
     let mut copy = PrivateCopy::new(function, analyses);
     if !uses_jscop {
-        if may_split {
+        if may_speculate {
+            helpers::take_helpers_in(&mut copy);
             copy.split_flat_loops();
         }
         prepare_for_speed(&mut copy);
@@ -66,6 +69,7 @@ fn run_stages(
         guesses: if uses_jscop { Guesses::all } else { Guesses::for_speed },
         accepts_region: &|region| if uses_jscop { Ok(()) } else { preservation.allows(region) },
         accepts_scop: Scop::check_bounded_overlaps,
+        widens_for: (!uses_jscop && options.sample.is_none()).then_some((&target, options)),
     };
     let regions = account.lend(|share| modeller.regions(share));
     account.allow_variants(variants::count_variants(&regions), options);
@@ -90,9 +94,12 @@ fn run_stages(
 
     // 4. Emit the fast versions.
     let chosen = select::select(&decided, &preservation, options, verdicts);
-    if chosen.is_empty() {
-        return Ok(false);
-    }
+    let loops = analyses.loops(copy.function);
+    // The nests inside a helper have had their turn there, but those beside it may gain without it.
+    let is_covered = |inner: &Loop| chosen.iter().any(|chosen| chosen.region.loops.contains(inner));
+    let has_idle_helper = loops
+        .iter()
+        .any(|inner| inner.has_tag(HAS_HELPER) && !inner.has_tag(DONE) && !is_covered(inner));
     // The copy of a flat loop must not stay unless a fast version replaces it as a whole.
     let is_replaced = |rows: Loop| chosen.iter().any(|chosen| chosen.region.nests() == [rows]);
     let is_unused = |inner: &Loop| {
@@ -100,10 +107,13 @@ fn run_stages(
             && !inner.has_tag(DONE)
             && !loop_over_rows(analyses, *inner).is_some_and(is_replaced)
     };
-    if may_split && analyses.loops(copy.function).iter().any(is_unused) {
+    if may_speculate && (has_idle_helper || !chosen.is_empty() && loops.iter().any(is_unused)) {
         drop(copy);
         verdicts.clear();
         return run_stages(function, analyses, options, verdicts, false);
+    }
+    if chosen.is_empty() {
+        return Ok(false);
     }
     install(copy, &chosen, options.trace)?;
     Ok(true)
@@ -156,6 +166,7 @@ fn has_candidate(
     let may_gain = |inner: &Loop| {
         least_nest(*inner, analyses, options)
             .is_some_and(|outer| !always_calls(function, analyses, outer))
+            || helpers::helpers_of_nest(function, *inner, analyses).is_some()
     };
     loops.iter().any(|inner| (explains || may_gain(inner)) && !inner.has_tag(DONE))
 }

@@ -1,5 +1,6 @@
 //! The first two stages: detection finds the regions, and extraction builds a SCoP of each.
 
+use crate::check::check_widening;
 use crate::isl::Ctx;
 use crate::llvm::bindings::Loop;
 use crate::llvm::budget::Account;
@@ -7,9 +8,11 @@ use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::classify::effects::is_held_back_by_errno;
 use crate::llvm::detect::control_flow::ControlFlow;
 use crate::llvm::detect::{Detected, Region, detect, detect_inside};
-use crate::llvm::extract::{Guesses, IrMap, extract};
-use crate::optimize::LEAST_WORK;
-use crate::scop::{Rejection, Scop};
+use crate::llvm::extract::{Guesses, IrMap, extract, limit_length, summarise};
+use crate::optimize::{LEAST_WORK, Widening};
+use crate::scop::{Reason, Rejection, Scop};
+use crate::target::{Extension, Target};
+use scoptile_formats::options::Options;
 
 /// A SCoP, with the IR that it stands for.
 pub struct Model {
@@ -30,6 +33,8 @@ pub struct Modeller<'a> {
     pub guesses: fn() -> Guesses,
     pub accepts_region: &'a dyn Fn(&Region) -> Result<(), Rejection>,
     pub accepts_scop: fn(&Scop) -> Result<(), Rejection>,
+    /// If set, a nest that is too long for a SCoP gets a summary, provided that its lanes pay on this target.
+    pub widens_for: Option<(&'a Target, &'a Options)>,
 }
 
 impl<'a> Modeller<'a> {
@@ -41,6 +46,7 @@ impl<'a> Modeller<'a> {
             guesses: Guesses::all,
             accepts_region: &|_| Ok(()),
             accepts_scop: |_| Ok(()),
+            widens_for: None,
         }
     }
 
@@ -64,19 +70,43 @@ impl<'a> Modeller<'a> {
     ) -> Result<Option<Model>, Rejection> {
         let is_held_back = |inner: &Loop| is_held_back_by_errno(self.copy.analyses, *inner);
         if region.depth() < self.least_depth && !region.loops.iter().any(is_held_back) {
-            return region.require_reducible(flow).map(|()| None);
+            region.require_reducible(flow)?;
+            let is_long = region.parent.is_some() && limit_length(flow, region).is_err();
+            return Ok(is_long.then(|| self.summary(flow, region, account)).flatten());
         }
         if self.least_depth > 1 && self.is_tiny(region) {
             return Ok(None);
         }
         (self.accepts_region)(region)?;
         let ctx = Ctx::new(0);
-        let (scop, ir_map) = account.spend(&ctx, 1.0, false, || {
+        let extracted = account.spend(&ctx, 1.0, false, || {
             let (scop, ir_map) =
                 extract(flow, region, &self.copy.original.name(), &ctx, (self.guesses)())?;
-            (self.accepts_scop)(&scop).map(|()| (scop, ir_map))
-        })?;
-        Ok(Some(Model { ir_map, scop }))
+            (self.accepts_scop)(&scop).map(|()| Model { ir_map, scop })
+        });
+        match extracted {
+            Err(why @ Rejection { reason: Reason::Limit { .. }, .. }) => {
+                self.summary(flow, region, account).map(Some).ok_or(why)
+            }
+            model => model.map(Some),
+        }
+    }
+
+    /// The summary of a nest, if its outermost loop can run in lanes and gains by that. If not, the loops inside
+    /// it are to get their turn.
+    fn summary(&self, flow: &ControlFlow, region: &Region, account: &Account) -> Option<Model> {
+        let ((target, options), ctx) = (self.widens_for?, Ctx::new(0));
+        (self.accepts_region)(region).ok()?;
+        let summarised = account.spend(&ctx, 1.0, false, || {
+            let (scop, ir_map) = summarise(flow, region, &self.copy.original.name(), &ctx)?;
+            (self.accepts_scop)(&scop)?;
+            let valid = Scop { context: scop.valid_context()?, ..scop.clone() };
+            let summary = scop.summary.as_ref().ok_or(Reason::TooComplex)?;
+            check_widening(&valid, summary)?;
+            let usual = target.with(Extension::Avx2).unwrap_or(target.clone());
+            Ok(Widening::of(&scop, summary, &usual, options)?.map(|_| Model { ir_map, scop }))
+        });
+        summarised.inspect_err(|why| log::debug!("no summary: {why}")).ok()?
     }
 
     /// Whether constant trip counts keep every statement below the size from which any plan pays.

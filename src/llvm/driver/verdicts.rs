@@ -6,6 +6,8 @@ use crate::llvm::budget::budgeted;
 use crate::llvm::detect::Region;
 use crate::llvm::remarks::Verdict;
 use crate::scop::{Reason, Rejection};
+use crate::target::Extension;
+use itertools::Itertools;
 use scoptile_formats::options::Options;
 use scoptile_formats::record::{NestRecord, Outcome};
 
@@ -72,21 +74,26 @@ pub fn on_region(
     places.iter().enumerate().map(on_nest).collect()
 }
 
-/// The details are those of the first version, which is the most useful.
+/// The details are those of the most useful version for the oldest CPU.
 fn transformed(at: Metadata, versions: &[FastVersion], is_detailed: bool) -> Verdict {
-    let FastVersion { plan, program } = &versions[0];
+    let level = |version: &&FastVersion| version.plan.extension.map(Extension::level);
+    let versions = versions.iter().sorted_by_key(level).collect_vec();
+    let FastVersion { plan, program } = versions[0];
     let scop = plan.scop();
     let picture = || budgeted(&scop.ctx, PICTURE_BUDGET, || Ok(plan.picture()?)).ok()?;
-    let others = versions[1..]
-        .iter()
-        .map(|other| format!("for other sizes: {}", other.plan.steps.join(", ")));
+    let others = versions.iter().tuple_windows().map(|(earlier, other)| {
+        let clone = other.plan.extension.filter(|_| level(earlier) != level(other));
+        let purpose = clone.map_or("other sizes".to_owned(), |extension| extension.to_string());
+        format!("for {purpose}: {}", other.plan.steps.join(", "))
+    });
+    let own =
+        plan.steps.iter().cloned().chain(
+            plan.extension.map(|extension| format!("used {extension} where the CPU has it")),
+        );
     Verdict {
         checks: program.checks.iter().map(ToString::to_string).collect(),
         generated: is_detailed.then(|| scop.in_source_names(&program.loops_text(scop))),
         picture: is_detailed.then(picture).flatten(),
-        ..Verdict::new(
-            at,
-            Outcome::Transformed { steps: plan.steps.iter().cloned().chain(others).collect() },
-        )
+        ..Verdict::new(at, Outcome::Transformed { steps: own.chain(others).collect() })
     }
 }

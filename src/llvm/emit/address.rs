@@ -25,9 +25,29 @@ impl Emitter<'_> {
         lane: i64,
         active: Option<Value>,
     ) -> Value {
+        self.flipped(place, self.unflipped_address(place, instance, lane, active))
+    }
+
+    /// The address that the subscripts give.
+    pub(super) fn unflipped_address(
+        &self,
+        place: &Place,
+        instance: &Instance<'_>,
+        lane: i64,
+        active: Option<Value>,
+    ) -> Value {
         let b = &self.b;
         self.enter_lane(instance, lane);
-        let mut subscripts = place.subscripts.iter().map(|subscript| self.subscript(subscript));
+        let fold = if let Storage::Array(array) = place.storage {
+            self.nest.program.folds.get(&array)
+        } else {
+            None
+        };
+        let mut subscripts = place.subscripts.iter().enumerate().map(|(position, subscript)| {
+            let value = self.subscript(subscript);
+            fold.filter(|_| position == 0)
+                .map_or(value, |rows| b.binary(Opcode::LLVMAnd, value, b.int(rows - 1)))
+        });
         let (base, strides) = match place.storage {
             Storage::Array(array) => match self.nest.scop[array].base {
                 Base::Pointer(pointer) => {

@@ -136,7 +136,7 @@ pub(super) fn prolong_unclear_lifetimes<'s>(
 
 impl Emitter<'_> {
     /// The values that the region computes for the code after it, each with the array that models it.
-    fn results(&self) -> Vec<(ArrayId, Value)> {
+    pub(super) fn results(&self) -> Vec<(ArrayId, Value)> {
         let result = |array: ArrayId| match self.nest.scop[array].base {
             Base::Result(id) => Some((array, self.nest.ir_map.value(id))),
             _ => None,
@@ -192,7 +192,7 @@ impl Emitter<'_> {
             .collect_vec();
         let types = passed.clone().map(|value| Transfer::as_argument(value).ty(b, value));
         let types = types.chain(slots.iter().map(|slot| slot.ty())).collect_vec();
-        let fast = self.helper("fast", b.truth(true).ty(), &types);
+        let fast = self.helper_for_loops("fast", b.truth(true).ty(), &types);
         fast.fast_version(inputs, trace);
 
         let counted = trace.filter(|_| other_sizes == original);

@@ -69,6 +69,31 @@ impl Emitter<'_> {
         b.binary(LLVMAnd, is_number, b.not(b.compare(LLVMIntEQ, beyond_zero, ty.zero())))
     }
 
+    /// A copy of `original` on these operands, as vectors unless `lanes` is 0. It fuses nothing that the build's CPU
+    /// cannot.
+    pub(super) fn copy_of(
+        &self,
+        original: Value,
+        operands: &[Value],
+        lanes: i64,
+        keep_flags: bool,
+    ) -> Value {
+        let b = &self.b;
+        if self.must_not_fuse() && original.is_intrinsic("fmuladd") {
+            return b.binary(
+                LLVMFAdd,
+                b.opaque(b.binary(LLVMFMul, operands[0], operands[1])),
+                operands[2],
+            );
+        }
+        let copy = b.clone_instruction(original, operands, lanes, keep_flags);
+        // LLVM turns some divisions into products.
+        let may_multiply = original.is(LLVMFMul)
+            || original.is(LLVMFDiv)
+                && (original.operand(1).is_constant() || original.has_relaxed_bits());
+        if self.must_not_fuse() && may_multiply { b.opaque(copy) } else { copy }
+    }
+
     /// A multiply-add that no pass may split.
     pub(super) fn fused(&self, fused: &Fused, operands: &[Value]) -> Value {
         let b = &self.b;

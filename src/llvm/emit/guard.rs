@@ -9,12 +9,13 @@ use crate::ast::{PARAMETER_LIMIT, Step};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{
     Opcode,
-    Predicate::{LLVMIntEQ, LLVMIntSLE, LLVMIntULE},
+    Predicate::{LLVMIntEQ, LLVMIntSLE, LLVMIntSLT, LLVMIntULE},
     Value,
 };
 use crate::llvm::extract::InvariantSource;
 use crate::scev::InvariantId;
 use crate::scop::RowLength;
+use crate::transform::CPU_LEVEL;
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -56,8 +57,18 @@ impl Emitter<'_> {
                     let address = self.address_number(self.get(&Key::Invariant(*id)));
                     self.define_name(name, b.freeze(address));
                 }
+                Step::CpuLevel => self.define_name(CPU_LEVEL, self.cpu_level()),
                 Step::Errno(name) => self.define_name(name, self.address_number(self.errno())),
                 Step::Let(name, value) => self.define_name(name, self.integer(value)),
+                Step::Scan { names, table, start, end, element } => {
+                    let ends = [start, end].map(|end| self.integer(end));
+                    self.require_no_overflow(failure);
+                    let extremes = self.scan(self.get(&Key::Invariant(*table)), ends, *element);
+                    names
+                        .iter()
+                        .zip(extremes)
+                        .for_each(|(name, value)| self.define_name(name, value));
+                }
                 Step::Require { check, holds } => {
                     self.require(Some(*check), self.condition(holds), failure);
                 }
@@ -157,6 +168,28 @@ impl Emitter<'_> {
         }
     }
 
+    /// See [`Step::Scan`].
+    fn scan(&self, table: Value, [start, end]: [Value; 2], element: i64) -> [Value; 2] {
+        let (b, ty) = (&self.b, self.b.module.integer(8 * element as u32));
+        let first = b.offset(table, start);
+        let entry = |index: Value| b.freeze(b.load(ty, b.advance(first, ty, index), 1));
+        let count =
+            b.binary(Opcode::LLVMSDiv, b.binary(Opcode::LLVMSub, end, start), b.int(element));
+        let extremes = [b.variable(entry(b.int(0))), b.variable(entry(b.int(0)))];
+        b.repeat(
+            b.int(1),
+            |index| b.compare(LLVMIntSLT, index, count),
+            |index| {
+                let value = entry(index);
+                for (extreme, name) in extremes.iter().zip(["smin", "smax"]) {
+                    extreme.set(b.intrinsic(name, &[extreme.get(), value]));
+                }
+                b.exact(Opcode::LLVMAdd, index, b.int(1))
+            },
+        );
+        extremes.map(|extreme| b.resize(extreme.get(), b.word(), true))
+    }
+
     /// The length of the row whose entry is `bytes` into its table.
     fn row_length(&self, id: InvariantId, length: &RowLength, bytes: Value) -> Value {
         let (b, ty) = (&self.b, self.b.module.integer(length.width));
@@ -200,7 +233,7 @@ impl Emitter<'_> {
                     .operands
                     .iter()
                     .map(|operand| self.get(&Key::Invariant(*operand)));
-                self.b.clone_instruction(original, &operands.collect_vec(), 0, false)
+                self.copy_of(original, &operands.collect_vec(), 0, false)
             }
             _ => inputs[&id],
         };

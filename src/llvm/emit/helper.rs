@@ -3,6 +3,8 @@
 use crate::llvm::bindings::{Builder, Function, Type};
 use crate::llvm::host::marks::GENERATED;
 use crate::llvm::host::platform::Architecture;
+use crate::target::Extension;
+use itertools::Itertools;
 
 /// The attributes that a helper copies from the user's function: how it is hardened, sanitised and
 /// unwound. What only makes sense for that one function, such as `interrupt`, `patchable-function` or
@@ -95,6 +97,14 @@ pub(super) fn define(
     }
     adjust_features(helper);
     helper
+}
+
+/// Lets the helper use the instructions of `extension`.
+pub(super) fn extend(helper: Function, extension: Extension) {
+    let given = helper.setting("target-features").filter(|list| !list.is_empty());
+    let features = ["+prefer-no-gather,+prefer-no-scatter", extension.features()];
+    helper.add_setting("target-features", &given.as_deref().into_iter().chain(features).join(","));
+    helper.add_setting("prefer-vector-width", &extension.vector_bits().to_string());
 }
 
 /// Turns off the target features that would harm generated code.

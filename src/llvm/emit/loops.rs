@@ -86,6 +86,7 @@ impl Emitter<'_> {
                 ),
             },
             Tree::TestedAhead(parts) => self.test_ahead(parts, copies),
+            Tree::Widened(widened) => self.widened(widened),
             Tree::Run(run) => {
                 let counters =
                     run.counters.iter().map(|counter| self.integer(counter)).collect_vec();

@@ -207,9 +207,19 @@ impl Emitter<'_> {
             return load_lane(0, mask.map(|mask| b.any(mask)));
         };
         let bits = 8 * b.module.stored_size(ty) * elements_covered(place.pattern, width);
-        let fits_mask = mask.is_none() || self.context.machine.can_mask_load(bits);
+        let fits_mask = mask.is_none() || self.machine().can_mask_load(bits);
         let can_shuffle = || self.stored_vector(ty, width) == b.vector(ty, width);
+        let by_lane = || {
+            (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
+                b.with_lane(vector, lane, load_lane(lane, mask.map(|mask| b.lane(mask, lane))))
+            })
+        };
         match place.pattern {
+            _ if self.flipped_bits(place) != 0 => {
+                let whole =
+                    mask.is_none().then(|| self.load_flipped_bytes(place, ty, instance, width));
+                whole.flatten().unwrap_or_else(by_lane)
+            }
             AccessPattern::Padded => self.load_contiguous(place, original, instance, width, mask),
             AccessPattern::Forwards | AccessPattern::Backwards if fits_mask => {
                 self.load_contiguous(place, original, instance, width, mask)
@@ -222,9 +232,7 @@ impl Emitter<'_> {
             {
                 self.load_transposed(place, ty, alignment, instance, width)
             }
-            _ => (0..width).fold(b.vector(ty, width).zero(), |vector, lane| {
-                b.with_lane(vector, lane, load_lane(lane, mask.map(|mask| b.lane(mask, lane))))
-            }),
+            _ => by_lane(),
         }
     }
 
@@ -307,7 +315,7 @@ impl Emitter<'_> {
                 _,
                 Some(width),
                 AccessPattern::Forwards | AccessPattern::Backwards | AccessPattern::Padded,
-            ) => {
+            ) if self.flipped_bits(place) == 0 => {
                 self.store_contiguous(place, original, value, instance, width, mask);
             }
             (_, Some(width), _) => {
@@ -340,7 +348,7 @@ impl Emitter<'_> {
             // only for floats.
             None if vector.is(Opcode::LLVMSelect)
                 && matches!(b.module.scalar(ty), Scalar::Float(_))
-                && self.context.machine.has_weak_masks() =>
+                && self.machine().has_weak_masks() =>
             {
                 b.store(b.intrinsic("arithmetic.fence", &[vector]), address, alignment)
             }

@@ -18,21 +18,24 @@
 //! | Modules | What they write |
 //! | --- | --- |
 //! | `call`, `helper`, `pointer_uses` | The call, and the outline and attributes of the functions that are added |
-//! | `guard`, `overlap` | The run-time checks |
+//! | `guard`, `overlap`, `cpu` | The run-time checks |
 //! | `loops`, `register_block`, `threads` | The tree of loops |
 //! | `statement`, `operation` | The computation in the loops |
-//! | `address`, `memory`, `alias` | Loads and stores |
+//! | `widened` | A long body on vectors, in place of all those |
+//! | `address`, `memory`, `flipped`, `alias` | Loads and stores |
 //! | `expr` | Bounds, subscripts and parameters |
 //! | `floats`, `speculation`, `hoisting`, `opaque`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
-//! | `scratch`, `system` | Memory for buffers, and system calls |
+//! | `scratch`, `zeroing`, `system` | Memory for buffers and intermediate arrays, and system calls |
 //! | `trace` | The counters of the option `trace` |
 //! | `trial` | The timing of versions at run time |
 
 mod address;
 mod alias;
 mod call;
+mod cpu;
 mod errno;
 mod expr;
+mod flipped;
 mod floats;
 mod guard;
 mod helper;
@@ -51,6 +54,8 @@ mod system;
 mod threads;
 mod trace;
 mod trial;
+mod widened;
+mod zeroing;
 
 use crate::ast::{Program, Step};
 use crate::llvm::bindings::{Analyses, Block, Builder, Function, Metadata, Opcode, Type, Value};
@@ -66,7 +71,7 @@ use crate::llvm::host::{
 use crate::llvm::preserve::lifetimes::{ScopedLocal, scoped_locals};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Reason, Rejection, Scop, StatementId};
-use crate::target::Machine;
+use crate::target::{Extension, Machine};
 use alias::AliasScopes;
 use call::{Exits, Site, Transfer};
 use itertools::Itertools;
@@ -159,6 +164,9 @@ struct FunctionContext {
     machine: Machine,
     /// The functions that have been added beside the copy.
     added: RefCell<Vec<Function>>,
+    /// The calls of those that have been added to the copy.
+    calls: RefCell<Vec<Value>>,
+    cpu_probe: OnceCell<Function>,
 }
 
 /// What is left to do once the fast versions are in the real module.
@@ -204,6 +212,8 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         platform: Platform::of(copy.original, analyses),
         machine: machine_of(function, analyses),
         added: RefCell::default(),
+        calls: RefCell::default(),
+        cpu_probe: OnceCell::new(),
     };
     let locals = regions.iter().map(|versions| scoped_locals(versions[0].region)).collect_vec();
     let hoistable = hoisting::hoistable_hazards(function, analyses);
@@ -225,6 +235,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     validate(function, &added)?;
     added.iter().for_each(|helper| analyses.run(*helper, CLEANUP_PASSES));
     let has_effects = maps_memory
+        || context.cpu_probe.get().is_some()
         || nests.iter().any(|nest| {
             nest.trace.is_some() || nest.program.trial.is_some() || nest.program.uses_threads()
         });
@@ -305,7 +316,7 @@ fn insert_calls(
     sites: &[Site],
     context: &FunctionContext,
 ) -> Inserted {
-    let (mut destructors, mut results, mut calls) = (vec![], vec![], vec![]);
+    let (mut destructors, mut results, mut calls, mut fallbacks) = (vec![], vec![], vec![], vec![]);
     for (versions, site) in regions.iter().zip(sites) {
         let scopes = versions.iter().map(|version| AliasScopes::new(b, version)).collect_vec();
         let emitters = versions
@@ -337,10 +348,15 @@ fn insert_calls(
             head = other_sizes;
         }
         calls.extend(stopwatch.map(|stopwatch| stopwatch.stop_at(&first.b, site.tail)));
+        fallbacks.push(original);
         destructors.extend(trace.map(|trace| trace.report));
     }
     call::prolong_unclear_lifetimes(b, sites.iter().flat_map(|site| &site.locals));
-    calls.into_iter().for_each(|call| b.join_funclet(call));
+    regions
+        .iter()
+        .zip(fallbacks)
+        .for_each(|(versions, original)| zeroing::defer_zeroing(b, versions, original));
+    calls.into_iter().chain(context.calls.take()).for_each(|call| b.join_funclet(call));
     Inserted { results, destructors }
 }
 
@@ -430,6 +446,31 @@ impl<'a> Emitter<'a> {
         }
         self.context.added.borrow_mut().push(function);
         Emitter::new(function, self.nest, self.scopes, self.context)
+    }
+
+    /// Like [`Emitter::helper`], for a function with loops of the fast version. It runs only where the CPU has been
+    /// tested.
+    fn helper_for_loops(&self, role: &str, result: Type, parameters: &[Type]) -> Emitter<'a> {
+        let emitter = self.helper(role, result, parameters);
+        self.nest
+            .program
+            .extension
+            .inspect(|extension| helper::extend(emitter.b.function, *extension));
+        emitter
+    }
+
+    /// Whether the fast version may have an instruction for multiply-adds that the build's CPU lacks.
+    fn must_not_fuse(&self) -> bool {
+        self.nest.program.extension == Some(Extension::Avx512)
+            && !self.context.machine.has_fused_multiply_add
+    }
+
+    /// The CPU that the fast version runs on.
+    fn machine(&self) -> Machine {
+        self.nest
+            .program
+            .extension
+            .map_or(self.context.machine.clone(), |extension| self.context.machine.with(extension))
     }
 
     /// The width in bits of the widest vector that the source or the plan uses. A function without

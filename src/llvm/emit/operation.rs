@@ -6,6 +6,7 @@
 use super::Key;
 use super::floats::passes_nan_on;
 use super::statement::StatementWriter;
+use crate::ast::Storage;
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{
     Opcode,
@@ -82,8 +83,10 @@ impl StatementWriter<'_, '_> {
                 b.truth(false)
             }
             (Op::Address(_), Some(place)) => emitter.address(place, instance, 0, None),
-            (Op::Load(_) | Op::Store(_) | Op::Address(_), None) => {
-                b.clone_instruction(original, operands, 0, true)
+            (Op::Load(access) | Op::Store(access) | Op::Address(access), None) => {
+                let array = emitter.nest.scop[self.routine.statement].accesses[*access].array;
+                let copy = b.clone_instruction(original, operands, 0, true);
+                emitter.annotate(copy, Some(Storage::Array(array)))
             }
             (Op::Select, _) => {
                 let [condition, then, otherwise] = b.alike([operands[0], operands[1], operands[2]]);
@@ -173,7 +176,7 @@ impl StatementWriter<'_, '_> {
         let widened = operands.iter().enumerate().map(|(position, operand)| {
             if stays_scalar(position) { *operand } else { b.splat(*operand, width) }
         });
-        b.clone_instruction(original, &widened.collect_vec(), width, keep_flags)
+        emitter.copy_of(original, &widened.collect_vec(), width, keep_flags)
     }
 
     /// The lanes that an operation must be confined to. One that is safe to speculate needs no mask,
@@ -203,7 +206,7 @@ impl StatementWriter<'_, '_> {
                 0,
                 true,
             ),
-            None => b.clone_instruction(original, operands, 0, keep_flags),
+            None => self.emitter.copy_of(original, operands, 0, keep_flags),
         }
     }
 

@@ -49,7 +49,7 @@ impl Emitter<'_> {
         for (index, register) in (1..).zip(self.float_mode()) {
             b.store(register, self.shared_field(shared, index), 8);
         }
-        let worker = self.helper("worker", b.void(), &[b.pointer()]);
+        let worker = self.helper_for_loops("worker", b.void(), &[b.pointer()]);
         let received = worker.b.function.parameters()[0];
         let mut passed = vec![];
         for (index, (key, value)) in (FIRST_VALUE..).zip(defined) {

@@ -7,7 +7,7 @@ use super::Extractor;
 use super::bases::Address;
 use super::subscripts::{Layout, Subscripted};
 use crate::isl::{Dim, Set};
-use crate::llvm::bindings::{Block, Opcode, Type, Value};
+use crate::llvm::bindings::{Block, Opcode, Scev, Type, Value};
 use crate::llvm::classify::effects::Effect;
 use crate::scev::{Class, Expr, Invalid, Kind, Polynomial};
 use crate::scop::{
@@ -17,7 +17,7 @@ use itertools::Itertools;
 
 use std::collections::HashMap;
 
-const MAX_ARRAYS: usize = 32;
+const MAX_ARRAYS: usize = 64;
 
 /// The accesses of each instruction, with the write first. A load has two if data chooses between
 /// them. Their relations start from the counters of the loops around the instruction.
@@ -50,6 +50,11 @@ impl PointerUse {
         }
     }
 
+    /// The offset from the array's base, if ScalarEvolution has all of it.
+    pub fn plain_offset(&self) -> Option<Scev> {
+        self.address.moved.is_empty().then_some(self.address.offset)
+    }
+
     /// The offset and the length, if they are simple enough to give subscripts. The offset may have
     /// strides that are parameters, as `i * n + j` has.
     pub fn affine(&self) -> Option<(&Expr, &Expr)> {
@@ -64,20 +69,24 @@ impl Extractor<'_> {
         let mut uses = self.pointer_uses()?;
         self.join_fixed_rows(&mut uses);
         uses.iter_mut().for_each(PointerUse::enter_member);
-        let mut bases: Vec<&Base> = vec![];
+        let mut by_array: Vec<Vec<&PointerUse>> = vec![];
         for usage in &uses {
-            if !bases.contains(&&usage.address.base) {
-                bases.push(&usage.address.base);
+            match by_array.iter_mut().find(|known| known[0].address.is_in_array_of(&usage.address))
+            {
+                Some(known) => known.push(usage),
+                None => by_array.push(vec![usage]),
             }
         }
-        Reason::limit("arrays", bases.len(), MAX_ARRAYS)?;
+        Reason::limit("arrays", by_array.len(), MAX_ARRAYS)?;
         let mut accesses = vec![];
-        for base in bases {
-            let of_array = uses.iter().filter(|usage| usage.address.base == *base).collect_vec();
+        for of_array in &by_array {
             let instructions = of_array.iter().map(|usage| usage.instruction);
-            accesses.extend(instructions.zip(self.build_array(&of_array)?));
+            accesses.extend(instructions.zip(self.build_each_once(of_array)?));
         }
         self.confirm_guesses(&accesses)?;
+        if self.flow.is_for_speed {
+            self.bound_data_offsets(&by_array.concat(), &accesses);
+        }
         Ok(self.hoist_loads(&uses, accesses))
     }
 
@@ -160,6 +169,7 @@ impl Extractor<'_> {
         let block = self.region.blocks[self.positions[&instruction].0];
         let address = self
             .address(pointer, block)
+            .or_else(|why| self.flipped_address(instruction, pointer, block).ok_or(why))
             .map_err(|why| Reason::VaryingBase(why).at(instruction.location()))?;
         let ty = match instruction.opcode() {
             Some(Opcode::LLVMLoad) => instruction.ty(),
@@ -191,7 +201,11 @@ impl Extractor<'_> {
                     self.row_address(address.root, address.offset, *block, Some(*stride))
                 && row.base == *base
             {
-                *address = Address { moved: address.moved.clone(), ..row };
+                *address = Address {
+                    moved: address.moved.clone(),
+                    flipped_bits: address.flipped_bits,
+                    ..row
+                };
             }
         }
     }
@@ -207,6 +221,29 @@ impl Extractor<'_> {
             .into_iter()
             .find(|name| self.scop.arrays.iter().all(|array| array.name != *name))
             .unwrap_or_default()
+    }
+
+    /// Like [`Self::build_array`]. Uses that touch the same bytes in the same iterations share the work, since a long
+    /// body has many of them.
+    fn build_each_once(&mut self, uses: &[&PointerUse]) -> Result<Vec<Access>, Rejection> {
+        let key = |usage: &PointerUse| {
+            let place = usage
+                .affine()
+                .map(|(offset, length)| (offset.clone(), length.clone()))
+                .ok_or(usage.instruction);
+            (
+                place,
+                usage.address.row.clone(),
+                usage.writes,
+                usage.ty,
+                self.domains.blocks[&usage.block].leader,
+            )
+        };
+        let keys = uses.iter().map(|usage| key(usage)).collect_vec();
+        let distinct = uses.iter().copied().zip(&keys).unique_by(|(_, key)| *key).collect_vec();
+        let built = self.build_array(&distinct.iter().map(|(usage, _)| *usage).collect_vec())?;
+        let by_key: HashMap<_, _> = distinct.iter().map(|(_, key)| *key).zip(built).collect();
+        Ok(keys.iter().map(|key| by_key[key].clone()).collect())
     }
 
     /// Adds the array that `uses` share, and returns one access for each of them.
@@ -243,6 +280,8 @@ impl Extractor<'_> {
             element_bytes: element,
             strides: strides.collect::<Result<_, _>>()?,
             hoisted: vec![],
+            data_offsets: vec![],
+            flipped_bits: first.address.flipped_bits,
         });
         let mut subscripted = subscripted.into_iter();
         let access = |usage: &&PointerUse| {

@@ -1,5 +1,4 @@
-//! Tells which array an address belongs to, which arrays may overlap, and which are dead after the
-//! region.
+//! Tells which array an address belongs to, and which arrays may overlap.
 //!
 //! ScalarEvolution splits an address into a root pointer and an offset. The root decides the array:
 //!
@@ -32,6 +31,14 @@ pub(super) struct Address {
     /// Set if the address lies in a large member of a struct, which may become an array of its own.
     /// It holds the member's start, and the negative offset from there to the root.
     pub member: Option<(InvariantId, Expr)>,
+    /// See [`Array::flipped_bits`](crate::scop::Array::flipped_bits).
+    pub flipped_bits: i64,
+}
+
+impl Address {
+    pub fn is_in_array_of(&self, other: &Address) -> bool {
+        self.base == other.base && self.flipped_bits == other.flipped_bits
+    }
 }
 
 impl Extractor<'_> {
@@ -50,6 +57,7 @@ impl Extractor<'_> {
                     offset,
                     moved: vec![],
                     member,
+                    flipped_bits: 0,
                 });
             }
             Err(why) => why,
@@ -64,6 +72,29 @@ impl Extractor<'_> {
             Some(Opcode::LLVMPHI) => self.moving_address(root, offset, at).ok_or(why),
             _ => Err(why),
         }
+    }
+
+    /// The address of a load or store through `(T *)((uintptr_t)p ^ 3)`. Flipping bits above those of the access's
+    /// alignment only permutes the elements, so the subscripts are those of `p`.
+    pub(super) fn flipped_address(
+        &mut self,
+        access: Value,
+        pointer: Value,
+        at: Block,
+    ) -> Option<Address> {
+        let operand_of = |value: Value, opcode: Opcode| value.is(opcode).then(|| value.operand(0));
+        let flip = operand_of(pointer, Opcode::LLVMIntToPtr).filter(|_| self.flow.is_for_speed)?;
+        let plain = operand_of(operand_of(flip, Opcode::LLVMXor)?, Opcode::LLVMPtrToInt)?;
+        let bits = flip.operand(1).integer().filter(|bits| (1..8).contains(bits))? as i64;
+        let moved = operand_of(access, Opcode::LLVMStore)
+            .or(access.is(Opcode::LLVMLoad).then_some(access))?;
+        let bytes = self.module.stored_size(moved.ty());
+        let is_permutation = bytes.count_ones() == 1
+            && bits % bytes == 0
+            && i64::from(access.alignment()) >= bytes
+            && flip.ty().integer_width() == Some(self.module.pointer_bits());
+        let address = self.address(plain, at).ok().filter(|_| is_permutation)?;
+        Some(Address { flipped_bits: bits, ..address })
     }
 
     /// The root that `pointer` is computed from, and its offset from there in bytes.
@@ -128,32 +159,6 @@ impl Extractor<'_> {
         rows.collect()
     }
 
-    /// Finds the local arrays that nothing reads after the region.
-    pub(super) fn find_dead_arrays(&mut self) {
-        let is_dead = |array: &ArrayId| {
-            let Base::Pointer(id) = self.scop[*array].base else { return false };
-            let InvariantSource::Outside(object) = self.source(id) else { return false };
-            object.is(Opcode::LLVMAlloca) && self.has_no_other_reader(object)
-        };
-        // In a loop, the region's next run could read what this one has left.
-        let runs_once = self.region.parent.is_none();
-        self.scop.dead_afterwards =
-            self.scop.array_ids().filter(|array| runs_once && is_dead(array)).collect();
-    }
-
-    /// Whether the address does not escape, and only the region reads through it.
-    fn has_no_other_reader(&self, address: Value) -> bool {
-        address.users().into_iter().all(|user| match user.opcode() {
-            Some(Opcode::LLVMGetElementPtr) => self.has_no_other_reader(user),
-            Some(Opcode::LLVMStore) => user.operand(0) != address,
-            Some(Opcode::LLVMLoad) => self.is_inside(user),
-            _ if ["memcpy", "memmove"].iter().any(|name| user.is_intrinsic(name)) => {
-                self.is_inside(user) || user.operand(1) != address
-            }
-            _ => ["lifetime", "memset"].iter().any(|name| user.is_intrinsic(name)),
-        })
-    }
-
     /// Lists the pairs of arrays, at least one of them written, that alias analysis cannot
     /// separate.
     pub(super) fn find_overlaps(&mut self) {
@@ -172,6 +177,25 @@ impl Extractor<'_> {
         let pairs = in_memory.tuple_combinations().filter(|(first, second)| {
             self.scop.is_written(*first) || self.scop.is_written(*second)
         });
-        self.scop.may_overlap = pairs.filter(|(first, second)| !apart(*first, *second)).collect();
+        // Code that packs pixels of several depths has a view for each, of which a call uses one.
+        let used_when = |array: ArrayId| {
+            let accesses = self
+                .scop
+                .accesses_to(array)
+                .map(|(_, access)| access)
+                .chain(&self.scop[array].hoisted);
+            accesses.fold(self.scop.context.space().empty(), |used, access| {
+                used.union(&access.relation.domain().params())
+            })
+        };
+        let exclude_each_other = |first: ArrayId, second: ArrayId| {
+            self.scop[first].base == self.scop[second].base
+                && used_when(first).is_disjoint(&used_when(second)) == Ok(true)
+        };
+        let pairs = pairs.filter(|(first, second)| {
+            !apart(*first, *second) && !exclude_each_other(*first, *second)
+        });
+        self.scop.may_overlap = pairs.collect();
+        self.note_untested_overlaps();
     }
 }

@@ -52,7 +52,23 @@ impl Extractor<'_> {
                 && self.errno_calls().any(|(call, _)| is_square_root(call)),
             calls: self.hoisted_calls.keys().filter(runs_in_body).count(),
             finds_column: of.has_tag(COLUMNS),
+            has_untested_overlap: false,
             chosen_loads: self.choices.keys().filter(runs_in_body).count(),
+        }
+    }
+
+    /// Sets [`has_untested_overlap`](scop::Overhead::has_untested_overlap), once the overlaps are known.
+    pub(super) fn note_untested_overlaps(&mut self) {
+        let scop::Scop { statements, loops, may_overlap, .. } = &mut self.scop;
+        let may_overlap =
+            |array| may_overlap.iter().any(|(first, second)| [*first, *second].contains(&array));
+        for statement in statements.iter().filter(|_| self.flow.is_for_speed) {
+            let mut from_data =
+                statement.accesses.iter().filter(|access| access.subscripts.is_none());
+            if let Some(innermost) = statement.loops.last() {
+                loops[innermost.0].overhead.has_untested_overlap |=
+                    from_data.any(|access| may_overlap(access.array));
+            }
         }
     }
 

@@ -14,8 +14,11 @@
 //! | `invariants`, `rows` | Find the values that do not change, and the tables of rows |
 //! | `domains`, `branches`, `cases` | Find the iterations in which each block runs |
 //! | `bases`, `accesses`, `subscripts`, `alternatives` | Turn addresses into arrays and subscripts |
+//! | `data_offsets` | Bound the subscripts that depend on data |
 //! | `variables`, `results`, `statements` | Group instructions into statements and scalars |
+//! | `summary` | Takes the place of those three for a long body |
 //! | `loops`, `errno` | Describe the source's loops, and what calls do to `errno` |
+//! | `local_memory` | Finds the arrays that are dead after the region |
 //! | `assumptions` | Collect what the guard must test |
 //! | `guess` | Propose an affine reading where the facts give none |
 
@@ -26,22 +29,26 @@ mod bases;
 mod branches;
 mod cases;
 mod conditions;
+mod data_offsets;
 mod domains;
 mod errno;
 mod expressions;
 mod guess;
 mod invariants;
 mod joins;
+mod local_memory;
 mod loops;
 mod recurrences;
 mod results;
 mod rows;
 mod statements;
 mod subscripts;
+mod summary;
 mod trip_counts;
 mod variables;
 
 pub use guess::Guesses;
+pub use summary::{LaneMap, summarise};
 
 use crate::isl::{Ctx, Dim, Set};
 use crate::llvm::bindings::{Analyses, Block, Evolution, Function, Loop, Module, Scev, Value};
@@ -55,7 +62,8 @@ use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_MEMORY_ACCESSES: usize = 256;
-const MAX_PARAMETERS: usize = 32;
+/// Each array with a descriptor brings about three.
+const MAX_PARAMETERS: usize = 64;
 
 /// Where an invariant value comes from.
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +92,9 @@ pub struct IrMap {
     pub rounded: HashSet<Value>,
     /// The names of the guesses that extraction has made.
     pub guesses: BTreeSet<&'static str>,
+    /// Set for a [summary](crate::scop::Summary).
+    pub lanes: Option<LaneMap>,
+    pub zeroed: Vec<local_memory::Zeroed>,
 }
 
 impl IrMap {
@@ -136,8 +147,8 @@ pub fn extract(
     ctx: &Ctx,
     guesses: Guesses,
 ) -> Result<(Scop, IrMap), Rejection> {
+    limit_length(flow, region)?;
     let mut extractor = Extractor::new(flow, region, name, ctx, guesses);
-    extractor.limit_accesses()?;
     extractor.refuse_uses_of_errno()?;
     extractor.build_domains()?;
     if flow.is_for_speed {
@@ -147,15 +158,20 @@ pub fn extract(
     let accesses = extractor.build_accesses()?;
     extractor.build_loops()?;
     extractor.build_statements(&accesses)?;
-    extractor.assume_equal_lengths()?;
-    extractor.finish_assumptions()?;
-    extractor.finish_invariants()?;
-    extractor.find_overlaps();
-    extractor.find_dead_arrays();
-    extractor.find_arrays_that_may_hold_errno();
-    extractor.limit_parameters()?;
-    log::debug!("{}: guessed {:?}", extractor.scop.region.0, extractor.ir_map.guesses);
+    extractor.finish()?;
     Ok((extractor.scop, extractor.ir_map))
+}
+
+/// Refuses a region whose body is too long for one statement per store.
+pub fn limit_length(flow: &ControlFlow, region: &Region) -> Result<(), Rejection> {
+    let effects = region
+        .instructions()
+        .flat_map(|instruction| effect(instruction, flow.analyses))
+        .collect_vec();
+    let count = |wanted: &[Effect]| effects.iter().filter(|effect| wanted.contains(effect)).count();
+    let writers = count(&[Effect::Store, Effect::Bulk]);
+    Reason::limit("loads and stores", writers + count(&[Effect::Load]), MAX_MEMORY_ACCESSES)?;
+    Ok(Reason::limit("statements", writers, statements::MAX_STATEMENTS)?)
 }
 
 impl<'a> Extractor<'a> {
@@ -213,12 +229,27 @@ impl<'a> Extractor<'a> {
                 assumptions: vec![],
                 may_overlap: vec![],
                 dead_afterwards: vec![],
+                transient: vec![],
                 terms_of_chains: vec![],
                 may_hold_errno: vec![],
                 errno_order: BTreeMap::new(),
+                summary: None,
                 ctx: ctx.clone(),
             },
         }
+    }
+
+    /// The steps that follow the statements.
+    fn finish(&mut self) -> Result<(), Rejection> {
+        self.assume_equal_lengths()?;
+        self.finish_assumptions()?;
+        self.finish_invariants()?;
+        self.find_overlaps();
+        self.find_dead_arrays();
+        self.find_arrays_that_may_hold_errno();
+        self.limit_parameters()?;
+        log::debug!("{}: guessed {:?}", self.scop.region.0, self.ir_map.guesses);
+        Ok(())
     }
 
     fn effect(&self, instruction: Value) -> Effect {
@@ -228,14 +259,6 @@ impl<'a> Extractor<'a> {
     /// Every parameter slows every later step, so the limit is tested again and again on the way.
     fn limit_parameters(&self) -> Result<(), Rejection> {
         Ok(Reason::limit("parameters", self.translator.parameters.len(), MAX_PARAMETERS)?)
-    }
-
-    fn limit_accesses(&self) -> Result<(), Rejection> {
-        let accesses = self.region.instructions().filter(|instruction| {
-            matches!(self.effect(*instruction), Effect::Load | Effect::Store | Effect::Bulk)
-        });
-        Reason::limit("loads and stores", accesses.count(), MAX_MEMORY_ACCESSES)?;
-        Ok(Reason::limit("statements", self.writers.len(), statements::MAX_STATEMENTS)?)
     }
 
     fn is_inside(&self, value: Value) -> bool {

@@ -114,7 +114,16 @@ impl Extractor<'_> {
         let size = Expr::constant(bytes.width, stride.into());
         let row = Expr::new(bytes.width, Kind::Divide(Division::FloorQuotient, bytes, size));
         let base = Base::Rows { table, offset: field, stride };
-        Ok(Address { base, named, row: Some(row), root: load, offset, moved: vec![], member: None })
+        Ok(Address {
+            base,
+            named,
+            row: Some(row),
+            root: load,
+            offset,
+            moved: vec![],
+            member: None,
+            flipped_bits: 0,
+        })
     }
 
     /// The invariant for an instruction that gives the length of the current row, either as a load

@@ -8,5 +8,8 @@ pub const DONE: &str = "scoptile.done";
 /// the column anew in each iteration.
 pub const COLUMNS: &str = "scoptile.columns";
 
+/// A tag on a loop into which canonicalisation has inlined a helper.
+pub const HAS_HELPER: &str = "scoptile.helper";
+
 /// An attribute of the functions that scoptile wrote.
 pub const GENERATED: &str = "scoptile-generated";

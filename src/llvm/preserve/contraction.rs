@@ -14,7 +14,7 @@
 
 use super::constants::{Callers, Constants, may_be_peeled, may_be_unrolled};
 use super::shapes::Shapes;
-use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
+use crate::llvm::bindings::{Analyses, Block, Builder, Function, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::classify::effects::calls_namesake;
 use crate::llvm::detect::Region;
@@ -124,6 +124,45 @@ pub fn depends_on_inlining(function: Function, analyses: Analyses) -> bool {
         folding_doubt(operation, &inlined, analyses).is_some()
             && folding_doubt(operation, &alone, analyses).is_none()
     })
+}
+
+/// Whether [`pin_rounding`] can make the operation round as it does now, wherever it is inlined.
+pub fn can_pin_rounding(operation: Value, analyses: Analyses) -> bool {
+    let has_ordered_sums =
+        || operation.owner().is_some_and(|function| analyses.has_ordered_reductions(function));
+    match operation.is_intrinsic("fmuladd") {
+        _ if operation.allows_reassociation() => true,
+        // The helper's own pipeline may still fold two factors that it knows.
+        true => {
+            let folds = |function| {
+                let constants = Constants::new(function, analyses, Callers::Settled);
+                folding_doubt(operation, &constants, analyses).is_some()
+            };
+            has_known_policy(operation)
+                && !has_ordered_sums()
+                && !operation.owner().is_some_and(folds)
+        }
+        false => {
+            !is_power(operation) && !is_sum(operation, analyses) && !is_product(operation, analyses)
+        }
+    }
+}
+
+/// Replaces each `llvm.fmuladd` of the builder's function by what the back end would make of it.
+pub fn pin_rounding(b: &Builder, analyses: Analyses) {
+    let sums = b
+        .function
+        .instructions()
+        .filter(|sum| sum.is_intrinsic("fmuladd") && !sum.allows_reassociation());
+    for sum in sums.collect_vec() {
+        b.insert_before(sum);
+        let [first, second, addend] = [0, 1, 2].map(|index| sum.operand(index));
+        let pinned = match may_contract(sum, analyses) {
+            true => b.intrinsic("fma", &[first, second, addend]),
+            false => b.binary(Opcode::LLVMFAdd, b.binary(Opcode::LLVMFMul, first, second), addend),
+        };
+        b.replace(sum, pinned);
+    }
 }
 
 /// Why the operation would round differently once some operands are constants, as they may become.

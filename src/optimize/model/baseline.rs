@@ -19,12 +19,19 @@ pub fn vector_width(nest: &Nest, dim: usize, is_interior: bool, target: &Target)
     let has_vector_form = |operation: &Operation| {
         let is_scalar =
             matches!(operation.op, Op::Library(_) | Op::Compute(OpClass::Serial | OpClass::Rare));
-        (!is_scalar || operation.is_library_root()) && !matches!(operation.scalar, Scalar::Other(_))
+        (!is_scalar || operation.is_library_root())
+            && !matches!(operation.scalar, Scalar::Other(_))
+            && !matches!(operation.op, Op::Address(_))
     };
-    let is_possible = nest.operations().all(has_vector_form)
+    // LLVM gathers what a subscript from data reads, but cannot tell what one that writes depends on.
+    let is_unknown =
+        |access: &Reference| access.is_flipped || access.writes && access.irregular == u32::MAX;
+    let is_possible = nest.data_operations().all(has_vector_form)
+        && !nest.references().any(is_unknown)
         && (is_interior || !nest.meets_border_along(dim))
         && !nest.scatters_along(dim);
-    Some(nest.lanes_in(target.llvm_vector_bits)).filter(|width| is_possible && *width > 1)
+    Some(i64::from(target.llvm_vector_bits / nest.widest_bits()))
+        .filter(|width| is_possible && *width > 1)
 }
 
 /// Whether the vectoriser can get round all that the recipe's innermost loop carries.

@@ -2,6 +2,7 @@
 
 use super::features::{Counts, Feature, Features};
 use super::kernel::Kernel;
+use super::misses::LINE_BYTES;
 use super::weights::Weights;
 use crate::isl::Linear;
 use crate::optimize::schedule::Schedule;
@@ -43,6 +44,7 @@ impl<'a> Model<'a> {
             Schedule::Nest(kernel) => {
                 kernel.count_work(scope, features);
                 kernel.count_misses(scope, self.target, &mut features.rest);
+                features.rest[Feature::FreshLine] += scope.fresh_bytes(self.target) / LINE_BYTES;
             }
             Schedule::Loop { .. } | Schedule::Tile { .. } => {
                 features.rest[Feature::LoopEntry] += scope.hottest().runs;
@@ -130,6 +132,21 @@ impl<'a> Model<'a> {
     pub fn count_guard(scop: &Scop, scope: &Scope, counts: &mut Counts) {
         counts[Feature::GuardCall] += 1.0;
         counts[Feature::GuardPair] += scop.may_overlap.len() as f64;
+        let offsets = scop.arrays.iter().flat_map(|array| &array.data_offsets);
+        for table in
+            offsets.flat_map(|access| access.offset.tables()).map(|table| table.array).unique()
+        {
+            let entries = scope.volumes.iter().flat_map(|volume| {
+                let reads =
+                    volume.view.references.iter().filter(move |access| access.array == table);
+                reads.map(|read| {
+                    let moving =
+                        volume.extents.iter().enumerate().filter(|(dim, _)| read.moves_with(*dim));
+                    moving.map(|(_, extent)| extent).product()
+                })
+            });
+            counts[Feature::TestAhead] += entries.fold(1.0, f64::max);
+        }
         let (mut rows, mut is_written) = (0.0, false);
         for table in scop.array_ids().filter(|array| matches!(scop[*array].base, Base::Rows { .. }))
         {

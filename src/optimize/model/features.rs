@@ -71,7 +71,7 @@ features! {
     Divider {
         /// A division or a square root.
         ScalarDivide,
-        /// The same for each 256 bits of a vector. A divider takes wider vectors piece by piece.
+        /// The same for two of the pieces in which the divider takes a vector.
         VectorDivide,
         /// A call of a function such as `exp`, or an integer division, for one lane.
         SlowOperation,
@@ -119,6 +119,8 @@ features! {
         PackInstruction,
         /// An access that walks a buffer against its layout.
         BufferStride,
+        /// A line of an intermediate array that is not folded. The system has to provide it, and to clear it.
+        FreshLine,
         /// A branch on data that goes the other way than predicted.
         Mispredict,
         /// A condition that is tested ahead of its loops.

@@ -68,7 +68,7 @@ impl Kernel {
         target: &Target,
         weights: &Weights,
     ) -> Option<Kernel> {
-        let mut kernel = Kernel::scalar(nest, recipe);
+        let mut kernel = Kernel::scalar(nest, recipe, target);
         let Kernel { step, recipe, .. } = &kernel;
         let is_too_long = step.instructions() + 2.0 * step.promoted > MAX_BLOCK_INSTRUCTIONS;
         if recipe.has_lanes() && (is_too_long || step.registers > target.vector_registers.into()) {
@@ -88,7 +88,7 @@ impl Kernel {
         target: &Target,
         weights: &Weights,
     ) -> Kernel {
-        let mut kernel = Kernel::scalar(nest, Recipe::plain(nest.free.clone()));
+        let mut kernel = Kernel::scalar(nest, Recipe::plain(nest.free.clone()), target);
         let always = &mut kernel.step.always;
         always.add_instructions(Feature::ScalarLoad, overhead.reloads as f64);
         always[Feature::SlowOperation] += overhead.calls as f64;
@@ -106,9 +106,9 @@ impl Kernel {
         kernel
     }
 
-    fn scalar(nest: &Rc<Nest>, recipe: Recipe) -> Kernel {
+    fn scalar(nest: &Rc<Nest>, recipe: Recipe, target: &Target) -> Kernel {
         let packed = nest.packed(&recipe);
-        let step = Step::new(nest, &recipe, recipe.vector, &packed);
+        let step = Step::new(nest, &recipe, recipe.vector, &packed, target);
         let waits = !recipe.cut && recipe.carried(&nest.distances).next().is_some();
         let chain = if waits { latency::chain(nest, &recipe) } else { Counts::default() };
         Kernel { nest: nest.clone(), recipe, packed, step, chain, by_llvm: None, edges: None }
@@ -119,7 +119,7 @@ impl Kernel {
         let dim = *recipe.inner.last().filter(|_| recipe.vector.is_none())?;
         let width = baseline::vector_width(nest, dim, recipe.interior, target)
             .filter(|_| baseline::takes_carried_values(nest, recipe))?;
-        let step = Step::new(nest, recipe, Some(Block { dim, count: width, width }), &[]);
+        let step = Step::new(nest, recipe, Some(Block { dim, count: width, width }), &[], target);
         let sums = !recipe.cut && recipe.carried(&nest.distances).next().is_some();
         let is_paired = sums && !recipe.has_lanes() && baseline::adds_neighbours(nest, dim);
         let width = width as f64 * if is_paired { 2.0 } else { 1.0 };
@@ -142,10 +142,15 @@ impl Kernel {
 
     /// What one instance of `nest`, which holds one statement, costs in vectors along its first dimension
     /// once LLVM has unrolled all the others into `steps` copies.
-    pub fn unrolled_counts(nest: &Nest, width: i64, steps: f64) -> Counts {
+    pub fn unrolled_counts(nest: &Nest, width: i64, steps: f64, target: &Target) -> Counts {
         let recipe = Recipe::plain(nest.free[1..].to_vec());
-        let step =
-            Step::new(nest, &recipe, Some(Block { dim: nest.free[0], count: width, width }), &[]);
+        let step = Step::new(
+            nest,
+            &recipe,
+            Some(Block { dim: nest.free[0], count: width, width }),
+            &[],
+            target,
+        );
         let mut counts = step.at_rate(1.0);
         // In straight code each load walks along a row of its own.
         counts[Feature::RowJump] = 0.0;
@@ -390,8 +395,8 @@ impl Edges {
                 moving.map(|block| block.count as f64).product::<f64>();
         }
         Edges {
-            scalar: Step::new(nest, &Recipe::plain(vec![]), None, &[]),
-            masked: Step::new(nest, recipe, columns, packed),
+            scalar: Step::new(nest, &Recipe::plain(vec![]), None, &[], target),
+            masked: Step::new(nest, recipe, columns, packed, target),
             columns,
             are_plain: by_lane.len() as f64 * lanes > Nest::MAX_MASKED_LANES,
             lanes_per_step,

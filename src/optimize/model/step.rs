@@ -7,6 +7,7 @@ use crate::optimize::nest::{Member, Nest, Packed, has};
 use crate::optimize::recipe::{Block, Recipe};
 use crate::optimize::view::{Home, Reference};
 use crate::scop::{ArrayId, Op, OpClass, Operation, ValueId};
+use crate::target::Target;
 use crate::transform::{AccessPattern, can_transpose};
 
 /// The general registers that are left for the pointers of an innermost loop.
@@ -26,8 +27,14 @@ pub struct Step {
 
 impl Step {
     /// With vectors along `vector`, which are either the recipe's own or those that LLVM makes.
-    pub fn new(nest: &Nest, recipe: &Recipe, vector: Option<Block>, packed: &[Packed]) -> Step {
-        let mut tally = Tally { recipe, vector, ..Tally::new(recipe) };
+    pub fn new(
+        nest: &Nest,
+        recipe: &Recipe,
+        vector: Option<Block>,
+        packed: &[Packed],
+        target: &Target,
+    ) -> Step {
+        let mut tally = Tally { vector, is_source: nest.is_source, ..Tally::new(recipe, target) };
         for (position, member) in nest.members.iter().enumerate() {
             let is_packed =
                 |index| packed.iter().any(|pack| (pack.member, pack.value) == (position, index));
@@ -91,6 +98,8 @@ impl Copies {
 
 struct Tally<'a> {
     recipe: &'a Recipe,
+    target: &'a Target,
+    is_source: bool,
     vector: Option<Block>,
     step: Step,
     computed: Vec<ValueId>,
@@ -101,9 +110,19 @@ struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    fn new(recipe: &'a Recipe) -> Self {
+    fn new(recipe: &'a Recipe, target: &'a Target) -> Self {
         let (step, computed, accessed) = (Step::default(), vec![], vec![]);
-        Tally { recipe, vector: None, step, computed, accessed, scalars: 0.0, pointers: 0.0 }
+        Tally {
+            recipe,
+            target,
+            is_source: false,
+            vector: None,
+            step,
+            computed,
+            accessed,
+            scalars: 0.0,
+            pointers: 0.0,
+        }
     }
 
     fn statement(&mut self, member: &'a Member, branches: bool, is_packed: impl Fn(usize) -> bool) {
@@ -112,7 +131,8 @@ impl<'a> Tally<'a> {
         wanted[body.len() - 1] = true;
         for (index, operation) in body.iter().enumerate().rev() {
             // What two statements both compute, LLVM computes once.
-            let computes = matches!(operation.op, Op::Compute(_) | Op::Library(_));
+            let computes = matches!(operation.op, Op::Compute(_) | Op::Library(_))
+                || matches!(operation.op, Op::Load(_)) && member.values[index].is_packable;
             if !wanted[index] || computes && self.computed.contains(&operation.value) {
                 continue;
             }
@@ -128,6 +148,8 @@ impl<'a> Tally<'a> {
                     true
                 }
                 Some(reference) => self.access(member, index, reference, copies, &mut counts),
+                // Such a choice stands for a phi, which takes no instruction where the code branches.
+                None if matches!(operation.op, Op::Select) && branches && self.is_source => false,
                 None => self.computation(operation, member.values[index].dims, copies, &mut counts),
             };
             let value = member.values[index];
@@ -190,7 +212,7 @@ impl<'a> Tally<'a> {
             }
             _ if operation.is_division() && copies.along.is_some() => {
                 let bits = copies.width() * f64::from(operation.scalar.bits());
-                counts[VectorDivide] += copies.count() * bits / 256.0;
+                counts[VectorDivide] += copies.count() * self.target.divider_pieces(bits) / 2.0;
                 VectorOperation
             }
             _ if operation.is_division() => ScalarDivide,
@@ -214,13 +236,11 @@ impl<'a> Tally<'a> {
         copies: Copies,
         counts: &mut Counts,
     ) -> bool {
-        let operation = &member.statement.body[index];
         let is_register = reference.home == Home::Register;
         if is_register && reference.subscripts.len() > 1 {
             return false;
         }
-        let pattern =
-            copies.along.map(|vector| reference.pattern(vector.dim, operation.scalar.bytes()));
+        let pattern = copies.along.map(|vector| member.pattern(index, reference, vector.dim));
         let stays = self.recipe.inner.last().is_some_and(|last| !reference.moves_with(*last));
         // An element that is only touched under a condition cannot be loaded ahead.
         // LLVM does not keep a vector that it has to gather.

@@ -1,6 +1,7 @@
 // A private copy of a function, in a module of its own so that dropping it leaves no trace.
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/InlineCost.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
@@ -39,7 +40,11 @@ struct PrivateCopy final : ValueMaterializer {
     for (Module::ModuleFlagEntry Flag : Flags)
       if (isa<MDString>(Flag.Val) || mdconst::hasa<ConstantInt>(Flag.Val))
         Scratch.addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
-    Copy = Function::Create(F.getFunctionType(), GlobalValue::ExternalLinkage, F.getAddressSpace(),
+    Copy = clone(F, Map);
+  }
+
+  Function *clone(Function &F, ValueToValueMapTy &Map) {
+    auto *Copy = Function::Create(F.getFunctionType(), GlobalValue::ExternalLinkage, F.getAddressSpace(),
                             F.getName() + ".copy", &Scratch);
     Copy->setAttributes(F.getAttributes());
     Copy->setCallingConv(F.getCallingConv());
@@ -59,6 +64,7 @@ struct PrivateCopy final : ValueMaterializer {
                           RF_NoModuleLevelChanges | RF_IgnoreMissingLocals, nullptr, this);
       at::remapAssignID(Assignments, I);
     }
+    return Copy;
   }
 
   // A block that lost its terminator has parked its debug records in the context, under its address.
@@ -192,6 +198,25 @@ void *scoptile_copy_new(Function *F, Function **Copy) {
 }
 Value *scoptile_copy_of(void *Copy, Value *Original) {
   return static_cast<PrivateCopy *>(Copy)->Map.lookup(Original);
+}
+Function *scoptile_copy_another(void *Copy, Function *F) {
+  ValueToValueMapTy Map;
+  return static_cast<PrivateCopy *>(Copy)->clone(*F, Map);
+}
+bool scoptile_can_inline(CallBase *Call, Function *Callee) {
+  return !Callee->isDeclaration() && !Callee->isInterposable() && !Callee->isVarArg() &&
+         !Callee->hasPersonalityFn() && !Callee->hasGC() && !Call->isNoInline() && !Call->isMustTailCall() &&
+         !Call->hasOperandBundles() && Call->getFunctionType() == Callee->getFunctionType() &&
+         Call->getCallingConv() == Callee->getCallingConv() &&
+         AttributeFuncs::areInlineCompatible(*Call->getFunction(), *Callee) && isInlineViable(*Callee).isSuccess();
+}
+void scoptile_inline(CallBase *Call, Function *Clone) {
+  Function *Callee = Call->getCalledFunction();
+  Call->setCalledFunction(Clone);
+  InlineFunctionInfo Info;
+  if (!InlineFunction(*Call, Info, true).isSuccess())
+    Call->setCalledFunction(Callee);
+  Clone->eraseFromParent();
 }
 void scoptile_copy_keep(void *Copy) { static_cast<PrivateCopy *>(Copy)->keep(); }
 void scoptile_copy_free(void *Copy) { delete static_cast<PrivateCopy *>(Copy); }

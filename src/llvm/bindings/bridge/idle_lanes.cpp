@@ -10,6 +10,7 @@
 //   fdiv <a0, a1>, <b0, b1>   =>   the low half of fdiv <a0, a1, a0, a1>, <b0, b1, b0, b1>
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -34,7 +35,37 @@ bool isArithmetic(const Instruction &I) {
                       I.getOpcode());
 }
 
+// The constant that a value is once its fences are taken away, or null.
+Constant *withoutFences(Value *V, const DataLayout &Layout, unsigned Depth = 8) {
+  auto *I = dyn_cast<Instruction>(V);
+  if (!I || !Depth || isa<PHINode>(I))
+    return dyn_cast<Constant>(V);
+  if (auto *Call = dyn_cast<CallBase>(I))
+    return Call->getIntrinsicID() == Intrinsic::arithmetic_fence ? dyn_cast<Constant>(Call->getArgOperand(0)) : nullptr;
+  SmallVector<Constant *> Operands;
+  for (Value *Operand : I->operands()) {
+    Operands.push_back(withoutFences(Operand, Layout, Depth - 1));
+    if (!Operands.back())
+      return nullptr;
+  }
+  return ConstantFoldInstOperands(I, Operands, Layout);
+}
+
 } // namespace
+
+// An opaque condition is the real one, xor a fenced zero. That keeps LLVM's passes from undoing the choice of a
+// harmless operand. The back end undoes none on vectors, and would narrow and widen each mask for the xor.
+extern "C" bool scoptile_reveal_masks(Function *F) {
+  bool Changed = false;
+  for (Instruction &I : instructions(*F))
+    if (I.getOpcode() == Instruction::Xor && I.getType()->isVectorTy() && I.getType()->isIntOrIntVectorTy(1))
+      for (Use &Operand : I.operands())
+        if (Constant *Known = isa<Instruction>(Operand) ? withoutFences(Operand, F->getDataLayout()) : nullptr) {
+          Operand = Known;
+          Changed = true;
+        }
+  return Changed;
+}
 
 extern "C" void scoptile_keep_tiny_loops_scalar(LoopInfo *Loops, ScalarEvolution *Evolution) {
   auto computes = [](BasicBlock *Block) { return any_of(*Block, isArithmetic); };

@@ -19,6 +19,7 @@ using namespace llvm;
 
 extern "C" void scoptile_join_callers_comdat(Function *Helper);
 extern "C" void scoptile_keep_tiny_loops_scalar(LoopInfo *Loops, ScalarEvolution *Evolution);
+extern "C" bool scoptile_reveal_masks(Function *F);
 extern "C" bool scoptile_fill_spare_lanes(Function *F, const TargetTransformInfo *Target);
 
 extern "C" {
@@ -156,6 +157,15 @@ struct FillSpareLanes : PassInfoMixin<FillSpareLanes> {
     return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
   static StringRef name() { return "scoptile-spare-lanes"; }
+};
+
+// Must follow the last of LLVM's passes on the IR.
+struct RevealMasks : PassInfoMixin<RevealMasks> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    bool Changed = F.hasFnAttribute("scoptile-generated") && scoptile_reveal_masks(&F);
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static StringRef name() { return "scoptile-masks"; }
 };
 
 // LLVM 19 does not tell the phase.
@@ -309,8 +319,10 @@ extern "C" void scoptile_register_passes(PassBuilder &PB) {
       [](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
         if (optimisesForSpeed(Level) && mayPrecedeFullLink(Phase...))
           PM.addPass(MarkForLink{});
-        if (optimisesForSpeed(Level) && !mayPrecedeLink(Phase...))
+        if (optimisesForSpeed(Level) && !mayPrecedeLink(Phase...)) {
           PM.addPass(JoinComdats{});
+          PM.addPass(createModuleToFunctionPassAdaptor(RevealMasks{}));
+        }
         PM.addPass(createModuleToFunctionPassAdaptor(FillSpareLanes{}));
       });
   PB.registerFullLinkTimeOptimizationLastEPCallback([](ModulePassManager &PM, OptimizationLevel) {

@@ -76,7 +76,16 @@ impl Guess for SwappedBuffers {
             InvariantSource::Expression(_) => root,
         };
         let (base, row) = (Base::Swapped(values), Some(parity));
-        Some(Address { base, named, row, root, offset, moved: vec![], member: None })
+        Some(Address {
+            base,
+            named,
+            row,
+            root,
+            offset,
+            moved: vec![],
+            member: None,
+            flipped_bits: 0,
+        })
     }
 
     /// Refuses a swap in memory if the model has another write to one of its places. Pointers that LLVM

@@ -128,7 +128,7 @@ impl Extractor<'_> {
         }
     }
 
-    fn add_scalar(&mut self, value: Value, suffix: &str, base: Base) -> ArrayId {
+    pub(super) fn add_scalar(&mut self, value: Value, suffix: &str, base: Base) -> ArrayId {
         self.scop.arrays.push(Array {
             name: self.array_name(value, suffix),
             source_name: value.array_name(),
@@ -137,6 +137,8 @@ impl Extractor<'_> {
             element_bytes: self.module.scalar(value.ty()).bytes(),
             strides: vec![],
             hoisted: vec![],
+            data_offsets: vec![],
+            flipped_bits: 0,
         });
         ArrayId(self.scop.arrays.len() - 1)
     }

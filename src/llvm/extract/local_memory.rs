@@ -1,0 +1,146 @@
+//! Finds the arrays that nothing reads once the region has ended: locals, and allocations that never escape.
+//!
+//! ```text
+//! std::vector<float> blurred(w * h);     // allocated and zeroed
+//! for (…) blurred[…] = …;                // the region
+//! for (…) out[…] = blurred[…];
+//! ```
+
+use super::{Extractor, InvariantSource};
+use crate::llvm::bindings::{Opcode::*, Value};
+use crate::scop::{ArrayId, Base};
+use itertools::Itertools;
+use std::collections::HashSet;
+
+/// An allocation that nothing outside the region writes but to zero it.
+#[derive(Debug)]
+pub struct Zeroed {
+    pub array: ArrayId,
+    pub allocation: Value,
+    /// The argument that gives its size.
+    pub bytes: Value,
+    /// Its address in front of the region, or null if it has not been made.
+    pub base: Value,
+    /// The stores of zeros, and the calls of `memset`.
+    pub writers: Vec<Value>,
+}
+
+impl Extractor<'_> {
+    pub(super) fn find_dead_arrays(&mut self) {
+        for array in self.scop.array_ids() {
+            let Some(base) = self.base_value(array) else { continue };
+            let Some(object) = self.local_object(base) else { continue };
+            let Some((aliases, writers)) = self.uses_outside(object) else { continue };
+            let is_alias = |other: ArrayId| {
+                other != array && self.base_value(other).is_some_and(|base| aliases.contains(&base))
+            };
+            if self.scop.array_ids().any(is_alias) {
+                continue;
+            }
+            self.scop.dead_afterwards.push(array);
+            let zeroes = |writer: &Value| {
+                writer.is(LLVMStore)
+                    && writer.operand(0).is_constant()
+                    && writer.operand(0).is_null()
+                    || writer.is_intrinsic("memset") && writer.operand(1).integer() == Some(0)
+            };
+            // Only one region reads it, so only that one removes its writers.
+            let is_read = self.scop.accesses_to(array).any(|(_, access)| !access.writes());
+            let may_be_dangling =
+                origins(base).iter().any(|origin| origin.is_constant() && !origin.is_null());
+            if let Some(bytes) = object.allocated_bytes().filter(|_| {
+                is_read && !may_be_dangling && !writers.is_empty() && writers.iter().all(zeroes)
+            }) {
+                self.ir_map.zeroed.push(Zeroed { array, allocation: object, bytes, base, writers });
+            }
+        }
+    }
+
+    fn base_value(&self, array: ArrayId) -> Option<Value> {
+        let Base::Pointer(id) = self.scop[array].base else { return None };
+        if let InvariantSource::Outside(value) = self.source(id) { Some(value) } else { None }
+    }
+
+    /// The local or the allocation that `base` is the start of, unless it is the address of nothing. The region
+    /// must run at most once for it, or its next run could read what this one has left.
+    fn local_object(&self, base: Value) -> Option<Value> {
+        let is_nothing = |origin: &Value| origin.is_constant() && !origin.may_derive_from_global();
+        let object =
+            origins(base).into_iter().filter(|origin| !is_nothing(origin)).exactly_one().ok()?;
+        let is_allocation =
+            matches!(object.opcode(), Some(LLVMCall | LLVMInvoke)) && object.is_identified_object();
+        let is_renewed = self.region.parent.is_none_or(|around| {
+            object == base
+                && object.block().is_some_and(|block| self.analyses.contains(around, block))
+        });
+        ((object.is(LLVMAlloca) || is_allocation && self.flow.is_for_speed) && is_renewed)
+            .then_some(object)
+    }
+
+    /// The values that may hold an address in `object`, and what writes to it outside the region. `None` if the
+    /// address escapes, or if something outside the region may read there.
+    fn uses_outside(&self, object: Value) -> Option<(HashSet<Value>, Vec<Value>)> {
+        let (mut aliases, mut waiting) = (HashSet::from([object]), vec![object]);
+        let (mut writers, mut differences) = (vec![], vec![]);
+        while let Some(address) = waiting.pop() {
+            for user in address.users() {
+                let copies = ["memcpy", "memmove"].iter().any(|name| user.is_intrinsic(name));
+                match user.opcode()? {
+                    LLVMGetElementPtr | LLVMPHI | LLVMSelect | LLVMPtrToInt => {
+                        waiting.extend(aliases.insert(user).then_some(user))
+                    }
+                    LLVMSub => differences.push(user),
+                    LLVMICmp => {}
+                    LLVMLoad if self.is_inside(user) => {}
+                    LLVMStore if user.operand(0) != address && !user.is_volatile() => {
+                        writers.push(user)
+                    }
+                    _ if copies && (self.is_inside(user) || user.operand(1) != address) => {
+                        writers.push(user)
+                    }
+                    _ if user.is_intrinsic("memset") && user.operand(3).is_null() => {
+                        writers.push(user)
+                    }
+                    _ if user.is_intrinsic("lifetime") || self.frees(user) => {}
+                    _ => return None,
+                }
+            }
+        }
+        let is_length =
+            |difference: &Value| difference.arguments().iter().all(|end| aliases.contains(end));
+        // A pointer that may also lead elsewhere must keep its stores.
+        let is_ours = |writer: &Value| {
+            let target = writer.operand(u32::from(writer.is(LLVMStore))).underlying_object();
+            origins(target).iter().all(|origin| {
+                origin.is_constant() && origin.is_null() || origin.underlying_object() == object
+            })
+        };
+        writers.retain(|writer| !self.is_inside(*writer));
+        let is_plain = differences.iter().all(is_length)
+            && (object.is(LLVMAlloca) || writers.iter().all(is_ours));
+        is_plain.then(|| (aliases, writers.into_iter().unique().collect()))
+    }
+
+    fn frees(&self, call: Value) -> bool {
+        let name = call.callee_name();
+        let is_standard =
+            name == "free" || name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv");
+        is_standard && self.analyses.is_library_call(call) || name.ends_with("__rust_dealloc")
+    }
+}
+
+/// The values that a phi or a select may have, through other such choices.
+fn origins(pointer: Value) -> Vec<Value> {
+    let (mut seen, mut waiting, mut found) = (HashSet::from([pointer]), vec![pointer], vec![]);
+    while let Some(next) = waiting.pop() {
+        match next.is(LLVMPHI) || next.is(LLVMSelect) {
+            true => waiting.extend(
+                next.arguments()
+                    .into_iter()
+                    .filter(|input| input.ty().is_pointer() && seen.insert(*input)),
+            ),
+            false => found.push(next),
+        }
+    }
+    found
+}
