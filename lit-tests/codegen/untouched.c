@@ -2,7 +2,7 @@
 // RUN: %clang -O3 -g -c %s -o %t.plain.o
 // RUN: SCOPTILE_OPTIONS=only=nothing %clang -O3 -g -fpass-plugin=%plugin -c %s -o %t.none.o
 // RUN: cmp %t.plain.o %t.none.o
-// RUN: SCOPTILE_OPTIONS=skip=kernel %clang -O3 -g -fpass-plugin=%plugin -Rpass-missed=scoptile -c %s -o %t.left.o 2>&1 | FileCheck %s
+// RUN: SCOPTILE_OPTIONS='skip=kernel;dispatch=off' %clang -O3 -g -fpass-plugin=%plugin -Rpass-missed=scoptile -c %s -o %t.left.o 2>&1 | FileCheck %s
 // RUN: %clang -O3 -g -Rpass-missed=scoptile -c %s -o %t.remarks.o
 // RUN: cmp %t.remarks.o %t.left.o
 // RUN: %clang -O3 -g -fpass-plugin=%plugin -c %s -o %t.changed.o

@@ -95,6 +95,7 @@ impl Lowering<'_> {
             tested: None,
             known_true: None,
             reordered: None,
+            combines_lanes: false,
         })
     }
 }

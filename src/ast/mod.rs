@@ -217,6 +217,8 @@ pub struct Routine {
     /// The step of a reduction. Its instances may run in a new order, so the source's promises that
     /// it does not wrap are void.
     pub reordered: Option<usize>,
+    /// Whether it is a [scalar reduction](crate::scop::scalar_reduction) in a vector.
+    pub combines_lanes: bool,
 }
 
 /// An element that an access or a packed value refers to.

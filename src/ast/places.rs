@@ -6,7 +6,7 @@ use super::lower::{Lowering, Scope};
 use super::{AccessPattern, Place, Routine, Storage};
 use crate::isl::expr::condition;
 use crate::isl::{AstExpr, AstOp, Dim, Linear, PwAff, Set};
-use crate::scop::{Base, Op, Reason, Rejection, StatementId, reduction};
+use crate::scop::{Base, Op, Reason, Rejection, StatementId, reduction, scalar_reduction};
 use crate::transform::can_transpose;
 use std::collections::BTreeMap;
 
@@ -118,6 +118,9 @@ impl Lowering<'_> {
             fills,
             tested: scope.tested,
             known_true: scope.holding.get(&id).copied(),
+            combines_lanes: root.is_none()
+                && scope.vector_direction().is_some()
+                && scalar_reduction(self.scop, id)?.is_some(),
             reordered: reduction(statement)?.map(|(_, step)| step),
         })
     }

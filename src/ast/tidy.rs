@@ -4,7 +4,7 @@ use crate::isl::{AstExpr, AstOp};
 
 impl AstExpr {
     /// The same value as people would write it: like terms collected, and no negated comparison.
-    pub(super) fn collected(&self) -> AstExpr {
+    pub fn collected(&self) -> AstExpr {
         use AstOp::*;
         let AstExpr::Op(op, operands) = self else { return self.clone() };
         let with_tidy_operands =

@@ -4,7 +4,8 @@
 //!
 //! - Every instance of every statement runs exactly once.
 //! - The source of each dependence runs before its sink. The two never run at once, whether in the lanes
-//!   of a vector or on two threads. Only the steps of a reduction may swap.
+//!   of a vector or on two threads. Only the steps of a reduction may swap. Those of a
+//!   [`scalar_reduction`] may also share a vector, whose lanes are then combined.
 //! - A read that goes to a private copy, a buffer or a register finds the value that memory would hold,
 //!   and memory ends up as the source leaves it.
 //!
@@ -39,7 +40,7 @@ pub use widening::check_widening;
 
 use crate::analysis::Dependence;
 use crate::isl::{self, Map, Set};
-use crate::scop::{Scop, StatementId};
+use crate::scop::{Scop, StatementId, scalar_reduction};
 use crate::transform::{Instances, Lanes, Loop, Node, Pack, Part, Plan, Strip};
 use illegal::require;
 use itertools::Itertools;
@@ -237,6 +238,9 @@ impl<'a> Checker<'a> {
             for dependence in open {
                 let pairs = dependence.pairs.intersect(&unordered);
                 match lane.width {
+                    Some(_)
+                        if !dependence.fixes_order()
+                            && scalar_reduction(self.scop, id)?.is_some() => {}
                     Some(_) => self.forbid(dependence, pairs)?,
                     None if dependence.fixes_order() => {
                         self.forbid(dependence, pairs.intersect(&index.gt_map(index)))?

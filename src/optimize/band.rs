@@ -158,6 +158,7 @@ impl Search<'_> {
             let size = |dim: &usize| match (repeating.contains(dim), streams(dim), spatial) {
                 (true, ..) if problem.may_thread => (side / 8).min(32),
                 (true, _, 1) => side / 8,
+                (true, _, 2) => 2 * side,
                 (true, ..) => side / 2,
                 (false, true, 2..) => 512,
                 _ => side,

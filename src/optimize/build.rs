@@ -164,7 +164,7 @@ impl Builder<'_> {
     /// The index of the loop over `dim`.
     fn form(&self, dim: usize) -> Linear {
         let view = &self.problem.pieces[0].view;
-        let skewing = self.recipe.unrolled.filter(|_| self.recipe.inner.last() == Some(&dim));
+        let skewing = self.recipe.skewed().filter(|_| self.recipe.inner.last() == Some(&dim));
         skewing.map_or(view.unit(dim), |block| {
             view.unit(dim).plus(self.recipe.skew, &view.unit(block.dim))
         })

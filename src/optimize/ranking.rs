@@ -161,11 +161,12 @@ impl<'a> Ranking<'a> {
         let most = self.typical.hottest().count();
         let mut heavy =
             nests.iter().filter(|(_, scope)| 4.0 * volume(scope.hottest().id).count() >= most);
-        plan.vector_bits = Some(if heavy.all(|(recipe, _)| recipe.skew != 0) {
-            0
-        } else {
-            self.model.target.vector_bits
-        });
+        plan.vector_bits =
+            Some(if heavy.all(|(recipe, _)| recipe.skew != 0 && recipe.vector.is_none()) {
+                0
+            } else {
+                self.model.target.vector_bits
+            });
         plan.steps = applier.steps.into_iter().unique().collect();
         plan.extension = self.model.target.extension;
         if plan.steps.is_empty() {

@@ -6,6 +6,7 @@ use super::sizes::TYPICAL_REPEATS;
 use super::view::Home;
 use super::volume::Volume;
 use crate::isl::{self, Dim};
+use crate::scop::scalar_reduction;
 use crate::target::Target;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,7 @@ pub struct Recipe {
     pub unrolled: Option<Block>,
     pub vector: Option<Block>,
     pub inner: Vec<usize>,
-    /// The multiple of the unrolled dimension that is added to the innermost one.
+    /// The multiple of the [skewed](Recipe::skewed) dimension that is added to the innermost one.
     pub skew: i64,
     /// Whether values that several lanes share are packed.
     pub packs: bool,
@@ -48,6 +49,8 @@ pub struct Block {
 pub struct Distance {
     ranges: Vec<(i64, i64)>,
     pub ordered: bool,
+    /// Whether they join the steps of a [`scalar_reduction`].
+    is_combined: bool,
     /// Whether they start at an earlier statement of the body than they end at, the same, or a later one.
     lexical: Ordering,
 }
@@ -84,6 +87,9 @@ impl Problem<'_> {
                         Some(Distance {
                             ranges,
                             ordered: edge.ordered,
+                            is_combined: !edge.ordered
+                                && scalar_reduction(self.scop, self.pieces[edge.from].id)?
+                                    .is_some(),
                             lexical: edge.from.cmp(&edge.to),
                         })
                         .filter(|distance| !all.contains(distance)),
@@ -95,7 +101,12 @@ impl Problem<'_> {
             // Below a loop that shifts one statement against another, the source's order may be illegal.
             if goes_back || edge.from > edge.to && !rest.is_empty()? {
                 let ranges = vec![(0, 0); first.extents.len()];
-                return Ok(vec![Distance { ranges, ordered: true, lexical: Ordering::Greater }]);
+                return Ok(vec![Distance {
+                    ranges,
+                    ordered: true,
+                    is_combined: false,
+                    lexical: Ordering::Greater,
+                }]);
             }
         }
         Ok(all)
@@ -130,6 +141,11 @@ impl Recipe {
 
     pub fn blocks(&self) -> impl Iterator<Item = Block> + use<> {
         self.vector.into_iter().chain(self.unrolled)
+    }
+
+    /// The lanes that a skew applies to. A recipe with a skew has no others.
+    pub fn skewed(&self) -> Option<Block> {
+        self.unrolled.or(self.vector)
     }
 
     /// The dimension along which neighbouring instances run.
@@ -174,7 +190,7 @@ impl Recipe {
     fn range(&self, distance: &Distance, dim: usize) -> (i64, i64) {
         let (low, high) = distance.along(dim);
         let skewing = self
-            .unrolled
+            .skewed()
             .filter(|_| self.inner.last() == Some(&dim))
             .map_or((0, 0), |block| distance.along(block.dim));
         (low + self.skew * skewing.0, high + self.skew * skewing.1)
@@ -193,7 +209,10 @@ impl Recipe {
             .copied()
             .chain(self.unrolled.map(|block| block.dim));
         if !distance.ordered {
-            return self.vector.is_none() || plain.any(|dim| !distance.may_be_zero(dim));
+            // LLVM's own vectoriser does better wherever the lanes need no skew.
+            return self.vector.is_none()
+                || distance.is_combined && self.skew != 0
+                || plain.any(|dim| !distance.may_be_zero(dim));
         }
         for ((low, _), fixes) in loops {
             if low < 0 || low > 0 && fixes {
@@ -275,7 +294,7 @@ fn plain_recipes(nest: &Nest, target: &Target) -> Vec<Recipe> {
 
 /// Every choice of a vector dimension, an unrolled one, and their counts.
 fn block_recipes(nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
-    let (distances, width) = (&nest.distances, nest.lanes_in(target.vector_bits));
+    let width = nest.lanes_in(target.vector_bits);
     let writes = nest
         .references()
         .filter(|reference| reference.writes && reference.home != Home::Register)
@@ -328,18 +347,13 @@ fn block_recipes(nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
                     inner: inner.clone(),
                     ..Recipe::default()
                 };
-                if let (None, Some(rows), [along]) = (vector, unrolled, &inner[..]) {
-                    // The skew keeps each row so far behind the one above that it needs nothing from the same step.
-                    let crossing = distances.iter().filter(|distance| {
-                        distance.ordered && distance.is_carried_by(rows, outer.iter().copied())
-                    });
-                    let is_recurrence = distances.iter().any(|distance| {
-                        distance.is_carried_by(*along, outer.iter().copied().chain([rows]))
-                    });
-                    recipe.skew = crossing
-                        .map(|distance| i64::from(is_recurrence) - distance.ranges[*along].0)
-                        .fold(0, i64::max)
-                        .min(8);
+                match (vector, unrolled, &inner[..]) {
+                    (None, Some(rows), [along]) => recipe.skew = skew(nest, &outer, rows, *along),
+                    (Some(rows), None, [along]) if *vectors == 1 => {
+                        let skew = skew(nest, &outer, rows, *along);
+                        recipes.extend((skew > 0).then(|| Recipe { skew, ..recipe.clone() }));
+                    }
+                    _ => {}
                 }
                 recipes.extend(with_cache_tiles(&recipe, nest, volume, target));
                 recipes.push(recipe);
@@ -347,6 +361,22 @@ fn block_recipes(nest: &Nest, volume: &Volume, target: &Target) -> Vec<Recipe> {
         }
     }
     recipes
+}
+
+/// The skew that keeps each of the `rows` so far behind the one above that it needs nothing from the same step of
+/// the loop `along` them. In a vector, such lanes hold an anti-diagonal.
+fn skew(nest: &Nest, outer: &[usize], rows: usize, along: usize) -> i64 {
+    let fixed = || outer.iter().copied();
+    let crossing = nest
+        .distances
+        .iter()
+        .filter(|distance| distance.ordered && distance.is_carried_by(rows, fixed()));
+    let is_recurrence =
+        nest.distances.iter().any(|distance| distance.is_carried_by(along, fixed().chain([rows])));
+    crossing
+        .map(|distance| i64::from(is_recurrence) - distance.ranges[along].0)
+        .fold(0, i64::max)
+        .min(8)
 }
 
 /// Tiles that keep the vector operand's panel in the first cache, and the other's block in the second.

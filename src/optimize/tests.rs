@@ -71,7 +71,7 @@ fn the_next_schedule_stands_in_for_one_that_is_refused() {
     let scop = Scop::sample("n m p", PRODUCT);
     let ranking = Ranking::new(&scop, &target, &options).unwrap();
     let mut offered = vec![];
-    let chosen = choose_versions(&ranking, &options, false, |plan| {
+    let chosen = choose_versions(&ranking, &options, false, usize::MAX, |plan| {
         offered.push(plan.steps.clone());
         if offered.len() == 1 { Err(Reason::Budget.into()) } else { Ok(plan.steps) }
     });

@@ -36,7 +36,7 @@ mod tests;
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
 pub use body::{Literal, Op, OpClass, Operation, Scalar, ValueId};
 pub use data_offset::{Combination, DataOffset, Interval};
-pub use reduction::{Associative, reduction, reduction_operator};
+pub use reduction::{Associative, reduction, reduction_operator, scalar_reduction};
 pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
 pub use summary::{Reach, Spread, Summary, Work, WorkKind};

@@ -1,7 +1,7 @@
 //! Recognises reductions: statements of the form `x = x op y`, whose instances may run in any
 //! order.
 
-use super::{Op, Statement};
+use super::{Base, Op, Scalar, Scop, Statement, StatementId};
 use crate::isl;
 use std::ops::Range;
 
@@ -84,6 +84,23 @@ pub fn reduction(statement: &Statement) -> isl::Result<Option<(usize, usize)>> {
         }
     }
     Ok(None)
+}
+
+/// Like [`reduction`], for a sum, minimum or maximum of integers in a scalar, under no condition. The lanes of a
+/// vector can combine their terms first, and then make one step together.
+pub fn scalar_reduction(scop: &Scop, id: StatementId) -> isl::Result<Option<(usize, usize)>> {
+    let statement = &scop[id];
+    let is_simple = |(read, step): &(usize, usize)| {
+        let (array, step) = (statement.accesses[*read].array, &statement.body[*step]);
+        scop[array].base == Base::Scalar
+            && statement.operations_on(array).count() == 2
+            && statement.body.iter().all(|operation| operation.predicate.is_none())
+            && matches!(step.scalar, Scalar::Integer(_))
+            && step.associative.is_some_and(|operator| {
+                operator.is_integer_extreme() || operator == Associative::Add
+            })
+    };
+    Ok(reduction(statement)?.filter(is_simple))
 }
 
 /// Like [`reduction`], but returns the operator, and is as strict as Polly. It refuses a

@@ -16,7 +16,7 @@ const USUAL_TRIPS: u32 = 1000;
 pub(super) type Decided = (Detected<Option<Model>>, Option<Result<Decision, Rejection>>);
 
 /// Decides on each modelled region, starting with the one that runs the most iterations, and
-/// returns all in source order. The second argument of `decide` tells whether nothing will need the
+/// returns all in source order. The last argument of `decide` tells how many regions may need the
 /// budget afterwards.
 ///
 /// A region of several nests that runs out of budget is replaced by the parts that `split` finds in
@@ -27,7 +27,7 @@ pub(super) fn heaviest_first(
     found: Regions,
     evolution: Evolution,
     account: &Account,
-    decide: impl Fn(&Region, &Model, bool) -> Result<Decision, Rejection>,
+    decide: impl Fn(&Region, &Model, usize) -> Result<Decision, Rejection>,
     split: impl Fn(&Region) -> Regions,
 ) -> Vec<Decided> {
     let mut agenda = Agenda { evolution, entries: BTreeMap::new(), waiting: BinaryHeap::new() };
@@ -44,7 +44,7 @@ pub(super) fn heaviest_first(
         let looks_too_costly = region.nests().len() > 1 && spent * nests > before * nests_decided;
         let decision = match has_parts && looks_too_costly {
             true => Err(Reason::Budget.into()),
-            false => decide(region, model, agenda.waiting.is_empty() && !has_parts),
+            false => decide(region, model, agenda.waiting.len().max(has_parts.into())),
         };
         if decision.is_ok() {
             (spent, nests_decided) = (spent + before - account.left(), nests_decided + nests);

@@ -49,17 +49,17 @@ impl From<FastVersion> for Decision {
 
 /// `may_try` tells whether the program may time its versions.
 ///
-/// Unless the SCoP `is_last` in its function, it has to leave some of the `account` for the others.
+/// The SCoP has to leave some of the `account` for so many `later` ones in its function.
 pub fn decide(
     scop: &Scop,
     target: &Target,
     options: &Options,
     account: &Account,
-    is_last: bool,
+    later: usize,
     may_try: bool,
 ) -> Result<Decision, Rejection> {
-    let versions_of = |scop: &Scop, is_last: bool, restrict: &dyn Fn(&mut Plan)| {
-        for_all_cpus(scop, target, |request| {
+    let versions_of = |scop: &Scop, later: usize, restrict: &dyn Fn(&mut Plan)| {
+        for_all_cpus(scop, target, account, later, |request| {
             let realise = |mut plan: Plan| {
                 restrict(&mut plan);
                 plan.worthwhile
@@ -74,7 +74,7 @@ pub fn decide(
                 account.pay_for_codegen(fast.plan.scop(), &fast.program)?;
                 Ok(fast)
             };
-            account.spend(&scop.ctx, weight(scop), is_last, || {
+            account.spend(&scop.ctx, weight(scop), later == 0, || {
                 plan_for(scop, &request, options, may_try, realise)
             })
         })
@@ -84,12 +84,12 @@ pub fn decide(
         None => Ok(for_unit_step(scop)?),
     })?;
     let special = specialised.map(|Specialised { scop, test, step }| {
-        versions_of(&scop, false, &|plan| {
+        versions_of(&scop, later + 1, &|plan| {
             plan.worthwhile.insert(0, test.clone());
             plan.steps.insert(0, step.clone());
         })
     });
-    let general = versions_of(scop, is_last, &|_| {});
+    let general = versions_of(scop, later, &|_| {});
     match special {
         Some(Ok(Versions { versions: Ok(mut first), analysis, .. })) => {
             first.extend(general.into_iter().flat_map(|general| general.versions).flatten());

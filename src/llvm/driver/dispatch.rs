@@ -4,6 +4,7 @@
 //! versions. Older CPUs then get one, and AVX-512 gets one if the width has paid so far.
 
 use crate::isl::AstExpr;
+use crate::llvm::budget::Account;
 use crate::optimize::Versions;
 use crate::scop::{Rejection, Scalar, Scop};
 use crate::target::{Extension, Target};
@@ -23,9 +24,12 @@ pub(super) struct Request<'a> {
     pub to_beat: Option<f64>,
 }
 
+/// The other CPUs get nothing of the `account` that so many `later` SCoPs of the same cost would need.
 pub(super) fn for_all_cpus<T>(
     scop: &Scop,
     target: &Target,
+    account: &Account,
+    later: usize,
     plan_for: impl Fn(Request<'_>) -> Result<Versions<T>, Rejection>,
 ) -> Result<Versions<T>, Rejection> {
     let level = || AstExpr::Name(CPU_LEVEL.to_owned());
@@ -37,6 +41,7 @@ pub(super) fn for_all_cpus<T>(
     let can_clone = !operations.any(|operation| matches!(operation.scalar, Scalar::Other(129..)));
     let [avx2, avx512] = [Extension::Avx2, Extension::Avx512]
         .map(|extension| target.with(extension).filter(|_| can_clone));
+    let before = account.left();
     let usual = match &avx2 {
         Some(wider) => plan_for(request(wider, usize::MAX, with(Extension::Avx2)))?,
         None => plan_for(request(target, usize::MAX, AstExpr::TRUE))?,
@@ -44,11 +49,15 @@ pub(super) fn for_all_cpus<T>(
     let Versions { versions: Ok(mut versions), analysis, cycles, narrower_cycles } = usual else {
         return Ok(usual);
     };
-    if avx2.is_some() {
+    let cost = before - account.left();
+    let can_afford = || account.left() > cost * (1 + 2 * later as u64);
+    if avx2.is_some() && can_afford() {
         let oldest = plan_for(request(target, 1, level().at_most(0.into())));
         versions.extend(oldest.into_iter().flat_map(|oldest| oldest.versions).flatten());
     }
-    if let Some(widest) = avx512.as_ref().filter(|_| cycles < WORTH_A_CLONE * narrower_cycles) {
+    if let Some(widest) =
+        avx512.as_ref().filter(|_| cycles < WORTH_A_CLONE * narrower_cycles && can_afford())
+    {
         let clone = plan_for(Request {
             to_beat: Some(WORTH_A_CLONE * cycles),
             ..request(widest, 1, with(Extension::Avx512))

@@ -76,7 +76,7 @@ fn run_stages(
 
     // 3. Optimise, check and lower each SCoP, the heaviest first.
     let has_clock = Platform::of(function, analyses).has_clock();
-    let decide = |region: &Region, Model { scop, .. }: &Model, is_last| {
+    let decide = |region: &Region, Model { scop, .. }: &Model, later| {
         if let Some(file) = &options.sample {
             return sample::decide(function.module(), file, scop, &target, options);
         }
@@ -85,7 +85,7 @@ fn run_stages(
         let may_try =
             options.trial.0 && has_clock && !is_split && preservation.fixes_all_bits(region);
         jscop_files::decide(function.module(), scop, options)
-            .unwrap_or_else(|| decide::decide(scop, &target, options, &account, is_last, may_try))
+            .unwrap_or_else(|| decide::decide(scop, &target, options, &account, later, may_try))
     };
     let split = |whole: &Region| account.lend(|share| modeller.parts_of(whole, share));
     let evolution = analyses.evolution(copy.function);

@@ -41,7 +41,8 @@ pub fn print(
     if printer == Printer::Ast && script.is_none() && !jscop_files::is_wanted(options) {
         prepare_for_speed(&mut copy);
     }
-    let target = target_of(function, analyses, options);
+    let target =
+        target_of(function, analyses, &Options { dispatch: false.into(), ..options.clone() });
 
     let mut texts =
         script.map_or(vec![], |script| scripted::describe(script, function, &copy, options));
@@ -87,7 +88,7 @@ fn describe(
         Printer::Ast => loops(
             scop,
             imported.unwrap_or_else(|| {
-                decide(scop, target, options, &Account::new(options), true, false)
+                decide(scop, target, options, &Account::new(options), 0, false)
             })?,
         )?,
         Printer::Dependences => {

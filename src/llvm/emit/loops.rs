@@ -115,7 +115,7 @@ impl Emitter<'_> {
         b.load(b.truth(true).ty(), flag, 1)
     }
 
-    fn if_else(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
+    pub(super) fn if_else(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
         let b = &self.b;
         let (first, second, after) = (b.block(), b.block(), b.block());
         b.branch(condition, first, second);
@@ -147,6 +147,7 @@ impl Emitter<'_> {
             freedom.may_vectorise() && self.nest.program.may_mark_parallel(this, self.nest.scop);
         let access_group = is_parallel.then(|| b.distinct_node(&[], false));
         self.access_group.set(access_group);
+        self.diagonals.replace(copies.and_then(|copies| self.diagonals(this, copies)));
         let continues = |value| {
             // The outer loops of a scan stop as soon as its condition has failed.
             let flag = self.defined.borrow().get(&Key::ConditionHeld).copied();
@@ -157,12 +158,14 @@ impl Emitter<'_> {
         };
         let body = |value| {
             self.tree(&this.body, copies);
+            self.age_diagonals();
             b.exact(Opcode::LLVMAdd, value, self.integer(&this.step))
         };
         self.scoped(|| {
             let back_edge = b.repeat(self.integer(&this.first), continues, body);
             b.attach(back_edge, "llvm.loop", self.loop_metadata(freedom, access_group));
         });
+        self.diagonals.take();
         self.access_group.set(None);
     }
 

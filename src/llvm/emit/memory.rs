@@ -214,7 +214,11 @@ impl Emitter<'_> {
                 b.with_lane(vector, lane, load_lane(lane, mask.map(|mask| b.lane(mask, lane))))
             })
         };
+        let earlier = mask
+            .is_none()
+            .then(|| self.earlier_diagonal(place, |lane| load_lane(lane, None), by_lane));
         match place.pattern {
+            _ if let Some(vector) = earlier.flatten() => vector,
             _ if self.flipped_bits(place) != 0 => {
                 let whole =
                     mask.is_none().then(|| self.load_flipped_bytes(place, ty, instance, width));
@@ -295,6 +299,7 @@ impl Emitter<'_> {
     ) {
         let (b, ty, alignment) = (&self.b, value_type(original), self.alignment(place, original));
         let value = instance.width().map_or(value, |width| b.splat(value, width));
+        self.keep_diagonal(place, value);
         let store_lane = |value: Value, lane: i64, active: Option<Value>| {
             let address = self.or_dummy_target(self.address(place, instance, lane, active), active);
             let store = b.store(value, address, alignment);

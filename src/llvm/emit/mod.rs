@@ -19,7 +19,7 @@
 //! | --- | --- |
 //! | `call`, `helper`, `pointer_uses` | The call, and the outline and attributes of the functions that are added |
 //! | `guard`, `overlap`, `cpu` | The run-time checks |
-//! | `loops`, `register_block`, `threads` | The tree of loops |
+//! | `loops`, `register_block`, `diagonals`, `threads` | The tree of loops |
 //! | `statement`, `operation` | The computation in the loops |
 //! | `widened` | A long body on vectors, in place of all those |
 //! | `address`, `memory`, `flipped`, `alias` | Loads and stores |
@@ -33,6 +33,7 @@ mod address;
 mod alias;
 mod call;
 mod cpu;
+mod diagonals;
 mod errno;
 mod expr;
 mod flipped;
@@ -142,6 +143,8 @@ struct Emitter<'a> {
     /// The stack slot for each register number and each unrolled copy of the current register block.
     /// SROA later turns the slots into SSA values.
     registers: RefCell<HashMap<(usize, usize), Value>>,
+    /// Set while a loop is written that walks a table by diagonals.
+    diagonals: RefCell<Option<diagonals::Diagonals>>,
     scopes: &'a AliasScopes,
     context: &'a FunctionContext,
     /// The access group of the loop being written, if LLVM is told that the loop is parallel.
@@ -423,6 +426,7 @@ impl<'a> Emitter<'a> {
             overflowed: Cell::new(None),
             magnitudes: RefCell::default(),
             registers: RefCell::default(),
+            diagonals: RefCell::default(),
             scopes,
             context,
             access_group: Cell::new(None),

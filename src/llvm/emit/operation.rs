@@ -78,6 +78,13 @@ impl StatementWriter<'_, '_> {
                 emitter.condition(&self.routine.tests[&index])
             }
             (Op::Load(_), Some(place)) => self.read(place, operation, mask),
+            (Op::Store(_), Some(place)) if self.routine.combines_lanes => {
+                let address = emitter.address(place, instance, 0, None);
+                b.only_if(mask.map_or(b.truth(true), |mask| b.any(mask)), || {
+                    _ = b.store(operands[0], address, 1)
+                });
+                b.truth(false)
+            }
             (Op::Store(_), Some(place)) => {
                 emitter.write(place, original, operands[0], instance, mask);
                 b.truth(false)
@@ -99,6 +106,11 @@ impl StatementWriter<'_, '_> {
             (Op::Compute(_), _) if let Some(fused) = emitter.nest.ir_map.fused.get(&original) => {
                 emitter.fused(fused, operands)
             }
+            (Op::Compute(_), _)
+                if self.routine.combines_lanes && self.routine.reordered == Some(index) =>
+            {
+                self.combined_step(operation, operands, mask)
+            }
             (Op::Compute(class) | Op::Library(class), _) => {
                 // Flags such as `nsw` hold for the source's order of a reduction only.
                 let keep_flags = self.routine.reordered != Some(index);
@@ -108,6 +120,39 @@ impl StatementWriter<'_, '_> {
                 if is_rounded { b.opaque(result) } else { result }
             }
         }
+    }
+
+    /// One step of a [scalar reduction](crate::scop::scalar_reduction), with the terms of all lanes in `mask`.
+    fn combined_step(&self, step: &Operation, operands: &[Value], mask: Option<Value>) -> Value {
+        let (b, statement) = (&self.emitter.b, &self.emitter.nest.scop[self.routine.statement]);
+        let is_total = |index: usize| {
+            let read =
+                statement.body[index].access().map(|access| statement.accesses[access].array);
+            read == statement.write().map(|write| write.array)
+        };
+        let (total, terms) = if is_total(step.operands[0]) {
+            (operands[0], operands[1])
+        } else {
+            (operands[1], operands[0])
+        };
+        let operator = step.associative.expect("a reduction has an operator");
+        let (name, neutral) = if operator.is_integer_extreme() {
+            (operator.into(), total)
+        } else {
+            ("add", total.ty().zero())
+        };
+        let [terms, neutral] =
+            [terms, neutral].map(|value| b.splat(value, self.instance.width().unwrap_or(1)));
+        let combined = b.intrinsic(
+            &format!("vector.reduce.{name}"),
+            &[mask.map_or(terms, |mask| b.select(mask, terms, neutral))],
+        );
+        b.clone_instruction(
+            self.emitter.nest.ir_map.value(step.value),
+            &[total, combined],
+            0,
+            false,
+        )
     }
 
     /// `start` plus `step` times the counter at `depth`, as a pointer or an integer like `start`.

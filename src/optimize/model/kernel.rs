@@ -310,7 +310,7 @@ impl Kernel {
             (self.step.promoted * steps + edges.masked.promoted * masked) / inner;
         rest[MaskedInstruction] += edges.masked.instructions() * masked;
         rest[MaskedLane] += (edges.lanes_per_step + edges.lanes_per_entry / inner) * masked;
-        if let Some((rows, last)) = recipe.unrolled.zip(recipe.inner.last()) {
+        if let Some((rows, last)) = recipe.skewed().zip(recipe.inner.last()) {
             rest[RampInstance] += (recipe.skew * rows.count) as f64 * volume.count() * in_blocks
                 / self.trips(volume, *last);
         }

@@ -179,6 +179,15 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// The dimension of the innermost loop, if the vector's lanes trail each other along it.
+    fn diagonal(&self) -> Option<usize> {
+        self.recipe
+            .inner
+            .last()
+            .copied()
+            .filter(|_| self.recipe.skew != 0 && self.recipe.vector.is_some())
+    }
+
     fn copies(&self, member: &Member, index: usize) -> Copies {
         let dims = member.values[index].dims;
         // What lies under a branch of its own row cannot be shared with the others.
@@ -190,7 +199,9 @@ impl<'a> Tally<'a> {
             .filter(|rows| has(dims | branch, rows.dim) || self.recipe.skew != 0);
         Copies {
             rows: rows.map_or(1.0, |rows| rows.count as f64),
-            along: self.vector.filter(|vector| has(dims, vector.dim)),
+            along: self.vector.filter(|vector| {
+                has(dims, vector.dim) || self.diagonal().is_some_and(|along| has(dims, along))
+            }),
         }
     }
 
@@ -240,7 +251,16 @@ impl<'a> Tally<'a> {
         if is_register && reference.subscripts.len() > 1 {
             return false;
         }
-        let pattern = copies.along.map(|vector| member.pattern(index, reference, vector.dim));
+        let pattern = copies.along.map(|vector| {
+            match self.diagonal().filter(|along| reference.moves_with(*along)) {
+                Some(_) if reference.moves_with(vector.dim) => AccessPattern::Scattered,
+                Some(along) if member.pattern(index, reference, along).is_contiguous() => {
+                    AccessPattern::Backwards
+                }
+                Some(_) => AccessPattern::Scattered,
+                None => member.pattern(index, reference, vector.dim),
+            }
+        });
         let stays = self.recipe.inner.last().is_some_and(|last| !reference.moves_with(*last));
         // An element that is only touched under a condition cannot be loaded ahead.
         // LLVM does not keep a vector that it has to gather.
@@ -343,7 +363,22 @@ impl<'a> Tally<'a> {
             true => VectorStore,
             false => VectorLoad,
         };
+        let is_stored = |write: &Reference| write.writes && write.array == reference.array;
         match pattern {
+            // An earlier step has most of its lanes in a register.
+            AccessPattern::Scattered
+                if self.diagonal().is_some()
+                    && !reference.writes
+                    && member.view.references.iter().any(is_stored) =>
+            {
+                let is_shifted = f64::from(member.view.references.iter().all(|write| {
+                    !is_stored(write) || write.subscripts.first() != reference.subscripts.first()
+                }));
+                [ScalarLoad, VectorOperation, VectorOperation]
+                    .into_iter()
+                    .for_each(|kind| counts.add_instructions(kind, is_shifted));
+                return false;
+            }
             AccessPattern::Strided(stride) if !reference.writes => {
                 counts.add_instructions(VectorLoad, count * stride as f64);
                 counts.add_instructions(Shuffle, count * stride as f64);
