@@ -17,6 +17,7 @@ mod in_place;
 mod node;
 mod picture;
 mod promote;
+mod resets;
 #[cfg(any(test, fuzzing))]
 mod sample;
 mod schedule;
@@ -121,6 +122,7 @@ impl Plan {
                     scop.transient.push(array);
                 }
             }
+            resets::repeat_resets(scop)?;
             in_place::keep_sums_in_place(scop)
         };
         Plan::start(source, context, normalise, privatisable)

@@ -39,6 +39,8 @@ impl Translator {
         let (smaller, larger) = if negated { (right, left) } else { (left, right) };
         let gap = larger.sub(&smaller)?;
         match positive {
+            // Read as unsigned, this bound exceeds all that is not negative. It rules out an overflow, as in `at..at + 3`.
+            Condition::UnsignedLess(..) if larger.as_constant().is_some_and(|bound| bound < 0) => {}
             Condition::Equal(..) if negated => return Err(Invalid::ScaledCounter),
             Condition::Equal(..) => self.require_range(RequirementKind::Holds, &gap, 0, 0),
             _ => self.require_range(RequirementKind::Holds, &gap, i128::from(!negated), i128::MAX),
