@@ -179,6 +179,11 @@ impl Target {
         self.machine.extensions.contains(&extension).then_some(clone)
     }
 
+    #[must_use]
+    pub fn without_clones(&self) -> Target {
+        Target { machine: Machine { extensions: vec![], ..self.machine.clone() }, ..self.clone() }
+    }
+
     /// The same CPU, as the source's loops use it.
     pub fn of_source(&self) -> Target {
         Target { llvm_vector_bits: self.source_vector_bits, ..self.clone() }

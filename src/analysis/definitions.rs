@@ -157,20 +157,26 @@ pub fn defines_before_use(
     array: ArrayId,
     indices: &[&BTreeMap<StatementId, PwAff>],
 ) -> isl::Result<bool> {
+    reads_undefined(scop, array, indices)
+        .map(|exposed| exposed.is_empty())
+        .process_results(|mut are_empty| are_empty.all(|is_empty| is_empty))
+}
+
+/// For each read of `array`, the part of its relation that spoils [`defines_before_use`].
+pub fn reads_undefined<'a>(
+    scop: &'a Scop,
+    array: ArrayId,
+    indices: &'a [&BTreeMap<StatementId, PwAff>],
+) -> impl Iterator<Item = Map> {
     let iteration =
-        |id: StatementId| scop[id].domain.map_by(indices.iter().map(|index| &index[&id]));
-    for (reader, read) in scop.accesses_to(array).filter(|(_, access)| !access.writes()) {
-        let mut exposed = read.relation.intersect_params(&scop.context);
-        for (writer, write) in
-            scop.accesses_to(array).filter(|(_, access)| access.kind == AccessKind::MustWrite)
-        {
+        move |id: StatementId| scop[id].domain.map_by(indices.iter().map(|index| &index[&id]));
+    scop.accesses_to(array).filter(|(_, access)| !access.writes()).map(move |(reader, read)| {
+        let writes =
+            scop.accesses_to(array).filter(|(_, access)| access.kind == AccessKind::MustWrite);
+        writes.fold(read.relation.intersect_params(&scop.context), |exposed, (writer, write)| {
             let earlier = source_order(scop, writer, reader)
                 .intersect(&iteration(writer).apply_range(&iteration(reader).reverse()));
-            exposed = exposed.subtract(&earlier.reverse().apply_range(&write.relation)).coalesce();
-        }
-        if !exposed.is_empty()? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+            exposed.subtract(&earlier.reverse().apply_range(&write.relation)).coalesce()
+        })
+    })
 }

@@ -17,7 +17,7 @@ mod sections;
 #[cfg(test)]
 mod tests;
 
-pub use definitions::{defines_before_use, exposed_reads};
+pub use definitions::{defines_before_use, exposed_reads, reads_undefined};
 pub use dependences::{Dependence, DependenceKind, dependences, source_order};
 pub use direct::DirectDependences;
 pub use parallelism::{Parallelism, is_carried, parallelism};

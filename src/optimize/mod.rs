@@ -2,7 +2,7 @@
 //!
 //! | Step | Modules | Result |
 //! | --- | --- | --- |
-//! | Describe | `specialise`, `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
+//! | Describe | `specialise`, `whole_images`, `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
 //! | Search | `search`, `recipe`, `band`, `fusion`, `gap`, `test_ahead`, `threads` | [`Schedule`]s |
 //! | Price | `model`, `source` | Cycles for a schedule, or for the source, under a workload |
 //! | Select | `ranking`, `select` | Up to three schedules, with tests on the sizes |
@@ -37,6 +37,7 @@ mod tests;
 mod threads;
 mod view;
 mod volume;
+mod whole_images;
 mod widen;
 
 pub use crate::target::Target;
@@ -46,6 +47,7 @@ pub use recipe::{Block, Recipe};
 pub use sample::Request;
 pub use schedule::Schedule;
 pub use specialise::{Specialised, for_unit_step};
+pub use whole_images::for_whole_images;
 pub use widen::Widening;
 
 use crate::isl::{AstExpr, AstOp};
@@ -78,6 +80,17 @@ pub struct Versions<T> {
     pub cycles: f64,
     /// The same, if its vectors were half as wide.
     pub narrower_cycles: f64,
+}
+
+impl<T> Versions<T> {
+    pub fn none(why: &str) -> Self {
+        Versions {
+            versions: Err(why.to_owned()),
+            analysis: None,
+            cycles: 0.0,
+            narrower_cycles: 0.0,
+        }
+    }
 }
 
 pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice, Rejection> {

@@ -85,8 +85,11 @@ impl Table {
                 let (lasting, price) =
                     if self.may_try { (1.0 - CALLED_OFTEN, TRIAL_SHARE) } else { (1.0, 0.0) };
                 let ratio = row.ratios[candidate];
-                // A nest that runs once gets no trial, so no rate of its conditions may make it clearly slower.
-                let risk = (row.seldom[candidate] - ratio.max(0.0) - self.error).max(0.0);
+                // A nest that runs once gets no trial, so it must be safe at any rate of its conditions. Where the
+                // rate matters, the model's error counts against it.
+                let seldom = row.seldom[candidate];
+                let doubt = (seldom - ratio).clamp(0.0, self.error);
+                let risk = (seldom + doubt - ratio.max(0.0)).max(0.0);
                 price
                     + ratio
                     + (lasting * LOSS_AVERSION - 1.0) * slowdown(ratio)

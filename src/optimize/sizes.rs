@@ -181,10 +181,9 @@ impl Sizes {
         self.workload(1.0, |_, size| size.typical())
     }
 
-    /// The same sizes, with conditions that seldom hold. `None` if that changes nothing.
+    /// The same sizes, with conditions that all but never hold. `None` if that changes nothing.
     pub fn seldom(&self, workload: &Workload) -> Option<Workload> {
-        (self.has_conditions && workload.rate > RATES[0])
-            .then(|| Workload { rate: RATES[0], ..workload.clone() })
+        self.has_conditions.then(|| Workload { rate: 1.0 - NEARLY_ALWAYS, ..workload.clone() })
     }
 
     /// The workload for these values of the parameters, if all that it needs are given.

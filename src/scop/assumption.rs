@@ -17,6 +17,7 @@ pub enum AssumptionKind {
     Stride,
     CheckPasses,
     EqualRows,
+    WholeImages,
     /// A condition that the user has stated in a script.
     Known,
 }
@@ -32,6 +33,7 @@ impl AssumptionKind {
             AssumptionKind::Stride => "run-time strides are those of a contiguous array",
             AssumptionKind::CheckPasses => "no check fails and no early exit is taken",
             AssumptionKind::EqualRows => "all rows of a table have the same length",
+            AssumptionKind::WholeImages => "each stage writes all that later stages read",
             AssumptionKind::Known => "the script's `known` conditions hold",
         }
     }

@@ -183,14 +183,6 @@ getters! { Value(raw):
     fn always_continues() -> bool = bridge::scoptile_always_continues(Value(raw));
     /// Whether the body of `callee`, which the call names, is sure to be the one that runs, and may replace the call.
     fn can_inline(callee: Function) -> bool = bridge::scoptile_can_inline(Value(raw), callee);
-    /// For a call of a function like `malloc`: the argument that gives the size in bytes.
-    fn allocated_bytes() -> Option<Value> = {
-        let callee = value(LLVMIsACallInst(raw)).or(value(LLVMIsAInvokeInst(raw)))?.callee()?;
-        let size = LLVMGetEnumAttributeAtIndex(callee.0, LLVMAttributeFunctionIndex, attribute_kind("allocsize"));
-        // The high half numbers that argument. The low half is all ones unless a second one multiplies it.
-        let packed = (!size.is_null()).then(|| LLVMGetEnumAttributeValue(size))?;
-        (packed as u32 == u32::MAX).then(|| Value(raw).operand((packed >> 32) as u32))
-    };
     fn is_convergent() -> bool = bridge::scoptile_is_convergent(Value(raw));
     /// Whether this calls an intrinsic that also takes vectors.
     fn has_vector_form() -> bool = bridge::scoptile_has_vector_form(Value(raw));

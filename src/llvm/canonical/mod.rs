@@ -4,6 +4,7 @@
 //! of the compiler unchanged. So all rewriting happens on a copy in a scratch module. The copy replaces
 //! the function only once it has a fast version, and its loops then are the fallback.
 
+mod early_allocations;
 mod fixed_arrays;
 mod flat_loops;
 mod for_speed;

@@ -173,8 +173,12 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
                         break;
                     }
                     Err(why) => {
-                        alone_until =
-                            alone_until.max(self.flow.position(region.last()).unwrap_or(0));
+                        log::debug!("{} loops are no region: {why}", region.loops.len());
+                        // One segment may hold a whole run, as after `if (!memory) return`.
+                        if run.len() > 1 || !self.flow.is_for_speed {
+                            alone_until =
+                                alone_until.max(self.flow.position(region.last()).unwrap_or(0));
+                        }
                         refusal = Some((region.loops[0], why));
                         // After a run of several segments, try the first alone. After that, give
                         // up.

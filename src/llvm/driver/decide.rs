@@ -6,8 +6,10 @@ use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
 use crate::isl::AstExpr;
 use crate::llvm::budget::{Account, weight};
-use crate::optimize::{Ranking, Specialised, Versions, Widening, choose_versions, for_unit_step};
-use crate::scop::{Reason, Rejection, Scop};
+use crate::optimize::{
+    Ranking, Specialised, Versions, Widening, choose_versions, for_unit_step, for_whole_images,
+};
+use crate::scop::{Rejection, Scop};
 use crate::target::Target;
 use crate::transform::Plan;
 use scoptile_formats::options::Options;
@@ -59,7 +61,7 @@ pub fn decide(
     may_try: bool,
 ) -> Result<Decision, Rejection> {
     let versions_of = |scop: &Scop, later: usize, restrict: &dyn Fn(&mut Plan)| {
-        for_all_cpus(scop, target, account, later, |request| {
+        for_all_cpus(target, account, later, |request| {
             let realise = |mut plan: Plan| {
                 restrict(&mut plan);
                 plan.worthwhile
@@ -79,10 +81,12 @@ pub fn decide(
             })
         })
     };
-    let specialised = account.spend(&scop.ctx, 1.0, false, || match scop.summary {
-        Some(_) => Ok(None),
-        None => Ok(for_unit_step(scop)?),
-    })?;
+    let specialised =
+        account.spend(&scop.ctx, 1.0, false, || match scop.summary {
+            Some(_) => Ok(None),
+            None => Ok(for_unit_step(scop)?
+                .map_or_else(|| for_whole_images(scop), |unit| Ok(Some(unit)))?),
+        })?;
     let special = specialised.map(|Specialised { scop, test, step }| {
         versions_of(&scop, later + 1, &|plan| {
             plan.worthwhile.insert(0, test.clone());
@@ -111,7 +115,11 @@ fn plan_for(
 ) -> Result<Versions<FastVersion>, Rejection> {
     let target = request.target;
     if let Some(summary) = &scop.summary {
-        let widening = Widening::of(scop, summary, target, options)?.ok_or(Reason::TooComplex)?;
+        let Some(widening) = Widening::of(scop, summary, target, options)? else {
+            return Ok(Versions::none(
+                "its iterations would gain too little in the lanes of vectors",
+            ));
+        };
         return Ok(
             widening.versions(realise(widening.plan(scop, summary, target, options, may_try)?)?)
         );

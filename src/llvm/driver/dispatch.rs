@@ -4,9 +4,11 @@
 //! versions. Older CPUs then get one, and AVX-512 gets one if the width has paid so far.
 
 use crate::isl::AstExpr;
+use crate::llvm::bindings::{Opcode, Value};
 use crate::llvm::budget::Account;
+use crate::llvm::detect::Region;
 use crate::optimize::Versions;
-use crate::scop::{Rejection, Scalar, Scop};
+use crate::scop::{Rejection, Scalar};
 use crate::target::{Extension, Target};
 use crate::transform::CPU_LEVEL;
 
@@ -26,7 +28,6 @@ pub(super) struct Request<'a> {
 
 /// The other CPUs get nothing of the `account` that so many `later` SCoPs of the same cost would need.
 pub(super) fn for_all_cpus<T>(
-    scop: &Scop,
     target: &Target,
     account: &Account,
     later: usize,
@@ -36,11 +37,8 @@ pub(super) fn for_all_cpus<T>(
     let with = |extension: Extension| AstExpr::from(extension.level()).at_most(level());
     let request =
         |target, most_versions, test| Request { target, most_versions, test, to_beat: None };
-    // A call passes a wide vector in other registers once they exist.
-    let mut operations = scop.statements.iter().flat_map(|statement| &statement.body);
-    let can_clone = !operations.any(|operation| matches!(operation.scalar, Scalar::Other(129..)));
-    let [avx2, avx512] = [Extension::Avx2, Extension::Avx512]
-        .map(|extension| target.with(extension).filter(|_| can_clone));
+    let [avx2, avx512] =
+        [Extension::Avx2, Extension::Avx512].map(|extension| target.with(extension));
     let before = account.left();
     let usual = match &avx2 {
         Some(wider) => plan_for(request(wider, usize::MAX, with(Extension::Avx2)))?,
@@ -65,4 +63,12 @@ pub(super) fn for_all_cpus<T>(
         versions.splice(..0, clone.into_iter().flat_map(|clone| clone.versions).flatten());
     }
     Ok(Versions { versions: Ok(versions), analysis, cycles, narrower_cycles })
+}
+
+/// Whether the region may get clones. A call passes a wide vector in other registers once they exist.
+pub(super) fn can_clone(region: &Region) -> bool {
+    let module = region.first().function().module();
+    let is_wide = |value: &Value| matches!(module.scalar(value.ty()), Scalar::Other(129..));
+    let mut calls = region.instructions().filter(|call| call.is(Opcode::LLVMCall));
+    !calls.any(|call| is_wide(&call) || call.arguments().iter().any(is_wide))
 }

@@ -4,8 +4,8 @@
 //! for (line …) for (i …) { …; solve_block(a, b); }    =>    for (line …) for (i …) { …; a[0][0] = …; … }
 //! ```
 //!
-//! LLVM's inliner has passed them over for their size. The plain build compiles such a helper alone, and so cannot
-//! fold the caller's constants into its multiply-adds. They are pinned first, so that the copy rounds alike.
+//! LLVM's inliner has passed them over for their size. The plain build folds no constant across such a call. So
+//! both functions must have only arithmetic that gives the same bits folded or not, once their multiply-adds are pinned.
 
 use crate::llvm::bindings::{Analyses, Builder, Function, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
@@ -33,7 +33,7 @@ pub(super) fn take_helpers_in(copy: &mut PrivateCopy) {
             }
         }
     }
-    if calls.is_empty() {
+    if calls.is_empty() || !can_pin(copy) {
         return;
     }
     for (call, _) in &calls {
@@ -41,7 +41,21 @@ pub(super) fn take_helpers_in(copy: &mut PrivateCopy) {
             .and_then(|block| analyses.loop_of(block))
             .inspect(|around| around.add_tag(HAS_HELPER));
     }
-    copy.inline(&calls, |clone| pin_rounding(&Builder::new(clone), analyses));
+    take_in(copy, &calls);
+}
+
+fn can_pin(copy: &PrivateCopy) -> bool {
+    copy.function.instructions().all(|operation| can_pin_rounding(operation, copy.analyses))
+}
+
+/// Inlines the calls, if that cannot change how the caller rounds. Returns whether it did.
+pub(super) fn take_in(copy: &mut PrivateCopy, calls: &[(Value, Function)]) -> bool {
+    let (analyses, may_inline) = (copy.analyses, !calls.is_empty() && can_pin(copy));
+    if may_inline {
+        pin_rounding(&Builder::new(copy.function), analyses);
+        copy.inline(calls, |clone| pin_rounding(&Builder::new(clone), analyses));
+    }
+    may_inline
 }
 
 /// The calls in a nest of `caller` or of its copy, each with the helper that it calls. `None` unless they are all
@@ -69,23 +83,27 @@ pub(super) fn helpers_of_nest(
 }
 
 fn is_helper(caller: Function, helper: Function, analyses: Analyses) -> bool {
-    let is_alike = |key: &str| caller.setting(key) == helper.setting(key);
     let is_allowed = |instruction: Value| match instruction.opcode() {
-        Some(Opcode::LLVMRet) => true,
-        Some(Opcode::LLVMAlloca) => {
-            instruction.local_bytes() > 0 && instruction.block() == Some(helper.blocks()[0])
-        }
+        Some(Opcode::LLVMRet | Opcode::LLVMAlloca) => true,
         _ => effect(instruction, analyses).is_ok() && can_pin_rounding(instruction, analyses),
     };
-    let locals = helper.instructions().filter(|local| local.is(Opcode::LLVMAlloca));
-    helper != caller
+    can_take_in(caller, helper)
+        && helper.instructions().all(is_allowed)
+        && !analyses.loops(helper).iter().any(|inner| inner.has_tag(DONE))
+}
+
+/// Whether the callee is small enough, is built like its caller, and has not asked to stay apart.
+pub(super) fn can_take_in(caller: Function, callee: Function) -> bool {
+    let is_alike = |key: &str| caller.setting(key) == callee.setting(key);
+    let locals = || callee.instructions().filter(|local| local.is(Opcode::LLVMAlloca));
+    callee != caller
         && !["noinline", "optnone", "optsize", "strictfp", "naked"]
             .iter()
-            .any(|name| helper.has_attribute(name))
-        && helper.section() == caller.section()
-        && helper.instructions().count() <= MAX_INSTRUCTIONS
-        && helper.instructions().all(is_allowed)
+            .any(|name| callee.has_attribute(name))
+        && callee.section() == caller.section()
+        && callee.instructions().count() <= MAX_INSTRUCTIONS
         && ["target-cpu", "target-features", "denormal-fp-math"].into_iter().all(is_alike)
-        && locals.map(Value::local_bytes).sum::<u64>() <= MAX_LOCAL_BYTES
-        && !analyses.loops(helper).iter().any(|inner| inner.has_tag(DONE))
+        && locals()
+            .all(|local| local.local_bytes() > 0 && local.block() == Some(callee.blocks()[0]))
+        && locals().map(Value::local_bytes).sum::<u64>() <= MAX_LOCAL_BYTES
 }

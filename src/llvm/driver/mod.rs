@@ -9,6 +9,7 @@ mod helpers;
 mod install;
 mod jscop_files;
 mod model;
+mod owners;
 pub mod printers;
 mod sample;
 pub mod scripted;
@@ -39,7 +40,8 @@ use scoptile_formats::options::Options;
 use scoptile_formats::record::{NestRecord, Outcome};
 
 /// Returns whether the function changed. On an error it has not. `may_speculate` allows the rewrites that only pay
-/// with a fast version: helpers are taken in, and a flat loop gets a copy with two counters.
+/// with a fast version: helpers are taken in, a pipeline's images are allocated ahead, and a flat loop gets a copy
+/// with two counters.
 fn run_stages(
     function: Function,
     analyses: Analyses,
@@ -50,8 +52,10 @@ fn run_stages(
     // 1. Canonicalise a private copy. JSCoP files keep all of the source's loops and statements.
     let uses_jscop = jscop_files::is_wanted(options);
     let mut copy = PrivateCopy::new(function, analyses);
+    let mut expects_pipeline = false;
     if !uses_jscop {
         if may_speculate {
+            expects_pipeline = owners::take_owners_in(&mut copy) | copy.allocate_early();
             helpers::take_helpers_in(&mut copy);
             copy.split_flat_loops();
         }
@@ -84,6 +88,8 @@ fn run_stages(
         let is_split = region.loops.iter().any(|inner| inner.has_tag(COLUMNS));
         let may_try =
             options.trial.0 && has_clock && !is_split && preservation.fixes_all_bits(region);
+        let target =
+            if dispatch::can_clone(region) { target.clone() } else { target.without_clones() };
         jscop_files::decide(function.module(), scop, options)
             .unwrap_or_else(|| decide::decide(scop, &target, options, &account, later, may_try))
     };
@@ -107,7 +113,10 @@ fn run_stages(
             && !inner.has_tag(DONE)
             && !loop_over_rows(analyses, *inner).is_some_and(is_replaced)
     };
-    if may_speculate && (has_idle_helper || !chosen.is_empty() && loops.iter().any(is_unused)) {
+    let mut plans = chosen.iter().flat_map(|chosen| &chosen.fast).map(|fast| &fast.plan);
+    let is_in_vain =
+        loops.iter().any(is_unused) || expects_pipeline && plans.all(|plan| plan.folds.is_empty());
+    if may_speculate && (has_idle_helper || !chosen.is_empty() && is_in_vain) {
         drop(copy);
         verdicts.clear();
         return run_stages(function, analyses, options, verdicts, false);

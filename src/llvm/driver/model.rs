@@ -102,7 +102,10 @@ impl<'a> Modeller<'a> {
             (self.accepts_scop)(&scop)?;
             let valid = Scop { context: scop.valid_context()?, ..scop.clone() };
             let summary = scop.summary.as_ref().ok_or(Reason::TooComplex)?;
-            check_widening(&valid, summary)?;
+            if let Err(why) = check_widening(&valid, summary) {
+                log::debug!("no lanes: {why}");
+                return Ok(None);
+            }
             let usual = target.with(Extension::Avx2).unwrap_or(target.clone());
             Ok(Widening::of(&scop, summary, &usual, options)?.map(|_| Model { ir_map, scop }))
         });

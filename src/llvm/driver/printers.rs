@@ -41,8 +41,7 @@ pub fn print(
     if printer == Printer::Ast && script.is_none() && !jscop_files::is_wanted(options) {
         prepare_for_speed(&mut copy);
     }
-    let target =
-        target_of(function, analyses, &Options { dispatch: false.into(), ..options.clone() });
+    let target = target_of(function, analyses, options).without_clones();
 
     let mut texts =
         script.map_or(vec![], |script| scripted::describe(script, function, &copy, options));

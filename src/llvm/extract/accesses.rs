@@ -80,6 +80,8 @@ impl Extractor<'_> {
         Reason::limit("arrays", by_array.len(), MAX_ARRAYS)?;
         let mut accesses = vec![];
         for of_array in &by_array {
+            let id = ArrayId(self.scop.arrays.len());
+            self.arrays_by_pointer.extend(of_array.iter().map(|usage| (usage.pointer, id)));
             let instructions = of_array.iter().map(|usage| usage.instruction);
             accesses.extend(instructions.zip(self.build_each_once(of_array)?));
         }

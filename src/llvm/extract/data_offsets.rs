@@ -148,6 +148,20 @@ impl IntervalReader<'_, '_> {
     fn data(&mut self, value: Value, scev: Scev) -> Option<Interval> {
         let (least, most) = self.extractor.evolution.signed_range(scev)?;
         let known = Interval::Between(least, most);
+        if let Some(table) = self.table(value).filter(|_| most - least > u8::MAX.into()) {
+            return Some(Interval::Table(table));
+        }
+        if let Some(shift @ 0..32) =
+            value.is(Opcode::LLVMAShr).then(|| value.operand(1).integer()).flatten()
+        {
+            let shifted =
+                self.signed(self.extractor.evolution_at(value.operand(0), self.at).ok()?)?;
+            return Some(if shifted.is_bounded() {
+                Interval::Quotient(Box::new(shifted), 1 << shift)
+            } else {
+                known
+            });
+        }
         if known.is_bounded() {
             return Some(known);
         }
@@ -157,7 +171,7 @@ impl IntervalReader<'_, '_> {
             });
             return Some(then?.with(Combination::Either, otherwise?));
         }
-        Some(self.table(value).map_or(known, Interval::Table))
+        Some(known)
     }
 
     /// The access of `load`, if the guard can scan what it reads: a dense run of elements that never change,

@@ -31,10 +31,10 @@ impl Extractor<'_> {
             let Some(base) = self.base_value(array) else { continue };
             let Some(object) = self.local_object(base) else { continue };
             let Some((aliases, writers)) = self.uses_outside(object) else { continue };
-            let is_alias = |other: ArrayId| {
-                other != array && self.base_value(other).is_some_and(|base| aliases.contains(&base))
-            };
-            if self.scop.array_ids().any(is_alias) {
+            let mut uses =
+                self.arrays_by_pointer.iter().filter(|(pointer, _)| aliases.contains(pointer));
+            // Another member of the same struct, or a choice between this object and another, is an array of its own.
+            if uses.any(|(_, used)| *used != array) {
                 continue;
             }
             self.scop.dead_afterwards.push(array);
@@ -48,9 +48,17 @@ impl Extractor<'_> {
             let is_read = self.scop.accesses_to(array).any(|(_, access)| !access.writes());
             let may_be_dangling =
                 origins(base).iter().any(|origin| origin.is_constant() && !origin.is_null());
-            if let Some(bytes) = object.allocated_bytes().filter(|_| {
-                is_read && !may_be_dangling && !writers.is_empty() && writers.iter().all(zeroes)
-            }) {
+            if let Some(bytes) = Some(object)
+                .filter(|object| !object.is(LLVMAlloca))
+                .map(|call| call.operand(0))
+                .filter(|_| {
+                    is_read
+                        && self.is_uninitialised(object)
+                        && !may_be_dangling
+                        && !writers.is_empty()
+                        && writers.iter().all(zeroes)
+                })
+            {
                 self.ir_map.zeroed.push(Zeroed { array, allocation: object, bytes, base, writers });
             }
         }
@@ -64,7 +72,15 @@ impl Extractor<'_> {
     /// The local or the allocation that `base` is the start of, unless it is the address of nothing. The region
     /// must run at most once for it, or its next run could read what this one has left.
     fn local_object(&self, base: Value) -> Option<Value> {
-        let is_nothing = |origin: &Value| origin.is_constant() && !origin.may_derive_from_global();
+        // An empty `Vec` has a small number for its address.
+        let is_number = |origin: &Value| {
+            origin.ty().is_pointer()
+                && !origin.is_global_variable()
+                && origin.operand_count() == 1
+                && origin.operand(0).integer().is_some_and(|address| (0..4096).contains(&address))
+        };
+        let is_nothing =
+            |origin: &Value| origin.is_constant() && (origin.is_null() || is_number(origin));
         let object =
             origins(base).into_iter().filter(|origin| !is_nothing(origin)).exactly_one().ok()?;
         let is_allocation =
@@ -119,6 +135,13 @@ impl Extractor<'_> {
         let is_plain = differences.iter().all(is_length)
             && (object.is(LLVMAlloca) || writers.iter().all(is_ours));
         is_plain.then(|| (aliases, writers.into_iter().unique().collect()))
+    }
+
+    /// Whether the allocation holds nothing yet, so that all of it may be zeroed in place of a part.
+    fn is_uninitialised(&self, allocation: Value) -> bool {
+        let name = allocation.callee().map(|callee| callee.name()).unwrap_or_default();
+        ["malloc", "_Znwm", "_Znam"].contains(&name.as_str())
+            && self.analyses.is_library_call(allocation)
     }
 
     fn frees(&self, call: Value) -> bool {

@@ -57,7 +57,7 @@ use crate::llvm::detect::Region;
 use crate::llvm::detect::control_flow::ControlFlow;
 use crate::llvm::preserve::contraction::Fused;
 use crate::scev::{Expr, InvariantId, Kind, Over, Translator};
-use crate::scop::{LoopId, Reason, Rejection, Scop, ValueId};
+use crate::scop::{ArrayId, LoopId, Reason, Rejection, Scop, ValueId};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -130,6 +130,8 @@ struct Extractor<'a> {
     row_lengths: rows::RowLengths,
     /// The loads of bounds, pointers and rows, which the guard shows not to change.
     guard_loads: Vec<Value>,
+    /// Each pointer that the region loads or stores through, with its array.
+    arrays_by_pointer: Vec<(Value, ArrayId)>,
     /// The loads that have two accesses, each with the condition on data that picks the first.
     choices: HashMap<Value, Value>,
     /// The calls that may set `errno`, and that the guard makes once because their operands never change.
@@ -213,6 +215,7 @@ impl<'a> Extractor<'a> {
             pending: vec![],
             row_lengths: rows::RowLengths::default(),
             guard_loads: vec![],
+            arrays_by_pointer: vec![],
             choices: HashMap::new(),
             hoisted_calls: HashMap::new(),
             guesses,

@@ -24,7 +24,7 @@ pub fn machine_of(function: Function, analyses: Analyses) -> Machine {
         extensions: [Extension::Avx2, Extension::Avx512]
             .into_iter()
             .filter(|extension| {
-                extension.vector_bits() > vector_bits
+                (128..extension.vector_bits()).contains(&vector_bits)
                     && can_test_cpu
                     && may_use(function, *extension)
             })
@@ -43,8 +43,7 @@ fn may_use(function: Function, extension: Extension) -> bool {
     let mut needed = wanted.chain(implied).chain(with_avx512);
     let preferred =
         function.setting("prefer-vector-width").and_then(|bits| bits.parse::<u32>().ok());
-    function.has_feature("+sse2")
-        && !function.has_feature(if extension == Extension::Avx2 { "+avx" } else { "+avx512f" })
+    !function.has_feature(if extension == Extension::Avx2 { "+avx" } else { "+avx512f" })
         && !needed
             .any(|name| listed.split(',').any(|feature| feature.strip_prefix('-') == Some(name)))
         && preferred.is_none_or(|bits| bits >= extension.vector_bits())

@@ -99,13 +99,11 @@ impl Platform {
             && matches!(self.architecture, Architecture::X86_64 | Architecture::AArch64)
     }
 
-    /// Whether a program may ask its CPU for wider vectors. A kernel does not save them. A function that names no
-    /// CPU has the features of the whole build, which cannot be read or added to.
+    /// Whether a program may ask its CPU for wider vectors. A kernel does not save them.
     pub fn can_test_cpu(self, function: Function) -> bool {
         self.architecture == Architecture::X86_64
             && self.can_map_memory
             && function.module().can_assemble()
-            && function.setting("target-cpu").is_some()
     }
 
     /// Whether a thread can be given the rounding mode of another.

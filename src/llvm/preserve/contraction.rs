@@ -16,7 +16,7 @@ use super::constants::{Callers, Constants, may_be_peeled, may_be_unrolled};
 use super::shapes::Shapes;
 use crate::llvm::bindings::{Analyses, Block, Builder, Function, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
-use crate::llvm::classify::effects::calls_namesake;
+use crate::llvm::classify::effects::{calls_namesake, is_square_root};
 use crate::llvm::detect::Region;
 use crate::llvm::host::platform::Architecture;
 use crate::scop::{Reason, Rejection, Rounding};
@@ -126,7 +126,7 @@ pub fn depends_on_inlining(function: Function, analyses: Analyses) -> bool {
     })
 }
 
-/// Whether [`pin_rounding`] can make the operation round as it does now, wherever it is inlined.
+/// Whether [`pin_rounding`] can make the operation round as it does now, whatever inlining reveals of its operands.
 pub fn can_pin_rounding(operation: Value, analyses: Analyses) -> bool {
     let has_ordered_sums =
         || operation.owner().is_some_and(|function| analyses.has_ordered_reductions(function));
@@ -143,9 +143,21 @@ pub fn can_pin_rounding(operation: Value, analyses: Analyses) -> bool {
                 && !operation.owner().is_some_and(folds)
         }
         false => {
-            !is_power(operation) && !is_sum(operation, analyses) && !is_product(operation, analyses)
+            !is_folded_differently(operation, analyses)
+                && !is_sum(operation, analyses)
+                && !is_product(operation, analyses)
         }
     }
+}
+
+/// Whether it is a call for which LLVM may find another number at compile time than the library does, as for `sinf`.
+fn is_folded_differently(call: Value, analyses: Analyses) -> bool {
+    let is_exact = is_square_root(call)
+        || ["fma", "fabs", "copysign", "floor", "ceil", "trunc", "round", "rint"]
+            .iter()
+            .any(|name| call.is_intrinsic(name));
+    let is_known = || call.callee_name().starts_with("llvm.") || analyses.is_library_call(call);
+    call.is(Opcode::LLVMCall) && call.ty().holds_floats() && !is_exact && is_known()
 }
 
 /// Replaces each `llvm.fmuladd` of the builder's function by what the back end would make of it.

@@ -204,8 +204,12 @@ Function *scoptile_copy_another(void *Copy, Function *F) {
   return static_cast<PrivateCopy *>(Copy)->clone(*F, Map);
 }
 bool scoptile_can_inline(CallBase *Call, Function *Callee) {
+  // The original takes only the body of its copy, so it must have the callee's personality already.
+  auto Personality = [](Function *F) { return F->hasPersonalityFn() ? F->getPersonalityFn()->getName() : ""; };
+  bool UnwindsAlike = !Callee->hasPersonalityFn() || (Personality(Callee) == "__gxx_personality_v0" &&
+                                                      Personality(Call->getFunction()) == Personality(Callee));
   return !Callee->isDeclaration() && !Callee->isInterposable() && !Callee->isVarArg() &&
-         !Callee->hasPersonalityFn() && !Callee->hasGC() && !Call->isNoInline() && !Call->isMustTailCall() &&
+         UnwindsAlike && !Callee->hasGC() && !Call->isNoInline() && !Call->isMustTailCall() &&
          !Call->hasOperandBundles() && Call->getFunctionType() == Callee->getFunctionType() &&
          Call->getCallingConv() == Callee->getCallingConv() &&
          AttributeFuncs::areInlineCompatible(*Call->getFunction(), *Callee) && isInlineViable(*Callee).isSuccess();

@@ -7,7 +7,13 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CommandLine.h"
 
+#include <mutex>
+
 using namespace llvm;
+
+#ifdef __ELF__
+extern "C" __attribute__((weak)) void LLVMInitializeX86AsmParser();
+#endif
 using FAM = FunctionAnalysisManager;
 
 namespace {
@@ -41,6 +47,12 @@ bool scoptile_has_feature(Function *F, const char *Feature) {
 // A program that links LLVM itself may have left out the parser that inline assembly needs.
 bool scoptile_can_assemble(Module *M) {
   const Target *Machine = targetOf(*M);
+#ifdef __ELF__
+  // flang registers no assembler, though the LLVM library that it is linked to has one.
+  static std::once_flag Registered;
+  if (Machine && StringRef(Machine->getName()) == "x86-64" && LLVMInitializeX86AsmParser)
+    std::call_once(Registered, [Machine] { Machine->hasMCAsmParser() ? void() : LLVMInitializeX86AsmParser(); });
+#endif
   return Machine && Machine->hasMCAsmParser();
 }
 
