@@ -16,7 +16,7 @@ fn main() {
     let paths = String::from_utf8(output.stdout).expect("the paths are text");
     let (headers, libraries) = paths.split_once('\n').expect("each path has a line");
     println!("cargo:rustc-link-search=native={}", libraries.trim());
-    let sources = ["analysis", "copy", "idle_lanes", "passes", "rewrite", "target"];
+    let sources = ["analysis", "copy", "idle_lanes", "passes", "profile", "rewrite", "target"];
     cc::Build::new()
         .cpp(true)
         .std("c++17")

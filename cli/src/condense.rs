@@ -84,6 +84,8 @@ mod tests {
             checks: Vec::new(),
             generated: None,
             picture: None,
+            shape: None,
+            candidates: Vec::new(),
         }
     }
 

@@ -155,7 +155,7 @@ fn shell_word(flag: &str) -> Result<String> {
 }
 
 /// Builds change directory, so each path is given again in full; the later value wins.
-fn with_absolute_paths(list: &str) -> Result<String> {
+pub fn with_absolute_paths(list: &str) -> Result<String> {
     let mut options = Options::default();
     options.apply(list)?;
     let mut list = list.to_owned();
@@ -165,6 +165,9 @@ fn with_absolute_paths(list: &str) -> Result<String> {
         ("export", options.export),
         ("import", options.import),
         ("sample", options.sample),
+        ("profile", options.profile),
+        ("counts", options.counts),
+        ("record", options.record),
     ] {
         if let Some(path) = path.filter(|path| path.is_relative()) {
             let full = path::absolute(path)?;
@@ -179,6 +182,7 @@ fn inputs(plugin: &Plugin, list: &str) -> Result<Vec<PathBuf>> {
     options.apply(list).context(options::VARIABLE)?;
     let mut files = vec![plugin.path.clone()];
     files.extend(options.script.map(path::absolute).transpose()?);
+    files.extend(options.profile.map(path::absolute).transpose()?);
     if let Some(folder) = options.import {
         let entries = fs::read_dir(path::absolute(&folder)?)
             .with_context(|| format!("cannot read '{}'", folder.display()))?;

@@ -7,6 +7,8 @@ mod doctor;
 mod explain;
 mod flags;
 mod harness;
+mod process;
+mod project;
 mod report;
 mod setup;
 mod source;
@@ -30,6 +32,10 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Show what the plugin does to each loop nest, or what stands in its way
     Explain(explain::Arguments),
+    /// Build and run a project with and without the plugin, and list its hot loop nests
+    Try(project::try_out::Arguments),
+    /// Time other schedules for a project's hot nests, and keep the winners in its profile
+    Tune(project::tune::Arguments),
     /// Turn the records of `report=DIR` into one HTML page
     Report(report::Arguments),
     /// Build programs with and without the plugin, and compare their output and time
@@ -46,6 +52,8 @@ pub fn main(unpack_sources: setup::Unpack) -> ExitCode {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
+        Command::Try(arguments) => project::try_out::run(&arguments),
+        Command::Tune(arguments) => project::tune::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Completions { shell } => {
             let mut output = std::io::stdout();

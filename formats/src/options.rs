@@ -1,7 +1,7 @@
 //! The option list, as in `force;tile-sizes=16x64`.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
@@ -27,6 +27,11 @@ pub struct Options {
     pub export: Option<PathBuf>,
     pub import: Option<PathBuf>,
     pub sample: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
+    pub counts: Option<PathBuf>,
+    pub record: Option<PathBuf>,
+    /// The [codes](crate::record::Shape::region) of regions.
+    pub candidates: Vec<String>,
     pub vector_bits: Option<u64>,
     pub vector_registers: Option<u64>,
     /// In bytes, like the other two caches.
@@ -69,7 +74,12 @@ pub enum OptionError {
     BadValue { name: &'static str, value: String, problem: String, example: &'static str },
     #[error("option '{name}' needs a value, as in '{example}'")]
     MissingValue { name: &'static str, example: &'static str },
+    #[error("'{0}' is no option for one function; those are {list}", list = FOR_ONE_FUNCTION.join(", "))]
+    NotForFunction(String),
 }
+
+/// The options that an annotation may give.
+const FOR_ONE_FUNCTION: [&str; 5] = ["skip", "parallel", "contract", "tile-sizes", "script"];
 
 /// One row of [`TABLE`].
 pub struct OptionSpec {
@@ -117,6 +127,10 @@ pub const TABLE: &[OptionSpec] = table! {
     "skip", Some("REGEX"), "skip=^main$", skip = pattern;
     "budget", Some("N"), "budget=1000000", budget = budget;
     "script", Some("FILE"), "script=tile.py", script = path;
+    "profile", Some("FILE"), "profile=scoptile.json", profile = path;
+    "counts", Some("FILE"), "counts=counts.txt", counts = path;
+    "record", Some("FILE"), "record=counts.txt", record = path;
+    "candidates", Some("CODE+CODE"), "candidates=5f0c93d2a1b47e68", candidates = codes;
     "report", Some("DIR"), "report=records", report = path;
     "export", Some("DIR"), "export=scops", export = path;
     "import", Some("DIR"), "import=scops", import = path;
@@ -140,13 +154,23 @@ impl Options {
     /// ```
     pub fn apply(&mut self, list: &str) -> Result<(), OptionError> {
         let mut updated = self.clone();
-        let mut rest = list;
-        while !rest.is_empty() {
-            let (item, after) = rest.split_at(first_item_length(rest));
-            updated.apply_item(item.trim())?;
-            rest = after.get(1..).unwrap_or_default();
-        }
+        items(list).try_for_each(|item| updated.apply_item(item))?;
         *self = updated;
+        Ok(())
+    }
+
+    /// Adds the options that a function has in its source file, which lies in `folder`. There `skip` needs no pattern.
+    pub fn apply_annotation(&mut self, list: &str, folder: &Path) -> Result<(), OptionError> {
+        for item in items(list).filter(|item| !item.is_empty()) {
+            let name = item.split('=').next().unwrap_or_default().trim();
+            if !FOR_ONE_FUNCTION.contains(&name) {
+                return Err(OptionError::NotForFunction(name.to_owned()));
+            }
+            self.apply_item(if item == "skip" { "skip=." } else { item })?;
+            if name == "script" {
+                self.script = self.script.take().map(|script| folder.join(script));
+            }
+        }
         Ok(())
     }
 
@@ -190,6 +214,14 @@ fn find(name: &str) -> Result<&'static OptionSpec, OptionError> {
             name: name.to_owned(),
             nearest: nearest.map(OptionSpec::usage).unwrap_or_default(),
         }
+    })
+}
+
+fn items(mut list: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (item, after) = (!list.is_empty()).then(|| list.split_at(first_item_length(list)))?;
+        list = after.get(1..).unwrap_or_default();
+        Some(item.trim())
     })
 }
 
@@ -243,6 +275,10 @@ fn tile_sizes(value: &str) -> Result<Vec<i64>, String> {
         return Err(format!("expected at most {MOST_SIZES} sizes"));
     }
     sizes.map(|size| number(size.trim(), 1..=1 << 20).map(u64::cast_signed)).collect()
+}
+
+fn codes(value: &str) -> Result<Vec<String>, String> {
+    Ok(value.split('+').map(str::to_owned).collect())
 }
 
 fn pattern(value: &str) -> Result<Regex, String> {

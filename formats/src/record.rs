@@ -44,6 +44,24 @@ pub struct NestRecord {
     /// The new loops, as C.
     pub generated: Option<String>,
     pub picture: Option<Picture>,
+    #[serde(default)]
+    pub shape: Option<Shape>,
+    /// Under the option `candidates`: the schedules that were built beside the optimiser's choice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<crate::profile::Candidate>,
+}
+
+/// What tells a nest from others, in samples of a run and in a later build.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// The last line that has code of the nest.
+    pub last_line: u32,
+    /// How many loops lie inside each other.
+    pub depth: usize,
+    /// A digest of its operations.
+    pub code: String,
+    /// If it has a model: the digest of all nests that the model holds.
+    pub region: Option<String>,
 }
 
 /// Lines and columns count from 1; 0 means unknown.
@@ -143,12 +161,7 @@ impl ModuleRecord {
         let stem: String = file_name.chars().take(40).collect();
         let path = folder.join(format!("{stem}-{}{SUFFIX}", digest(&json)));
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        file.write_all(&json)?;
-        file.persist(&path)?;
-        Ok(path)
+        write_whole(&path, &json).map(|()| path)
     }
 
     /// Takes in the nests that only an earlier compile of the same text saw, as under other macros.
@@ -171,6 +184,16 @@ impl ModuleRecord {
         };
         self.nests.extend(earlier.nests.iter().filter(unknown).cloned());
     }
+}
+
+/// No reader ever sees a part of the file.
+pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(&path))?;
+    file.write_all(bytes)?;
+    Ok(file.persist(&path).map(drop)?)
 }
 
 /// Reads every record in `folder`. A file that was compiled several times comes back once, with

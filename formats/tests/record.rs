@@ -14,6 +14,8 @@ fn nest(symbol: &str, reason: &str) -> NestRecord {
         checks: Vec::new(),
         generated: None,
         picture: None,
+        shape: None,
+        candidates: Vec::new(),
     }
 }
 

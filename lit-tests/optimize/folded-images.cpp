@@ -1,22 +1,12 @@
 // An intermediate image that nothing reads afterwards is folded onto a few rows, and only the fallback zeroes it.
 // Each kernel is called with separate arrays, with overlapping ones, and with an empty image.
 // `force` would transform the loop with which a vector zeroes itself, which then is no `memset`.
-// RUN: SCOPTILE_OPTIONS='force;trace;skip=std::' %same %s 2>&1 | FileCheck %s
+// RUN: %clangxx -O1 -c %S/Inputs/allocator.cpp -o %t.o
+// RUN: SCOPTILE_OPTIONS='force;trace;skip=std::' %same %s %t.o 2>&1 | FileCheck %s
+#include "Inputs/allocator.h"
 #include "Inputs/check.h"
 #include <cstring>
 #include <vector>
-
-// New memory is dirty, so that a missing zero shows.
-constexpr unsigned char DIRT = 0x41;
-static volatile size_t last_size;
-static volatile bool end_is_untouched;
-
-NOINLINE void *operator new(size_t size) { return memset(malloc(last_size = size), DIRT, size); }
-
-NOINLINE void operator delete(void *memory) noexcept {
-  end_is_untouched = last_size && static_cast<volatile unsigned char *>(memory)[last_size - 1] == DIRT;
-  free(memory);
-}
 
 #define KERNEL(name) extern "C" NOINLINE void name(float *out, const float *in, int w, int h)
 #define ROWS(border) for (int y = border; y < h - border; y++) for (int x = 0; x < w; x++)
@@ -98,8 +88,8 @@ int main() {
   }
 
   // CHECK-DAG: the last rows are untouched
+  untouched_ends = 0;
   in_vector(a, b, w, h);
-  bool vector_is_folded = end_is_untouched;
   from_new(a, b, w, h);
-  if (vector_is_folded && end_is_untouched) fputs("the last rows are untouched\n", stderr);
+  if (untouched_ends == 2) fputs("the last rows are untouched\n", stderr);
 }

@@ -4,6 +4,9 @@
 //! needs. Steps are ordered so that nothing is loaded before the checks that the original would
 //! have passed on its way to that load.
 
+use super::checks::{
+    BUFFERS_FIT, Cause, Check, LOADS_ARE_SAFE, NO_ERRNO, WITHIN_LIMIT, WORTHWHILE,
+};
 use super::intervals::Range;
 use super::{Buffer, Program, Step, Tree};
 use crate::isl::expr::{bounds, plain_condition};
@@ -13,18 +16,11 @@ use crate::scop::{
     ArrayId, AssumptionKind, Claim, HoistCondition, Invariant, Op, PARAMETER_LIMIT, Reason,
     Rejection, Scop, Stride,
 };
-use crate::transform::{CPU_LEVEL, Plan};
+use crate::transform::{CANDIDATE, CPU_LEVEL, Plan};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The most that all buffers of one thread may take together.
 const MAX_BUFFER_BYTES: i64 = 60 << 20;
-
-// What the checks ensure, in the words of remarks.
-pub(super) const WORTHWHILE: &str = "the nest is large enough to gain";
-const WITHIN_LIMIT: &str = "sizes and bounds are below 2^48";
-const LOADS_ARE_SAFE: &str = "bounds and pointers can be loaded ahead of the loops";
-const NO_ERRNO: &str = "calls on invariants do not set errno";
-const BUFFERS_FIT: &str = "buffers can be allocated";
 
 /// A guard under construction.
 pub(super) struct Guard<'a> {
@@ -35,7 +31,7 @@ pub(super) struct Guard<'a> {
     pub steps: Vec<Step>,
     /// The elements of tables that have been scanned, each with the range of their values.
     pub scanned: Vec<((ArrayId, Set), Range)>,
-    checks: Vec<&'static str>,
+    checks: Vec<Check>,
     /// The parameters that have their step already.
     parameters: HashSet<usize>,
     /// The invariants that have their step already.
@@ -60,7 +56,11 @@ pub(super) fn guarded_program(
     let mut entry = Guard::new(plan.source(), vec![]);
     for worthwhile in &plan.worthwhile {
         entry.steps.extend(worthwhile.names().contains(&CPU_LEVEL).then_some(Step::CpuLevel));
-        entry.require(WORTHWHILE, worthwhile.clone())?;
+        entry.steps.extend(worthwhile.names().contains(&CANDIDATE).then_some(Step::Candidate));
+        let cause = Cause::of_sizes(worthwhile, &plan.trip_counts).unwrap_or_else(|| {
+            Cause::with_variables(plan.source(), "this version is for other sizes", worthwhile)
+        });
+        entry.require_either(WORTHWHILE, [worthwhile.clone(), worthwhile.clone()], vec![cause])?;
     }
     for expr in plan.trial.iter().flat_map(|trial| trial.trips.iter().chain([&trial.patience])) {
         entry.compute_parameters(expr)?;
@@ -87,7 +87,7 @@ pub(super) fn guarded_program(
     for array in plan.folds.keys() {
         let rising =
             strides[array].iter().map(|stride: &AstExpr| AstExpr::from(0).at_most(stride.clone()));
-        guard.require(AssumptionKind::Stride.reason(), AstExpr::all(rising))?;
+        guard.require(AssumptionKind::Stride.into(), AstExpr::all(rising))?;
     }
     let mut runs = BTreeMap::new();
     for id in plan.scop().statement_ids() {
@@ -132,7 +132,7 @@ pub(super) fn guarded_program(
 }
 
 impl<'a> Guard<'a> {
-    fn new(scop: &'a Scop, checks: Vec<&'static str>) -> Self {
+    fn new(scop: &'a Scop, checks: Vec<Check>) -> Self {
         Guard {
             scop,
             known: scop.moderate_context(),
@@ -147,47 +147,41 @@ impl<'a> Guard<'a> {
         }
     }
 
-    /// The number of the check that ensures this. Steps that ensure the same share one.
-    pub(super) fn check(&mut self, ensures: &'static str) -> usize {
-        self.checks.iter().position(|known| *known == ensures).unwrap_or_else(|| {
-            self.checks.push(ensures);
+    /// The number of a check. Steps that ensure the same share one.
+    pub(super) fn check(&mut self, check: Check) -> usize {
+        self.checks.iter().position(|known| *known == check).unwrap_or_else(|| {
+            self.checks.push(check);
             self.checks.len() - 1
         })
     }
 
     /// Adds a test. One that is always true is left out, and one that is always false rejects the
     /// plan.
-    pub(super) fn require(
-        &mut self,
-        ensures: &'static str,
-        holds: AstExpr,
-    ) -> Result<(), Rejection> {
-        match holds {
-            AstExpr::Int(0) => Err(Reason::GuardNeverPasses(ensures).into()),
-            AstExpr::Int(_) => Ok(()),
-            _ => {
-                self.compute_parameters(&holds)?;
-                let check = self.check(ensures);
-                self.steps.push(Step::Require { check, holds });
-                Ok(())
-            }
-        }
+    pub(super) fn require(&mut self, check: Check, holds: AstExpr) -> Result<(), Rejection> {
+        let cause = Cause::with_variables(self.scop, check.failure, &holds);
+        self.require_either(check, [holds.clone(), holds], vec![cause])
     }
 
-    /// Like [`Guard::require`], but the test also passes if `costly` holds.
+    /// Like [`Guard::require`], but the test also passes if `costly` holds. The `causes` may use only what
+    /// the two do.
     pub(super) fn require_either(
         &mut self,
-        ensures: &'static str,
-        usual: AstExpr,
-        costly: AstExpr,
+        check: Check,
+        [usual, costly]: [AstExpr; 2],
+        causes: Vec<Cause>,
     ) -> Result<(), Rejection> {
-        if usual == costly {
-            return self.require(ensures, usual);
+        match costly {
+            AstExpr::Int(0) => return Err(Reason::GuardNeverPasses(check.ensures).into()),
+            AstExpr::Int(_) => return Ok(()),
+            _ => {
+                [&costly, &usual].into_iter().try_for_each(|test| self.compute_parameters(test))?
+            }
         }
-        self.compute_parameters(&costly)?;
-        self.compute_parameters(&usual)?;
-        let check = self.check(ensures);
-        self.steps.push(Step::RequireEither { check, usual, costly });
+        let check = self.check(check);
+        self.steps.push(match usual == costly {
+            true => Step::Require { check, holds: usual, causes },
+            false => Step::RequireEither { check, usual, costly, causes },
+        });
         Ok(())
     }
 
@@ -314,7 +308,7 @@ impl<'a> Guard<'a> {
             Claim::Avoid(set) => plain_condition(set, &self.known)?.negated(),
             Claim::Equal { length, entries } => {
                 self.assumed.insert(index);
-                return self.equal_rows(*length, entries, assumption.kind.reason());
+                return self.equal_rows(*length, entries, assumption.kind.into());
             }
             Claim::Distinct(array) => self.strides_nest(*array)?,
             Claim::Within { terms, domain, low, high } => {
@@ -323,7 +317,8 @@ impl<'a> Guard<'a> {
         };
         self.compute_parameters(&holds)?;
         if self.assumed.insert(index) {
-            self.require(assumption.kind.reason(), holds)
+            let cause = Cause::of_assumption(self.scop, assumption, &holds);
+            self.require_either(assumption.kind.into(), [holds.clone(), holds], vec![cause])
                 .map_err(|why| why.reason.at(assumption.location.clone()))?;
         }
         Ok(())
@@ -360,7 +355,7 @@ impl<'a> Guard<'a> {
         &mut self,
         length: InvariantId,
         entries: &Set,
-        ensures: &'static str,
+        check: Check,
     ) -> Result<(), Rejection> {
         if entries.intersect_params(&self.known).is_empty()? {
             return Ok(());
@@ -372,7 +367,7 @@ impl<'a> Guard<'a> {
         let (first, last) = (self.named(first)?, self.named(last)?);
         [&first, &last].into_iter().try_for_each(|end| self.compute_parameters(end))?;
         self.invariant(length)?;
-        let check = self.check(ensures);
+        let check = self.check(check);
         self.steps.push(Step::EqualRowLengths { check, length, first, last });
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! The guard's interval arithmetic, which finds the bytes that a subscript from data may reach.
 
 use super::Step;
-use super::guard::{Guard, WORTHWHILE};
+use super::checks::WORTHWHILE;
+use super::guard::Guard;
 use crate::isl::expr::{plain_condition, projection, tight_bounds};
 use crate::isl::{AstExpr, AstOp, Set};
 use crate::scev::signed_range;

@@ -9,6 +9,7 @@
 
 mod buffers;
 mod cache;
+mod checks;
 mod guard;
 mod intervals;
 mod lanes;
@@ -28,6 +29,7 @@ mod widened;
 
 pub use crate::scop::PARAMETER_LIMIT;
 pub use crate::transform::{AccessPattern, Trial};
+pub use checks::{Cause, Check, MAX_NUMBERS};
 pub use lower::lower;
 
 use crate::isl::AstExpr;
@@ -47,7 +49,7 @@ pub struct Program {
     pub guard: Vec<Step>,
     /// What each check ensures, in the user's terms. The `check` of a [`Step`] is an index into
     /// this.
-    pub checks: Vec<&'static str>,
+    pub checks: Vec<Check>,
     pub buffers: Vec<Buffer>,
     /// The strides in bytes of each array in memory.
     pub strides: BTreeMap<ArrayId, Vec<AstExpr>>,
@@ -81,6 +83,8 @@ pub enum Step {
     Address(String, InvariantId),
     /// Defines [`CPU_LEVEL`](crate::transform::CPU_LEVEL).
     CpuLevel,
+    /// Defines [`CANDIDATE`](crate::transform::CANDIDATE).
+    Candidate,
     /// Names the address of `errno`.
     Errno(String),
     /// Names the value of an expression.
@@ -89,10 +93,10 @@ pub enum Step {
     /// bytes into a table. There is at least one.
     Scan { names: [String; 2], table: InvariantId, start: AstExpr, end: AstExpr, element: i64 },
     /// Fails unless the condition holds.
-    Require { check: usize, holds: AstExpr },
+    Require { check: usize, holds: AstExpr, causes: Vec<Cause> },
     /// Fails unless one of two conditions holds. The second divides, so it is tried only if the first
     /// is false, and only on a CPU with 64-bit words.
-    RequireEither { check: usize, usual: AstExpr, costly: AstExpr },
+    RequireEither { check: usize, usual: AstExpr, costly: AstExpr, causes: Vec<Cause> },
     /// Fails if a range that is written overlaps any other.
     Apart { check: usize, spans: Vec<ByteRange> },
     /// Fails unless all rows have this length whose entries lie from byte `first` to byte `last` of
@@ -100,6 +104,16 @@ pub enum Step {
     EqualRowLengths { check: usize, length: InvariantId, first: AstExpr, last: AstExpr },
     /// Finds scratch memory for the buffers that have no stack slot.
     Allocate { check: usize },
+}
+
+impl Step {
+    /// The ways in which its check may fail that have messages of their own.
+    pub fn causes(&self) -> &[Cause] {
+        match self {
+            Step::Require { causes, .. } | Step::RequireEither { causes, .. } => causes,
+            _ => &[],
+        }
+    }
 }
 
 /// The bytes from `start` up to `end`. These are addresses, or with `rows` offsets into each of

@@ -4,22 +4,21 @@
 //! An array is approximated by the range from the first to the last byte that the SCoP may touch.
 //! The ranges of two blocks of one matrix interleave, so those get a second test, by their columns.
 
+use super::checks::{APART, Cause, NOT_ERRNO, UNCHANGED};
 use super::guard::Guard;
 use super::intervals::Range;
 use super::{ByteRange, Step};
 use crate::isl::expr::{projection, tight_bounds};
 use crate::isl::{AstExpr, AstOp, Dim, Set};
 use crate::scev::InvariantId;
-use crate::scop::{Access, ArrayId, Base, ERRNO_BYTES, Reason, Rejection};
+use crate::scop::{Access, Array, ArrayId, Base, ERRNO_BYTES, Reason, Rejection};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-const APART: &str = "arrays do not overlap";
-const NOT_ERRNO: &str = "no pointer leads to errno";
-const UNCHANGED: &str = "the nest does not write its own bounds or pointers";
-
 /// With more pairs of matrices, the test by columns would take more code than it is likely to be worth.
 const MAX_PAIRS_BY_COLUMNS: usize = 6;
+/// An overlap of any further pair is reported without the arrays' names.
+const MAX_NAMED_PAIRS: usize = 32;
 
 /// Where the accesses with known subscripts lie.
 pub(super) struct Extent {
@@ -222,8 +221,15 @@ impl Guard<'_> {
         let by_either = by_ranges.iter().cloned().zip(by_columns).map(|(ranges, columns)| {
             columns.map_or(ranges.clone(), |columns| AstExpr::any([ranges, columns]))
         });
-        let by_either = AstExpr::all(by_either.chain(within.iter().cloned()));
-        self.require_either(APART, AstExpr::all(by_ranges.into_iter().chain(within)), by_either)?;
+        let by_either = by_either.collect_vec();
+        let causes = scop.may_overlap.iter().zip(&by_either).filter_map(|(pair, is_apart)| {
+            let ranges = absolute(&pair.0).into_iter().zip(absolute(&pair.1)).next()?;
+            Some(overlap_of([&scop[pair.0], &scop[pair.1]], ranges, is_apart))
+        });
+        let causes = causes.take(MAX_NAMED_PAIRS).collect();
+        let tests =
+            [by_ranges, by_either].map(|pairs| AstExpr::all([pairs, within.clone()].concat()));
+        self.require_either(APART, tests, causes)?;
         let errno = (!scop.may_hold_errno.is_empty()).then(|| self.errno());
         let suspects = scop.may_hold_errno.iter().flat_map(absolute);
         self.require(NOT_ERRNO, AstExpr::all(suspects.cartesian_product(&errno).map(are_apart)))?;
@@ -301,4 +307,19 @@ fn are_apart((first, second): (&ByteRange, &ByteRange)) -> AstExpr {
         first.end.clone().at_most(second.start.clone()),
         second.end.clone().at_most(first.start.clone()),
     ])
+}
+
+fn overlap_of(
+    arrays: [&Array; 2],
+    (first, second): (&ByteRange, &ByteRange),
+    is_apart: &AstExpr,
+) -> Cause {
+    let names = match arrays.map(Array::name_for_message) {
+        [first, second] if first == second => "two arrays".to_owned(),
+        [first, second] => format!("{first} and {second}"),
+    };
+    let end = first.end.clone().with(AstOp::Min, second.end.clone());
+    let bytes = end - first.start.clone().with(AstOp::Max, second.start.clone());
+    let cause = Cause::new(is_apart.clone().negated(), &format!("{names} overlapped by "));
+    cause.number(bytes.with(AstOp::Max, 0.into())).text(" bytes")
 }

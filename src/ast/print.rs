@@ -93,7 +93,7 @@ impl Program {
             | Step::RequireEither { check, .. }
             | Step::Apart { check, .. }
             | Step::EqualRowLengths { check, .. }
-            | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check])),
+            | Step::Allocate { check } => Some(format!("[{}]", self.checks[*check].ensures)),
             _ => None,
         };
         let text = self.entry.iter().chain(&self.guard).filter_map(part).unique().join(" && ");

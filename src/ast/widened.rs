@@ -2,7 +2,8 @@
 //! arrays.
 
 use super::buffers::MAX_BYTES_IN_SLOTS;
-use super::guard::{Guard, WORTHWHILE};
+use super::checks::WORTHWHILE;
+use super::guard::Guard;
 use super::{Buffer, Tree, Widened};
 use crate::isl::expr::plain_condition;
 use crate::isl::{AstExpr, AstOp};

@@ -119,7 +119,7 @@ impl<'a> Analysis<'a> {
             return Err(EmitError::WrongScop);
         }
         if !chosen.is_empty() {
-            install(self.copy, &chosen, false)?;
+            install(self.copy, &chosen, &Default::default())?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::recipe::Recipe;
 use super::schedule::Schedule;
 use super::volume::Axis;
 use crate::isl;
-use crate::scop::StatementId;
+use crate::scop::{LoopId, StatementId};
 use crate::transform::{Node, Part};
 use itertools::Itertools;
 use std::rc::Rc;
@@ -25,8 +25,8 @@ pub enum Misfit {
 
 pub struct Applier<'a> {
     pub model: Model<'a>,
-    /// What was done, in the user's terms.
-    pub steps: Vec<String>,
+    /// What was done, in the user's terms, and to which outermost loop.
+    pub steps: Vec<(String, LoopId)>,
     /// Each statement, with the dimension that varies fastest in its new loops. This decides the layout of
     /// buffers.
     pub fastest: Vec<(StatementId, usize)>,
@@ -62,7 +62,7 @@ impl Applier<'_> {
             }
             Schedule::Loop { axis, is_interchanged, threads, body } => {
                 let name = loop_name(problem, axis)?;
-                self.steps.extend(is_interchanged.then(|| format!("moved {name} outwards")));
+                self.note(problem, is_interchanged.then(|| format!("moved {name} outwards")));
                 let indices = problem.indices(axis);
                 let body = self.apply(body, &problem.iteration(axis, &indices)?)?;
                 Ok(body.inside(indices, None).on_threads(*threads))
@@ -73,11 +73,14 @@ impl Applier<'_> {
                 let is_skewed =
                     axis[&problem.hottest().id].dims.iter().filter(|factor| **factor != 0).count()
                         > 1;
-                self.steps.extend(fuses.then(|| "fused neighbouring nests".to_owned()));
-                self.steps.push(format!(
-                    "{}tiled {name} by {size}",
-                    if is_skewed { "skewed and " } else { "" }
-                ));
+                self.note(problem, fuses.then(|| "fused neighbouring nests".to_owned()));
+                self.note(
+                    problem,
+                    [format!(
+                        "{}tiled {name} by {size}",
+                        if is_skewed { "skewed and " } else { "" }
+                    )],
+                );
                 let indices = problem.indices(axis);
                 let (inner, strip) = problem.strip(axis, &indices, *size)?;
                 let mut tile =
@@ -88,7 +91,7 @@ impl Applier<'_> {
                 Ok(tile)
             }
             Schedule::SplitBulk { pieces, trips, body } => {
-                self.steps.push("separated each tile's bulk from its diagonal".to_owned());
+                self.note(problem, ["separated each tile's bulk from its diagonal".to_owned()]);
                 let (split, found) = problem.with_bulk_apart(*trips, |index| {
                     pieces.iter().find(|(listed, _)| *listed == index).map(|(_, dim)| *dim)
                 })?;
@@ -96,14 +99,14 @@ impl Applier<'_> {
                 self.apply(body, &split)
             }
             Schedule::SplitGap(bodies) => {
-                self.steps.push("split the nest at its gap".to_owned());
+                self.note(problem, ["split the nest at its gap".to_owned()]);
                 fits(problem.is_perfect())?;
                 self.sequence(
                     problem.sides_of_gap()?.ok_or(Misfit::Shape)?.into_iter().zip(bodies.iter()),
                 )
             }
             Schedule::TestAhead { bodies, .. } => {
-                self.steps.push("tested ahead that nothing is skipped".to_owned());
+                self.note(problem, ["tested ahead that nothing is skipped".to_owned()]);
                 fits(problem.is_perfect())?;
                 let tests = problem.tests_ahead(&Nest::new(problem)?).ok_or(Misfit::Shape)?;
                 let scop = problem.scop_without_conditions();
@@ -121,6 +124,11 @@ impl Applier<'_> {
         }
     }
 
+    fn note(&mut self, problem: &Problem<'_>, steps: impl IntoIterator<Item = String>) {
+        let nests = problem.pieces.iter().filter_map(|piece| problem.scop[piece.id].loops.first());
+        self.steps.extend(steps.into_iter().cartesian_product(nests.copied().unique()));
+    }
+
     fn sequence<'p, 's>(
         &mut self,
         parts: impl Iterator<Item = (Problem<'p>, &'s Schedule)>,
@@ -136,7 +144,7 @@ impl Applier<'_> {
         let nest = Rc::new(Nest::new(problem)?);
         let kernel = Kernel::new(&nest, recipe.clone(), self.model.target, self.model.weights)
             .ok_or(Misfit::Shape)?;
-        self.steps.extend(explain::steps(problem, &kernel));
+        self.note(problem, explain::steps(problem, &kernel));
         self.fastest.extend(
             recipe
                 .fastest()

@@ -2,10 +2,11 @@
 //!
 //! | Step | Modules | Result |
 //! | --- | --- | --- |
-//! | Describe | `specialise`, `whole_images`, `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
+//! | Describe | `specialise`, `whole_images`, `fixed_trips`, `view`, `nest`, `sizes`, `volume` | Statements as small matrices, and trip counts as variables |
 //! | Search | `search`, `recipe`, `band`, `fusion`, `gap`, `test_ahead`, `threads` | [`Schedule`]s |
 //! | Price | `model`, `source` | Cycles for a schedule, or for the source, under a workload |
 //! | Select | `ranking`, `select` | Up to three schedules, with tests on the sizes |
+//! | Tune | `tuning` | More schedules, for `scoptile tune` to time |
 //! | Apply | `apply`, `build` | A [`Plan`] for each |
 //!
 //! A summary of a long body has only one plan, which `widen` prices.
@@ -17,6 +18,7 @@ mod band;
 mod build;
 mod context;
 mod explain;
+mod fixed_trips;
 mod fusion;
 mod gap;
 mod model;
@@ -35,6 +37,7 @@ mod test_ahead;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tuning;
 mod view;
 mod volume;
 mod whole_images;
@@ -46,8 +49,7 @@ pub use ranking::Ranking;
 pub use recipe::{Block, Recipe};
 pub use sample::Request;
 pub use schedule::Schedule;
-pub use specialise::{Specialised, for_unit_step};
-pub use whole_images::for_whole_images;
+pub use specialise::Specialised;
 pub use widen::Widening;
 
 use crate::isl::{AstExpr, AstOp};
@@ -91,6 +93,22 @@ impl<T> Versions<T> {
             narrower_cycles: 0.0,
         }
     }
+}
+
+/// The SCoP for the usual case of its parameters, if that allows better plans than the general case.
+pub fn specialised(scop: &Scop) -> crate::isl::Result<Option<Specialised>> {
+    let ways =
+        [specialise::for_unit_step, whole_images::for_whole_images, fixed_trips::for_fixed_trips];
+    let mut found: Option<Specialised> = None;
+    for way in ways.into_iter().filter(|_| scop.summary.is_none()) {
+        let further = way(found.as_ref().map_or(scop, |special| &special.scop))?;
+        found = found.into_iter().chain(further).reduce(|first, next| Specialised {
+            scop: next.scop,
+            test: AstExpr::all([first.test, next.test]),
+            step: format!("{}; {}", first.step, next.step),
+        });
+    }
+    Ok(found)
 }
 
 pub fn choose(scop: &Scop, target: &Target, options: &Options) -> Result<Choice, Rejection> {

@@ -7,12 +7,12 @@ use super::problem::Problem;
 use super::schedule::Schedule;
 use super::search::Search;
 use super::select::{Row, Table, product_reaches};
-use super::sizes::{Sizes, Workload};
+use super::sizes::{Size, Sizes, Workload};
 use super::view::{self, Home};
 use super::volume::{MAX_DEPTH, Scope};
 use super::{explain, threads};
 use crate::isl::AstExpr;
-use crate::scop::{Overhead, Reason, Rejection, Scop, StatementId};
+use crate::scop::{Array, Overhead, Reason, Rejection, Scop, StatementId};
 use crate::target::Target;
 use crate::transform::Plan;
 use itertools::Itertools;
@@ -30,9 +30,9 @@ const MAX_MEASURES: usize = 24;
 
 pub struct Ranking<'a> {
     pub(super) model: Model<'a>,
-    options: &'a Options,
+    pub(super) options: &'a Options,
     pub(super) sizes: Sizes,
-    typical: Scope,
+    pub(super) typical: Scope,
     pub(super) source: Candidate,
     /// By their time at the typical workload, the fastest first.
     candidates: Vec<Candidate>,
@@ -167,12 +167,19 @@ impl<'a> Ranking<'a> {
             } else {
                 self.model.target.vector_bits
             });
-        plan.steps = applier.steps.into_iter().unique().collect();
+        plan.steps = applier.steps.iter().map(|(step, _)| step.clone()).unique().collect();
+        plan.steps_by_nest = applier.steps;
+        let name =
+            |size: &Size| (explain::loop_name(self.start.scop(), size.of), size.trips.clone());
+        plan.trip_counts = self.sizes.sizes.iter().map(name).collect();
         plan.extension = self.model.target.extension;
         if plan.steps.is_empty() {
             plan.steps = self.savings();
         }
-        plan.steps.extend(uses_threads(schedule).then(|| "shared among threads".to_owned()));
+        let copied = self.start.expansions().iter().map(|copies| &self.start.scop()[copies.array]);
+        let copied = copied.filter(|array| array.is_in_memory()).map(Array::name_for_message);
+        plan.steps.extend(copied.unique().map(|name| format!("gave {name} private copies")));
+        plan.steps.extend(schedule.uses_threads().then(|| "shared among threads".to_owned()));
         Ok(plan)
     }
 
@@ -205,7 +212,7 @@ impl<'a> Ranking<'a> {
             Schedule::Distribute(_) => false,
             _ => true,
         };
-        schedule.any(&reorders) || uses_threads(&schedule) || !self.savings().is_empty()
+        schedule.any(&reorders) || schedule.uses_threads() || !self.savings().is_empty()
     }
 
     /// A schedule from elsewhere, ready to be counted.
@@ -366,13 +373,4 @@ fn product(sizes: &[usize], workload: &Workload) -> f64 {
 
 fn instructions(candidate: &Candidate) -> f64 {
     candidate.nests().into_iter().map(|kernel| kernel.instructions()).sum()
-}
-
-fn uses_threads(schedule: &Schedule) -> bool {
-    schedule.any(&|step| match step {
-        Schedule::Nest(recipe) => recipe.threads.is_some(),
-        Schedule::Loop { threads, .. } => *threads,
-        Schedule::Tile { threads, wavefront, .. } => *threads || *wavefront,
-        _ => false,
-    })
 }

@@ -46,6 +46,17 @@ pub enum Schedule<N = Recipe> {
     TestAhead { conditions: Vec<u32>, bodies: Box<[Schedule<N>; 2]> },
 }
 
+impl Schedule {
+    pub fn uses_threads(&self) -> bool {
+        self.any(&|step| match step {
+            Schedule::Nest(recipe) => recipe.threads.is_some(),
+            Schedule::Loop { threads, .. } => *threads,
+            Schedule::Tile { threads, wavefront, .. } => *threads || *wavefront,
+            _ => false,
+        })
+    }
+}
+
 impl<N> Schedule<N> {
     pub fn bodies(&self) -> Vec<&Schedule<N>> {
         match self {

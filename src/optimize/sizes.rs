@@ -6,7 +6,7 @@
 use super::view::{Home, View};
 use super::volume::{Scope, Volume};
 use crate::isl::{self, AstExpr, Linear, expr::bounds};
-use crate::scop::{LoopId, Scop, StatementId};
+use crate::scop::{LoopId, ObservedCalls, Scop, StatementId};
 use crate::target::Target;
 use itertools::Itertools;
 use std::rc::Rc;
@@ -24,6 +24,9 @@ pub const TYPICAL_REPEATS: f64 = 64.0;
 /// kind meets each rate.
 const RATES: [f64; 5] = [0.03, 0.5, NEARLY_ALWAYS, 1.0, 1.0];
 pub const NEARLY_ALWAYS: f64 = 0.99;
+/// The weight of all workloads that a profile has not seen, and how many stand for each class of calls that it has.
+const UNSEEN_WEIGHT: f64 = 0.03;
+const NEIGHBOURS: usize = 6;
 
 /// A trip count that is known only at run time.
 pub struct Size {
@@ -59,6 +62,8 @@ pub struct Sizes {
     trips: Vec<Vec<Trips>>,
     views: Vec<Rc<View>>,
     has_conditions: bool,
+    /// The heavy calls of a profile, the heaviest first. Their weights add up to about 1.
+    observed: Vec<Workload>,
 }
 
 /// One way in which a SCoP may be called.
@@ -70,6 +75,8 @@ pub struct Workload {
     pub rate: f64,
     /// How much it counts among the workloads of a grid.
     pub weight: f64,
+    /// Whether a profile has seen it, so that its rate is known.
+    pub is_observed: bool,
 }
 
 impl Size {
@@ -93,7 +100,13 @@ impl Sizes {
     pub fn new(scop: &Scop, views: &[Rc<View>]) -> isl::Result<Self> {
         let has_conditions =
             scop.statements.iter().any(|statement| statement.behind_branch().contains(&true));
-        let mut all = Sizes { sizes: vec![], trips: vec![], views: views.to_vec(), has_conditions };
+        let mut all = Sizes {
+            sizes: vec![],
+            trips: vec![],
+            views: views.to_vec(),
+            has_conditions,
+            observed: vec![],
+        };
         let mut of_loop = vec![None; scop.loops.len()];
         all.trips.resize(views.len(), vec![]);
         // The deepest statement of a loop is the one whose trip count matters.
@@ -107,6 +120,14 @@ impl Sizes {
                 all.trips[id.0].push(trips);
             }
         }
+        let seen = &scop.observed;
+        let rate = seen.rate.filter(|rate| has_conditions && *rate < 1.0).unwrap_or(1.0);
+        let workload = |class: &ObservedCalls| Workload {
+            rate,
+            is_observed: true,
+            ..all.workload(class.iterations / seen.iterations(), |_, size| class.trips[size.of.0])
+        };
+        all.observed = seen.heavy_calls().map(workload).collect();
         Ok(all)
     }
 
@@ -173,17 +194,26 @@ impl Sizes {
             .iter()
             .enumerate()
             .map(|(index, size)| value(index, size).min(size.most).max(1.0).round());
-        Workload { values: values.collect(), rate: 1.0, weight }
+        Workload { values: values.collect(), rate: 1.0, weight, is_observed: false }
     }
 
-    /// Large arrays and short windows, with every condition true. The search works at these sizes.
+    /// The search works at these sizes. Without a profile they are large arrays and short windows, with every
+    /// condition true.
     pub fn typical(&self) -> Workload {
-        self.workload(1.0, |_, size| size.typical())
+        self.observed()
+            .next()
+            .cloned()
+            .unwrap_or_else(|| self.workload(1.0, |_, size| size.typical()))
+    }
+
+    pub fn observed(&self) -> impl Iterator<Item = &Workload> {
+        self.observed.iter()
     }
 
     /// The same sizes, with conditions that all but never hold. `None` if that changes nothing.
     pub fn seldom(&self, workload: &Workload) -> Option<Workload> {
-        self.has_conditions.then(|| Workload { rate: 1.0 - NEARLY_ALWAYS, ..workload.clone() })
+        (self.has_conditions && !workload.is_observed)
+            .then(|| Workload { rate: 1.0 - NEARLY_ALWAYS, ..workload.clone() })
     }
 
     /// The workload for these values of the parameters, if all that it needs are given.
@@ -198,7 +228,12 @@ impl Sizes {
 
     /// Workloads unlike the typical one, at which other recipes may be best: one that fits a cache, and
     /// for each size one in which that size is small.
+    ///
+    /// With a profile they are its other calls, and the large arrays that the search would start from without it.
     pub fn contrasts(&self) -> Vec<Workload> {
+        if let Some((_, others)) = self.observed.split_first() {
+            return [&[self.workload(1.0, |_, size| size.typical())], others].concat();
+        }
         let in_cache =
             self.workload(1.0, |_, size| size.for_elements(2500.0).unwrap_or(size.typical()));
         let thin =
@@ -214,9 +249,31 @@ impl Sizes {
             .collect()
     }
 
-    /// About `count` workloads that stand for all the ways in which the SCoP may be called. Half have arrays
-    /// of the usual proportions, from tiny to huge. In a quarter one size is small. In the rest, anything goes.
+    /// About `count` workloads that stand for all the ways in which the SCoP may be called.
+    ///
+    /// With a profile nearly all weight lies around its calls. The rest is too little to pay for a version, and
+    /// enough to keep one away from sizes at which it would lose.
     pub fn grid(&self, count: usize) -> Vec<Workload> {
+        if self.observed.is_empty() {
+            return self.blind_grid(count);
+        }
+        let mut grid = self.blind_grid(count / 2);
+        let total: f64 = grid.iter().map(|workload| workload.weight).sum();
+        grid.iter_mut().for_each(|workload| workload.weight *= UNSEEN_WEIGHT / total);
+        let mut random = fastrand::Rng::with_seed(1);
+        for (seen, number) in self.observed.iter().cartesian_product(0..NEIGHBOURS) {
+            let spread = if number == 0 { 0.0 } else { 1.0 };
+            let near = self.workload(seen.weight / NEIGHBOURS as f64, |index, _| {
+                seen.values[index] * (spread * (random.f64() - 0.5)).exp2()
+            });
+            grid.push(Workload { rate: seen.rate, is_observed: true, ..near });
+        }
+        grid
+    }
+
+    /// Half have arrays of the usual proportions, from tiny to huge. In a quarter one size is small. In the rest,
+    /// anything goes.
+    fn blind_grid(&self, count: usize) -> Vec<Workload> {
         let rates = if self.has_conditions { &RATES[..] } else { &[1.0] };
         if self.sizes.is_empty() {
             return rates.iter().map(|rate| Workload { rate: *rate, ..self.typical() }).collect();

@@ -10,16 +10,41 @@
 //!
 //! The last stride of an n-dimensional view is such a step too.
 
-use crate::isl::{self, AstExpr, AstOp, Dim, PwAff};
+use crate::isl::{self, AstExpr, AstOp, Dim, PwAff, Set, expr::condition};
 use crate::scop::{ArrayId, Assumption, AssumptionKind, Base, Claim, Scop, StatementId, Stride};
+use crate::transform::Plan;
 use itertools::Itertools;
 
 pub struct Specialised {
     pub scop: Scop,
-    /// The test `step == 1`, which must come before the tests of the general versions.
+    /// A test such as `step == 1`, which must come before the tests of the general versions.
     pub test: AstExpr,
     /// For a remark.
     pub step: String,
+}
+
+impl Specialised {
+    /// Keeps a plan for this SCoP from running in any other case.
+    pub fn restrict(&self, plan: &mut Plan) {
+        plan.worthwhile.insert(0, self.test.clone());
+        plan.steps.insert(0, self.step.clone());
+    }
+
+    /// The SCoP for these values of its parameters.
+    pub(super) fn on(
+        scop: &Scop,
+        sizes: &Set,
+        kind: AssumptionKind,
+        step: String,
+    ) -> isl::Result<Self> {
+        let mut special = scop.clone();
+        special.assumptions.push(Assumption {
+            kind,
+            location: None,
+            claim: Claim::Avoid(sizes.complement()),
+        });
+        Ok(Specialised { scop: special, test: condition(sizes, &scop.context)?, step })
+    }
 }
 
 /// A stride of one term: its coefficient, and the names of the parameters that it is multiplied by.

@@ -8,8 +8,8 @@
 use super::context::running_context;
 use super::specialise::Specialised;
 use crate::analysis::reads_undefined;
-use crate::isl::{self, Dim, Set, expr::condition};
-use crate::scop::{Assumption, AssumptionKind, Claim, Scop};
+use crate::isl::{self, Dim, Set};
+use crate::scop::{AssumptionKind, Scop};
 
 /// Sizes at which a loop cannot be this long are a corner case, such as an image that is all border.
 const LONG: i32 = 32;
@@ -40,18 +40,8 @@ pub fn for_whole_images(scop: &Scop) -> isl::Result<Option<Specialised>> {
     if running.is_subset(&whole)? {
         return Ok(None);
     }
-    let (whole, mut special) = (whole.gist(&running), scop.clone());
-    let claim = Claim::Avoid(whole.complement());
-    special.assumptions.push(Assumption {
-        kind: AssumptionKind::WholeImages,
-        location: None,
-        claim,
-    });
-    Ok(Some(Specialised {
-        scop: special,
-        test: condition(&whole, &scop.context)?,
-        step: "specialised on sizes at which no stage reads an unwritten element".to_owned(),
-    }))
+    let step = "specialised on sizes at which no stage reads an unwritten element".to_owned();
+    Specialised::on(scop, &whole.gist(&running), AssumptionKind::WholeImages, step).map(Some)
 }
 
 fn keeps_loops_long(scop: &Scop, sizes: &Set) -> isl::Result<bool> {

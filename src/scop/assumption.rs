@@ -18,6 +18,7 @@ pub enum AssumptionKind {
     CheckPasses,
     EqualRows,
     WholeImages,
+    AsProfiled,
     /// A condition that the user has stated in a script.
     Known,
 }
@@ -34,7 +35,24 @@ impl AssumptionKind {
             AssumptionKind::CheckPasses => "no check fails and no early exit is taken",
             AssumptionKind::EqualRows => "all rows of a table have the same length",
             AssumptionKind::WholeImages => "each stage writes all that later stages read",
+            AssumptionKind::AsProfiled => "short loops are as long as in the profile",
             AssumptionKind::Known => "the script's `known` conditions hold",
+        }
+    }
+
+    /// What has happened if the assumption is false.
+    pub fn failure(self) -> &'static str {
+        match self {
+            AssumptionKind::NoWrap => "index arithmetic would have wrapped",
+            AssumptionKind::NotNegative => "an unsigned value had its top bit set",
+            AssumptionKind::LoopEnds => "a loop might not have ended",
+            AssumptionKind::WithinRow => "a subscript would have left its row",
+            AssumptionKind::Stride => "a stride was not that of a contiguous array",
+            AssumptionKind::CheckPasses => "a check would have failed, or the nest was left early",
+            AssumptionKind::EqualRows => "the rows of a table differed in length",
+            AssumptionKind::WholeImages => "a stage would have read what no stage writes",
+            AssumptionKind::AsProfiled => "a short loop was not as long as in the profile",
+            AssumptionKind::Known => "a `known` condition of the script was false",
         }
     }
 }
@@ -82,6 +100,11 @@ impl Stride {
 }
 
 impl Assumption {
+    /// The array that it is about, if that is known.
+    pub fn array(&self) -> Option<ArrayId> {
+        if let Claim::Distinct(array) = self.claim { Some(array) } else { None }
+    }
+
     /// The parameters for which the assumption fails, if they form an isl set.
     pub fn avoided(&self) -> Option<&Set> {
         if let Claim::Avoid(set) = &self.claim { Some(set) } else { None }

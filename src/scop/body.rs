@@ -138,6 +138,17 @@ impl Operation {
 pub type Literal = (usize, bool);
 
 impl Statement {
+    /// Whether a value that the statement loads goes into the address of an access to `array`.
+    pub fn has_subscript_from_data(&self, array: ArrayId) -> bool {
+        let addresses = self.body.iter().filter_map(|operation| match operation.op {
+            Op::Load(access) if self.accesses[access].array == array => operation.operands.first(),
+            Op::Store(access) if self.accesses[access].array == array => operation.operands.get(1),
+            _ => None,
+        });
+        let mut sources = addresses.flat_map(|address| self.slice(*address));
+        sources.any(|index| matches!(self.body[index].op, Op::Load(_)))
+    }
+
     /// For each operation, conditions that hold wherever `root` depends on its value. In
     /// `y = x != 0 ? 1 / x : 0`, the division has the condition `x != 0`.
     fn conditions_of_use(&self, root: usize) -> Vec<Vec<Literal>> {

@@ -22,6 +22,7 @@ mod body;
 mod context;
 mod data_offset;
 mod edit;
+mod observed;
 mod print;
 mod reduction;
 mod rejection;
@@ -36,6 +37,7 @@ mod tests;
 pub use assumption::{Assumption, AssumptionKind, Claim, Stride};
 pub use body::{Literal, Op, OpClass, Operation, Scalar, ValueId};
 pub use data_offset::{Combination, DataOffset, Interval};
+pub use observed::{Observed, ObservedCalls};
 pub use reduction::{Associative, reduction, reduction_operator, scalar_reduction};
 pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
@@ -118,6 +120,7 @@ pub struct Scop {
     pub errno_order: BTreeMap<ValueId, Vec<i64>>,
     /// Set if the statements only summarise their blocks.
     pub summary: Option<Summary>,
+    pub observed: Observed,
     /// Fields are dropped in order, so the context comes last to outlive the isl objects above.
     pub ctx: Ctx,
 }
@@ -403,7 +406,11 @@ impl Scop {
             {
                 if self[array].data_offsets.is_empty() && !access.relation.range().is_bounded()? {
                     let name = self[array].name_for_message();
-                    return Err(Reason::UnboundedArray(name).at(self[id].location.clone()));
+                    let reason = match self[id].has_subscript_from_data(array) {
+                        true => Reason::UnboundedArray(name),
+                        false => Reason::NonAffineSubscript(name),
+                    };
+                    return Err(reason.at(self[id].location.clone()));
                 }
             }
         }

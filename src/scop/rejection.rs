@@ -9,6 +9,12 @@ use crate::scev::Invalid;
 pub enum Reason {
     #[error("it calls `{0}`, which may read or write memory, or may not return")]
     Call(String),
+    /// The callee belongs to a standard library, or to the run-time of a language.
+    #[error("it calls `{0}`, which may read or write memory, or may not return")]
+    #[strum(serialize = "Call")]
+    LibraryCall(String),
+    #[error("it holds a nest that has a fast version already")]
+    HoldsFastVersion,
     #[error("it allocates or frees memory")]
     Allocation,
     #[error("it calls through a pointer, or has inline assembly")]
@@ -31,8 +37,10 @@ pub enum Reason {
     Instruction(String),
     #[error("it has a cycle with more than one entry")]
     Irreducible,
-    #[error("a loop never ends")]
+    #[error("a loop has no exit, or only one that leaves other loops too or ends the program")]
     Endless,
+    #[error("a loop's exit condition gives no bound on its iterations")]
+    Unbounded,
     #[error("a loop's exit condition is not affine: {0}")]
     LoopBound(Invalid),
     #[error("whether a loop goes on depends on a condition on data")]
@@ -47,6 +55,12 @@ pub enum Reason {
         "a subscript of {0} depends on data, so an overlap with another array cannot be ruled out"
     )]
     UnboundedArray(String),
+    #[error(
+        "a subscript of {0} is not affine, so an overlap with another array cannot be ruled out"
+    )]
+    NonAffineSubscript(String),
+    #[error("the schedule does not fit the loops")]
+    Misfit,
     #[error("a loop pragma directs how it is compiled")]
     Pragma,
     #[error("its function is optimised for size")]
@@ -139,6 +153,10 @@ impl Rejection {
         Some(match self.reason {
             Reason::Call(_) => {
                 "let the compiler inline the callee, or move the call out of the nest"
+            }
+            Reason::LibraryCall(_) => "move the call out of the nest",
+            Reason::NonAffineSubscript(_) => {
+                "write the subscript as a sum of counters times strides, with a loop in place of each `/` and `%`"
             }
             Reason::Allocation if is_fortran => {
                 "allocate before the nest, or write as loops an array assignment that needs a temporary"

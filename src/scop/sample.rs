@@ -42,6 +42,7 @@ impl Scop {
             may_overlap: vec![],
             dead_afterwards: vec![],
             transient: vec![],
+            observed: Default::default(),
             terms_of_chains: vec![],
             may_hold_errno: vec![],
             errno_order: BTreeMap::new(),

@@ -46,7 +46,7 @@ impl Scop {
     }
 
     /// The name of the source variable that `expr` is, apart from extensions to a wider type.
-    fn variable_of(&self, expr: &Expr) -> Option<&str> {
+    pub fn variable_of(&self, expr: &Expr) -> Option<&str> {
         match &*expr.kind {
             Kind::Unknown(leaf) => self.invariants[leaf.id.0].source_name.as_deref(),
             Kind::SignExtend(inner) | Kind::ZeroExtend(inner) => self.variable_of(inner),

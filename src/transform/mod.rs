@@ -42,6 +42,8 @@ use std::rc::Rc;
 
 /// The name by which a test in [`Plan::worthwhile`] reads the [level](Extension::level) of the CPU.
 pub const CPU_LEVEL: &str = "cpu.level";
+/// The name by which such a test reads the number of the schedule that `scoptile tune` is timing.
+pub const CANDIDATE: &str = "tune.candidate";
 
 /// The most convex pieces that all domains may have together. Dependences are computed for each
 /// pair of pieces, so their cost grows with the square of this.
@@ -53,6 +55,8 @@ pub struct Plan {
     pub root: Node,
     /// Conditions on the parameters under which the new order pays. The guard tests them first.
     pub worthwhile: Vec<AstExpr>,
+    /// For messages: the name and the trip count of each loop that those conditions may be about.
+    pub trip_counts: Vec<(String, AstExpr)>,
     /// The condition on the parameters under which there is enough work to start threads for.
     pub threads_pay: AstExpr,
     /// Set if the program is to time this version against the original loops.
@@ -72,6 +76,8 @@ pub struct Plan {
     pub extension: Option<Extension>,
     /// What was done, in the user's terms.
     pub steps: Vec<String>,
+    /// Pairs of a step and an outermost loop that it was done to. A step that is not listed concerns all that are.
+    pub steps_by_nest: Vec<(String, LoopId)>,
     basis: Rc<Basis>,
 }
 
@@ -174,6 +180,8 @@ impl Plan {
         Plan {
             root: Node::source_order(&basis.scop, &statements, 0),
             worthwhile: vec![],
+            trip_counts: vec![],
+            steps_by_nest: vec![],
             threads_pay: AstExpr::TRUE,
             trial: None,
             fastest: vec![],

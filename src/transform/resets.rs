@@ -20,7 +20,8 @@ pub(super) fn repeat_resets(scop: &mut Scop) -> isl::Result<()> {
     for id in scop.statement_ids() {
         added.extend(early_reset(scop, id)?);
     }
-    added.sort_by_key(|(before, _)| *before);
+    // In front of one statement, the resets of an outer loop come before those of an inner one.
+    added.sort_by_key(|(before, stores)| (*before, stores[0].depth()));
     for (before, stores) in added.into_iter().rev() {
         scop.statements.splice(before.0..before.0, stores);
     }

@@ -11,8 +11,8 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use super::Session;
-use super::process::execute;
 use super::variant::{Kind, Variant};
+use crate::process::execute;
 use crate::source::Source;
 
 /// One program at one size.
@@ -138,7 +138,7 @@ fn build(
     session: &Session,
 ) -> Result<Measurement> {
     let command = variant.command(source, &binary, session)?;
-    let compiler = execute(&command, session.arguments.timeout)?;
+    let compiler = execute(&command, Some(session.arguments.timeout))?;
     let mut measured = Measurement {
         variant: variant.name(),
         build_seconds: compiler.cpu_seconds,
@@ -172,7 +172,7 @@ fn run(measured: &mut Measurement, size: Option<u32>, session: &Session) -> Resu
         .env("SIZE", if arguments.check { "small" } else { "large" })
         .env("OPENBLAS_NUM_THREADS", "1")
         .envs(size.map(|size| ("SWEEP_SIZE", size.to_string())));
-    let program = execute(&command, arguments.timeout)?;
+    let program = execute(&command, Some(arguments.timeout))?;
     if program.fault.is_some() {
         measured.fault = program.fault;
         measured.complaint = program.stderr;

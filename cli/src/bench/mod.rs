@@ -1,7 +1,6 @@
 //! `scoptile bench`: the runner behind the differential tests, the benchmark and the demo.
 
 mod measure;
-mod process;
 mod summary;
 mod variant;
 

@@ -19,7 +19,7 @@ use crate::style::{complain, warn};
 use crate::tally::{Tally, counted};
 use crate::toolchain::PluginChoice;
 pub use job::Job;
-pub use render::shown_path;
+pub use render::{abridged, shown_path};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -47,7 +47,7 @@ pub fn shown_path(path: &Path) -> String {
 }
 
 /// A long name without its template arguments and parameters, which can fill several lines.
-fn abridged(function: &str) -> String {
+pub fn abridged(function: &str) -> String {
     if function.len() <= 60 {
         return function.to_owned();
     }
@@ -148,6 +148,8 @@ mod tests {
             checks: Vec::new(),
             generated: None,
             picture: None,
+            shape: None,
+            candidates: Vec::new(),
         };
         let text = render(&ModuleRecord::new(name, Vec::new()), &nest);
         let text = anstream::adapter::strip_str(&text).to_string();

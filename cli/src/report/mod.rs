@@ -1,5 +1,6 @@
 //! `scoptile report`: the records of a build as one HTML page.
 
+mod entries;
 mod excerpt;
 mod page;
 mod picture;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::println;
 use anyhow::{Context, Result, ensure};
+use scoptile_formats::profile::Profile;
 use scoptile_formats::record::{ModuleRecord, read_folder};
 
 use crate::condense::{condense, hide_libraries};
@@ -23,13 +25,17 @@ pub struct Arguments {
     /// The page to write [default: DIR/index.html]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// A profile from `scoptile try`, which puts the hot nests first
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
     let modules = read_records(&arguments.records)?;
+    let profile = arguments.profile.as_deref().map(Profile::read).transpose()?;
     let beside_records = arguments.records.join("index.html");
     let output = arguments.output.as_ref().unwrap_or(&beside_records);
-    fs::write(output, page::page(&modules).into_string())
+    fs::write(output, page::page(&modules, profile.as_ref()).into_string())
         .with_context(|| format!("cannot write '{}'", output.display()))?;
     let tally: Tally = modules.iter().flat_map(|module| &module.nests).collect();
     println!("{}: {tally}", output.display());

@@ -3,18 +3,17 @@
 use std::fs;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use scoptile_formats::record::{ModuleRecord, NestRecord, Outcome};
+use scoptile_formats::profile::Profile;
+use scoptile_formats::record::{ModuleRecord, Outcome};
 
+use super::entries::{Entry, entries};
 use super::{excerpt, picture};
-use crate::explain::shown_path;
+use crate::explain::abridged;
 use crate::tally::{Tally, counted, steps, verdict};
 
-pub fn page(modules: &[ModuleRecord]) -> Markup {
-    let mut nests = Vec::new();
-    for module in modules {
-        let is_stale = module.is_stale();
-        nests.extend(module.nests.iter().map(|record| Nest { module, record, is_stale }));
-    }
+pub fn page(modules: &[ModuleRecord], profile: Option<&Profile>) -> Markup {
+    let nests = entries(modules, profile);
+    let minor = nests.iter().filter(|nest| nest.is_minor).count();
     let tally: Tally = nests.iter().map(|nest| nest.record).collect();
     html! {
         (DOCTYPE)
@@ -33,13 +32,28 @@ pub fn page(modules: &[ModuleRecord]) -> Markup {
                         p.notice { (module.module) ": " (reason) }
                     }
                 }
+                p.filter {
+                    input #words type="search" placeholder="Filter by place, function or reason" aria-label="Filter";
+                    select #verdict aria-label="Verdict" {
+                        option value="" { "any verdict" }
+                        @for word in ["optimised", "left alone", "not optimised"] { option { (word) } }
+                    }
+                    label hidden[minor == 0] {
+                        input #minor type="checkbox" checked[minor == nests.len()];
+                        " also show single loops and drivers (" (minor) ")"
+                    }
+                    output #shown {}
+                }
                 table {
                     thead { tr {
+                        @if profile.is_some() {
+                            @for column in ["Time", "Fast runs", "Original runs"] { th.number { button { (column) } } }
+                        }
                         @for column in ["Place", "Function", "Verdict", "What was done, or why not"] {
                             th { button { (column) } }
                         }
                     } }
-                    tbody { @for (index, nest) in nests.iter().enumerate() { (nest.row(index)) } }
+                    tbody { @for (index, nest) in nests.iter().enumerate() { (nest.row(index, profile.is_some())) } }
                 }
                 @for (index, nest) in nests.iter().enumerate() { (nest.section(index)) }
                 script { (PreEscaped(include_str!("page.js"))) }
@@ -48,31 +62,26 @@ pub fn page(modules: &[ModuleRecord]) -> Markup {
     }
 }
 
-struct Nest<'a> {
-    module: &'a ModuleRecord,
-    record: &'a NestRecord,
-    is_stale: bool,
-}
-
-impl Nest<'_> {
-    fn place(&self) -> String {
-        let path = |file| shown_path(&self.module.resolve(file));
-        match &self.record.location {
-            Some(at) => format!("{}:{}", path(&at.file), at.line),
-            None => path(&self.module.module),
-        }
-    }
-
+impl Entry<'_> {
     fn badge(&self) -> Markup {
         let word = verdict(&self.record.outcome);
         html! { span.verdict.(word.replace(' ', "-")) { (word) } }
     }
 
-    fn row(&self, index: usize) -> Markup {
+    fn row(&self, index: usize, has_profile: bool) -> Markup {
         html! {
-            tr {
-                td { a href={ "#nest-" (index) } { (self.place()) } }
-                td { code { (self.record.function) } }
+            tr.minor[self.is_minor] {
+                @if has_profile {
+                    td.number data-value=(self.share()) {
+                        @if self.profiled.is_some() { (format!("{:.1}%", 100.0 * self.share())) }
+                    }
+                    @let runs = self.profiled.map_or([0, 0], |nest| [nest.fast, nest.original]);
+                    @for count in runs {
+                        td.number data-value=(count) { @if runs != [0, 0] { (count) } }
+                    }
+                }
+                td { a href={ "#nest-" (index) } { (self.place) } }
+                td { code title=(self.record.function) { (abridged(&self.record.function)) } }
                 td { (self.badge()) }
                 td {
                     @match &self.record.outcome {
@@ -89,7 +98,7 @@ impl Nest<'_> {
         html! {
             section id={ "nest-" (index) } {
                 h2 { code title=(record.symbol) { (record.function) } " " (self.badge()) }
-                p.place { (self.place()) }
+                p.place { (self.place) }
                 @match &record.outcome {
                     Outcome::Transformed { .. } => (list("What was done", &steps(record))),
                     Outcome::Left { reason } => p { (reason) },

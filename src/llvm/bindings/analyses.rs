@@ -100,6 +100,8 @@ getters! { Analyses(raw):
     fn run(function: Function, pipeline: &str) -> () =
         assert!(bridge::scoptile_run_pipeline(function, raw, c_text(pipeline).as_ptr()), "LLVM refuses `{pipeline}`");
     fn loop_of(block: Block) -> Option<Loop> = bridge::scoptile_loop_of(block, raw);
+    /// How often the block has run, by LLVM's profile data.
+    fn profile_count(block: Block) -> u64 = bridge::scoptile_profile_count(block, raw);
     fn dominates(first: Block, second: Block) -> bool = bridge::scoptile_dominates(first, second, raw);
     fn evolution(function: Function) -> Evolution = Evolution(bridge::scoptile_evolution(function, raw));
     fn objects_may_alias(function: Function, first: Value, second: Value) -> bool =

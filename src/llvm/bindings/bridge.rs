@@ -25,6 +25,10 @@ unsafe extern "C" {
     pub fn scoptile_managers_free(managers: Opaque);
     pub fn scoptile_run_pipeline(function: Function, manager: Opaque, text: *const c_char) -> bool;
 
+    pub fn scoptile_has_profile_counts(function: Function) -> bool;
+    pub fn scoptile_profile_count(block: Block, manager: Opaque) -> u64;
+    pub fn scoptile_is_cold_count(module: Module, count: u64) -> bool;
+
     pub fn scoptile_forget(function: Function, manager: Opaque);
     pub fn scoptile_loop_of(block: Block, manager: Opaque) -> Option<Loop>;
     pub fn scoptile_loop_parent(inner: Loop) -> Option<Loop>;

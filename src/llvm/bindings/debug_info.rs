@@ -89,6 +89,16 @@ impl Loop {
         place.or_else(|| start.location().is_none().then(nearest)?).unwrap_or(start)
     }
 
+    /// The last line of the loop's code, in the function that its [start](Loop::debug_location) is in.
+    pub fn last_line(self) -> u32 {
+        let start = self.debug_location();
+        let Some(file) = start.location().map(|at| at.file) else { return 0 };
+        let frames = self.instructions().flat_map(|code| code.debug_location().frames());
+        let beside = frames.filter(|frame| frame.inlined_at() == start.inlined_at());
+        let places = beside.filter_map(Metadata::location).filter(|at| at.file == file);
+        places.map(|at| at.line).fold(start.line(), u32::max)
+    }
+
     /// A location at a successor of the loop's blocks. For a loop that the compiler made, only the
     /// code after it has one.
     fn end(self) -> Option<Metadata> {

@@ -133,6 +133,12 @@ getters! { Value(raw):
     fn is_atomic() -> bool = LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic;
     fn alignment() -> u32 = LLVMGetAlignment(raw);
     fn callee() -> Option<Function> = Value(LLVMGetCalledValue(raw)).as_function();
+    /// Gives a call a string attribute.
+    fn add_call_setting(key: &str, text: &str) -> () = {
+        let context = LLVMGetTypeContext(LLVMTypeOf(raw));
+        let setting = LLVMCreateStringAttribute(context, key.as_ptr().cast(), key.len() as u32, text.as_ptr().cast(), text.len() as u32);
+        LLVMAddCallSiteAttribute(raw, llvm_sys::LLVMAttributeFunctionIndex, setting)
+    };
     fn has_operand_bundles() -> bool = LLVMGetNumOperandBundles(raw) != 0;
     /// For an `extractvalue`: its first index.
     fn extracted_index() -> u32 = *LLVMGetIndices(raw);
@@ -261,6 +267,20 @@ getters! { Block(raw):
 }
 
 impl Block {
+    pub fn predecessors(self) -> impl Iterator<Item = Block> {
+        self.as_value().users().into_iter().filter_map(Value::block)
+    }
+
+    /// The blocks that may run after this one, on paths that do not pass `barrier`.
+    pub fn reaches(self, barrier: Option<Block>) -> HashSet<Block> {
+        let (mut seen, mut waiting) = (HashSet::new(), vec![self]);
+        while let Some(block) = waiting.pop() {
+            let next = block.successors().into_iter();
+            waiting.extend(next.filter(|next| Some(*next) != barrier && seen.insert(*next)));
+        }
+        seen
+    }
+
     pub fn phis(self) -> impl Iterator<Item = Value> {
         self.instructions().into_iter().take_while(|instruction| instruction.is(Opcode::LLVMPHI))
     }
@@ -330,6 +350,8 @@ getters! { Module(raw):
     fn function(name: &str) -> Option<Function> = value(LLVMGetNamedFunction(raw, c_text(name).as_ptr())).map(|found| Function(found.0));
     fn variable(name: &str) -> Option<Value> = value(LLVMGetNamedGlobal(raw, c_text(name).as_ptr()));
     fn has_flag(name: &str) -> bool = !LLVMGetModuleFlag(raw, name.as_ptr().cast(), name.len()).is_null();
+    /// Whether, by LLVM's profile data, a block that has run so often takes next to none of the program's time.
+    fn is_cold_count(count: u64) -> bool = bridge::scoptile_is_cold_count(Module(raw), count);
     fn can_assemble() -> bool = bridge::scoptile_can_assemble(Module(raw));
     /// The bytes that a load or store of the type touches.
     fn stored_size(ty: Type) -> i64 = LLVMStoreSizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64;
@@ -374,6 +396,7 @@ getters! { Function(raw):
     fn is_available_externally() -> bool = LLVMGetLinkage(raw) == LLVMLinkage::LLVMAvailableExternallyLinkage;
     /// Whether debug information has a variable or an argument of this name.
     fn declares(name: &str) -> bool = bridge::scoptile_declares(Function(raw), c_text(name).as_ptr());
+    fn has_profile_counts() -> bool = bridge::scoptile_has_profile_counts(Function(raw));
     fn has_debug_information() -> bool = !LLVMGetSubprogram(raw).is_null();
     fn parameters() -> Vec<Value> = (0..LLVMCountParams(raw)).map(|index| Value(LLVMGetParam(raw, index))).collect();
     fn blocks() -> Vec<Block> = {
@@ -426,6 +449,13 @@ impl Function {
 
     pub fn name(self) -> String {
         self.as_value().name()
+    }
+
+    /// The first instruction that is no `alloca`.
+    pub fn first_after_locals(self) -> Value {
+        let entry = self.blocks()[0];
+        let mut instructions = entry.instructions().into_iter();
+        instructions.find(|first| !first.is(Opcode::LLVMAlloca)).unwrap_or(entry.terminator())
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Value> {

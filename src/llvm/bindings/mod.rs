@@ -4,6 +4,7 @@
 //! in `bridge/`.
 
 mod analyses;
+mod annotations;
 mod bridge;
 mod builder;
 mod debug_info;

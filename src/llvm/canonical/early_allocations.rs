@@ -90,6 +90,15 @@ impl PrivateCopy {
                 .is_some_and(|written| written.iter().all(|fresh| set_up_code.contains(fresh))),
             _ => true,
         };
+        // A program's own `operator new` may keep counts in variables.
+        let reads_variable = |code: &Value| {
+            let place = code.is(LLVMLoad).then(|| code.operand(0));
+            place.is_some_and(|place| place.is_global_variable() && !place.is_constant_variable())
+        };
+        let repeats = end.reaches(None).contains(&end);
+        if repeats || stages.iter().any(reads_variable) {
+            return None;
+        }
         if !is_closed || !images.iter().all(is_unseen) || !set_up_code.iter().all(is_set_up) {
             return None;
         }
@@ -139,21 +148,18 @@ impl PrivateCopy {
 fn stage_of(nest: Loop) -> Option<Stages> {
     let blocks = nest.blocks();
     let is_outside = |block: &Block| !blocks.contains(block);
-    let before = predecessors(nest.header()).filter(is_outside).exactly_one().ok()?;
+    let before = nest.header().predecessors().filter(is_outside).exactly_one().ok()?;
     let after = blocks.iter().flat_map(|block| block.successors()).filter(is_outside);
     let after = after.exactly_one().ok()?;
-    (predecessors(after).count() == 1).then_some(Stages { before, after })
-}
-
-fn predecessors(block: Block) -> impl Iterator<Item = Block> {
-    block.as_value().users().into_iter().filter_map(Value::block)
+    (after.predecessors().count() == 1).then_some(Stages { before, after })
 }
 
 /// The blocks from which `last` is reached without passing `first` again, with those two.
 fn blocks_between(first: Block, last: Block) -> Vec<Block> {
     let (mut seen, mut found, mut next) = (HashSet::from([last]), vec![last], 0);
     while let Some(&block) = found.get(next) {
-        found.extend(predecessors(block).filter(|earlier| block != first && seen.insert(*earlier)));
+        found
+            .extend(block.predecessors().filter(|earlier| block != first && seen.insert(*earlier)));
         next += 1;
     }
     found

@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 pub fn prepare_for_speed(copy: &mut PrivateCopy) {
     copy.is_for_speed = true;
+    copy.thaw_subscripts();
     copy.hoist_fixed_arrays();
     // The cost model has to see the taps of a small filter as the vectoriser will.
     copy.unroll_tiny_loops(true);

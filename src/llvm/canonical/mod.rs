@@ -11,6 +11,7 @@ mod for_speed;
 mod inclusive_ranges;
 mod merged_stores;
 mod names;
+mod thawing;
 mod tiny_loops;
 
 pub use flat_loops::{loop_over_rows, may_walk_grid, skip_rows};

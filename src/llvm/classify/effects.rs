@@ -69,7 +69,9 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
         Some(LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence) => Err(Reason::Atomic),
         Some(LLVMAlloca) => Err(Reason::StackAllocation),
         Some(LLVMCall) => call_effect(instruction, analyses),
-        Some(LLVMInvoke) => Err(instruction.callee().map_or(Reason::IndirectCall, refusal_of)),
+        Some(LLVMInvoke) => Err(instruction.callee().map_or(Reason::IndirectCall, |callee| {
+            refusal_of(callee, analyses.is_library_call(instruction))
+        })),
         Some(
             LLVMIndirectBr | LLVMCallBr | LLVMLandingPad | LLVMVAArg | LLVMResume | LLVMRet
             | LLVMUnreachable,
@@ -78,15 +80,21 @@ pub fn effect(instruction: Value, analyses: Analyses) -> Result<Effect, Reason> 
     }
 }
 
+/// How the functions for input, output and threads start in the libraries of Fortran, C++, Rust and OpenMP.
+const RUN_TIMES: [&str; 6] = ["_Fortran", "std::", "core::fmt::", "<std::", "__kmpc_", "pthread_"];
+
 /// Why a call keeps its nest from being modelled. An allocator gets a reason of its own, since the
 /// source often shows no call of it, as with a `std::vector` that grows.
-fn refusal_of(callee: Function) -> Reason {
+fn refusal_of(callee: Function, is_in_library: bool) -> Reason {
     let name = callee.source_name();
     let allocators = ["operator new", "operator delete", "__rust_no_alloc_shim"];
     match callee.setting("alloc-family").is_some()
         || allocators.iter().any(|part| name.contains(part))
     {
         true => Reason::Allocation,
+        false if is_in_library || RUN_TIMES.iter().any(|start| name.starts_with(start)) => {
+            Reason::LibraryCall(name)
+        }
         false => Reason::Call(name),
     }
 }
@@ -101,7 +109,7 @@ pub fn is_hint(call: Value) -> bool {
 fn call_effect(call: Value, analyses: Analyses) -> Result<Effect, Reason> {
     let is_any = |names: &[&str]| names.iter().any(|name| call.is_intrinsic(name));
     let callee = call.callee().ok_or(Reason::IndirectCall)?;
-    let refused = || refusal_of(callee);
+    let refused = || refusal_of(callee, analyses.is_library_call(call));
     if is_hint(call) {
         Ok(Effect::Ignored)
     } else if is_any(&["stacksave", "stackrestore"]) {

@@ -50,8 +50,12 @@ fn calling_arm(flow: &ControlFlow, around: Loop, start: Block) -> Option<Vec<Blo
     let is_plain = |block: &Block| {
         analyses.loop_of(*block) == Some(around) && !block.successors().contains(&around.header())
     };
-    let is_opaque =
-        |call: Value| matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall));
+    let is_opaque = |call: Value| {
+        matches!(
+            effect(call, analyses),
+            Err(Reason::Call(_) | Reason::LibraryCall(_) | Reason::IndirectCall)
+        )
+    };
     let calls = || arm.iter().flat_map(|block| block.instructions()).any(is_opaque);
     (start.as_value().users().len() == 1 && arm.iter().all(is_plain) && calls()).then_some(arm)
 }

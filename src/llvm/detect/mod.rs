@@ -14,9 +14,11 @@
 //! ```
 
 pub mod control_flow;
+mod fingerprint;
 mod flagged_calls;
 mod region;
 
+pub use fingerprint::code_of;
 pub use region::Region;
 
 use crate::llvm::bindings::{Analyses, Block, Function, Loop, Opcode, Value};
@@ -78,7 +80,10 @@ pub fn always_calls(function: Function, analyses: Analyses, outer: Loop) -> bool
     let blocks = blocks.collect_vec();
     let is_opaque = |call: Value| {
         call.may_write()
-            && matches!(effect(call, analyses), Err(Reason::Call(_) | Reason::IndirectCall))
+            && matches!(
+                effect(call, analyses),
+                Err(Reason::Call(_) | Reason::LibraryCall(_) | Reason::IndirectCall)
+            )
             && !analyses.is_library_call(call)
     };
     let runs_in_every_iteration = |block: Block| {
@@ -191,17 +196,26 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
 
     /// Why no segment holds the loop.
     fn why_no_segment(&self, of: Loop) -> Rejection {
-        let mut body = self.flow.blocks_of(of).iter().flat_map(|block| block.instructions());
+        let body = self.flow.blocks_of(of).iter().flat_map(|block| block.instructions());
         let shape =
             if self.flow.exits(of).is_empty() { Reason::Endless } else { Reason::Irreducible };
-        body.find_map(|instruction| self.supported(instruction).err())
-            .unwrap_or(shape.at(of.debug_location().location()))
+        self.supported(body).err().unwrap_or(shape.at(of.debug_location().location()))
     }
 
-    fn supported(&self, instruction: Value) -> Result<(), Rejection> {
-        effect(instruction, self.flow.analyses)
-            .map(drop)
-            .map_err(|reason| reason.at(instruction.location()))
+    /// The code around the call of a fast version depends on the options, so only that call is blamed.
+    fn supported(&self, mut code: impl Iterator<Item = Value>) -> Result<(), Rejection> {
+        let refused = |instruction: Value| {
+            Some((instruction, effect(instruction, self.flow.analyses).err()?))
+        };
+        let Some((first, reason)) = code.find_map(refused) else { return Ok(()) };
+        match [first]
+            .into_iter()
+            .chain(code)
+            .find(|call| call.callee_name().contains(".scoptile.fast"))
+        {
+            Some(call) => Err(Reason::HoldsFastVersion.at(call.location())),
+            None => Err(reason.at(first.location())),
+        }
     }
 
     /// The cheap tests, which need no isl: size, instructions and pragmas.
@@ -210,7 +224,7 @@ impl<T, F: FnMut(&Region) -> Result<T, Rejection>> Search<'_, T, F> {
         Reason::limit("loops inside each other", region.depth(), MAX_DEPTH)?;
         let depth = region.parent.map_or(0, |around| around.ancestry().count()) + region.depth();
         Reason::limit("levels of loops, with those around it", depth, MAX_DEPTH_IN_FUNCTION)?;
-        region.instructions().try_for_each(|instruction| self.supported(instruction))?;
+        self.supported(region.instructions())?;
         let stays = |inner: &&Loop| {
             must_stay(self.flow.analyses, **inner)
                 || !self.flow.is_for_speed && inner.has_tag(ASKS_FOR_VECTORS)

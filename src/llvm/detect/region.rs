@@ -1,7 +1,7 @@
 //! A part of a function with one entry and one normal exit, which may become a SCoP.
 
 use super::control_flow::ControlFlow;
-use crate::llvm::bindings::{Block, Loop, Value};
+use crate::llvm::bindings::{Analyses, Block, Loop, Opcode, Value};
 use crate::scop::{Reason, Rejection};
 use itertools::Itertools;
 use std::collections::HashSet;
@@ -68,11 +68,44 @@ impl Region {
 
     /// Whether one call of the function can run both regions, this one first.
     pub fn leads_to(&self, other: &Region) -> bool {
-        let (mut seen, mut waiting) = (HashSet::from([self.last()]), vec![self.last()]);
-        while let Some(block) = waiting.pop() {
-            waiting.extend(block.successors().into_iter().filter(|next| seen.insert(*next)));
+        self.last() == other.first() || self.last().reaches(None).contains(&other.first())
+    }
+
+    /// Of the blocks that a branch on data may skip, the one that leads to the most work. It comes with a block that
+    /// runs each time that the branch does.
+    pub fn main_condition(&self, analyses: Analyses) -> Option<[Block; 2]> {
+        let skipped = self.blocks.iter().filter_map(|block| {
+            let around = analyses.loop_of(*block).filter(|around| self.loops.contains(around))?;
+            let from = block.predecessors().exactly_one().ok()?;
+            let latch =
+                around.header().predecessors().find(|latch| analyses.contains(around, *latch))?;
+            let is_skipped = analyses.contains(around, from) && !analyses.dominates(*block, latch);
+            (is_skipped && self.loads_for(from.terminator())).then_some([*block, latch])
+        });
+        let work = |[first, _]: &[Block; 2]| {
+            let below = self.blocks.iter().filter(|block| analyses.dominates(*first, **block));
+            let weighted = below.map(|block| {
+                let depth = analyses.loop_of(*block).map_or(0, |inner| self.depth_of(inner));
+                block.instructions().len() as f64 * 16_f64.powi(depth as i32)
+            });
+            weighted.sum::<f64>() as u64
+        };
+        skipped.max_by_key(work)
+    }
+
+    /// Whether the value is computed from a load whose address changes within the region.
+    fn loads_for(&self, value: Value) -> bool {
+        let is_inside =
+            |value: &Value| value.block().is_some_and(|block| self.blocks[1..].contains(&block));
+        let (mut seen, mut waiting) = (HashSet::new(), vec![value]);
+        while let Some(next) = waiting.pop() {
+            if next.is(Opcode::LLVMLoad) && is_inside(&next.operand(0)) {
+                return true;
+            }
+            let operands = next.arguments().into_iter().filter(|_| !next.is(Opcode::LLVMPHI));
+            waiting.extend(operands.filter(|operand| is_inside(operand) && seen.insert(*operand)));
         }
-        seen.contains(&other.first())
+        false
     }
 
     /// Joins regions of which each starts at the last block of the one before.

@@ -68,16 +68,18 @@ type Place = Vec<usize>;
 struct Agenda {
     evolution: Evolution,
     entries: BTreeMap<Place, Decided>,
-    /// The modelled regions that have not had their turn, by their work. Ties go in source order.
-    waiting: BinaryHeap<(u128, Reverse<Place>)>,
+    /// The modelled regions that have not had their turn, by their work: as a profile has seen it, and then as
+    /// guessed. Ties go in source order.
+    waiting: BinaryHeap<((u128, u128), Reverse<Place>)>,
 }
 
 impl Agenda {
     fn add(&mut self, whole: &[usize], found: Regions) {
         for (number, entry) in found.into_iter().enumerate() {
             let place = [whole, &[number]].concat();
-            if let Detected::Modelled(region, Some(_)) = &entry {
-                self.waiting.push((self.work(region), Reverse(place.clone())));
+            if let Detected::Modelled(region, Some(model)) = &entry {
+                let work = (model.scop.observed.iterations() as u128, self.work(region));
+                self.waiting.push((work, Reverse(place.clone())));
             }
             self.entries.insert(place, (entry, None));
         }

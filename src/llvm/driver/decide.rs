@@ -6,13 +6,12 @@ use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, check};
 use crate::isl::AstExpr;
 use crate::llvm::budget::{Account, weight};
-use crate::optimize::{
-    Ranking, Specialised, Versions, Widening, choose_versions, for_unit_step, for_whole_images,
-};
+use crate::optimize::{Ranking, Versions, Widening, choose_versions, specialised};
 use crate::scop::{Rejection, Scop};
 use crate::target::Target;
 use crate::transform::Plan;
 use scoptile_formats::options::Options;
+use scoptile_formats::profile::Candidate;
 
 /// A proved plan, and the guard and loops that carry it out.
 #[derive(Clone)]
@@ -35,17 +34,23 @@ pub struct Decision {
     pub fast: Result<Vec<FastVersion>, String>,
     /// The candidates that were weighed, for a remark.
     pub analysis: Option<String>,
+    /// The schedules of the versions that only `scoptile tune` runs.
+    pub candidates: Vec<Candidate>,
 }
 
 impl Decision {
+    pub fn new(fast: Result<Vec<FastVersion>, String>, analysis: Option<String>) -> Self {
+        Decision { fast, analysis, candidates: vec![] }
+    }
+
     pub fn leave(why: &str) -> Self {
-        Decision { fast: Err(why.to_owned()), analysis: None }
+        Decision::new(Err(why.to_owned()), None)
     }
 }
 
 impl From<FastVersion> for Decision {
     fn from(fast: FastVersion) -> Self {
-        Decision { fast: Ok(vec![fast]), analysis: None }
+        Decision::new(Ok(vec![fast]), None)
     }
 }
 
@@ -81,27 +86,15 @@ pub fn decide(
             })
         })
     };
-    let specialised =
-        account.spend(&scop.ctx, 1.0, false, || match scop.summary {
-            Some(_) => Ok(None),
-            None => Ok(for_unit_step(scop)?
-                .map_or_else(|| for_whole_images(scop), |unit| Ok(Some(unit)))?),
-        })?;
-    let special = specialised.map(|Specialised { scop, test, step }| {
-        versions_of(&scop, later + 1, &|plan| {
-            plan.worthwhile.insert(0, test.clone());
-            plan.steps.insert(0, step.clone());
-        })
-    });
-    let general = versions_of(scop, later, &|_| {});
-    match special {
-        Some(Ok(Versions { versions: Ok(mut first), analysis, .. })) => {
+    let specialised = account.spend(&scop.ctx, 1.0, false, || Ok(specialised(scop)?))?;
+    let special = specialised
+        .map(|special| versions_of(&special.scop, later + 1, &|plan| special.restrict(plan)));
+    match (special, versions_of(scop, later, &|_| {})) {
+        (Some(Ok(Versions { versions: Ok(mut first), analysis, .. })), general) => {
             first.extend(general.into_iter().flat_map(|general| general.versions).flatten());
-            Ok(Decision { fast: Ok(first), analysis })
+            Ok(Decision::new(Ok(first), analysis))
         }
-        _ => {
-            general.map(|Versions { versions, analysis, .. }| Decision { fast: versions, analysis })
-        }
+        (_, general) => general.map(|general| Decision::new(general.versions, general.analysis)),
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) fn decide(
             Ok(Err("its JSCoP file is refused".to_owned()))
         }
     };
-    Some(fast.map(|fast| Decision { fast, analysis: None }))
+    Some(fast.map(|fast| Decision::new(fast, None)))
 }
 
 fn export(folder: &Path, name: &str, scop: &Scop) -> Result<(), Box<dyn Error>> {

@@ -11,9 +11,11 @@ mod jscop_files;
 mod model;
 mod owners;
 pub mod printers;
+mod profiled;
 mod sample;
 pub mod scripted;
 mod select;
+mod tuned;
 mod variants;
 mod verdicts;
 
@@ -26,7 +28,7 @@ use crate::llvm::bindings::{Analyses, Function, Loop};
 use crate::llvm::budget::{Account, contained};
 use crate::llvm::canonical::{PrivateCopy, loop_over_rows, may_walk_grid, prepare_for_speed};
 use crate::llvm::classify::effects::is_held_back_by_errno;
-use crate::llvm::detect::{Region, always_calls};
+use crate::llvm::detect::{Detected, Region, always_calls};
 use crate::llvm::extract::Guesses;
 use crate::llvm::host::{
     marks::{COLUMNS, DONE, HAS_HELPER},
@@ -36,8 +38,13 @@ use crate::llvm::host::{
 use crate::llvm::preserve::Preservation;
 use crate::llvm::remarks::Verdict;
 use crate::scop::{Rejection, Scop};
+use decide::Decision;
+use profiled::Profiled;
 use scoptile_formats::options::Options;
+use scoptile_formats::profile::Profile;
 use scoptile_formats::record::{NestRecord, Outcome};
+
+const COLD: &str = "the profile shows that it takes next to no time";
 
 /// Returns whether the function changed. On an error it has not. `may_speculate` allows the rewrites that only pay
 /// with a fast version: helpers are taken in, a pipeline's images are allocated ahead, and a flat loop gets a copy
@@ -46,6 +53,7 @@ fn run_stages(
     function: Function,
     analyses: Analyses,
     options: &Options,
+    profile: Option<&Profile>,
     verdicts: &mut Vec<Verdict>,
     may_speculate: bool,
 ) -> Result<bool, Rejection> {
@@ -62,6 +70,12 @@ fn run_stages(
         prepare_for_speed(&mut copy);
     }
     log::trace!("{}", copy.function.text());
+    let profiled = Profiled::new(&copy, profile);
+    verdicts.extend(profiled.set_cold_nests_aside().into_iter().map(|nest| {
+        let verdict =
+            Verdict::new(nest.debug_location(), Outcome::Left { reason: COLD.to_owned() });
+        verdicts::with_shape(verdict, (nest, None), analyses, options)
+    }));
     let account = Account::for_loops(&analyses.loops(copy.function), options);
     let target = target_of(function, analyses, options);
     let preservation = Preservation::new(&copy, options);
@@ -73,6 +87,7 @@ fn run_stages(
         guesses: if uses_jscop { Guesses::all } else { Guesses::for_speed },
         accepts_region: &|region| if uses_jscop { Ok(()) } else { preservation.allows(region) },
         accepts_scop: Scop::check_bounded_overlaps,
+        observed: &|region| profiled.observed(region),
         widens_for: (!uses_jscop && options.sample.is_none()).then_some((&target, options)),
     };
     let regions = account.lend(|share| modeller.regions(share));
@@ -81,6 +96,9 @@ fn run_stages(
     // 3. Optimise, check and lower each SCoP, the heaviest first.
     let has_clock = Platform::of(function, analyses).has_clock();
     let decide = |region: &Region, Model { scop, .. }: &Model, later| {
+        if options.record.is_some() {
+            return Ok(Decision::leave("its loops are only being counted"));
+        }
         if let Some(file) = &options.sample {
             return sample::decide(function.module(), file, scop, &target, options);
         }
@@ -90,8 +108,13 @@ fn run_stages(
             options.trial.0 && has_clock && !is_split && preservation.fixes_all_bits(region);
         let target =
             if dispatch::can_clone(region) { target.clone() } else { target.without_clones() };
-        jscop_files::decide(function.module(), scop, options)
-            .unwrap_or_else(|| decide::decide(scop, &target, options, &account, later, may_try))
+        jscop_files::decide(function.module(), scop, options).unwrap_or_else(|| {
+            let own = decide::decide(scop, &target, options, &account, later, may_try);
+            let Some(entry) = profiled.entry(region) else { return own };
+            let tuned = tuned::tuned(scop, entry, &target, options, may_try);
+            tuned.refusal.iter().for_each(|why| profiled.remark_on_schedule(region, why));
+            tuned.before(own)
+        })
     };
     let split = |whole: &Region| account.lend(|share| modeller.parts_of(whole, share));
     let evolution = analyses.evolution(copy.function);
@@ -99,7 +122,14 @@ fn run_stages(
     log::debug!("{}: {} operations are left in the account", function.name(), account.left());
 
     // 4. Emit the fast versions.
-    let chosen = select::select(&decided, &preservation, options, verdicts);
+    let chosen = select::select(&decided, &preservation, analyses, options, verdicts);
+    if let Some(file) = &options.record {
+        let modelled = decided.iter().filter_map(|(found, decision)| match found {
+            Detected::Modelled(region, _) if decision.is_some() => Some(region),
+            _ => None,
+        });
+        return install::install_counters(copy, &modelled.collect::<Vec<_>>(), file);
+    }
     let loops = analyses.loops(copy.function);
     // The nests inside a helper have had their turn there, but those beside it may gain without it.
     let is_covered = |inner: &Loop| chosen.iter().any(|chosen| chosen.region.loops.contains(inner));
@@ -119,12 +149,13 @@ fn run_stages(
     if may_speculate && (has_idle_helper || !chosen.is_empty() && is_in_vain) {
         drop(copy);
         verdicts.clear();
-        return run_stages(function, analyses, options, verdicts, false);
+        return run_stages(function, analyses, options, profile, verdicts, false);
     }
+    profiled.remark_on_changes();
     if chosen.is_empty() {
         return Ok(false);
     }
-    install(copy, &chosen, options.trace)?;
+    install(copy, &chosen, options)?;
     Ok(true)
 }
 
@@ -134,6 +165,7 @@ pub fn optimise(
     function: Function,
     analyses: Analyses,
     options: &Options,
+    profile: Option<&Profile>,
     records: &mut Vec<NestRecord>,
 ) -> bool {
     let serial = Options { parallel: false, ..options.clone() };
@@ -144,7 +176,8 @@ pub fn optimise(
         return false;
     }
     let (start, mut verdicts) = (loops[0].debug_location(), vec![]);
-    let outcome = contained(|| run_stages(function, analyses, options, &mut verdicts, true));
+    let outcome =
+        contained(|| run_stages(function, analyses, options, profile, &mut verdicts, true));
     if let Err(why) = &outcome {
         verdicts.retain(|verdict| !matches!(verdict.outcome, Outcome::Transformed { .. }));
         verdicts.push(Verdict::rejected(start, why));

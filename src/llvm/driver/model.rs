@@ -10,7 +10,7 @@ use crate::llvm::detect::control_flow::ControlFlow;
 use crate::llvm::detect::{Detected, Region, detect, detect_inside};
 use crate::llvm::extract::{Guesses, IrMap, extract, limit_length, summarise};
 use crate::optimize::{LEAST_WORK, Widening};
-use crate::scop::{Reason, Rejection, Scop};
+use crate::scop::{Observed, Reason, Rejection, Scop};
 use crate::target::{Extension, Target};
 use scoptile_formats::options::Options;
 
@@ -33,6 +33,7 @@ pub struct Modeller<'a> {
     pub guesses: fn() -> Guesses,
     pub accepts_region: &'a dyn Fn(&Region) -> Result<(), Rejection>,
     pub accepts_scop: fn(&Scop) -> Result<(), Rejection>,
+    pub observed: &'a dyn Fn(&Region) -> Observed,
     /// If set, a nest that is too long for a SCoP gets a summary, provided that its lanes pay on this target.
     pub widens_for: Option<(&'a Target, &'a Options)>,
 }
@@ -46,6 +47,7 @@ impl<'a> Modeller<'a> {
             guesses: Guesses::all,
             accepts_region: &|_| Ok(()),
             accepts_scop: |_| Ok(()),
+            observed: &|_| Observed::default(),
             widens_for: None,
         }
     }
@@ -82,6 +84,7 @@ impl<'a> Modeller<'a> {
         let extracted = account.spend(&ctx, 1.0, false, || {
             let (scop, ir_map) =
                 extract(flow, region, &self.copy.original.name(), &ctx, (self.guesses)())?;
+            let scop = Scop { observed: (self.observed)(region), ..scop };
             (self.accepts_scop)(&scop).map(|()| Model { ir_map, scop })
         });
         match extracted {

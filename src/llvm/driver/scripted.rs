@@ -148,7 +148,7 @@ fn replace(
         transformed.extend(verdicts::on_region(region, &Ok(fast.clone().into()), options));
         chosen.push(Chosen { region, ir_map, fast: vec![fast.clone()] });
     }
-    install(copy, &chosen, options.trace)
+    install(copy, &chosen, options)
         .map_err(|why| refusal(&sections[0].nests.span, "transformed", &why))?;
     refused.extend(transformed);
     verdicts::announce(refused, function, options, records);

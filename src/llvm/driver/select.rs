@@ -5,6 +5,7 @@ use super::decide::Decision;
 use super::install::Chosen;
 use super::model::Model;
 use super::{jscop_files, verdicts};
+use crate::llvm::bindings::Analyses;
 use crate::llvm::detect::{Detected, Region};
 use crate::llvm::preserve::Preservation;
 use crate::llvm::remarks::Verdict;
@@ -18,6 +19,7 @@ const SINGLE_LOOP: &str = "a single loop has no other order";
 pub fn select<'a>(
     decided: &'a [Decided],
     preservation: &Preservation,
+    analyses: Analyses,
     options: &Options,
     all_verdicts: &mut Vec<Verdict>,
 ) -> Vec<Chosen<'a>> {
@@ -26,7 +28,8 @@ pub fn select<'a>(
         let (region, model) = match found {
             Detected::Modelled(region, model) => (region, model.as_ref()),
             Detected::Rejected(nest, why) => {
-                all_verdicts.push(Verdict::rejected(nest.debug_location(), why));
+                let verdict = Verdict::rejected(nest.debug_location(), why);
+                all_verdicts.push(verdicts::with_shape(verdict, (*nest, None), analyses, options));
                 continue;
             }
         };
@@ -41,7 +44,11 @@ pub fn select<'a>(
             }
             Some(decision) => decision.clone(),
         };
-        all_verdicts.extend(verdicts::on_region(region, &decision, options));
+        let on_nests =
+            verdicts::on_region(region, &decision, options).into_iter().zip(region.nests());
+        all_verdicts.extend(on_nests.map(|(verdict, nest)| {
+            verdicts::with_shape(verdict, (nest, model.and(Some(region))), analyses, options)
+        }));
         if let (Ok(Decision { fast: Ok(fast), .. }), Some(model)) = (decision, model) {
             chosen.push(Chosen { region, ir_map: &model.ir_map, fast });
         }

@@ -15,7 +15,7 @@ use super::scratch::Owner;
 use super::trace::Trace;
 use super::trial::Stopwatch;
 use super::{Emitter, Key};
-use crate::llvm::bindings::{Block, Builder, Opcode, Type, Value};
+use crate::llvm::bindings::{Block, Builder, Function, Opcode, Type, Value};
 use crate::llvm::preserve::lifetimes::{Liveness, ScopedLocal, is_start};
 use crate::scev::InvariantId;
 use crate::scop::{ArrayId, Base};
@@ -36,7 +36,7 @@ pub(super) struct Site {
 
 /// Where the test for one version leads if that version does not run.
 pub(super) struct Exits<'a> {
-    /// The test for the next version. After the last one, this is `original`.
+    /// The test for the next version. After the last one, this leads to `original`.
     pub other_sizes: Block,
     pub original: Block,
     pub trace: Option<&'a Trace>,
@@ -116,6 +116,11 @@ impl Transfer {
     }
 }
 
+/// Constants need not be passed.
+fn passed(inputs: &[(InvariantId, Value)]) -> impl Iterator<Item = Value> {
+    inputs.iter().map(|(_, value)| *value).filter(|value| !value.is_constant())
+}
+
 /// Whether the local is live on only some of the paths into or out of its region.
 fn is_unclear(scoped: &ScopedLocal) -> bool {
     [scoped.at_entry, scoped.at_exit].contains(&Liveness::Either)
@@ -172,6 +177,35 @@ impl Emitter<'_> {
         self.b.locate(found.unwrap_or(start.debug_location()));
     }
 
+    /// The parameters of a function that takes these inputs.
+    pub(super) fn types_of(&self, inputs: &[(InvariantId, Value)]) -> Vec<Type> {
+        passed(inputs).map(|value| Transfer::as_argument(value).ty(&self.b, value)).collect()
+    }
+
+    /// The arguments for such a function.
+    pub(super) fn send(&self, inputs: &[(InvariantId, Value)]) -> Vec<Value> {
+        passed(inputs).map(|value| Transfer::as_argument(value).send(&self.b, value)).collect()
+    }
+
+    /// The value of each input inside such a function.
+    pub(super) fn receive(&self, inputs: &[(InvariantId, Value)]) -> Vec<Value> {
+        let mut parameters = self.b.function.parameters().into_iter();
+        let receive = |(_, value): &(InvariantId, Value)| match value.is_constant() {
+            true => Some(*value),
+            false => {
+                Some(Transfer::as_argument(*value).receive(&self.b, parameters.next()?, value.ty()))
+            }
+        };
+        inputs.iter().filter_map(receive).collect()
+    }
+
+    /// A call from the user's function that does not count when LLVM weighs inlining that function.
+    pub(super) fn call_for_free(&self, callee: Function, arguments: &[Value]) {
+        let call = self.b.call(callee, arguments);
+        call.add_call_setting("call-inline-cost", "0");
+        self.context.calls.borrow_mut().push(call);
+    }
+
     /// Tests the sizes and calls this emitter's version, from the block `head` on.
     pub(super) fn call_version(
         &self,
@@ -184,21 +218,17 @@ impl Emitter<'_> {
         b.enter(head);
         self.locate_call(site.start);
 
-        let passed = inputs.iter().map(|(_, value)| *value).filter(|value| !value.is_constant());
         let results = self.results();
         let slots = results
             .iter()
             .map(|(array, _)| b.slot(self.nest.scop[*array].element_bytes, 16))
             .collect_vec();
-        let types = passed.clone().map(|value| Transfer::as_argument(value).ty(b, value));
-        let types = types.chain(slots.iter().map(|slot| slot.ty())).collect_vec();
+        let types = [self.types_of(inputs), slots.iter().map(|slot| slot.ty()).collect()].concat();
         let fast = self.helper_for_loops("fast", b.truth(true).ty(), &types);
         fast.fast_version(inputs, trace);
 
-        let counted = trace.filter(|_| other_sizes == original);
-        self.guard(&self.nest.program.entry, &inputs.iter().copied().collect(), counted, &|| {
-            b.jump(other_sizes)
-        });
+        let values = inputs.iter().copied().collect();
+        self.guard(&self.nest.program.entry, &values, None, &|| b.jump(other_sizes));
         // The size test is marked as unlikely to pass. Only a run on small sizes is short enough to
         // notice the layout of the code, and the registers that are saved around the call.
         if head != b.current() && head.successors().len() == 2 {
@@ -208,12 +238,11 @@ impl Emitter<'_> {
             let (is_fast, fast, lost) = (stopwatch.choose(self, trial), b.block(), b.block());
             b.branch(is_fast, fast, lost);
             b.enter(lost);
-            trace.inspect(|trace| trace.count_original(b));
+            trace.inspect(|trace| trace.count_lost_trial(self));
             b.jump(original);
             b.enter(fast);
         }
-        let sent = passed.map(|value| Transfer::as_argument(value).send(b, value));
-        let arguments = sent.chain(slots.iter().copied()).collect_vec();
+        let arguments = [self.send(inputs), slots.clone()].concat();
         self.mark_lifetimes(&site.locals, Marker::Start, |scoped| scoped.at_entry);
         let (call, done, failed) = (b.call(fast.b.function, &arguments), b.block(), b.block());
         b.branch(call, done, failed);
@@ -238,16 +267,9 @@ impl Emitter<'_> {
         self.describe_parameters(
             inputs.iter().filter(|(_, value)| !value.is_constant()).map(|(id, _)| *id),
         );
-        let mut parameters = b.function.parameters().into_iter();
-        let receive = |(id, value): &(InvariantId, Value)| match value.is_constant() {
-            true => Some((*id, *value)),
-            false => Some((
-                *id,
-                Transfer::as_argument(*value).receive(b, parameters.next()?, value.ty()),
-            )),
-        };
-        let inputs = inputs.iter().filter_map(receive).collect();
-        for ((array, _), slot) in self.results().into_iter().zip(parameters) {
+        let slots = b.function.parameters().into_iter().skip(passed(inputs).count());
+        let inputs = inputs.iter().map(|(id, _)| *id).zip(self.receive(inputs)).collect();
+        for ((array, _), slot) in self.results().into_iter().zip(slots) {
             self.set(Key::Scalar(array), slot);
         }
         self.guard(&program.guard, &inputs, trace, &|| b.finish(Some(b.truth(false))));

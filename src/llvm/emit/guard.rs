@@ -5,7 +5,7 @@
 
 use super::trace::Trace;
 use super::{Emitter, Key};
-use crate::ast::{PARAMETER_LIMIT, Step};
+use crate::ast::{Cause, PARAMETER_LIMIT, Step};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{
     Opcode,
@@ -15,12 +15,14 @@ use crate::llvm::bindings::{
 use crate::llvm::extract::InvariantSource;
 use crate::scev::InvariantId;
 use crate::scop::RowLength;
-use crate::transform::CPU_LEVEL;
+use crate::transform::{CANDIDATE, CPU_LEVEL};
 use itertools::Itertools;
 use std::collections::HashMap;
 
 /// What the guard does where a check has failed.
+#[derive(Clone, Copy)]
 struct Failure<'g> {
+    causes: &'g [Cause],
     trace: Option<&'g Trace>,
     /// Ends the current block.
     give_up: &'g dyn Fn() -> Value,
@@ -36,7 +38,7 @@ impl Emitter<'_> {
         trace: Option<&Trace>,
         give_up: &dyn Fn() -> Value,
     ) {
-        let (b, failure) = (&self.b, &Failure { trace, give_up });
+        let (b, failure) = (&self.b, &Failure { causes: &[], trace, give_up });
         self.overflowed.set(Some(b.truth(false)));
         for step in steps {
             match step {
@@ -58,6 +60,7 @@ impl Emitter<'_> {
                     self.define_name(name, b.freeze(address));
                 }
                 Step::CpuLevel => self.define_name(CPU_LEVEL, self.cpu_level()),
+                Step::Candidate => self.define_name(CANDIDATE, self.candidate()),
                 Step::Errno(name) => self.define_name(name, self.address_number(self.errno())),
                 Step::Let(name, value) => self.define_name(name, self.integer(value)),
                 Step::Scan { names, table, start, end, element } => {
@@ -69,11 +72,19 @@ impl Emitter<'_> {
                         .zip(extremes)
                         .for_each(|(name, value)| self.define_name(name, value));
                 }
-                Step::Require { check, holds } => {
-                    self.require(Some(*check), self.condition(holds), failure);
+                Step::Require { check, holds, causes } => {
+                    self.require(
+                        Some(*check),
+                        self.condition(holds),
+                        &Failure { causes, ..*failure },
+                    );
                 }
-                Step::RequireEither { check, usual, costly } => {
-                    self.require(Some(*check), self.either(usual, costly), failure);
+                Step::RequireEither { check, usual, costly, causes } => {
+                    self.require(
+                        Some(*check),
+                        self.either(usual, costly),
+                        &Failure { causes, ..*failure },
+                    );
                 }
                 Step::Apart { check, spans } => {
                     self.end_checked_arithmetic(failure);
@@ -103,7 +114,10 @@ impl Emitter<'_> {
         b.branch(b.binary(Opcode::LLVMAnd, holds, is_exact), passed, failed);
         b.enter(failed);
         if let Some(trace) = failure.trace {
-            trace.count_failure(b, check.map(|check| self.nest.program.checks[check]));
+            let flag = self.overflowed.take();
+            let text = check.map(|check| self.nest.program.checks[check].failure);
+            trace.count_failure(self, text, failure.causes);
+            self.overflowed.set(flag);
         }
         (failure.give_up)();
         b.enter(passed);

@@ -18,7 +18,7 @@
 //! | Modules | What they write |
 //! | --- | --- |
 //! | `call`, `helper`, `pointer_uses` | The call, and the outline and attributes of the functions that are added |
-//! | `guard`, `overlap`, `cpu` | The run-time checks |
+//! | `guard`, `overlap`, `cpu`, `candidate` | The run-time checks |
 //! | `loops`, `register_block`, `diagonals`, `threads` | The tree of loops |
 //! | `statement`, `operation` | The computation in the loops |
 //! | `widened` | A long body on vectors, in place of all those |
@@ -26,12 +26,13 @@
 //! | `expr` | Bounds, subscripts and parameters |
 //! | `floats`, `speculation`, `hoisting`, `opaque`, `errno` | What keeps roundings, exception flags and `errno` as in the source |
 //! | `scratch`, `zeroing`, `system` | Memory for buffers and intermediate arrays, and system calls |
-//! | `trace` | The counters of the option `trace` |
+//! | `trace`, `recording`, `line` | The counters of the options `trace` and `record` |
 //! | `trial` | The timing of versions at run time |
 
 mod address;
 mod alias;
 mod call;
+mod candidate;
 mod cpu;
 mod diagonals;
 mod errno;
@@ -41,12 +42,14 @@ mod floats;
 mod guard;
 mod helper;
 mod hoisting;
+mod line;
 mod loops;
 mod memory;
 mod opaque;
 mod operation;
 mod overlap;
 mod pointer_uses;
+mod recording;
 mod register_block;
 mod scratch;
 mod speculation;
@@ -57,6 +60,9 @@ mod trace;
 mod trial;
 mod widened;
 mod zeroing;
+
+pub use recording::{Recorded, record_loops};
+pub use trace::Tracing;
 
 use crate::ast::{Program, Step};
 use crate::llvm::bindings::{Analyses, Block, Builder, Function, Metadata, Opcode, Type, Value};
@@ -98,8 +104,7 @@ pub struct Replacement<'a> {
     pub scop: &'a Scop,
     pub ir_map: &'a IrMap,
     pub program: &'a Program,
-    /// The name under which the option `trace` reports the nest, if that option is on.
-    pub trace: Option<String>,
+    pub trace: Option<Tracing>,
 }
 
 /// Identifies an IR value that one part of the generated code defines and later parts use.
@@ -328,7 +333,7 @@ fn insert_calls(
             .map(|(version, scopes)| Emitter::new(b.function, version, scopes, context));
         let emitters = emitters.collect_vec();
         let first = &emitters[0];
-        let trace = versions[0].trace.as_ref().map(|name| Trace::new(first, name, versions));
+        let trace = versions[0].trace.as_ref().map(|tracing| Trace::new(first, tracing, versions));
         let mut head = site.start.block().expect("a terminator has a block");
         let original = b.split_before(site.start);
         first.b.insert_before(head.terminator());
@@ -336,9 +341,12 @@ fn insert_calls(
             .iter()
             .any(|version| version.program.trial.is_some())
             .then(|| Stopwatch::new(first));
+        let is_timed = versions[0].trace.as_ref().is_some_and(|tracing| tracing.is_timed);
+        trace.iter().filter(|_| is_timed).for_each(|trace| trace.time_until(&first.b, site.tail));
         b.erase(head.terminator());
         for (position, (emitter, inputs)) in emitters.iter().zip(&site.inputs).enumerate() {
-            let other_sizes = if position + 1 == emitters.len() { original } else { b.block() };
+            let is_last = position + 1 == emitters.len() && trace.is_none();
+            let other_sizes = if is_last { original } else { b.block() };
             let exits = Exits {
                 other_sizes,
                 original,
@@ -349,6 +357,11 @@ fn insert_calls(
             results.extend(call.results);
             calls.push(call.instruction);
             head = other_sizes;
+        }
+        if let Some(trace) = &trace {
+            first.b.enter(head);
+            trace.count_other_sizes(&emitters, site);
+            first.b.jump(original);
         }
         calls.extend(stopwatch.map(|stopwatch| stopwatch.stop_at(&first.b, site.tail)));
         fallbacks.push(original);

@@ -92,13 +92,7 @@ impl Stopwatch {
         let stopwatch = Stopwatch { call: b.slot(8 * CALL_WORDS, 8), record: record.b.function };
         // Other paths may join the nest's at its end, and the nest may have been left by a jump last time.
         let at_entry = Builder::new(b.function);
-        at_entry.insert_before(
-            b.function.blocks()[0]
-                .instructions()
-                .into_iter()
-                .find(|first| !first.is(LLVMAlloca))
-                .expect("a block has a terminator"),
-        );
+        at_entry.insert_before(b.function.first_after_locals());
         [&at_entry, b].into_iter().for_each(|b| stopwatch.reset(b));
         stopwatch
     }

@@ -120,7 +120,7 @@ impl Extractor<'_> {
             *side = side.union(&piece);
         }
         if bounded.is_empty()? && !endless.is_empty()? {
-            return Err(Reason::Endless.at(of.debug_location().location()));
+            return Err(Reason::Unbounded.at(of.debug_location().location()));
         }
         let avoided = endless.project_out(Dim::Out, depth - 1, 1);
         self.assume(

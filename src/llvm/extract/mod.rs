@@ -233,6 +233,7 @@ impl<'a> Extractor<'a> {
                 may_overlap: vec![],
                 dead_afterwards: vec![],
                 transient: vec![],
+                observed: Default::default(),
                 terms_of_chains: vec![],
                 may_hold_errno: vec![],
                 errno_order: BTreeMap::new(),

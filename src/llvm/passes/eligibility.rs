@@ -45,11 +45,18 @@ pub fn why_unchangeable(function: Function) -> Option<Reason> {
 
 /// Whether the function should be taken only once the inliner is done.
 pub fn waits_for_inliner(function: Function, analyses: Analyses, options: &Options) -> bool {
-    // Only a function with a nest has its callers searched. Doing that for every function would
-    // take quadratic time.
-    let has_nest = || {
-        analyses.loops(function).iter().any(|inner| least_nest(*inner, analyses, options).is_some())
-    };
+    is_called_in_loop(function)
+        || has_nest(function, analyses, options) && may_get_short_loops(function, analyses)
+        || must_wait_for_inliner(function, analyses, options)
+}
+
+/// Only a function with a nest has its callers searched. Doing that for every function would take quadratic time.
+fn has_nest(function: Function, analyses: Analyses, options: &Options) -> bool {
+    analyses.loops(function).iter().any(|inner| least_nest(*inner, analyses, options).is_some())
+}
+
+/// Whether a fast version that is made now could be wrong where the function is inlined.
+pub fn must_wait_for_inliner(function: Function, analyses: Analyses, options: &Options) -> bool {
     // Under this pragma LLVM reorders `s[i * step] += x[i]`, if a caller passes a step of 0.
     let may_become_sum = || {
         analyses.loops(function).iter().any(|inner| inner.has_tag(ASKS_FOR_VECTORS))
@@ -60,11 +67,7 @@ pub fn waits_for_inliner(function: Function, analyses: Analyses, options: &Optio
         may_become_sum()
             || options.contract == Contract::Same && depends_on_inlining(function, analyses)
     };
-    is_called_in_loop(function)
-        || has_nest()
-            && (has_different_caller(function)
-                || may_get_short_loops(function, analyses)
-                || may_round_anew())
+    has_nest(function, analyses, options) && (has_different_caller(function) || may_round_anew())
 }
 
 /// Whether the function may be inlined into a caller for which its fast version would be wrong. An

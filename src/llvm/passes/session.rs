@@ -1,16 +1,20 @@
 //! One run of a pass over one module: its options, which functions it takes, and its record.
 
+use super::annotations::annotated_functions;
 use super::eligibility::{
-    has_cycle, mark_skipped_loops, waits_for_inliner, why_not_copied, why_unchangeable,
+    has_cycle, mark_skipped_loops, must_wait_for_inliner, waits_for_inliner, why_not_copied,
+    why_unchangeable,
 };
 use crate::llvm::bindings::{Analyses, Function, Module};
 use crate::llvm::driver::printers::{self, Printer};
 use crate::llvm::driver::{self, scripted};
 use crate::llvm::host::marks::GENERATED;
 use crate::script::Script;
+use itertools::Itertools;
 use scoptile_formats::options::{Options, VARIABLE};
+use scoptile_formats::profile::Profile;
 use scoptile_formats::record::{ModuleRecord, NestRecord};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 /// What the pass does. The printers have the names by which `opt -passes` selects them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -64,8 +68,10 @@ pub struct Session {
 pub(super) struct ModuleState {
     module: Module,
     /// `None` after an error, which has been reported.
-    options: Option<Options>,
-    script: Option<Script>,
+    settings: Option<Settings>,
+    /// Those of the functions that have options in the source, by symbol.
+    annotated: BTreeMap<String, Settings>,
+    profile: Option<Profile>,
     /// The names of the functions that have had their turn.
     seen: HashSet<String>,
     /// The names of those that wait until the inliner is done.
@@ -74,6 +80,20 @@ pub(super) struct ModuleState {
     source: String,
     /// Why the plugin is off for this module, if it is.
     inactive: Option<String>,
+}
+
+/// Options, with the script that they name.
+struct Settings {
+    options: Options,
+    script: Option<Script>,
+}
+
+impl Settings {
+    fn new(options: Options, module: Module) -> Self {
+        let script = options.script.as_deref().map(Script::read);
+        let script = script.and_then(|read| read.inspect_err(|error| module.error(error)).ok());
+        Settings { options, script }
+    }
 }
 
 impl Session {
@@ -96,16 +116,25 @@ impl Session {
             .try_for_each(|list| options.apply(list));
         let options =
             parsed.inspect_err(|error| module.error(&error.to_string())).ok().map(|()| options);
-        let script =
-            options.as_ref().and_then(|options| options.script.as_deref()).map(Script::read);
-        let script = script.and_then(|read| read.inspect_err(|error| module.error(error)).ok());
-        if let (Task::Optimise, Some(script), Some(analyses)) = (self.task, &script, analyses) {
-            scripted::begin(script, module, analyses);
+        let profile =
+            options.as_ref().and_then(|options| options.profile.as_deref()).map(Profile::read);
+        let profile = profile
+            .and_then(|read| read.inspect_err(|error| module.error(&error.to_string())).ok());
+        let annotated = options.iter().flat_map(|options| annotated_functions(module, options));
+        let annotated: BTreeMap<_, _> =
+            annotated.map(|(name, own)| (name, Settings::new(own, module))).collect();
+        let settings = options.map(|options| Settings::new(options, module));
+        let all = settings.iter().chain(annotated.values());
+        let scripts =
+            all.unique_by(|given| &given.options.script).filter_map(|given| given.script.as_ref());
+        if let (Task::Optimise, Some(analyses)) = (self.task, analyses) {
+            scripts.for_each(|script| scripted::begin(script, module, analyses));
         }
         self.module = Some(ModuleState {
             module,
-            options,
-            script,
+            settings,
+            annotated,
+            profile,
             seen: HashSet::new(),
             deferred: HashSet::new(),
             nests: vec![],
@@ -121,30 +150,35 @@ impl Session {
     /// Returns whether the function changed.
     pub fn run(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
         self.begin(function.module(), Some(analyses));
-        let scripted =
-            match &mut self.module {
-                Some(ModuleState {
-                    options: Some(options), script: Some(script), nests, ..
-                }) if self.task == Task::Optimise => scripted::transform(
-                    script,
-                    function,
-                    analyses,
-                    why_unchangeable(function).is_none(),
-                    options,
-                    nests,
-                ),
-                _ => Some(false),
-            };
+        let Some(ModuleState { settings: Some(settings), annotated, nests, .. }) = &mut self.module
+        else {
+            return false;
+        };
+        let scripted = match annotated.get(&function.name()).unwrap_or(settings) {
+            Settings { options, script: Some(script) } if self.task == Task::Optimise => {
+                let may_change = why_unchangeable(function).is_none();
+                scripted::transform(script, function, analyses, may_change, options, nests)
+            }
+            _ => Some(false),
+        };
         scripted.is_some_and(|changed| self.run_automatically(function, analyses, stage) || changed)
     }
 
     fn run_automatically(&mut self, function: Function, analyses: Analyses, stage: Stage) -> bool {
-        let Some(ModuleState { options: Some(options), script, seen, deferred, nests, .. }) =
-            &mut self.module
+        let Some(ModuleState {
+            settings: Some(settings),
+            annotated,
+            profile,
+            seen,
+            deferred,
+            nests,
+            ..
+        }) = &mut self.module
         else {
             return false;
         };
         let name = function.name();
+        let Settings { options, script } = annotated.get(&name).unwrap_or(settings);
         if function.is_declaration()
             || stage == Stage::AfterInlining && !deferred.remove(&name)
             || !has_cycle(function)
@@ -177,13 +211,16 @@ impl Session {
             }
             return false;
         }
-        if stage == Stage::WhileInlining && waits_for_inliner(function, analyses, options) {
+        // A function's own options would be lost where it is inlined, so it waits only if it must.
+        let waits =
+            if annotated.contains_key(&name) { must_wait_for_inliner } else { waits_for_inliner };
+        if stage == Stage::WhileInlining && waits(function, analyses, options) {
             deferred.insert(name);
             return false;
         }
         // The inliner may come back to a function, which then needs no second set of remarks.
         (seen.insert(name) || stage == Stage::Explicit)
-            && driver::optimise(function, analyses, options, nests)
+            && driver::optimise(function, analyses, options, profile.as_ref(), nests)
     }
 
     /// Records why no function of the module is looked at.
@@ -213,7 +250,9 @@ impl Drop for Session {
 
 impl ModuleState {
     fn write_record(self) -> Result<(), String> {
-        let Some(folder) = self.options.and_then(|options| options.report) else { return Ok(()) };
+        let Some(folder) = self.settings.and_then(|settings| settings.options.report) else {
+            return Ok(());
+        };
         let record =
             ModuleRecord { inactive: self.inactive, ..ModuleRecord::new(&self.source, self.nests) };
         record.write(&folder).map(drop).map_err(|error| error.to_string())

@@ -3,7 +3,8 @@
 use crate::llvm::bindings::{Function, Metadata, Module, RemarkKind};
 use crate::scop::Rejection;
 use itertools::Itertools;
-use scoptile_formats::record::{Location, NestRecord, Outcome, Picture};
+use scoptile_formats::profile::Candidate;
+use scoptile_formats::record::{Location, NestRecord, Outcome, Picture, Shape};
 
 /// What became of one nest.
 pub struct Verdict {
@@ -17,6 +18,8 @@ pub struct Verdict {
     pub checks: Vec<String>,
     pub generated: Option<String>,
     pub picture: Option<Picture>,
+    pub shape: Option<Shape>,
+    pub candidates: Vec<Candidate>,
 }
 
 /// LLVM attaches every remark to a function with a body, so this takes the module's first.
@@ -38,6 +41,8 @@ impl Verdict {
             checks: vec![],
             generated: None,
             picture: None,
+            shape: None,
+            candidates: vec![],
         }
     }
 
@@ -81,7 +86,17 @@ impl Verdict {
                 );
             }
         }
-        let Verdict { at, outcome, together_with, checks, generated, picture, .. } = self;
+        let Verdict {
+            at,
+            outcome,
+            together_with,
+            checks,
+            generated,
+            picture,
+            shape,
+            candidates,
+            ..
+        } = self;
         NestRecord {
             function: function.source_name(),
             symbol: function.name(),
@@ -91,6 +106,8 @@ impl Verdict {
             checks,
             generated,
             picture,
+            shape,
+            candidates,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Runs one command under a time limit, and measures it.
+//! Runs one command and measures it.
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -22,26 +22,30 @@ pub struct Finished {
     pub peak_bytes: u64,
 }
 
-/// `timeout` ends the whole process group, so a compiler's children go with it.
-pub fn execute(command: &Command, limit_seconds: u32) -> Result<Finished> {
+/// `timeout` ends the whole process group, so a compiler's children go with it. Without a limit the command stays
+/// in this process's group, so that Ctrl-C ends both.
+pub fn execute(command: &Command, limit_seconds: Option<u32>) -> Result<Finished> {
     let (stdout, stderr) = (NamedTempFile::new()?, NamedTempFile::new()?);
     let variables = command.get_envs();
+    let mut limited =
+        Command::new(limit_seconds.map_or(command.get_program(), |_| "timeout".as_ref()));
+    if let Some(seconds) = limit_seconds {
+        limited.args(["--kill-after=2", &seconds.to_string()]).arg(command.get_program());
+    }
     let started = Instant::now();
-    let usage = Command::new("timeout")
-        .args(["--kill-after=2", &limit_seconds.to_string()])
-        .arg(command.get_program())
+    let usage = limited
         .args(command.get_args())
         .envs(variables.filter_map(|(name, value)| Some((name, value?))))
         .stdin(Stdio::null())
         .stdout(stdout.reopen()?)
         .stderr(stderr.reopen()?)
         .spawn()
-        .context("cannot run `timeout`, which comes with coreutils")?
+        .with_context(|| format!("cannot run `{}`", limited.get_program().display()))?
         .wait4()?;
     let wall_seconds = started.elapsed().as_secs_f64();
     let fault = match usage.status.code() {
         Some(0) => None,
-        Some(TIMED_OUT) => Some("timeout".to_owned()),
+        Some(TIMED_OUT) if limit_seconds.is_some() => Some("timeout".to_owned()),
         Some(code) => Some(format!("exit {code}")),
         None => usage.status.signal().map(|n| format!("signal {n}")),
     };

@@ -1,0 +1,28 @@
+//! Options in the source, for one function: `[[clang::annotate("scoptile: parallel; tile-sizes=32")]]`.
+
+use crate::llvm::bindings::Module;
+use scoptile_formats::options::Options;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+const PREFIX: &str = "scoptile:";
+
+/// The options of each annotated function, by its symbol: those of the build, and then its own. A bad annotation
+/// is reported as a compiler error.
+pub fn annotated_functions(module: Module, options: &Options) -> BTreeMap<String, Options> {
+    let mut found = BTreeMap::<String, Options>::new();
+    for annotation in module.annotations() {
+        let Some(list) = annotation.text.trim_start().strip_prefix(PREFIX) else { continue };
+        let place = format!("{}:{}", annotation.file, annotation.line);
+        let Some(function) = annotation.function else {
+            module.error(&format!("{place}: only a function can have options"));
+            continue;
+        };
+        let own = found.entry(function.name()).or_insert_with(|| options.clone());
+        let folder = Path::new(&annotation.file).parent().unwrap_or(Path::new(""));
+        if let Err(error) = own.apply_annotation(list, folder) {
+            module.error(&format!("{place}: {error}"));
+        }
+    }
+    found
+}
