@@ -3,7 +3,8 @@
 use std::process::Command;
 
 fn main() {
-    let major = if cfg!(feature = "llvm-19") { 19 } else { 22 };
+    let is_chosen = |major: &u32| std::env::var_os(format!("CARGO_FEATURE_LLVM_{major}")).is_some();
+    let major = (19..22).find(is_chosen).unwrap_or(22);
     let variable = format!("LLVM_SYS_{major}1_PREFIX");
     let config = match std::env::var(&variable) {
         Ok(prefix) => format!("{prefix}/bin/llvm-config"),

@@ -28,7 +28,9 @@ config.excludes = ["Inputs"]
 config.test_source_root = str(tests)
 config.test_exec_root = str(build / "lit")
 
-config.environment["PATH"] = f"{bindir}{os.pathsep}{config.environment['PATH']}"
+# conda-forge keeps FileCheck and its kin apart from the other tools.
+folders = [str(bindir), str(bindir.parent / "libexec" / "llvm"), config.environment["PATH"]]
+config.environment["PATH"] = os.pathsep.join(folders)
 config.environment["PLUGIN_UNDER_TEST"] = str(plugin)
 config.environment["XDG_DATA_HOME"] = str(build / "lit" / "data")
 # What cargo needs to find its toolchain and its registry.
@@ -68,7 +70,9 @@ for feature, library in C_LIBRARIES.items():
         config.available_features.add(feature)
 if "avx2" in Path("/proc/cpuinfo").read_text().split():
     config.available_features.add("avx2")
-other_llvm = {"22": "19", "19": "22"}[llvm]
+if (bindir / "flang-new").exists():
+    config.available_features.add("flang")
+other_llvm = "19" if llvm == "22" else "22"
 if shutil.which(f"clang-{other_llvm}"):
     config.available_features.add("other-llvm")
 

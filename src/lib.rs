@@ -7,6 +7,10 @@
 
 #[cfg(feature = "llvm-19")]
 extern crate llvm_sys_19 as llvm_sys;
+#[cfg(feature = "llvm-20")]
+extern crate llvm_sys_20 as llvm_sys;
+#[cfg(feature = "llvm-21")]
+extern crate llvm_sys_21 as llvm_sys;
 
 #[cfg(any(test, feature = "link-llvm"))]
 use scoptile_link as _;

@@ -51,7 +51,7 @@ impl Extension {
     pub fn features(self) -> &'static str {
         match self {
             Extension::Avx2 => "+avx2",
-            Extension::Avx512 if cfg!(feature = "llvm-19") => {
+            Extension::Avx512 if !cfg!(feature = "llvm-22") => {
                 "+avx512f,+avx512dq,+avx512bw,+avx512vl,+evex512"
             }
             Extension::Avx512 => "+avx512f,+avx512dq,+avx512bw,+avx512vl",

@@ -85,6 +85,7 @@ class Build:
     folder: Path
     portable: bool
     plugin: Path | None
+    profile: Path | None = None
 
     def program(self, workload: Workload) -> Program:
         if isinstance(workload, Crate):
@@ -154,6 +155,8 @@ class Build:
         if self.plugin:
             digest.update(self.plugin.read_bytes())
             digest.update(os.environ.get("SCOPTILE_OPTIONS", "").encode())
+        if self.profile:
+            digest.update(self.profile.read_bytes())
         stamp = self.folder / f"seconds-{digest.hexdigest()[:16]}"
         if not stamp.exists():
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -164,6 +167,9 @@ class Build:
     def run(self, command: Sequence[str], **variables: str) -> float:
         """The CPU seconds that the command takes."""
         log = self.folder / "build.log"
+        if self.profile:
+            given = os.environ.get("SCOPTILE_OPTIONS", "")
+            variables["SCOPTILE_OPTIONS"] = f"{given};profile={self.profile}"
         before = children_seconds()
         with log.open("a") as output:
             print(*command, file=output, flush=True)

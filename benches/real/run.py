@@ -7,7 +7,10 @@ Each runs all its cases, or only the one that its argument names.
 
 import argparse
 import json
+import os
+import shlex
 import shutil
+import subprocess
 import sys
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
@@ -48,16 +51,48 @@ def require_tools(names: list[str]) -> None:
 def measure(name: str, arguments: argparse.Namespace) -> Result:
     work = arguments.work.resolve()
     source = fetched(WORKLOADS[name].source, work)
-    folder = work / ("portable" if arguments.portable else "native") / name
-    plain, plugin = (
-        Build(source, folder / side, arguments.portable, library).program(WORKLOADS[name])
-        for side, library in (("plain", None), ("plugin", arguments.plugin.resolve()))
-    )
+    folder = folder_of(name, arguments)
+    plain = Build(source, folder / "plain", arguments.portable, None).program(WORKLOADS[name])
+    profile = recorded_profile(name, plain.path, folder, arguments) if arguments.profile else None
+    side = folder / ("profiled" if profile else "plugin")
+    build = Build(source, side, arguments.portable, arguments.plugin.resolve(), profile)
+    plugin = build.program(WORKLOADS[name])
     cases = compare(plain.path, plugin.path, arguments.runs)
     speedup = geometric_mean(case.speedup for case in cases.values())
     result = Result(source.name, cases, speedup, plain.build_seconds, plugin.build_seconds)
     write_json(folder / "result.json", asdict(result))
     return result
+
+
+def recorded_profile(name: str, plain: Path, folder: Path, arguments: argparse.Namespace) -> Path:
+    """Runs `scoptile try` on the workload, with this script for its build command."""
+    profile, plugin = folder / "profile.json", arguments.plugin.resolve()
+    if profile.exists():
+        return profile
+    build = [sys.executable, __file__, "--only", name, "--work", str(arguments.work.resolve())]
+    build += ["--portable"] * arguments.portable + ["--plugin", str(plugin), "--build-in", "tried"]
+    program = folder / "tried" / plain.relative_to(folder / "plain")
+    command = [str(plugin.with_name("scoptile")), "try", "--plugin", str(plugin)]
+    command += ["--build", shlex.join(build), "--run", shlex.quote(str(program))]
+    with (folder / "try.log").open("w") as log:
+        # The crates are built with rustc's own flag for plugins.
+        variables = os.environ | {"RUSTC_BOOTSTRAP": "1"}
+        command += ["--profile", str(profile)]
+        if subprocess.call(command, env=variables, stdout=log, stderr=log):
+            raise Failure(f"`scoptile try` failed; see {log.name}")
+    return profile
+
+
+def folder_of(name: str, arguments: argparse.Namespace) -> Path:
+    work: Path = arguments.work.resolve()
+    return work / ("portable" if arguments.portable else "native") / name
+
+
+def build_anew(name: str, arguments: argparse.Namespace) -> None:
+    source = fetched(WORKLOADS[name].source, arguments.work.resolve())
+    folder = folder_of(name, arguments) / arguments.build_in
+    shutil.rmtree(folder, ignore_errors=True)
+    Build(source, folder, arguments.portable, None).program(WORKLOADS[name])
 
 
 def write_json(file: Path, value: object) -> None:
@@ -94,6 +129,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--portable", action="store_true", help="-O2, not -O3 -march=native")
     parser.add_argument("--plugin", type=Path, default=target / "release/libscoptile.so")
     parser.add_argument("--work", type=Path, default=target / "real-speed", help="where all goes")
+    parser.add_argument("--profile", action="store_true", help="build with one from `scoptile try`")
+    parser.add_argument("--build-in", metavar="NAME", help="only build, plainly, into this folder")
     parser.add_argument("--json", type=Path, help="gets each result as soon as it is known")
     arguments = parser.parse_args()
     if arguments.runs < 1:
@@ -108,6 +145,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     require_tools(arguments.only)
+    if arguments.build_in:
+        for name in arguments.only:
+            build_anew(name, arguments)
+        return
     results: dict[str, Result] = {}
     faults = []
     for name in arguments.only:

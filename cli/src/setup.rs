@@ -72,7 +72,7 @@ pub fn run(arguments: &Arguments, unpack: Unpack) -> Result<bool> {
 }
 
 fn choose_llvm(wanted: Option<u32>) -> Result<Llvm> {
-    let supported = SUPPORTED.map(|major| major.to_string()).join(" and ");
+    let supported = SUPPORTED.map(|major| major.to_string()).join(", ");
     let allowed = |major: &u32| wanted.is_none_or(|wanted| wanted == *major);
     let candidates: Vec<_> = SUPPORTED.into_iter().filter(allowed).map(Llvm).collect();
     let first = candidates.first();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use object::{Object, ObjectSymbol};
 
 /// Major versions of LLVM that the plugin can be built for, the preferred one first.
-pub const SUPPORTED: [u32; 2] = [22, 19];
+pub const SUPPORTED: [u32; 4] = [22, 21, 20, 19];
 
 pub const LIBRARY: &str = "libscoptile.so";
 

@@ -31,7 +31,7 @@ fn main() -> Result<ExitCode> {
     let filter = arguments.next_if(|first| !first.starts_with('-'));
     // Debian has lit among the tools only from LLVM 22.
     let places = ["lit", "../build/utils/lit/lit.py"].map(|place| bindir.join(place));
-    let lit = places.into_iter().find(|place| place.is_file());
+    let lit = places.into_iter().find(|place| place.is_file()).or_else(|| which::which("lit").ok());
     let lit = lit.with_context(|| format!("found no lit: install llvm-{}-tools", llvm.0))?;
     let status = Command::new("python3")
         .arg(lit)

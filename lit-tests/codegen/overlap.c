@@ -1,6 +1,6 @@
 // Arrays that touch pass the guard. Arrays that share one element do not.
 // RUN: SCOPTILE_OPTIONS='force;trace;only=kernel' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
-// CHECK: fast 1, original 1; failed 1: arrays do not overlap
+// CHECK: fast 1, original 1; failed 1: {{.*}}overlapped
 #include "../optimize/Inputs/check.h"
 
 NOINLINE void kernel(long n, double a[n][n], double b[n][n]) {

@@ -1,9 +1,9 @@
 // Blocks that lie side by side in one matrix pass the guard, and blocks that share a column do not.
 // RUN: SCOPTILE_OPTIONS='force;trace' %same %s 2>&1 | FileCheck %s
-// CHECK-DAG: scoptile: update at {{.*}}: fast 2, original 3; failed 3: arrays do not overlap
+// CHECK-DAG: scoptile: update at {{.*}}: fast 2, original 3; failed 3: {{.*}}overlapped
 //
 // The last block of a loop in steps of 8 ends with the array, though another array starts right behind it.
-// CHECK-DAG: scoptile: in_blocks at {{.*}}: fast 1, original 1; failed 1: arrays do not overlap
+// CHECK-DAG: scoptile: in_blocks at {{.*}}: fast 1, original 1; failed 1: {{.*}}overlapped
 #include "../optimize/Inputs/check.h"
 
 NOINLINE void update(int rows, int columns, int depth, const double *a, int a_pitch, const double *b,

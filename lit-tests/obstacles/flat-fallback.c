@@ -1,7 +1,7 @@
 // Where the guard of a flat loop fails, the flat loop itself runs. LLVM would vectorise the copy with two counters,
 // and divide by zero.
 // RUN: SCOPTILE_OPTIONS='force;trace' %same %s -O3 -march=native 2>&1 | FileCheck %s
-// CHECK-DAG: arrays do not overlap
+// CHECK-DAG: overlapped
 // CHECK-DAG: ok
 #define _GNU_SOURCE
 #include <fenv.h>

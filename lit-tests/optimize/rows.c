@@ -1,6 +1,6 @@
 // Rows behind pointers are blocked like any others, unless two of them overlap.
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
-// CHECK: fast 1, original 1; failed 1: arrays do not overlap
+// CHECK: fast 1, original 1; failed 1: {{.*}}overlapped
 #include "Inputs/check.h"
 
 NOINLINE void kernel(long n, double **c, double **a, double **b) {

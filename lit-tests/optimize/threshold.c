@@ -1,6 +1,6 @@
 // A small instance runs the original loops.
 // RUN: SCOPTILE_OPTIONS='trace;only=kernel' %same %s -g -Rpass=scoptile 2>&1 | FileCheck %s
-// CHECK: fast 1, original 1; failed 1: the nest is large enough to gain
+// CHECK: fast 1, original 1; failed 1: loop {{.*}} ran {{[0-9]+}} times; this version needs
 #include "Inputs/check.h"
 
 NOINLINE void kernel(long n, double alpha, double c[n][n], double a[n][n], double b[n][n]) {

@@ -1,6 +1,6 @@
 ! flang lets LLVM fuse any multiply and add. With one product the outcome is known; with a sum of two
 ! it is not. This catches other bits under flang's default, and a remark that hides the way out.
-! REQUIRES: avx2
+! REQUIRES: avx2, flang
 ! DEFINE: %{flang} = %flang -O2 -march=haswell -mllvm -inline-threshold=-10000 %s
 ! RUN: %{flang} -o %t.plain && %t.plain > %t.out
 ! RUN: env SCOPTILE_OPTIONS=trace %{flang} -fpass-plugin=%plugin -Rpass-missed=scoptile -o %t 2>&1 \

@@ -1,6 +1,6 @@
 ! The plain build fuses a product with a sum that it hoists to it, and does not fuse across a reversal of
 ! lanes. This catches a fast version that takes either choice for certain.
-! REQUIRES: avx2
+! REQUIRES: avx2, flang
 ! RUN: SCOPTILE_OPTIONS=force %same %s -march=haswell -mllvm -inline-threshold=-10000 -Rpass-missed=scoptile 2>&1 \
 ! RUN:   | FileCheck %s
 

@@ -69,7 +69,32 @@ impl Cause {
     }
 
     /// For a `test` of the sizes. `loops` gives the name and the trip count of each loop that it may be about.
-    pub(super) fn of_sizes(test: &AstExpr, loops: &[(String, AstExpr)]) -> Option<Self> {
+    pub(super) fn of_sizes(test: &AstExpr, loops: &[(String, AstExpr)]) -> Vec<Self> {
+        let under = |condition: AstExpr, part: &AstExpr| {
+            let narrowed = |cause: Cause| Cause {
+                when: AstExpr::all([condition.clone(), cause.when]),
+                ..cause
+            };
+            Cause::of_sizes(part, loops).into_iter().map(narrowed).collect_vec()
+        };
+        match test {
+            AstExpr::Op(AstOp::And, parts) => {
+                parts.iter().flat_map(|part| under(part.clone().negated(), part)).collect()
+            }
+            // The optimiser's tests form a decision tree. So an alternative whose first test holds is the one
+            // that the sizes have come closest to.
+            AstExpr::Op(AstOp::Or, alternatives) => {
+                let closest = alternatives.iter().flat_map(|alternative| match alternative {
+                    AstExpr::Op(AstOp::And, parts) => under(parts[0].clone(), &parts[1]),
+                    _ => vec![],
+                });
+                closest.chain(Cause::of_sizes(&alternatives[0], loops)).collect()
+            }
+            _ => Cause::of_threshold(test, loops).into_iter().collect(),
+        }
+    }
+
+    fn of_threshold(test: &AstExpr, loops: &[(String, AstExpr)]) -> Option<Self> {
         let is_tested = |(_, trips): &&(String, AstExpr)| test.any_part(&|part| part == trips);
         let tested = loops.iter().filter(is_tested).take(MAX_NUMBERS).collect_vec();
         let is_product = tested.len() > 1;

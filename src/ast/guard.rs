@@ -21,6 +21,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The most that all buffers of one thread may take together.
 const MAX_BUFFER_BYTES: i64 = 60 << 20;
+/// The most ways to fail one test of the sizes that get a message of their own.
+const MAX_CAUSES: usize = 16;
 
 /// A guard under construction.
 pub(super) struct Guard<'a> {
@@ -57,10 +59,14 @@ pub(super) fn guarded_program(
     for worthwhile in &plan.worthwhile {
         entry.steps.extend(worthwhile.names().contains(&CPU_LEVEL).then_some(Step::CpuLevel));
         entry.steps.extend(worthwhile.names().contains(&CANDIDATE).then_some(Step::Candidate));
-        let cause = Cause::of_sizes(worthwhile, &plan.trip_counts).unwrap_or_else(|| {
-            Cause::with_variables(plan.source(), "this version is for other sizes", worthwhile)
-        });
-        entry.require_either(WORTHWHILE, [worthwhile.clone(), worthwhile.clone()], vec![cause])?;
+        let mut causes = Cause::of_sizes(worthwhile, &plan.trip_counts);
+        causes.truncate(MAX_CAUSES);
+        causes.push(Cause::with_variables(
+            plan.source(),
+            "this version is for other sizes",
+            worthwhile,
+        ));
+        entry.require_either(WORTHWHILE, [worthwhile.clone(), worthwhile.clone()], causes)?;
     }
     for expr in plan.trial.iter().flat_map(|trial| trial.trips.iter().chain([&trial.patience])) {
         entry.compute_parameters(expr)?;

@@ -28,7 +28,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// One of LLVM's programs, in the version that this crate is built for.
 fn tool(name: &str) -> Command {
-    Command::new(format!("{name}-{}", if cfg!(feature = "llvm-19") { 19 } else { 22 }))
+    Command::new(format!("{name}-{}", env!("SCOPTILE_LLVM_MAJOR")))
 }
 
 fn run(command: &mut Command) {

@@ -15,7 +15,7 @@ pub struct PluginInfo {
     name: *const c_char,
     version: *const c_char,
     register: unsafe extern "C" fn(Opaque),
-    #[cfg(not(feature = "llvm-19"))]
+    #[cfg(feature = "llvm-22")]
     before_code_generation: Option<unsafe extern "C" fn()>,
 }
 
@@ -23,11 +23,11 @@ pub struct PluginInfo {
 #[unsafe(no_mangle)]
 pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
     PluginInfo {
-        api_version: if cfg!(feature = "llvm-19") { 1 } else { 2 },
+        api_version: if cfg!(feature = "llvm-22") { 2 } else { 1 },
         name: c"scoptile".as_ptr(),
         version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
         register: scoptile_register_passes,
-        #[cfg(not(feature = "llvm-19"))]
+        #[cfg(feature = "llvm-22")]
         before_code_generation: None,
     }
 }

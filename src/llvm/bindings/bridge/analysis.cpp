@@ -223,7 +223,7 @@ bool scoptile_always_continues(Instruction *I) { return I->willReturn() && !I->m
 bool scoptile_is_convergent(CallBase *Call) { return Call->isConvergent() || Call->cannotDuplicate(); }
 bool scoptile_has_vector_form(CallBase *Call) { return isTriviallyVectorizable(Call->getIntrinsicID()); }
 bool scoptile_stays_scalar(CallBase *Call, unsigned Argument) {
-#if LLVM_VERSION_MAJOR >= 22
+#if LLVM_VERSION_MAJOR >= 20
   return isVectorIntrinsicWithScalarOpAtArg(Call->getIntrinsicID(), Argument, nullptr);
 #else
   return isVectorIntrinsicWithScalarOpAtArg(Call->getIntrinsicID(), Argument);

@@ -206,7 +206,7 @@ void scoptile_join_callers_comdat(Function *Helper) {
 
 // LLVM 19 cannot say that a function looks at an address and yet keeps no pointer.
 void scoptile_keeps_no_pointer(Function *F, unsigned Index, bool OnlyReads) {
-#if LLVM_VERSION_MAJOR >= 22
+#if LLVM_VERSION_MAJOR >= 21
   F->addParamAttr(Index, Attribute::getWithCaptureInfo(F->getContext(), CaptureInfo(CaptureComponents::Address)));
 #endif
   if (OnlyReads)

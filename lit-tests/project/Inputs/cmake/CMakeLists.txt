@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(app CXX)
+add_library(k SHARED k.cpp)
+add_executable(app main.cpp)
+target_link_libraries(app k)

@@ -1,0 +1,2 @@
+project('app', 'cpp')
+executable('app', 'k.cpp', 'main.cpp')

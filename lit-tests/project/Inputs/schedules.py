@@ -1,0 +1,11 @@
+"""schedules.py PROFILE SCHEDULE: prints the profile with that JSON as the schedule of each region."""
+
+import json
+import sys
+from pathlib import Path
+
+profile = json.loads(Path(sys.argv[1]).read_text())
+for nest in profile["nests"]:
+    for copy in nest["copies"]:
+        copy["tuned"] = {"vector_bits": 128, "schedule": json.loads(sys.argv[2])}
+print(json.dumps(profile))

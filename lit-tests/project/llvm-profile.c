@@ -1,0 +1,27 @@
+// LLVM's own profile data gives the optimiser sizes, and shows it which nests are cold.
+// RUN: rm -rf %t && split-file %s %t && cd %t
+// RUN: llvm-profdata merge counts.proftext -o counts.profdata
+// RUN: %clang -O2 -fprofile-instr-use=counts.profdata -Werror=profile-instr-out-of-date -fpass-plugin=%plugin -c app.c \
+// RUN:   -Rpass=scoptile -Rpass-missed=scoptile -Rpass-analysis=scoptile 2>&1 | FileCheck %s
+// CHECK: app.c:2:{{.*}} predicted speed-ups (the loop at line 2: {{(29|30).}}, the loop at line 3: {{(39|40|41)}})
+// CHECK: app.c:2:{{.*}} transformed
+// CHECK: app.c:5:{{.*}} the profile shows that it takes next to no time
+
+//--- app.c
+void columns(int n, int m, int k, double *restrict sum, double (*restrict a)[512]) {
+  for (int j = 0; j < n; j++)
+    for (int i = 0; i < m; i++) sum[j] += a[i][j];
+  sum[0] = 0;
+  for (int j = 0; j < k; j++)
+    for (int i = 0; i < k; i++) sum[j] *= a[i][j];
+}
+
+//--- counts.proftext
+columns
+140596808470786779
+5
+1000
+300000
+12000000
+0
+0
