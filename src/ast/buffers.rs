@@ -7,8 +7,8 @@ use super::lower::{Lowering, Scope};
 use super::{Buffer, Step, Storage, Tree};
 use crate::isl::expr::bounds;
 use crate::isl::{AstExpr, AstOp, Linear, Set};
-use crate::scop::{ArrayId, Reason, Rejection};
-use crate::transform::{Instances, Local, Pack};
+use crate::scop::{ArrayId, Reason, Rejection, Scop, StatementId};
+use crate::transform::{Instances, Local, Pack, Served};
 use itertools::Itertools;
 
 /// A buffer up to this size gets a stack slot of its own, where LLVM can keep it in registers.
@@ -24,9 +24,23 @@ type Range = (AstExpr, AstExpr);
 #[derive(Clone)]
 pub(super) struct LocalBuffer {
     pub array: ArrayId,
+    pub served: Served,
     pub storage: Storage,
     /// Each subscript as a function of the array's, with its least value.
     pub subscripts: Vec<(Linear, AstExpr)>,
+}
+
+impl Scope<'_> {
+    /// The innermost buffer that an access of a statement goes to.
+    pub(super) fn buffer_for(
+        &self,
+        scop: &Scop,
+        id: StatementId,
+        access: usize,
+    ) -> Option<&LocalBuffer> {
+        let array = scop[id].accesses[access].array;
+        self.locals.iter().rfind(|local| local.array == array && local.served.contains(id, access))
+    }
 }
 
 /// Where a packed value is kept.
@@ -168,7 +182,12 @@ impl Lowering<'_> {
         let mut inner = scope.clone();
         let subscripts =
             local.subscripts.iter().cloned().zip(ranges.into_iter().map(|(low, _)| low)).collect();
-        inner.locals.push(LocalBuffer { array: local.array, storage, subscripts });
+        inner.locals.push(LocalBuffer {
+            array: local.array,
+            served: Served::All,
+            storage,
+            subscripts,
+        });
         Ok(inner)
     }
 

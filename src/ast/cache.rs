@@ -17,7 +17,7 @@ impl Lowering<'_> {
         instances: &Instances,
         scope: &Scope<'p>,
     ) -> Result<Tree, Rejection> {
-        let footprints = Cache::footprints(self.scop, cache.array, instances);
+        let footprints = Cache::footprints(self.scop, cache.array, &cache.served, instances);
         let touched = footprints
             .iter()
             .flatten()
@@ -45,10 +45,21 @@ impl Lowering<'_> {
         }
         let storage =
             Storage::Buffer(self.add_buffer(self.scop[cache.array].element_bytes, &ranges, scope));
-        let mut inner = scope.clone();
-        inner.locals.push(LocalBuffer { array: cache.array, storage, subscripts });
+        let buffer =
+            LocalBuffer { array: cache.array, served: cache.served.clone(), storage, subscripts };
+        // The checker has shown that all accesses which the cache serves would go to the same place without it.
+        let mut accesses = instances
+            .keys()
+            .flat_map(|id| (0..self.scop[*id].accesses.len()).map(|access| (*id, access)));
+        let served = accesses.find(|(id, access)| {
+            self.scop[*id].accesses[*access].array == cache.array
+                && cache.served.contains(*id, *access)
+        });
+        let home = served.and_then(|(id, access)| scope.buffer_for(self.scop, id, access));
         let (outside, in_buffer) =
-            (element(cache.array, rank, scope), element(cache.array, rank, &inner));
+            (element(cache.array, rank, home), element(cache.array, rank, Some(&buffer)));
+        let mut inner = scope.clone();
+        inner.locals.push(buffer);
         let [fill, drain] = footprints.map(|elements| {
             elements.map(|elements| (Cache::ELEMENTS, elements)).into_iter().collect::<Instances>()
         });
@@ -100,9 +111,9 @@ impl Lowering<'_> {
     }
 }
 
-/// Where `scope` keeps the element whose subscripts are the counters.
-fn element(array: ArrayId, rank: usize, scope: &Scope<'_>) -> Place {
-    let (storage, subscripts) = match scope.locals.iter().rfind(|local| local.array == array) {
+/// The element whose subscripts are the counters, in `buffer` or else in memory.
+fn element(array: ArrayId, rank: usize, buffer: Option<&LocalBuffer>) -> Place {
+    let (storage, subscripts) = match buffer {
         Some(local) => (
             local.storage,
             local

@@ -104,7 +104,8 @@ fn is_plain(node: &Node) -> bool {
 impl Lowering<'_> {
     pub(super) fn style(&self, of: &Loop) -> Style {
         let LoopFacts { independent, revisits } = self.plan.facts(of);
-        Style { threads: of.threads, cold: of.cold, scalar: of.scalar, independent, revisits }
+        let Loop { threads, cold, scalar, hints, .. } = *of;
+        Style { threads, cold, scalar, hints, independent, revisits }
     }
 
     /// The code that runs `instances` in the order of `node`.

@@ -27,7 +27,7 @@ mod tidy;
 mod widened;
 
 pub use crate::scop::PARAMETER_LIMIT;
-pub use crate::transform::{AccessPattern, Trial};
+pub use crate::transform::{AccessPattern, Hints, Trial, UnrollHint};
 pub use lower::lower;
 
 use crate::isl::AstExpr;
@@ -183,6 +183,7 @@ pub struct Style {
     pub cold: bool,
     /// Whether LLVM must not vectorise it.
     pub scalar: bool,
+    pub hints: Hints,
     /// Whether it is proved that no iteration depends on another.
     pub independent: bool,
     /// Whether one iteration may store an element and then touch it again.

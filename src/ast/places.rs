@@ -135,10 +135,11 @@ impl Lowering<'_> {
         running: &Set,
         scope: &Scope<'_>,
     ) -> Result<Place, Rejection> {
+        let buffer = scope.buffer_for(self.scop, id, access);
         let (access, ctx) = (&self.scop[id].accesses[access], &self.scop.ctx);
         let (array, functions) =
             (&self.scop[access.array], access.subscripts.as_deref().unwrap_or_default());
-        let Some(local) = scope.locals.iter().rfind(|local| local.array == access.array) else {
+        let Some(local) = buffer else {
             if matches!(array.base, Base::Private { .. }) {
                 return Err(Reason::Bug("a private copy has no buffer".into()).into());
             }

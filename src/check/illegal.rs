@@ -78,8 +78,16 @@ pub enum Defect {
     StatementsDifferInLanes,
     #[error("a test is not of its statement's condition")]
     TestOfOtherValue,
-    #[error("a cache holds a temporary, or meets lanes or threads")]
+    #[error("a loop on threads is inside another")]
+    NestedThreads,
+    #[error("a cache holds a temporary, or meets lanes")]
     MisplacedCache,
+    #[error(
+        "a reference that uses the copy shares an element with one that does not, and would miss or undo a store"
+    )]
+    CacheGoesStale,
+    #[error("a copy serves some references that an outer copy serves, and some that it does not")]
+    CacheOfMixedPlaces,
     #[error("a subscript of the array is not affine")]
     CacheOfUnknownElements,
     #[error("the array is not accessed one element at a time")]

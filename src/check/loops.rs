@@ -31,6 +31,7 @@ impl<'a> Checker<'a> {
         self.facts.borrow_mut().insert(this, LoopFacts { independent, revisits });
         let mut inside = self.clone();
         inside.loops.push(this);
+        inside.on_threads |= this.threads || this.wavefront;
         inside.node(&this.body, &instances, open)
     }
 
@@ -50,6 +51,8 @@ impl<'a> Checker<'a> {
             let has_threads = this.threads || this.wavefront;
             require(!has_threads || !self.scop[*id].may_set_errno(), Defect::ErrnoOnThreads)?;
         }
+        // Each thread finds its buffers by its number, which is unique only within one team.
+        require(!(self.on_threads && (this.threads || this.wavefront)), Defect::NestedThreads)?;
         let is_proper = |strip: &Strip| {
             strip.size > 0 && self.strips().all(|outer| outer.variable != strip.variable)
         };
@@ -63,9 +66,10 @@ impl<'a> Checker<'a> {
             this.strip.as_ref().map_or(index.clone(), |strip| strip.number(&self.scop.ctx, index))
         };
         // Iterations that share no dependence may still share a buffer.
-        let reuses_buffer = this
-            .body
-            .any(&|node| matches!(node, Node::Local(local) if !local.subscripts.is_empty()));
+        let reuses_buffer = this.body.any(&|node| match node {
+            Node::Local(local) => !local.subscripts.is_empty(),
+            node => matches!(node, Node::Cache(_)),
+        });
         let mut independent = !this.body.has_loop() && !reuses_buffer || this.threads;
         for dependence @ Dependence { source, sink, pairs, .. } in open {
             let (from, to) = (&this.index[source], &this.index[sink]);

@@ -41,7 +41,7 @@ pub use widening::check_widening;
 use crate::analysis::Dependence;
 use crate::isl::{self, Map, Set};
 use crate::scop::{Scop, StatementId, scalar_reduction};
-use crate::transform::{Instances, Lanes, Loop, Node, Pack, Part, Plan, Strip};
+use crate::transform::{Cache, Instances, Lanes, Loop, Node, Pack, Part, Plan, Strip};
 use illegal::require;
 use itertools::Itertools;
 use std::cell::RefCell;
@@ -107,7 +107,15 @@ fn prove(plan: &Plan) -> Result<HashMap<*const Loop, LoopFacts>, Illegal> {
         ..dependence.clone()
     };
     let open = plan.dependences().iter().map(in_context).collect();
-    let checker = Checker { plan, scop, loops: vec![], lanes: None, facts: &facts };
+    let checker = Checker {
+        plan,
+        scop,
+        loops: vec![],
+        on_threads: false,
+        caches: vec![],
+        lanes: None,
+        facts: &facts,
+    };
     checker.node(&plan.root, &plan.instances_in_context(), open)?;
     Ok(facts.into_inner())
 }
@@ -120,6 +128,10 @@ struct Checker<'a> {
     scop: &'a Scop,
     /// The loops around the node, from the outermost in.
     loops: Vec<&'a Loop>,
+    /// Whether a loop around it runs on threads.
+    on_threads: bool,
+    /// The caches around it.
+    caches: Vec<&'a Cache>,
     /// The register block around it.
     lanes: Option<&'a Lanes>,
     facts: &'a RefCell<HashMap<*const Loop, LoopFacts>>,
@@ -186,8 +198,10 @@ impl<'a> Checker<'a> {
                 self.node(&local.body, instances, open)
             }
             Node::Cache(cache) => {
-                self.check_cache(cache, instances)?;
-                self.node(&cache.body, instances, open)
+                self.check_cache(cache, instances, &open)?;
+                let mut inside = self.clone();
+                inside.caches.push(cache);
+                inside.node(&cache.body, instances, open)
             }
         }
     }

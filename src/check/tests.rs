@@ -3,7 +3,7 @@
 use super::*;
 use crate::isl::Linear;
 use crate::scop::LoopId;
-use crate::transform::{Local, Pack, Promoted};
+use crate::transform::{Cache, Local, Pack, Promoted, Served};
 
 const FIRST: Node = Node::Statement(StatementId(0));
 const SQUARE: &str = "0 <= i < n and 0 <= j < n";
@@ -78,6 +78,58 @@ fn statements_swap_and_part_only_along_dependences() {
         outcome(&scop, in_turn(&scop, [alone(0, &["i", "j"]), alone(1, &["i", "j"])])),
         "on `B` from T to S",
     );
+}
+
+#[test]
+fn threads_do_not_nest() {
+    let scop = square(&["A[i, j] = B[j]"]);
+    let rows =
+        |threads| scop.nest(&["i"], scop.nest(&["j"], FIRST).on_threads(true)).on_threads(threads);
+    accepts(outcome(&scop, rows(false)));
+    refuses(outcome(&scop, rows(true)), "inside another");
+}
+
+/// `body` with a buffer for the `served` accesses to the two-dimensional array `A`.
+fn cached(scop: &Scop, served: Served, body: Node) -> Node {
+    let array = scop.array_named("A");
+    let elements = scop.accesses_to(array).next().unwrap().1.relation.range().space();
+    let over = |dimension| [(Cache::ELEMENTS, elements.variable(dimension))].into();
+    let fill = FIRST.inside(over(1), None).inside(over(0), None);
+    Node::Cache(Box::new(Cache {
+        array,
+        served,
+        layout: vec![0, 1],
+        drain: fill.clone(),
+        fill,
+        body,
+    }))
+}
+
+#[test]
+fn no_value_passes_between_a_cache_and_the_accesses_beside_it() {
+    // The read is access 0, and the write is access 1.
+    for access in [0, 1] {
+        let by_rows = |body: &str| {
+            let (scop, served) = (square(&[body]), Served::Only([(StatementId(0), access)].into()));
+            outcome(&scop, scop.nest(&["i"], cached(&scop, served, scop.nest(&["j"], FIRST))))
+        };
+        accepts(by_rows("A[i, j] = A[i - 1, j]"));
+        accepts(by_rows("A[i, j] = A[i, j]"));
+        accepts(by_rows("A[i, j] = A[i, j + 1]"));
+        refuses(by_rows("A[i, j] = A[i, j - 1]"), "would miss or undo a store");
+    }
+}
+
+#[test]
+fn iterations_that_share_a_cache_are_not_independent() {
+    let scop = square(&["A[i, j] = B[j]"]);
+    let is_independent = |body| {
+        let plan = outcome(&scop, scop.nest(&["i", "j"], body)).unwrap();
+        let Node::Loop(inner) = plan.root.children()[0] else { unreachable!() };
+        plan.facts(inner).independent
+    };
+    assert!(is_independent(FIRST));
+    assert!(!is_independent(cached(&scop, Served::All, FIRST)));
 }
 
 #[test]

@@ -29,9 +29,12 @@ pub use access::{AccessPattern, can_transpose};
 pub use contract::LinearSpan;
 pub use expand::{Expansion, privatisable};
 pub use in_place::MovedAccess;
-pub use node::{Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip};
+pub use node::{
+    Hints, Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip,
+    UnrollHint,
+};
 pub use schedule::BadSchedule;
-pub use storage::{Cache, Local, Pack};
+pub use storage::{Cache, Local, Pack, Served};
 
 use crate::analysis::{Dependence, defines_before_use, dependences};
 use crate::isl::{self, AstExpr, Set};

@@ -66,7 +66,24 @@ pub struct Loop {
     pub scalar: bool,
     /// Whether the loop is unrolled completely. Neither it nor a loop inside may have a strip.
     pub unrolled: bool,
+    pub hints: Hints,
     pub body: Node,
+}
+
+/// What a script's `pragma` asks of LLVM's loop passes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Hints {
+    /// Vectorise whatever the cost, if the iterations are independent.
+    pub vectorise: bool,
+    pub unroll: Option<UnrollHint>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnrollHint {
+    /// LLVM chooses the factor.
+    Enable,
+    /// A factor of 1 forbids unrolling.
+    By(u16),
 }
 
 /// The index by which a script knows a loop over strips: strip number `k` is `base + step * k`.
@@ -264,6 +281,7 @@ impl Node {
             cold: false,
             scalar: false,
             unrolled: false,
+            hints: Hints::default(),
             body: self,
         }))
     }

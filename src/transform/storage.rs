@@ -3,6 +3,7 @@
 use super::{Instances, Lane, Node};
 use crate::isl::{Linear, PwAff, Set};
 use crate::scop::{Access, ArrayId, Scop, StatementId};
+use std::collections::BTreeSet;
 
 /// Computes part of a statement into a buffer, from which the body's instances then take it. This
 /// is Goto's packing, for any pure expression:
@@ -59,6 +60,7 @@ pub struct Local {
 #[derive(Clone, Debug)]
 pub struct Cache {
     pub array: ArrayId,
+    pub served: Served,
     /// The array's dimensions in the order of the buffer's.
     pub layout: Vec<usize>,
     /// The orders in which elements are copied in and back. Both run [`Cache::ELEMENTS`].
@@ -67,17 +69,39 @@ pub struct Cache {
     pub body: Node,
 }
 
+/// Which of the accesses to an array go to its buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Served {
+    All,
+    /// Each is a statement and an index into its accesses.
+    Only(BTreeSet<(StatementId, usize)>),
+}
+
+impl Served {
+    pub fn contains(&self, statement: StatementId, access: usize) -> bool {
+        match self {
+            Served::All => true,
+            Served::Only(listed) => listed.contains(&(statement, access)),
+        }
+    }
+}
+
 impl Cache {
     /// Stands for a statement whose instances are the array's elements.
     pub const ELEMENTS: StatementId = StatementId(0);
 
     /// The elements to copy in for `instances`, and those to copy back.
-    pub fn footprints(scop: &Scop, array: ArrayId, instances: &Instances) -> [Option<Set>; 2] {
+    pub fn footprints(
+        scop: &Scop,
+        array: ArrayId,
+        served: &Served,
+        instances: &Instances,
+    ) -> [Option<Set>; 2] {
         let elements = |wanted: &dyn Fn(StatementId, usize) -> bool| {
             let mut footprint: Option<Set> = None;
             for (&id, running) in instances {
                 for (index, access) in scop[id].accesses.iter().enumerate() {
-                    if access.array == array && wanted(id, index) {
+                    if access.array == array && served.contains(id, index) && wanted(id, index) {
                         let touched = running.apply(&access.relation);
                         footprint = Some(match footprint {
                             Some(earlier) => earlier.union(&touched),

@@ -4,7 +4,7 @@
 use super::register_block::UnrolledCopy;
 use super::statement::Instance;
 use super::{Emitter, Key};
-use crate::ast::{For, Tree};
+use crate::ast::{For, Hints, Tree, UnrollHint};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{Metadata, Opcode, Value};
 use itertools::Itertools;
@@ -163,25 +163,44 @@ impl Emitter<'_> {
         };
         self.scoped(|| {
             let back_edge = b.repeat(self.integer(&this.first), continues, body);
-            b.attach(back_edge, "llvm.loop", self.loop_metadata(freedom, access_group));
+            b.attach(
+                back_edge,
+                "llvm.loop",
+                self.loop_metadata(freedom, this.style.hints, access_group),
+            );
         });
         self.diagonals.take();
         self.access_group.set(None);
     }
 
     /// The `llvm.loop` node that holds LLVM to `freedom`, and declares the accesses of `access_group`
-    /// independent across iterations.
-    fn loop_metadata(&self, freedom: Freedom, access_group: Option<Metadata>) -> Metadata {
+    /// independent across iterations. It also passes on what a script has `asked` for.
+    fn loop_metadata(
+        &self,
+        freedom: Freedom,
+        asked: Hints,
+        access_group: Option<Metadata>,
+    ) -> Metadata {
         let b = &self.b;
-        let set_to_one = |name| b.hint(name, &[b.as_metadata(b.module.integer(32).constant(1))]);
+        let set = |name, bits, value| {
+            b.hint(name, &[b.as_metadata(b.module.integer(bits).constant(value))])
+        };
+        let set_to_one = |name| set(name, 32, 1);
         let mut hints = vec![];
         if let Some(group) = access_group {
             hints.push(b.hint("llvm.loop.parallel_accesses", &[group]));
+            // Only here, since LLVM takes this hint as leave to reorder a floating-point sum.
+            hints.extend(asked.vectorise.then(|| set("llvm.loop.vectorize.enable", 1, -1)));
         }
         if !freedom.may_vectorise() {
             hints.push(set_to_one("llvm.loop.isvectorized"));
         }
-        if !matches!(freedom, Freedom::Full | Freedom::Unroll) {
+        if let Some(unroll) = asked.unroll {
+            hints.push(match unroll {
+                UnrollHint::Enable => b.hint("llvm.loop.unroll.enable", &[]),
+                UnrollHint::By(factor) => set("llvm.loop.unroll.count", 32, factor.into()),
+            });
+        } else if !matches!(freedom, Freedom::Full | Freedom::Unroll) {
             let no_unrolling = match freedom {
                 Freedom::UnrollIfConstant => "llvm.loop.unroll.runtime.disable",
                 _ => "llvm.loop.unroll.disable",

@@ -14,7 +14,7 @@
 use super::{Fragment, Level, Refusal, Result, Role, ScriptedNest, TwoForms};
 use crate::isl::Dim;
 use crate::scop::ArrayId;
-use crate::transform::{Cache, Instances};
+use crate::transform::{Cache, Instances, Served};
 use itertools::Itertools;
 
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ impl ScriptedNest {
             .map(|member| self.fragments[*member].statement)
             .map(|id| (id, self.scop()[id].domain.clone()))
             .collect();
-        let footprints = Cache::footprints(self.scop(), array, &instances);
+        let footprints = Cache::footprints(self.scop(), array, &Served::All, &instances);
         let footprint = footprints
             .iter()
             .flatten()

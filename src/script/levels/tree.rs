@@ -128,6 +128,7 @@ impl ScriptedNest {
         let (fill, drain) = (order(Role::Fill(copy))?, order(Role::Drain(copy))?);
         Ok(Node::Cache(Box::new(Cache {
             array: datacopy.array,
+            served: crate::transform::Served::All,
             layout: datacopy.layout.clone(),
             fill,
             drain,
