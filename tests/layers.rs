@@ -38,6 +38,7 @@ const LAYERS: &[&str] = &[
     "llvm::driver::verdicts",
     "llvm::driver::install",
     "llvm::driver::select",
+    "llvm::driver::assignments",
     "llvm::driver::scripted",
     "llvm::driver::printers",
     "llvm::driver",

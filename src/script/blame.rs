@@ -4,13 +4,15 @@
 //! Only the final nest has to be legal. So the call to blame is the one after which the pair is out
 //! of order in every state.
 
-use super::levels::{Fragment, ScriptedNest};
-use super::run::{NEEDS_NAMES, Run, State};
+use super::levels::{Fragment, Pragma, ScriptedNest};
+use super::names::NEEDS_NAMES;
+use super::run::{Run, State};
 use super::{Fault, show};
 use crate::analysis::Dependence;
 use crate::isl::{self, Dim, PwAff, Set};
 use crate::scop::StatementId;
 use itertools::Itertools;
+use std::cmp::Ordering;
 
 /// One instance of a statement, for one value of each parameter.
 struct Instance {
@@ -32,8 +34,9 @@ impl Instance {
         nest.fragments().iter().find_position(|fragment| holds(fragment)).ok_or(isl::Error)
     }
 
-    /// Compares the indices of the shared loops, and then the textual order.
-    fn runs_before(&self, other: &Instance, nest: &ScriptedNest) -> isl::Result<bool> {
+    /// Compares the indices of the shared loops, and then the textual order. The two are `Equal` if they
+    /// may run at once, on two threads.
+    fn order(&self, other: &Instance, nest: &ScriptedNest) -> isl::Result<Ordering> {
         let ((position, fragment), (other_position, other_fragment)) =
             (self.fragment(nest)?, other.fragment(nest)?);
         let shared = (1..=fragment.depth())
@@ -50,13 +53,14 @@ impl Instance {
                 (&fragment.unrollings[depth].1.exact, &other_fragment.unrollings[depth].1.exact)
             }));
         }
-        for (first, second) in loops {
+        for (level, (first, second)) in (1..).zip(loops) {
             let (first, second) = (self.value(first)?, other.value(second)?);
             if first != second {
-                return Ok(first < second);
+                let on_threads = nest.pragmas_on(fragment, level).any(Pragma::asks_for_threads);
+                return Ok(if on_threads { Ordering::Equal } else { first.cmp(&second) });
             }
         }
-        Ok(position < other_position)
+        Ok(if position < other_position { Ordering::Less } else { Ordering::Greater })
     }
 
     /// Such as ``statement 0 (line 7) at i = 1, j = 2``.
@@ -90,7 +94,7 @@ impl Instance {
     }
 }
 
-/// `violated` holds only pairs that run backwards in the last state.
+/// `violated` holds only pairs that run backwards, or at once, in the last state.
 pub(super) fn explain(
     run: &Run<'_>,
     violated: &Dependence,
@@ -110,7 +114,7 @@ pub(super) fn explain(
     let sink = Instance { statement: violated.sink, point: pair.range() };
     let mut culprit = last;
     for state in history.iter().rev() {
-        if source.runs_before(&sink, &state.nest)? {
+        if source.order(&sink, &state.nest)?.is_lt() {
             break;
         }
         culprit = state;
@@ -134,8 +138,10 @@ pub(super) fn explain(
     let array = &last.nest.scop()[violated.array].source_name;
     let is_unnamed = array.starts_with(|letter: char| letter.is_ascii_digit());
     let advice = if is_unnamed { format!("; {NEEDS_NAMES}") } else { String::new() };
+    let when =
+        if source.order(&sink, &culprit.nest)?.is_eq() { "at the same time as" } else { "after" };
     let message = format!(
-        "this violates a dependence on `{array}` ({}): {} would run after {}{}{sizes}{advice}",
+        "this violates a dependence on `{array}` ({}): {} would run {when} {}{}{sizes}{advice}",
         show::kind(violated.kind),
         source.describe(&culprit.nest)?,
         sink.describe(&culprit.nest)?,

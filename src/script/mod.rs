@@ -10,19 +10,27 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | `syntax`, `condition` | Parse the text, and the conditions in its strings |
-//! | `calls` | Turn calls into [`Section`]s of steps |
+//! | `values`, `arguments`, `calls` | Evaluate the arguments, and turn calls into [`Section`]s of steps |
+//! | `names`, `references` | Find the parameters, arrays and accesses that a call names |
 //! | `levels` | Transform a nest by one step |
-//! | `run` | Apply a section to a SCoP, and have the result checked |
-//! | `blame`, `show` | Explain an illegal script, and print the nest |
+//! | `steps`, `run` | Apply a section to a SCoP, and have the result checked |
+//! | `blame`, `numbering`, `show` | Explain an illegal script, warn of an ambiguous one, and print the nest |
 
+mod arguments;
 mod blame;
 mod calls;
 mod condition;
 mod levels;
+mod names;
+mod numbering;
+mod references;
 mod run;
 mod show;
+mod steps;
 mod syntax;
+mod values;
 
+pub use numbering::Assignment;
 pub use run::{Outcome, Surroundings};
 pub use syntax::Spanned;
 
@@ -82,6 +90,12 @@ impl Script {
             Ok(sections) => Ok(Script { sections, ..script }),
             Err(fault) => Err(script.describe(&fault)),
         }
+    }
+
+    /// A warning for a script that can have no effect.
+    pub fn why_idle(&self) -> Option<String> {
+        let message = "the script has no procedure('name'), so it transforms nothing";
+        self.sections.is_empty().then(|| format!("{}: {message}", self.file))
     }
 
     /// Where `span` starts, as `FILE:LINE`.
@@ -155,7 +169,7 @@ mod tests {
     #[test]
     fn a_script_needs_no_names_from_the_source() {
         let scop = Scop::sample("n", "S: i j: 0 <= i < n and 0 <= j < n: A[i, j] = B[j, i]");
-        let surroundings = Surroundings { names: vec![], declares: &|_| false };
+        let surroundings = Surroundings::default();
         let apply = |calls: &str| {
             let script =
                 Script::parse("script", &format!("procedure('f'); loop(0)\n{calls}")).unwrap();

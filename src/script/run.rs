@@ -2,34 +2,50 @@
 //!
 //! The `known` conditions become assumptions, and the steps then change a [`ScriptedNest`] one by
 //! one. The result goes through the same checker and lowering as a plan of the optimiser's.
+//!
+//! A script leaves two things open, which only the final order can settle: which arrays need private
+//! copies, and whether a sunk statement can share its neighbour's loop. So it may take several attempts.
 
-use super::calls::Step;
-use super::condition::{Expr, Meaning};
-use super::levels::{Refusal, ScriptedNest};
-use super::{Fault, Script, Section, Spanned, blame, show};
+use super::levels::{Fragment, ScriptedNest, Sinking};
+use super::numbering::{self, Assignment};
+use super::steps::Progress;
+use super::{Fault, Script, Section, Spanned, blame};
 use crate::ast::{Program, lower};
 use crate::check::{CheckedPlan, Illegal, check, check_order};
-use crate::isl::{PwAff, Set};
-use crate::scev::{InvariantId, Kind, Parameter};
-use crate::scop::{
-    Array, ArrayId, Assumption, AssumptionKind, Claim, LoopId, Reason, Rejection, Scop,
-};
-use crate::transform::Plan;
+use crate::scev::InvariantId;
+use crate::scop::{ArrayId, Location, LoopId, Reason, Rejection, Scop, ValueId};
+use crate::transform::{Plan, privatisable};
 use itertools::Itertools;
 use std::ops::Range;
 
-pub(super) const NEEDS_NAMES: &str = "names come from debug information, so compile with -g";
-
-/// What the compiler knows of the source's names.
+/// What the compiler knows of the source, beyond the SCoP.
 pub struct Surroundings<'a> {
     /// The names of each of the SCoP's invariants, the likeliest first. The list may end early.
     pub names: Vec<Vec<String>>,
     /// Whether the function has a variable of this name, be it a parameter of the SCoP or not.
     pub declares: &'a dyn Fn(&str) -> bool,
+    /// Where an operation stands in the source.
+    pub location: &'a dyn Fn(ValueId) -> Option<Location>,
+    /// The assignments in the selected nests, in source order. It is empty if they are not known.
+    pub assignments: Vec<Assignment>,
+    pub can_use_threads: bool,
+}
+
+impl Default for Surroundings<'_> {
+    /// Those of a source without debug information.
+    fn default() -> Self {
+        Surroundings {
+            names: vec![],
+            declares: &|_| false,
+            location: &|_| None,
+            assignments: vec![],
+            can_use_threads: true,
+        }
+    }
 }
 
 impl Surroundings<'_> {
-    fn names_of(&self, invariant: InvariantId) -> &[String] {
+    pub(super) fn names_of(&self, invariant: InvariantId) -> &[String] {
         self.names.get(invariant.0).map_or(&[], Vec::as_slice)
     }
 }
@@ -37,6 +53,7 @@ impl Surroundings<'_> {
 pub struct Outcome {
     /// What the script printed, also if it then failed.
     pub printed: String,
+    pub warnings: Vec<Fault>,
     pub result: Result<(CheckedPlan, Program), Fault>,
 }
 
@@ -49,13 +66,23 @@ pub(super) struct State {
 /// One application of a section.
 pub(super) struct Run<'a> {
     pub script: &'a Script,
+    pub section: &'a Section,
+    pub nests: &'a [LoopId],
     pub scop: &'a Scop,
     pub surroundings: &'a Surroundings<'a>,
-    printed: String,
+}
+
+/// One way to take a section's steps, and what came of it.
+struct Attempt {
+    progress: Progress,
+    /// The array on which the checker found a dependence violated.
+    violated: Option<ArrayId>,
+    result: Result<(CheckedPlan, Program), Fault>,
 }
 
 impl Script {
-    /// `nests` are the outermost loops of `scop` that the section selects.
+    /// `nests` are the outermost loops of `scop` that the section selects. Each attempt gets the whole
+    /// budget of the SCoP's context.
     pub fn apply(
         &self,
         section: &Section,
@@ -63,48 +90,130 @@ impl Script {
         scop: &Scop,
         surroundings: &Surroundings<'_>,
     ) -> Outcome {
-        let mut run = Run { script: self, scop, surroundings, printed: String::new() };
-        let result = run.apply_section(section, nests);
-        Outcome { printed: run.printed, result }
+        let run = Run { script: self, section, nests, scop, surroundings };
+        let Attempt { progress, result, .. } = run.best_attempt();
+        let mut warnings = numbering::ambiguities(section, scop, &surroundings.assignments);
+        warnings.extend(progress.warnings);
+        Outcome { printed: progress.printed, warnings, result }
     }
 }
 
 impl Run<'_> {
-    fn apply_section(
-        &mut self,
-        section: &Section,
-        nests: &[LoopId],
-    ) -> Result<(CheckedPlan, Program), Fault> {
-        let opening = &section.nests.span;
-        let (scop, ignored) = self.with_known(section)?;
-        let plan = Plan::new(&scop).map_err(|why| self.failure(opening, why))?;
-        let mut nest =
-            ScriptedNest::new(plan, nests).map_err(|error| self.failure(opening, error.into()))?;
-        let mut history = vec![State { span: opening.clone(), nest: nest.clone() }];
-        for Spanned { span, item } in &section.steps {
-            if *item == Step::Original {
-                history.truncate(1);
-                nest = history[0].nest.clone();
-            } else if self.step(&mut nest, item, span)? {
-                history.push(State { span: span.clone(), nest: nest.clone() });
+    /// Sunk statements join their neighbours' loops, unless that is illegal, or changes what a number in
+    /// a later call stands for.
+    fn best_attempt(&self) -> Attempt {
+        let joined = self.with_private_arrays(Sinking::IntoNeighbour);
+        if !joined.progress.has_joined {
+            return joined;
+        }
+        let mut apart = self.with_private_arrays(Sinking::Apart);
+        match (&joined.result, &apart.result) {
+            (Ok(_), Err(_)) => joined,
+            (Err(_), Ok(_)) => apart,
+            (Err(first), Err(second)) if first.span.start > second.span.start => joined,
+            (Err(_), Err(_)) => apart,
+            (Ok(_), Ok(_)) => {
+                self.renew_budget();
+                let mut pairs = joined.progress.named.iter().zip(&apart.progress.named);
+                let Some((_, named)) =
+                    pairs.find(|(first, second)| !self.is_same(&first.item.1, &second.item.1))
+                else {
+                    return joined;
+                };
+                let Spanned { span, item: (number, _) } = named;
+                let message = format!(
+                    "statement {number} is another one in CHiLL, where the statements that lacked a level share their neighbour's loop; here they keep loops of their own, unless you `fuse` them"
+                );
+                let warning = Fault::new(span.clone(), message);
+                apart.progress.warnings.push(warning);
+                apart
             }
         }
+    }
+
+    fn is_same(&self, first: &Fragment, second: &Fragment) -> bool {
+        first.role == second.role
+            && (first.datacopy().is_some()
+                || first.instances.is_equal(&second.instances) == Ok(true))
+    }
+
+    /// Private copies cost a buffer, so an array gets them only once a dependence on it is in the way.
+    fn with_private_arrays(&self, sinking: Sinking) -> Attempt {
+        let mut private = vec![];
+        let mut attempt = self.attempt(sinking, &private);
+        while let Some(array) = attempt.violated.filter(|array| !private.contains(array)) {
+            private.push(array);
+            let next = self.attempt(sinking, &private);
+            // If the copies do not help, the dependence is the clearest cause to report.
+            let is_other_array =
+                |other: ArrayId| other != array && other.0 < self.scop.arrays.len();
+            if next.result.is_err() && !next.violated.is_some_and(is_other_array) {
+                break;
+            }
+            attempt = next;
+        }
+        attempt
+    }
+
+    fn renew_budget(&self) {
+        self.scop.ctx.renew(self.scop.ctx.budget().unwrap_or(0));
+    }
+
+    fn attempt(&self, sinking: Sinking, private: &[ArrayId]) -> Attempt {
+        self.renew_budget();
+        let (mut progress, mut violated) = (Progress::default(), None);
+        let result = self.plan(sinking, private, &mut progress).and_then(|plan| {
+            let history = &progress.history;
+            let last = &history[history.len() - 1].span;
+            let checked = check(plan.clone()).map_err(|illegal| {
+                let illegal = check_order(&plan).err().unwrap_or(illegal);
+                if let Illegal::Dependence(violation) = &illegal {
+                    violated = Some(violation.dependence.array);
+                }
+                self.refusal(illegal, history)
+            })?;
+            let program = lower(&checked).map_err(|why| self.failure(last, why))?;
+            if self.scop.ctx.failed() {
+                return Err(self.failure(last, Reason::Isl.into()));
+            }
+            Ok((checked, program))
+        });
+        Attempt { progress, violated, result }
+    }
+
+    /// Takes the section's steps, with copies of those arrays in `private` that can have them.
+    fn plan(
+        &self,
+        sinking: Sinking,
+        private: &[ArrayId],
+        progress: &mut Progress,
+    ) -> Result<Plan, Fault> {
+        let opening = &self.section.nests.span;
+        let (scop, ignored) = self.with_known(self.section)?;
+        let copied = |scop: &Scop| {
+            let mut possible = if private.is_empty() { vec![] } else { privatisable(scop)? };
+            possible.retain(|(array, _)| private.contains(array));
+            Ok(possible)
+        };
+        let start = || -> Result<ScriptedNest, Rejection> {
+            let plan = Plan::with(&scop, &scop.valid_context()?, copied)?;
+            Ok(ScriptedNest::new(plan, self.nests, sinking)?)
+        };
+        let nest = self.take_steps(start().map_err(|why| self.failure(opening, why))?, progress)?;
+        let history = &progress.history;
         let last = &history[history.len() - 1].span;
         let mut plan = nest.plan().map_err(|error| self.failure(last, error.into()))?;
         plan.steps = history[1..].iter().map(|state| self.script.quote(&state.span)).collect();
+        plan.steps.extend(
+            private
+                .iter()
+                .map(|array| format!("gave `{}` private copies", self.scop[*array].source_name)),
+        );
         plan.steps.extend(ignored.iter().unique().map(|name| {
             format!("ignored what is known of `{name}`, which is no parameter of the nest")
         }));
         plan.steps.push(format!("as directed by {}", self.script.place(opening)));
-        let checked = check(plan.clone()).map_err(|illegal| {
-            self.refusal(check_order(&plan).err().unwrap_or(illegal), &history)
-        })?;
-        let program = lower(&checked).map_err(|why| self.failure(last, why))?;
-        if self.scop.ctx.failed() {
-            Err(self.failure(last, Reason::Isl.into()))
-        } else {
-            Ok((checked, program))
-        }
+        Ok(plan)
     }
 
     /// Blames the checker's refusal on one call in `history`.
@@ -128,209 +237,9 @@ impl Run<'_> {
     }
 
     /// A fault for which the script is not to blame, such as a spent budget.
-    fn failure(&self, span: &Range<usize>, why: Rejection) -> Fault {
+    pub(super) fn failure(&self, span: &Range<usize>, why: Rejection) -> Fault {
         let why = if self.scop.ctx.budget_spent() { Reason::Budget.into() } else { why };
         let advice = why.advice().map(|advice| format!("; {advice}")).unwrap_or_default();
         Fault::new(span.clone(), format!("the nest cannot be transformed: {why}{advice}"))
     }
-
-    /// The SCoP with the section's assumptions, and the variables on which none could be made.
-    fn with_known<'s>(&self, section: &'s Section) -> Result<(Scop, Vec<&'s str>), Fault> {
-        let mut ignored = vec![];
-        let (mut scop, mut valid) = (self.scop.clone(), self.scop.context.clone());
-        for (span, condition) in section.known.iter().flat_map(|known| {
-            known.item.conjuncts().into_iter().map(|conjunct| (&known.span, conjunct))
-        }) {
-            // The compiler may have replaced a variable by its value, and then there is nothing to assume.
-            let is_gone = |name: &str| {
-                self.parameter(name).is_none()
-                    && self.other_meaning(name).is_none()
-                    && (self.surroundings.declares)(name)
-            };
-            let (gone, others): (Vec<&str>, Vec<&str>) =
-                condition.names().into_iter().partition(|name| is_gone(name));
-            if !gone.is_empty() && others.iter().all(|name| self.parameter(name).is_some()) {
-                ignored.extend(gone);
-                continue;
-            }
-            let holds = self
-                .meaning(condition, 0, &gone)
-                .map_err(|message| Fault::new(span.clone(), message))?
-                .params();
-            valid = valid.intersect(&holds).coalesce();
-            if valid.is_empty().map_err(|error| self.failure(span, error.into()))? {
-                return Err(Fault::new(
-                    span.clone(),
-                    "this condition can never hold, given those before it and the variables' types",
-                ));
-            }
-            scop.assumptions.push(Assumption {
-                kind: AssumptionKind::Known,
-                location: None,
-                claim: Claim::Avoid(holds.complement().coalesce()),
-            });
-        }
-        Ok((scop, ignored))
-    }
-
-    /// What a name that is no parameter stands for in the nest, if anything.
-    fn other_meaning(&self, name: &str) -> Option<&'static str> {
-        let mut indices = self
-            .scop
-            .loops
-            .iter()
-            .filter_map(|source_loop| source_loop.index.as_ref()?.name.as_ref());
-        let index = indices.any(|index| index == name).then_some("the index of a loop");
-        index.or(self.arrays(name).ok().map(|_| "an array"))
-    }
-
-    fn names_of(&self, parameter: &Parameter) -> &[String] {
-        if let Kind::Unknown(leaf) = &*parameter.expr.kind {
-            self.surroundings.names_of(leaf.id)
-        } else {
-            &[]
-        }
-    }
-
-    /// The name that isl has for a variable of the source.
-    fn parameter(&self, name: &str) -> Option<&str> {
-        let parameters = &self.scop.parameters;
-        let by_source_name = parameters
-            .iter()
-            .find(|parameter| self.names_of(parameter).iter().any(|known| known == name));
-        let by_isl_name = parameters.iter().find(|parameter| parameter.name == name);
-        by_source_name.or(by_isl_name).map(|parameter| parameter.name.as_str())
-    }
-
-    /// The name that the user has for one of isl's parameters.
-    pub(super) fn shown_name(&self, name: &str) -> String {
-        let parameter = self.scop.parameters.iter().find(|parameter| parameter.name == name);
-        parameter
-            .and_then(|parameter| self.names_of(parameter).first().cloned())
-            .unwrap_or(name.to_owned())
-    }
-
-    /// The set where `condition` holds. It may use parameters, and `L1` and so on for the indices
-    /// of the first `levels` levels. The names in `ignored` count as 0.
-    fn meaning(&self, condition: &Expr, levels: usize, ignored: &[&str]) -> Result<Set, String> {
-        let (ctx, space) = (&self.scop.ctx, self.scop.ctx.set_space(0, levels));
-        let name = |name: &str| -> Result<PwAff, String> {
-            let level =
-                name.strip_prefix(['L', 'l']).and_then(|number| number.parse::<usize>().ok());
-            match (level, self.parameter(name)) {
-                (Some(level), _) if (1..=levels).contains(&level) => Ok(space.variable(level - 1)),
-                (_, Some(parameter)) => Ok(space.universe().parameter(&ctx.id(parameter))),
-                _ if ignored.contains(&name) => Ok(space.universe().constant(&ctx.val(0))),
-                (Some(_), _) if levels > 0 => {
-                    Err(format!("`{name}` is not among the levels L1 to L{levels}"))
-                }
-                _ if self.other_meaning(name).is_some() => Err(format!(
-                    "`{name}` is {}, and a condition takes only parameters{}",
-                    self.other_meaning(name).unwrap_or_default(),
-                    if levels > 0 { " and L1, L2, …" } else { "" }
-                )),
-                _ if (self.surroundings.declares)(name) => Err(format!(
-                    "`{name}` is no parameter of the nest, since no bound or subscript needs its value"
-                )),
-                _ => {
-                    let names = self
-                        .scop
-                        .parameters
-                        .iter()
-                        .map(|parameter| self.shown_name(&parameter.name));
-                    Err(format!(
-                        "the nest has no parameter `{name}` (it has {}); {NEEDS_NAMES}",
-                        listing(names)
-                    ))
-                }
-            }
-        };
-        Meaning { ctx, universe: space.universe(), name: &name }.set(condition)
-    }
-
-    fn arrays(&self, name: &str) -> Result<Vec<ArrayId>, String> {
-        let in_memory = self.scop.array_ids().filter(|array| self.scop[*array].is_in_memory());
-        let is_called = |array: &Array| {
-            let pointers =
-                array.base.pointers().into_iter().flat_map(|id| self.surroundings.names_of(id));
-            pointers.chain([&array.source_name, &array.name]).any(|known| known == name)
-        };
-        let named = in_memory.clone().filter(|array| is_called(&self.scop[*array])).collect_vec();
-        if named.is_empty() {
-            return Err(format!(
-                "the nest has no array `{name}` (it has {}); {NEEDS_NAMES}",
-                listing(in_memory.map(|array| self.scop[array].source_name.clone()))
-            ));
-        }
-        Ok(named)
-    }
-
-    /// Returns whether the nest may have changed.
-    fn step(
-        &mut self,
-        nest: &mut ScriptedNest,
-        step: &Step,
-        span: &Range<usize>,
-    ) -> Result<bool, Fault> {
-        let refused = |refusal: Refusal| match refusal {
-            Refusal::Isl(error) => self.failure(span, error.into()),
-            refusal => Fault::new(span.clone(), refusal),
-        };
-        let fault = |message: String| Fault::new(span.clone(), message);
-        let done = match step {
-            Step::Tile(tiling) => nest.tile(tiling),
-            Step::PermuteAll(order) => nest.permute_all(order),
-            Step::PermuteListed(statements, order) => nest.permute_listed(statements, order),
-            Step::PermuteInside(statement, level, order) => {
-                nest.permute_inside(*statement, *level, order)
-            }
-            Step::Skew(statements, level, factors) => nest.skew(statements, *level, factors),
-            Step::Shift(statements, level, amount) => nest.shift(statements, *level, *amount),
-            Step::Reverse(statements, level) => nest.reverse(statements, *level),
-            Step::Fuse(statements, level) => nest.fuse(statements, *level),
-            Step::Distribute(statements, level) => nest.distribute(statements, *level),
-            Step::Unroll(statement, level, factor) => nest.unroll(*statement, *level, *factor),
-            Step::Peel(statement, level, count) => nest.peel(*statement, *level, *count),
-            Step::Split(statement, level, condition) => {
-                let levels = nest.level(*statement, *level).map_err(refused)?;
-                nest.split(
-                    *statement,
-                    *level,
-                    &self.meaning(condition, levels, &[]).map_err(fault)?,
-                )
-            }
-            Step::Datacopy { statement, level, array, fastest } => {
-                // The fields of a structure may be arrays of one name, and the loop need not touch them all.
-                let tried = self
-                    .arrays(array)
-                    .map_err(fault)?
-                    .into_iter()
-                    .map(|array| nest.datacopy(*statement, *level, array, *fastest));
-                tried.collect_vec().into_iter().reduce(Result::or).unwrap_or(Ok(()))
-            }
-            Step::Original => Ok(()),
-            Step::PrintCode | Step::PrintDep | Step::PrintSpace => {
-                let print = match step {
-                    Step::PrintCode => show::code,
-                    Step::PrintDep => show::dependences,
-                    _ => show::spaces,
-                };
-                let text = print(self, nest).map_err(|error| refused(error.into()))?;
-                self.printed += &format!(
-                    "{}: {} in {}\n{text}",
-                    self.script.place(span),
-                    self.script.quote(span),
-                    self.scop.function
-                );
-                return Ok(false);
-            }
-        };
-        done.map(|()| true).map_err(refused)
-    }
-}
-
-fn listing(names: impl Iterator<Item = String>) -> String {
-    Some(names.unique().map(|name| format!("`{name}`")).join(", "))
-        .filter(|list| !list.is_empty())
-        .unwrap_or("none".to_owned())
 }

@@ -4,6 +4,7 @@ use super::levels::{Construct, Fragment, Role, ScriptedNest, group_by_construct}
 use super::run::Run;
 use crate::analysis::DependenceKind;
 use crate::isl::{self, AstExpr, AstNode, Dim, PwAff, Schedule, Set};
+use crate::transform::Served;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -50,6 +51,8 @@ struct Leaf {
     counters: usize,
     call: String,
     remark: String,
+    /// The pragmas on the loops around it, each with the name that isl has for its loop.
+    pragmas: Vec<(String, String)>,
 }
 
 struct Code<'a> {
@@ -84,7 +87,7 @@ impl Code<'_> {
             .iter()
             .map(|index| index.add_dims(Dim::In, shown.len()).set_tuple_id(Dim::In, &id))
             .collect();
-        self.leaves.push(Leaf { name, points, indices, counters, call, remark });
+        self.leaves.push(Leaf { name, points, indices, counters, call, remark, pragmas: vec![] });
         Ok(self.leaves[self.leaves.len() - 1].points.to_union().unordered())
     }
 
@@ -106,6 +109,11 @@ impl Code<'_> {
                 Construct::Loop | Construct::Unrolled => {
                     let first = self.leaves.len();
                     let body = self.schedule(group, depth + 1, 0)?;
+                    for pragma in self.nest.pragmas_on(group[0], depth + 1) {
+                        for leaf in &mut self.leaves[first..] {
+                            leaf.pragmas.push((format!("c{depth}"), pragma.text.clone()));
+                        }
+                    }
                     let index = self.leaves[first..]
                         .iter()
                         .map(|leaf| leaf.indices[depth].to_union())
@@ -160,9 +168,22 @@ impl Code<'_> {
             .map(|fragment| fragment.instances.map_by(fragment.values(depth)).range())
             .reduce(|so_far, next| so_far.union(&next));
         let around = around.ok_or(isl::Error)?.coalesce();
-        let array = &self.nest.scop()[self.nest.datacopies()[copy].array].source_name;
+        let (scop, datacopy) = (self.nest.scop(), &self.nest.datacopies()[copy]);
+        let array = &scop[datacopy.array].source_name;
+        let references = match &datacopy.served {
+            Served::All => String::new(),
+            Served::Only(accesses) => {
+                let places = accesses
+                    .iter()
+                    .filter_map(|(id, access)| self.run.location_of(&scop[*id], *access));
+                format!(
+                    " for {}",
+                    places.map(|at| format!("{}:{}", at.line, at.column)).unique().join(" and ")
+                )
+            }
+        };
         let remark = format!(
-            "copies {array} {}, depth {}",
+            "copies {array} {}{references}, depth {}",
             if role == Role::Fill(copy) { "in" } else { "back" },
             copying[0].depth()
         );
@@ -203,10 +224,22 @@ impl Code<'_> {
         }
     }
 
+    fn first_leaf(&self, node: &AstNode) -> Option<&Leaf> {
+        match node {
+            AstNode::Block(children) => self.first_leaf(children.first()?),
+            AstNode::For { body, .. } | AstNode::If { then: body, .. } => self.first_leaf(body),
+            AstNode::Call { name, .. } => self.leaves.iter().find(|leaf| leaf.name == *name),
+        }
+    }
+
     fn print(&mut self, node: &AstNode, indent: usize) {
         match node {
             AstNode::Block(children) => children.iter().for_each(|child| self.print(child, indent)),
             AstNode::For { iterator, first, test, step, body } => {
+                let pragmas = self.first_leaf(body).map_or(vec![], |leaf| leaf.pragmas.clone());
+                for (_, text) in pragmas.iter().filter(|(on_loop, _)| on_loop == iterator) {
+                    self.line(indent, format!("#pragma {text}"));
+                }
                 let index = self.expr(&AstExpr::Name(iterator.clone()));
                 self.nested(
                     format!(
@@ -224,8 +257,8 @@ impl Code<'_> {
                     .iter()
                     .for_each(|otherwise| self.nested("else".to_owned(), otherwise, indent));
             }
-            AstNode::Call { name, arguments } => {
-                let Some(leaf) = self.leaves.iter().find(|leaf| leaf.name == *name) else { return };
+            AstNode::Call { arguments, .. } => {
+                let Some(leaf) = self.first_leaf(node) else { return };
                 let shown = arguments[leaf.counters..]
                     .iter()
                     .map(|argument| self.expr(argument))

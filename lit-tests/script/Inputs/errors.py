@@ -20,6 +20,10 @@ void f(int n, int p, int q, double A[n][n], double B[n][n], int *where) {
     call();
   for (int i = 0; i < n; i++)
     if (where[i]) A[0][i] = 1;
+  for (int i = 1; i < n; i++) {
+    for (int j = 0; j < n; j++) where[j] += A[i][j];
+    for (int j = 0; j < n; j++) B[i][j] = where[j] + B[0][j];
+  }
 }
 void flat(void) {}
 """
@@ -57,7 +61,7 @@ OTHERS = [
         5,
         "violates a dependence on `A`",
     ),
-    ("loop(4)", 3, "there is no nest 4: `f` has 4"),
+    ("loop(5)", 3, "there is no nest 5: `f` has 5"),
     ("loop(0, 1)", 3, "this nest is already directed at script.py:2"),
     ("loop(1, 0)", 3, "the last must not come before the first"),
     ("procedure('flat')", 3, "there is no nest 0: `flat` has 0"),
@@ -89,13 +93,51 @@ OTHERS = [
     ("tile(0, 1, 4, 1, 2)", 3, "the method must be strided (0) or counted (1)"),
     ("tile(0, 1, 99999999999999999999999)", 3, "does not fit in 32 bits"),
     ("tiel(0, 1, 4)", 3, "did you mean `tile`?"),
-    ("shift_to(0, 1, 4)", 3, "CHiLL's `shift_to` is not supported"),
-    ("tile(0, 1,\n  2 * 16)", 4, "arithmetic is not supported"),
+    ("remove_dep(0, 0)", 3, "CHiLL's `remove_dep` is not supported"),
+    ("tile(0, 1,\n  2 & 16)", 4, "a bitwise operator is not supported"),
+    ("T = 4\nT *= 2", 4, "an augmented assignment is not supported"),
+    ("tile(0, 1, 2 * )", 3, "expected a value"),
+    ("tile(0, 1, 8 // (2 - 2))", 3, "this divides by zero"),
+    ("tile(0, 1, 2 ** -1)", 3, "the exponent is negative"),
+    ("tile(0, 1, 1 << 31)", 3, "does not fit in 32 bits"),
+    ("tile(0, 1, 9 ** 9 ** 9)", 3, "does not fit in 32 bits"),
+    ("tile(0, 1, 2 * '4')", 3, "`size` must be an integer, not a string"),
+    ("tile(0, 1, " + "-1" * 100_000 + ")", 3, "the tile size -100000 is negative"),
+    ("tile(0, 1, " + "2**" * 100_000, 3, "nested more than 8 deep"),
+    ("tile(0, 1, " + "(" * 100_000, 3, "nested more than 8 deep"),
+    ("print size", 3, "`size` has not been assigned"),
+    ("print\n" * 300, 203, "at most 200 calls"),
+    ("scale([0], 2, 0)", 3, "no longer tells iterations apart"),
+    ("scale([0], 2000000000, 2)", 3, "there is no level 2000000000"),
+    ("loop(1)\nfuse([0, 1], 2)\nshift_to(0, 2, 0)", 5, "no lower bound in common"),
+    ("nonsingular([[0, 1], [1, 0]])", 3, SWAP),
+    ("nonsingular([[1, 2], [2, 4]])", 3, "the matrix is singular"),
+    ("nonsingular([[1, 0], [1]])", 3, "the matrix has 2 rows, so each must have 2 entries"),
+    ("unroll_extra(0, 1, 2, 2)", 3, "cleanup_split_level 2 is not among the levels 1 to 1"),
+    ("datacopy([(0, [1])], 1)", 3, "would miss or undo a store"),
+    ("datacopy([(0, [0])], 1)", 3, "would miss or undo a store"),
+    ("datacopy([(0, [2])], 2)", 3, "statement 0 has no reference 2 (it has 0 to `A`, 1 to `A`)"),
+    ("datacopy([0, 1], 2)", 3, "expected a statement with a list of its references"),
+    ("datacopy([(0, [])], 2)", 3, "the list has no reference"),
+    (
+        "datacopy([(0, [1])], 2)\ndatacopy(0, 2, 'A')",
+        4,
+        "some references that an outer copy serves",
+    ),
+    ("loop(1)\ndatacopy([(0, [0]), (1, [0])], 1)", 4, "the references are to `A` and `B`"),
+    ("loop(4)\ndatacopy([(0, [0, 1]), (1, [1])], 2)", 4, "not all in the same loop at level 2"),
+    ("datacopy_privatized(0, 2, 'A', [1])", 3, "the privatized levels must ascend"),
+    ("datacopy_privatized(0, 1, 'A', [3])", 3, "there is no level 3"),
+    ("omp_for(0, 1)\nshift(0, 2, 1)", 3, "would run at the same time as statement 0"),
+    ("loop(1)\nomp_for(0, 1)\nomp_for(1, 2)", 5, "a loop on threads is inside another"),
+    ("loop(1)\nomp_for(0, 1)\ndatacopy(0, 2, 'A')\nomp_for(2, 3)", 6, "inside another"),
+    ("omp_for(0, 2, [1])", 3, "`private` must be a string"),
+    # The array looks like scratch, but each iteration adds to what the last one left.
+    ("loop(4)\ndistribute([0, 1], 1)", 4, "violates a dependence on `where`"),
     ("tile(0, 1, 4.0)", 3, "a floating-point number is not supported"),
     ("tile(0, 1, int(4))", 3, "a call as a value is not supported"),
-    ("permute((2, 1))", 3, "a tuple"),
+    ("permute((2, 1))", 3, SWAP),
     ("import os", 3, "Python's `import` is not supported"),
-    ("print 'hello'", 3, "Python's `print` is not supported"),
     ("chill.tile(0, 1, 4)", 3, "an attribute is not supported"),
     ("tile(0, 1, 4\nprint_code()", 3, "this bracket is not closed"),
     ("tile(0, 1, 4\n", 3, "this bracket is never closed"),

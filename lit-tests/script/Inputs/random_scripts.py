@@ -1,7 +1,7 @@
 """random_scripts.py FIRST COUNT: applies a random script to a random nest for each seed.
 
 A script must either give the source's results, or be refused for a pair of iterations that brute force
-confirms: they touch one element, one of them writes it, and the scripted loops swap them.
+confirms: they touch one element, one of them writes it, and the scripted loops swap them or use threads.
 """
 
 import random
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from driving import ir, opt, output, visits
 
 MARGIN = 14
+OPENMP = output("clang", "-print-resource-dir").strip() + "/../../libomp.so"
 MAIN = """
 int printf(const char *, ...), memcmp(const void *, const void *, unsigned long);
 unsigned data[2][3][64][64];
@@ -27,7 +28,8 @@ __attribute__((optnone, noinline)) int main(void) {
 }
 """
 # What a script that is made up blindly may well get wrong.
-SLIPS = "there is no|no statement|no constant trip|different loops|not its own|no lower bound|more than|is outside"
+SLIPS = "there is no|no statement|no constant trip|different loops|not its own|no lower bound|more than|is outside|singular"
+SLIPS += "|no reference|undo a store|outer copy|inside another"
 
 
 @dataclass
@@ -139,13 +141,22 @@ def call(dice: random.Random, statements: int, depth: int) -> str:
             f"peel({one}, {level}, {dice.choice([1, 2, -1, -2])})",
             f"split({one}, {level}, 'L{level} {dice.choice('<>')} {dice.choice(['3', 'n - 2', 'L1 + 1'])}')",
             f"datacopy({one}, {level}, '{dice.choice('ABC')}', 0, {dice.randint(-1, 1)})",
+            f"datacopy([({one}, {dice.choice([[0], [1], [2], [0, 1]])})], {level})",
+            f"datacopy_privatized({one}, {level}, '{dice.choice('ABC')}', [{dice.randint(level, depth)}])",
+            f"scale({some}, {level}, {dice.choice([-2, 2, 3])})",
+            f"shift_to({one}, {level}, {dice.randint(-2, 2)})",
+            f"nonsingular({[[dice.randint(-1, 1) for _ in order] for _ in order]})",
+            f"unroll_extra({one}, {level}, {dice.randint(2, 3)}, {dice.randint(0, level)})",
+            f"omp_for({one}, {level})",
         ]
     )
 
 
 def confirm(nest: Nest, log: str) -> None:
     """`log` has the loops before and after the script, and the refusal."""
-    before, after = re.split(r"script.py:\d+: print_code.*\n", log[: log.index("error: ")])[1:]
+    before, after = re.split(
+        r"script.py:\d+: print_code.*\n", re.split("warning: |error: ", log)[0]
+    )[1:]
     array = re.findall(r"dependence on `(\w+)`", log)[0]
     sizes = {"n": 0, "m": 0} | {
         name: int(value)
@@ -158,7 +169,10 @@ def confirm(nest: Nest, log: str) -> None:
     source, scripted = visits([(before, sizes), (after, sizes)])
     assert sorted(source) == sorted(scripted), "the script changes which instances run"
     assert source.index(pair[0]) < source.index(pair[1]), "the source has the other order"
-    assert scripted.index(pair[0]) > scripted.index(pair[1]), "the script keeps the order"
+    if "at the same time as" in log:
+        assert "#pragma omp" in after, "no loop runs on threads"
+    else:
+        assert scripted.index(pair[0]) > scripted.index(pair[1]), "the script keeps the order"
     first, second = (nest.statements[int(line)].elements(values, array) for line, values in pair)
     assert first[0] & second[1] or first[1] & second[0], "the instances do not conflict"
 
@@ -185,7 +199,12 @@ def trial(seed: int) -> str:
     try:
         if result.returncode == 0:
             # A guard that never passes would make the comparison empty.
-            log = output("bash", "-c", "lli -O0 2>&1", text=result.stdout)
+            log = output(
+                "bash",
+                "-c",
+                f"OMP_NUM_THREADS=3 lli -O0 --dlopen={OPENMP} 2>&1",
+                text=result.stdout,
+            )
             assert re.search(r"fast [1-9]", log) and "differs" not in log, log
             return "same"
         assert result.returncode == 1 and "violates a dependence" in result.stderr, "another error"

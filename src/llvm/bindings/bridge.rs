@@ -76,6 +76,11 @@ unsafe extern "C" {
     pub fn scoptile_declares(function: Function, name: *const c_char) -> bool;
     pub fn scoptile_variables_holding(value: Value) -> *mut c_char;
     pub fn scoptile_variables_loaded(value: Value) -> *mut c_char;
+    pub fn scoptile_debug_values(
+        instruction: Value,
+        list: *mut c_void,
+        found: unsafe extern "C" fn(list: *mut c_void, name: *const c_char, assigned: Value),
+    );
     pub fn scoptile_remarks_wanted(function: Function) -> bool;
     pub fn scoptile_remark(
         function: Function,

@@ -9,6 +9,7 @@ use super::ir::{Function, Metadata, Module, Opcode, Value, c_text, owned_text};
 use crate::scop::Location;
 use itertools::Itertools;
 use scoptile_formats::record::is_library;
+use std::ffi::{CStr, c_char, c_void};
 use std::path::Path;
 
 /// How many pointers are followed back in search of a name.
@@ -129,6 +130,22 @@ impl Loop {
 impl Value {
     pub fn location(self) -> Option<Location> {
         self.debug_location().users_location()
+    }
+
+    /// The local variables that get a value just before this instruction, each with that value.
+    pub fn variables_set_before(self) -> Vec<(String, Value)> {
+        unsafe extern "C" fn push(list: *mut c_void, name: *const c_char, assigned: Value) {
+            // SAFETY: the bridge passes back the list below, and a string that outlives this call.
+            let (list, name) =
+                unsafe { (&mut *list.cast::<Vec<(String, Value)>>(), CStr::from_ptr(name)) };
+            list.push((name.to_string_lossy().into_owned(), assigned));
+        }
+        let mut found: Vec<(String, Value)> = vec![];
+        if self.opcode().is_some() {
+            // SAFETY: the instruction is live, and `push` gets the list that it expects.
+            unsafe { bridge::scoptile_debug_values(self, (&raw mut found).cast(), push) };
+        }
+        found
     }
 
     /// The bridge's lines for the variables that hold this value.

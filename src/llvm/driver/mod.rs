@@ -3,6 +3,7 @@
 //! `scripted` and `printers` put the same stages together for scripts and for the printing passes.
 
 mod agenda;
+mod assignments;
 mod decide;
 mod dispatch;
 mod helpers;

@@ -2,6 +2,7 @@
 //!
 //! The scripted loops end up marked as done, so the optimiser takes only the function's other nests.
 
+use super::assignments::assignments;
 use super::decide::FastVersion;
 use super::install::{Chosen, install};
 use super::verdicts;
@@ -13,6 +14,7 @@ use crate::llvm::detect::control_flow::ControlFlow;
 use crate::llvm::detect::{Region, regions_of};
 use crate::llvm::extract::{Guesses, InvariantSource, IrMap, extract};
 use crate::llvm::host::marks::{DONE, GENERATED};
+use crate::llvm::host::platform::Platform;
 use crate::llvm::preserve::Preservation;
 use crate::llvm::remarks::remark_on_module;
 use crate::scop::{LoopId, Reason, Rejection, Scop};
@@ -54,8 +56,14 @@ fn own_loop_tag(section: &Section) -> String {
 }
 
 /// Runs before the inliner. Tags the loops of each scripted function, and remarks on the functions
-/// that the script names but the module lacks.
+/// that the script names but the module lacks. A script that names none gets a warning.
 pub fn begin(script: &Script, module: Module, analyses: Analyses) {
+    if let Some(warning) = script.why_idle()
+        && let Some(first) =
+            module.functions().into_iter().find(|function| !function.is_declaration())
+    {
+        first.warning(&warning);
+    }
     let mut missing = script
         .sections
         .iter()
@@ -221,14 +229,20 @@ fn apply(
             function.declares(name)
                 || function.parameters().iter().any(|argument| argument.name() == name)
         };
-        let names = ir_map.invariants.iter().map(source_names).collect();
-        let surroundings = Surroundings { names, declares: &declares };
+        let surroundings = Surroundings {
+            names: ir_map.invariants.iter().map(source_names).collect(),
+            declares: &declares,
+            location: &|value| ir_map.value(value).location(),
+            assignments: assignments(&region, selected, &scop, &ir_map),
+            can_use_threads: Platform::of(function, copy.analyses).can_share_float_mode(),
+        };
         scop.ctx.renew(budget.max(1));
         let is_selected = |inner: &Loop| selected.contains(inner);
         let selected_ids = region.loops.iter().positions(is_selected).map(LoopId).collect_vec();
         let outcome = script.apply(section, &selected_ids, &scop, &surroundings);
         scop.ctx.renew(0);
         eprint!("{}", outcome.printed);
+        outcome.warnings.iter().for_each(|warning| function.warning(&script.describe(warning)));
         let (plan, program) = outcome.result?;
         applied.push(Applied {
             span: span.clone(),

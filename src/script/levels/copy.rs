@@ -20,32 +20,68 @@ use itertools::Itertools;
 #[derive(Clone, Debug)]
 pub struct Datacopy {
     pub array: ArrayId,
+    pub served: Served,
     /// The array's dimensions in the order of the buffer's.
     pub layout: Vec<usize>,
     /// How many levels are around it. Its own fragments have a constant for each.
     pub depth: usize,
 }
 
+/// The arguments of `datacopy` and `datacopy_privatized`, with the names looked up.
+pub struct Copying<'a> {
+    /// They must share the loop at `level`. There is at least one.
+    pub statements: &'a [i64],
+    pub level: i64,
+    /// The levels whose iterations should each have a buffer of their own.
+    pub privatized: &'a [i64],
+    pub array: ArrayId,
+    pub served: Served,
+    /// The array's dimension that becomes the buffer's last.
+    pub fastest: Option<i64>,
+}
+
 impl ScriptedNest {
-    /// Keeps what the loop at `level` touches of `array` in a buffer, whose last dimension is `fastest`.
-    pub fn datacopy(
-        &mut self,
-        number: i64,
-        level: i64,
-        array: ArrayId,
-        fastest: Option<i64>,
-    ) -> Result<()> {
-        let (anchor, level) = self.anchor(number, level)?;
+    /// The fragment that identifies a datacopy's loop, the level of that loop, and how many levels are
+    /// around the buffer. The buffer goes inside the privatized levels as far as they follow each other
+    /// without a gap. Any deeper, it would be filled again in each iteration of a loop that they share.
+    fn place_of_copy(&self, copying: &Copying<'_>) -> Result<(Fragment, usize, usize)> {
+        let Copying { statements, level, privatized, .. } = *copying;
+        let (anchor, first) = self.anchor(statements[0], level)?;
         if anchor.datacopy().is_some() {
-            return Err(Refusal::NotOwnLoop(number, anchor.depth()));
+            return Err(Refusal::NotOwnLoop(statements[0], anchor.depth()));
         }
+        for number in statements {
+            if !self.anchor(*number, level)?.0.shares(&anchor, first) {
+                return Err(Refusal::NotInOneLoop(first));
+            }
+        }
+        if !std::iter::once(&(level - 1))
+            .chain(privatized)
+            .is_sorted_by(|outer, inner| outer < inner)
+        {
+            return Err(Refusal::PrivatizedLevels(first));
+        }
+        privatized.iter().try_for_each(|private| self.anchor(statements[0], *private).map(drop))?;
+        match (level..).zip(privatized).take_while(|(next, private)| next == *private).last() {
+            Some((innermost, _)) => {
+                let (anchor, innermost) = self.anchor(statements[0], innermost)?;
+                Ok((anchor, innermost, innermost))
+            }
+            None => Ok((anchor, first, first - 1)),
+        }
+    }
+
+    /// Keeps what a loop touches of an array in a buffer.
+    pub fn datacopy(&mut self, copying: Copying<'_>) -> Result<()> {
+        let (anchor, level, depth) = self.place_of_copy(&copying)?;
+        let Copying { array, served, fastest, .. } = copying;
         let (members, name) = (self.inside(&anchor, level), self.scop()[array].source_name.clone());
         let instances: Instances = members
             .iter()
             .map(|member| self.fragments[*member].statement)
             .map(|id| (id, self.scop()[id].domain.clone()))
             .collect();
-        let footprints = Cache::footprints(self.scop(), array, &Served::All, &instances);
+        let footprints = Cache::footprints(self.scop(), array, &served, &instances);
         let footprint = footprints
             .iter()
             .flatten()
@@ -62,15 +98,13 @@ impl ScriptedNest {
             layout[position..].rotate_left(1);
         }
         let copy = self.datacopies.len();
-        members
-            .iter()
-            .for_each(|member| self.fragments[*member].datacopies.push((level - 1, copy)));
+        members.iter().for_each(|member| self.fragments[*member].datacopies.push((depth, copy)));
         for (elements, role) in footprints.into_iter().zip([Role::Fill(copy), Role::Drain(copy)]) {
             let Some(instances) = elements else { continue };
             let indices = (0..layout.len())
                 .map(|dimension| instances.space().variable(dimension))
                 .collect_vec();
-            let around = vec![instances.space().universe().constant(&self.ctx().val(0)); level - 1];
+            let around = vec![instances.space().universe().constant(&self.ctx().val(0)); depth];
             let levels = around
                 .into_iter()
                 .chain(layout.iter().map(|dimension| indices[*dimension].clone()))
@@ -83,7 +117,7 @@ impl ScriptedNest {
             self.fragments.push(Fragment { number: Some(self.statement_count), ..fragment });
             self.statement_count += 1;
         }
-        self.datacopies.push(Datacopy { array, layout, depth: level - 1 });
+        self.datacopies.push(Datacopy { array, served, layout, depth });
         self.finish_step()
     }
 

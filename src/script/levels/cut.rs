@@ -13,6 +13,18 @@ use crate::isl::{self, Dim, PwAff, Set};
 use itertools::Itertools;
 use std::rc::Rc;
 
+/// The arguments of `unroll` and `unroll_extra`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unrolling {
+    pub statement: i64,
+    pub level: i64,
+    pub factor: i64,
+    /// The level from which on the iterations left over have loops of their own. 0 stands for `level`.
+    pub remainder_level: i64,
+    /// Whether those iterations are unrolled too.
+    pub unrolls_remainder: bool,
+}
+
 impl ScriptedNest {
     /// Index set splitting. The instances that fail `condition`, which is over the indices of the
     /// levels up to `level`, become new statements in a loop of their own.
@@ -63,8 +75,14 @@ impl ScriptedNest {
 
     /// Unroll-and-jam: each iteration runs `factor` old ones, whose copies go inside the innermost
     /// loops. New statements run the iterations that are left over. A factor of 0 unrolls fully.
-    pub fn unroll(&mut self, number: i64, level: i64, factor: i64) -> Result<()> {
-        let (anchor, level) = self.anchor(number, level)?;
+    pub fn unroll(&mut self, unrolling: &Unrolling) -> Result<()> {
+        let (anchor, level) = self.anchor(unrolling.statement, unrolling.level)?;
+        let remainder_level = match unrolling.remainder_level {
+            0 => level,
+            outer if (1..=level as i64).contains(&outer) => outer as usize,
+            remainder => return Err(Refusal::RemainderLevel { remainder, level }),
+        };
+        let factor = unrolling.factor;
         let mut members = self.inside(&anchor, level);
         let (range, ctx) = (self.range(&members, level - 1, level)?, self.ctx());
         let (first, stride) = (range.first()?, range.stride()?);
@@ -92,7 +110,13 @@ impl ScriptedNest {
         if factor != 0 {
             let is_full =
                 start.add_constant(&ctx.val(step - stride)).le(&range.last()?.add_dims(Dim::In, 1));
-            members = self.cut(&members, level, &is_full.coalesce(), false)?;
+            let remainder;
+            (members, remainder) = self.cut(&members, level, &is_full.coalesce(), false)?;
+            if remainder_level < level {
+                self.separate(remainder_level, |member| usize::from(remainder.contains(&member)));
+            }
+            // The remainder is one last group, in which some copies do not run.
+            members.extend(remainder.into_iter().filter(|_| unrolling.unrolls_remainder));
         }
         let (copy, name) =
             (index.sub(&start).scale_down(&ctx.val(stride)).floor(), self.new_name());
@@ -109,14 +133,14 @@ impl ScriptedNest {
     }
 
     /// Moves the instances of `members` that fail `condition` to new statements in a loop of their own.
-    /// Returns the fragments in which it holds.
+    /// Returns the fragments in which it holds, and those in which it fails.
     fn cut(
         &mut self,
         members: &[usize],
         level: usize,
         condition: &Set,
         rest_first: bool,
-    ) -> Result<Vec<usize>> {
+    ) -> Result<(Vec<usize>, Vec<usize>)> {
         let context = self.scop().context.clone();
         let runs = |fragment: &Fragment| {
             fragment.instances.intersect_params(&context).is_empty().map(|empty| !empty)
@@ -161,7 +185,7 @@ impl ScriptedNest {
         self.renumber(&holding, &failing);
         let second_loop = if rest_first { &holding } else { &failing };
         self.separate(level, |member| usize::from(second_loop.contains(&member)));
-        Ok(holding)
+        Ok((holding, failing))
     }
 
     /// Gives a new number to the `failing` fragments of each statement that also has `holding` ones.

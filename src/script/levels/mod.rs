@@ -18,13 +18,19 @@
 
 mod copy;
 mod cut;
+mod fuse;
+mod indices;
+mod permute;
+mod pragma;
 mod range;
-mod reorder;
 mod source;
 mod tile;
 mod tree;
 
-pub use copy::Datacopy;
+pub use copy::{Copying, Datacopy};
+pub use cut::Unrolling;
+pub use permute::Sinking;
+pub use pragma::Pragma;
 pub use tile::{Method, Tiling};
 pub use tree::{Construct, group_by_construct};
 
@@ -35,7 +41,7 @@ use itertools::Itertools;
 use std::rc::Rc;
 
 const MAX_LEVELS: usize = 24;
-const MAX_FRAGMENTS: usize = 128;
+pub const MAX_FRAGMENTS: usize = 128;
 const MAX_COPIES: i64 = 256;
 
 /// Why a step cannot be taken.
@@ -71,6 +77,16 @@ pub enum Refusal {
         "the new index at level {0} no longer tells iterations apart; give that level a factor other than 0"
     )]
     Collapses(usize),
+    #[error("the matrix has {0} rows, so each must have {0} entries, or one more for a constant")]
+    NotSquare(usize),
+    #[error("the matrix is singular, so the new indices do not tell iterations apart")]
+    Singular,
+    #[error("cleanup_split_level {remainder} is not among the levels 1 to {level}")]
+    RemainderLevel { remainder: i64, level: usize },
+    #[error("the privatized levels must ascend, and start at level {0} or deeper")]
+    PrivatizedLevels(usize),
+    #[error("the statements are not all in the same loop at level {0}")]
+    NotInOneLoop(usize),
     #[error("the statements are in different loops at level {0}; fuse those first")]
     Apart(usize),
     #[error("statement {0} copies an array, and the loops at levels up to {1} are not its own")]
@@ -157,7 +173,8 @@ struct Side {
 pub enum Role {
     /// It is the statement that its number stands for, which normally is a store to memory.
     Store,
-    /// It computes a scalar for the statement whose number it shares, and moves with that.
+    /// It computes a scalar for the statement whose number it shares, or copies an element of a private
+    /// array in or out for it. It moves with that statement.
     Scalar,
     /// Its instances are the elements that this datacopy brings into its buffer.
     Fill(usize),
@@ -264,6 +281,10 @@ pub struct ScriptedNest {
     /// In the order in which they stand in the code. Those of datacopies come last.
     fragments: Vec<Fragment>,
     datacopies: Vec<Datacopy>,
+    pragmas: Vec<pragma::Placed>,
+    sinking: Sinking,
+    /// Whether a statement has been sunk into the loop of its neighbour.
+    has_joined: bool,
     /// How many statement numbers are taken.
     statement_count: usize,
     /// How many names of strips and of unrolled loops are taken.
@@ -288,6 +309,18 @@ impl ScriptedNest {
 
     pub fn datacopies(&self) -> &[Datacopy] {
         &self.datacopies
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.has_joined
+    }
+
+    /// The fragment that a number stands for, apart from its scalars.
+    pub fn statement(&self, number: i64) -> Option<&Fragment> {
+        let number = usize::try_from(number).ok()?;
+        self.fragments
+            .iter()
+            .find(|fragment| fragment.number == Some(number) && fragment.role != Role::Scalar)
     }
 
     fn ctx(&self) -> Ctx {
@@ -359,6 +392,21 @@ impl ScriptedNest {
             if let Some(key) = key {
                 fragment.places[level - 1] = distinct.partition_point(|smaller| *smaller < key);
             }
+        }
+    }
+
+    /// Makes one loop at `level` of those that hold `members`, which are in textual order. It stands at
+    /// `place` among its siblings.
+    fn join(&mut self, members: &[usize], level: usize, place: usize) {
+        let old_order = members
+            .iter()
+            .map(|member| self.fragments[*member].places[level - 1..=level].to_vec())
+            .collect_vec();
+        for (member, old_places) in members.iter().zip(&old_order) {
+            self.fragments[*member].places[level - 1..=level].copy_from_slice(&[
+                place,
+                old_order.partition_point(|earlier| earlier < old_places),
+            ]);
         }
     }
 

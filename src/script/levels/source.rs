@@ -1,6 +1,6 @@
 //! The nest as the source has it, and the numbers of its statements.
 
-use super::{Fragment, Level, ReducedIndex, Role, ScriptedNest, TwoForms};
+use super::{Fragment, Level, ReducedIndex, Role, ScriptedNest, Sinking, TwoForms};
 use crate::isl::{self, Dim, PwAff};
 use crate::scop::{Base, LoopId, Scop, Statement, StatementId};
 use crate::transform::Plan;
@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 impl ScriptedNest {
     /// `plan` is in source order. Only the stores in and between the outermost loops `nests` get numbers.
-    pub fn new(plan: Plan, nests: &[LoopId]) -> isl::Result<ScriptedNest> {
+    pub fn new(plan: Plan, nests: &[LoopId], sinking: Sinking) -> isl::Result<ScriptedNest> {
         let (scop, mut fragments) = (plan.scop(), Vec::<Fragment>::new());
         for id in scop.statement_ids() {
             let statement = &scop[id];
@@ -34,6 +34,9 @@ impl ScriptedNest {
         let mut nest = ScriptedNest {
             fragments,
             datacopies: vec![],
+            pragmas: vec![],
+            sinking,
+            has_joined: false,
             statement_count: 0,
             name_count: 0,
             start: plan,
@@ -85,6 +88,20 @@ impl ScriptedNest {
             }
         }
         self.statement_count = stores.len();
+        // The copying in and out of private arrays is not in the source. An element is copied in just
+        // before the statement that reads it, and out just after the one that writes it.
+        let is_in_source = |id: &StatementId| source.statement_named(&scop[*id].name).is_some();
+        for id in scop.statement_ids().filter(|id| !is_in_source(id)) {
+            let (mut earlier, mut later) =
+                ((0..id.0).map(StatementId), scop.statement_ids().skip(id.0));
+            let served = if is_store(scop, &scop[id]) {
+                earlier.rfind(is_in_source)
+            } else {
+                later.find(is_in_source)
+            };
+            self.fragments[id.0].number = served.and_then(|served| self.fragments[served.0].number);
+            self.fragments[id.0].role = Role::Scalar;
+        }
     }
 }
 

@@ -37,6 +37,21 @@ pub struct Tiling {
     pub multiple: i64,
 }
 
+/// Of several lower bounds of the loop at `level`, a counted loop takes the one that gives the simplest
+/// trip count, and a strided loop takes the simplest.
+pub(super) fn lower_bound(range: &Range, method: Method, level: usize) -> Result<PwAff> {
+    let lows = range.lower_bounds()?;
+    let highs = if method == Method::Counted { range.upper_bounds()? } else { vec![] };
+    let trips =
+        lows.iter().cartesian_product(&highs).map(|(low, high)| Ok((cost(&high.sub(low))?, low)));
+    let simplest = trips
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .min_by_key(|(cost, _)| *cost)
+        .map(|(_, low)| low);
+    simplest.or(lows.first()).cloned().ok_or(Refusal::NoBound(level))
+}
+
 impl Tiling {
     fn validate(&self) -> Result<()> {
         match *self {
@@ -51,21 +66,9 @@ impl Tiling {
         }
     }
 
-    /// Where the first tile starts. Of several lower bounds, a counted loop takes the one that
-    /// gives the simplest trip count, and a strided loop takes the simplest.
+    /// Where the first tile starts.
     fn origin(&self, ctx: &Ctx, range: &Range) -> Result<PwAff> {
-        let lows = range.lower_bounds()?;
-        let highs = if self.method == Method::Counted { range.upper_bounds()? } else { vec![] };
-        let trips = lows
-            .iter()
-            .cartesian_product(&highs)
-            .map(|(low, high)| Ok((cost(&high.sub(low))?, low)));
-        let simplest = trips
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .min_by_key(|(cost, _)| *cost)
-            .map(|(_, low)| low);
-        let low = simplest.or(lows.first()).ok_or(Refusal::NoBound(self.level as usize))?;
+        let low = lower_bound(range, self.method, self.level as usize)?;
         let multiple = ctx.val(self.multiple);
         Ok(low.add_constant(&ctx.val(-self.offset)).scale_down(&multiple).floor().scale(&multiple))
     }

@@ -28,7 +28,8 @@ pub fn group_by_construct<'a, 'p>(
         let marks = fragments
             .iter()
             .filter(|other| other.shares(fragment, depth + 1))
-            .flat_map(|other| &other.datacopies);
+            .flat_map(|other| &other.datacopies)
+            .chain(&fragment.datacopies);
         match marks.filter(|(around, copy)| *around == depth && *copy >= first_copy).min() {
             Some((_, copy)) => Construct::Datacopy(*copy),
             None if fragment.depth() > depth => Construct::Loop,
@@ -90,7 +91,14 @@ impl ScriptedNest {
                 Construct::Datacopy(copy) => {
                     self.cached(copy, self.body(group, depth, strips, copy + 1)?)?
                 }
-                Construct::Loop => self.one_loop(group, depth, strips)?,
+                Construct::Loop => {
+                    let mut node = self.one_loop(group, depth, strips)?;
+                    if let Node::Loop(new_loop) = &mut node {
+                        self.pragmas_on(group[0], depth + 1)
+                            .for_each(|pragma| pragma.apply(new_loop));
+                    }
+                    node
+                }
                 Construct::Unrolled => self.unrolled(group, depth, strips)?,
                 Construct::Statement => Node::Statement(group[0].statement),
             };
@@ -128,7 +136,7 @@ impl ScriptedNest {
         let (fill, drain) = (order(Role::Fill(copy))?, order(Role::Drain(copy))?);
         Ok(Node::Cache(Box::new(Cache {
             array: datacopy.array,
-            served: crate::transform::Served::All,
+            served: datacopy.served.clone(),
             layout: datacopy.layout.clone(),
             fill,
             drain,

@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Err(message) => return assert!(message.starts_with("input:")),
     };
     let names = vec![vec!["n".to_owned()], vec!["m".to_owned()]];
-    let surroundings = Surroundings { names, declares: &|_| false };
+    let surroundings = Surroundings { names, ..Surroundings::default() };
     for section in script.sections.iter().take(2) {
         let scop = scoptile_readers::nest();
         if let Err(fault) = script.apply(section, &[LoopId(0)], &scop, &surroundings).result {

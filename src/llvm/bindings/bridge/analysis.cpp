@@ -289,6 +289,17 @@ char *scoptile_variables_loaded(Value *V) {
   return owned(Lines);
 }
 
+// Calls `Found` for each record before `I` that gives a value to one of the function's own variables.
+void scoptile_debug_values(Instruction *I, void *List,
+                           void (*Found)(void *List, const char *Name, Value *Assigned)) {
+  for (DbgVariableRecord &Record : filterDbgVars(I->getDbgRecordRange())) {
+    DILocalVariable *Variable = Record.getVariable();
+    if (Record.isDbgValue() && !Record.isKillLocation() && !Record.getExpression()->startsWithDeref() &&
+        Record.getNumVariableLocationOps() && !Variable->isArtificial() && !Record.getDebugLoc().getInlinedAt())
+      Found(List, Variable->getName().str().c_str(), Record.getVariableLocationOp(0));
+  }
+}
+
 bool scoptile_declares(Function *F, const char *Name) {
   return F->getSubprogram() && any_of(F->getSubprogram()->getRetainedNodes(), [&](DINode *Node) {
            auto *Variable = dyn_cast<DILocalVariable>(Node);
