@@ -6,7 +6,7 @@
 // CHECK-DAG: app.cpp:8:{{.*}} transformed: permute
 // CHECK-DAG: app.cpp:9:{{.*}} tiled the loop at line 9 by 48
 
-// RUN: %clang -O2 -fpass-plugin=%plugin -c threads.c -o threads.o && llvm-nm threads.o | grep __kmpc_fork_call
+// RUN: %clang -O2 -fpass-plugin=%plugin -c threads.c -o threads.o && llvm-nm threads.o | grep GOMP_parallel
 
 // RUN: refuses() { ! %clang -O2 -fpass-plugin=%plugin -c bad.c "${@:2}" 2> text && grep "$1" text; }
 // RUN: refuses "bad.c:1: 'trace' is no option for one function" -DOPTIONS='"scoptile: trace"'

@@ -157,7 +157,7 @@ fn selected(may_try: bool, speed_ups: fn(f64) -> Vec<f64>) -> [Option<(usize, bo
         error: 0.3,
         may_try,
     };
-    let versions = table.select(&(0..count).collect_vec());
+    let versions = table.select(&(0..count).collect_vec(), usize::MAX);
     [2, 32, 1000].map(|size| {
         let value = |expr: &AstExpr| expr.value(&|_| Some(size)).unwrap();
         let passing = versions.iter().filter(|version| value(&version.worthwhile) != 0);

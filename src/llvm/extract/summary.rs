@@ -232,10 +232,7 @@ impl Extractor<'_> {
         for instruction in &instructions {
             for access in accesses.get(instruction).into_iter().flatten() {
                 let address = self.evolution_at(address_of(*instruction), block)?;
-                let moved = instruction
-                    .is(Opcode::LLVMStore)
-                    .then(|| instruction.operand(0))
-                    .unwrap_or(*instruction);
+                let moved = match instruction.is(Opcode::LLVMStore) { true => instruction.operand(0), false => *instruction };
                 if !instruction.is(Opcode::LLVMCall)
                     && !seen.insert((address, moved.ty(), access.writes()))
                 {

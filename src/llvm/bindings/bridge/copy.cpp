@@ -49,6 +49,7 @@ struct PrivateCopy final : ValueMaterializer {
     Copy->setAttributes(F.getAttributes());
     Copy->setCallingConv(F.getCallingConv());
     Copy->setSubprogram(F.getSubprogram());
+    Copy->setMetadata(LLVMContext::MD_prof, F.getMetadata(LLVMContext::MD_prof));
     if (F.hasPersonalityFn())
       Copy->setPersonalityFn(map(F.getPersonalityFn()));
     for (auto [From, To] : zip(F.args(), Copy->args())) {
