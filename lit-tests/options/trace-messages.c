@@ -6,7 +6,7 @@
 // CHECK-DAG: failed 1: `{{a` and `b|b` and `a}}` overlapped by 80 bytes
 
 // The option changes no verdict, also not that of a caller into which the nest is inlined.
-// RUN: verdicts() { SCOPTILE_OPTIONS=$1 %clang -O2 -c %s -o /dev/null -fpass-plugin=%plugin -Rpass=scoptile -Rpass-missed=scoptile 2> $2; }
+// RUN: verdicts() { SCOPTILE_OPTIONS=$1 %clang -O2 -mllvm -inline-threshold=3000 -c %s -o /dev/null -fpass-plugin=%plugin -Rpass=scoptile -Rpass-missed=scoptile 2> $2; }
 // RUN: verdicts '' %t.plain && verdicts trace %t.traced && diff %t.plain %t.traced
 // RUN: grep 'it holds a nest that has a fast version already' %t.plain
 #include "../optimize/Inputs/check.h"

@@ -232,7 +232,10 @@ impl Extractor<'_> {
         for instruction in &instructions {
             for access in accesses.get(instruction).into_iter().flatten() {
                 let address = self.evolution_at(address_of(*instruction), block)?;
-                let moved = match instruction.is(Opcode::LLVMStore) { true => instruction.operand(0), false => *instruction };
+                let moved = match instruction.is(Opcode::LLVMStore) {
+                    true => instruction.operand(0),
+                    false => *instruction,
+                };
                 if !instruction.is(Opcode::LLVMCall)
                     && !seen.insert((address, moved.ty(), access.writes()))
                 {
