@@ -70,23 +70,23 @@ impl<'a> Ranking<'a> {
             is_short_of_budget,
             start,
         };
-        ranking.rank(found);
+        ranking.rank(found, &search);
         if !options.force {
-            ranking.rank(ranking.variations(&search));
+            ranking.rank(ranking.variations(&search), &search);
         }
         Ok(ranking)
     }
 
-    fn rank(&mut self, more: Vec<Candidate>) {
+    fn rank(&mut self, more: Vec<Candidate>, search: &Search<'_>) {
         for candidate in more {
             if self.candidates.iter().all(|known| recipes(known) != recipes(&candidate)) {
                 self.candidates.push(candidate);
             }
         }
         // The size of the code decides between equals, as it does among the recipes of one nest.
-        let (model, typical) = (self.model, &self.typical);
+        let typical = &self.typical;
         self.candidates.sort_by_cached_key(|candidate| {
-            Search::price(model.cycles(candidate, typical), instructions(candidate)).to_bits()
+            Search::price(search.cycles_in(typical, candidate), instructions(candidate)).to_bits()
         });
     }
 
@@ -232,12 +232,8 @@ impl<'a> Ranking<'a> {
     /// The cycles on one thread, and on several if it has a loop for them.
     fn cycles(&self, candidate: &Candidate, scope: &Scope) -> (f64, Option<f64>) {
         let alone = self.model.weights.cycles(&self.guarded_features(candidate, scope));
-        let forks = if self.options.parallel { self.model.forks(candidate, scope) } else { 0.0 };
-        (
-            alone,
-            (forks > 0.0)
-                .then(|| alone / threads::SPEED_UP + forks * self.model.weights.of(Feature::Fork)),
-        )
+        let shared = || threads::cycles_on_threads(self.model, candidate, scope, alone);
+        (alone, self.options.parallel.then(shared).flatten())
     }
 
     fn grid(&self) -> Vec<Workload> {

@@ -72,7 +72,17 @@ impl<'a> Search<'a> {
     }
 
     pub fn cycles(&self, problem: &Problem<'_>, candidate: &Candidate) -> f64 {
-        self.model.cycles(candidate, &problem.scope())
+        self.cycles_in(&problem.scope(), candidate)
+    }
+
+    /// With threads where they pay, so that no step is chosen that gains less than the threads which it rules out.
+    pub fn cycles_in(&self, scope: &Scope, candidate: &Candidate) -> f64 {
+        let alone = self.model.cycles(candidate, scope);
+        let shared = self
+            .options
+            .parallel
+            .then(|| threads::cycles_on_threads(self.model, candidate, scope, alone));
+        shared.flatten().map_or(alone, |shared| shared.min(alone))
     }
 
     pub fn cheapest(&self, problem: &Problem<'_>, candidates: Vec<Candidate>) -> Option<Candidate> {
@@ -263,6 +273,7 @@ impl<'a> Search<'a> {
             (true, false) if problem.may_thread => 96,
             (true, false) => 192,
             (true, true) => 384,
+            (false, true) if problem.may_thread => 288,
             (false, true) => 1536,
             (false, false) => CHAINS,
         };
@@ -340,7 +351,14 @@ impl<'a> Search<'a> {
         let completed = distinct.filter_map(|(price, kernel)| {
             log::trace!("{:.3} cycles for {}", price / volume.count(), kernel.recipe);
             let mut recipe = self.with_given_tiles(nest, volume, kernel.recipe);
-            recipe.threads = threads::in_recipe(nest, &recipe, volume, self.options);
+            let with_threads = |recipe: Recipe| {
+                let threads = Some(threads::in_recipe(nest, &recipe, volume, self.options)?);
+                Some(Recipe { threads, ..recipe })
+            };
+            let tiled = threads::with_outer_tile(nest, &recipe, volume)
+                .filter(|tiled| self.is_legal(nest, tiled));
+            let shared = [recipe.clone()].into_iter().chain(tiled).find_map(with_threads);
+            recipe = shared.unwrap_or(recipe);
             Kernel::new(nest, recipe, target, weights).map(Rc::new)
         });
         completed.collect()

@@ -93,6 +93,24 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// The cycles that one thread would spend in the loops that go to threads.
+    pub fn shared_cycles(&self, candidate: &Candidate, scope: &Scope) -> f64 {
+        match candidate {
+            Schedule::Nest(kernel) if kernel.recipe.threads.is_some() => {
+                self.cycles(candidate, scope)
+            }
+            Schedule::Loop { threads: true, .. }
+            | Schedule::Tile { threads: true, .. }
+            | Schedule::Tile { wavefront: true, .. } => self.cycles(candidate, scope),
+            _ => {
+                let inner_scopes =
+                    candidate.inner_scopes(scope, self.target, &mut Counts::default());
+                let bodies = candidate.bodies().into_iter().zip(&inner_scopes);
+                bodies.map(|(body, inner)| self.shared_cycles(body, inner)).sum()
+            }
+        }
+    }
+
     /// Each part of a sequence is counted as if a buffer were laid out for it, but only the heaviest user
     /// gets that. Counts the accesses of other parts that walk the buffer another way.
     fn strided_buffer_accesses(&self, sequence: &Candidate, scopes: &[Scope]) -> f64 {
