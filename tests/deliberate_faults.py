@@ -55,8 +55,8 @@ FAULTS = [
     dropped_assumption("no-wrap-check", ["NoWrap", "NotNegative"], trap("zext_negative.c")),
     Fault(
         "no-copy-back",
-        "let last = overwritten.fold(statement.domain.clone(),",
-        "let last = overwritten.fold(statement.domain.space().empty(),",
+        "let last = last_writes(&before, id, write, within);",
+        "let last = last_writes(&before, id, write, within).space().empty();",
         trap("scratch_nearly_private.c"),
     ),
     Fault(

@@ -14,8 +14,9 @@
 //! The question is always asked for an *observer*, which is an instance of a read or a whole
 //! iteration. An observer sees only some instances of a write, such as those that precede it.
 
+use super::masks::implied_writes;
 use super::source_order;
-use crate::isl::{self, Dim, Map, PwAff};
+use crate::isl::{self, Dim, Map, PwAff, Set};
 use crate::scop::{Access, AccessKind, Arm, ArrayId, LoopId, Scop, StatementId};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -144,10 +145,37 @@ pub fn exposed_reads(scop: &Scop, reader: StatementId, read: &Access, within: Lo
     // assignment to a scalar runs, and reads its operands, whichever way the branches go.
     let conditional = scop[reader].write().is_some_and(|write| write.kind == AccessKind::MayWrite);
     let cases = scop[reader].cases.iter().filter(|_| conditional);
-    cases
+    let exposed = cases
         .map(in_case)
         .reduce(|union, exposed| union.union(&exposed))
-        .unwrap_or_else(|| in_case(&vec![]))
+        .unwrap_or_else(|| in_case(&vec![]));
+    let masked = accesses_inside(scop, read.array, within)
+        .filter(|(_, write)| write.kind == AccessKind::MayWrite && write.subscripts.is_some());
+    masked.fold(exposed, |exposed, (writer, write)| {
+        match implied_writes(scop, reader, read, writer) {
+            Some(made) => exposed
+                .subtract(&made.intersect(&earlier(writer)).apply_range(&write.relation))
+                .coalesce(),
+            None => exposed,
+        }
+    })
+}
+
+/// The instances of `writer` after which their iteration of `within` may not have written the element of `write`.
+pub fn left_undefined(scop: &Scop, writer: StatementId, write: &Access, within: LoopId) -> Set {
+    let depth = loop_depth(scop, within);
+    // A branch that skips the whole loop skips all its writes.
+    if scop[writer].cases.iter().flatten().any(|arm| arm.depth <= depth) {
+        return write.relation.domain();
+    }
+    let not_later = |other: StatementId| {
+        let pairs = same_outer_iterations(scop[writer].domain.to(&scop[other].domain), depth + 1);
+        pairs.subtract(&source_order(scop, writer, other))
+    };
+    match certainly_written(scop, write.array, within, &[], not_later) {
+        Some(defined) => write.relation.subtract(&defined).domain(),
+        None => write.relation.domain(),
+    }
 }
 
 /// Whether each read of `array` follows a certain write of its element, in the same iteration of the loops that have

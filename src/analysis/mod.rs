@@ -10,6 +10,7 @@
 mod definitions;
 mod dependences;
 mod direct;
+mod masks;
 mod parallelism;
 mod private;
 mod private_report;
@@ -17,11 +18,11 @@ mod sections;
 #[cfg(test)]
 mod tests;
 
-pub use definitions::{defines_before_use, exposed_reads, reads_undefined};
+pub use definitions::{defines_before_use, exposed_reads, left_undefined, reads_undefined};
 pub use dependences::{Dependence, DependenceKind, dependences, source_order};
 pub use direct::DirectDependences;
 pub use parallelism::{Parallelism, is_carried, parallelism};
 pub(crate) use private::carries_values;
-pub use private::{Privacy, privacy};
+pub use private::{Privacy, can_copy_in, is_needed_after, privacy, writes_conditionally};
 pub use private_report::{Obstacle, PrivateArray, private_arrays};
 pub use sections::section_text;

@@ -11,8 +11,9 @@
 //! another, so each iteration could have its own copy, and they could then run in any order.
 
 use super::definitions::{accesses_inside, exposed_reads, loop_depth, same_outer_iterations};
+use super::source_order;
 use crate::isl::{self, Dim, Map};
-use crate::scop::{ArrayId, LoopId, Scop};
+use crate::scop::{AccessKind, ArrayId, LoopId, Scop};
 use itertools::Itertools;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,4 +72,61 @@ pub fn privacy(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<Priva
         true if carries_values(scop, array, within)? => Privacy::CarriesValues,
         true => Privacy::Private,
     })
+}
+
+/// Whether data decides if some write to `array` inside the loop is made.
+pub fn writes_conditionally(scop: &Scop, array: ArrayId, within: LoopId) -> bool {
+    accesses_inside(scop, array, within).any(|(_, access)| access.kind == AccessKind::MayWrite)
+}
+
+/// Whether each read of `array` that its own iteration of `within` may not have written can be served by a load from
+/// memory. It can if the source makes it whatever the data, and if the loop cannot have changed the element.
+pub fn can_copy_in(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<bool> {
+    for reader in scop.statement_ids().filter(|id| scop[*id].loops.contains(&within)) {
+        for (operation, access) in scop[reader].operations_on(array) {
+            let read = &scop[reader].accesses[access];
+            if read.writes() {
+                continue;
+            }
+            let exposed = exposed_reads(scop, reader, read, within).intersect_params(&scop.context);
+            if exposed.is_empty()? {
+                continue;
+            }
+            if operation.predicate.is_some() {
+                return Ok(false);
+            }
+            for (writer, write) in
+                accesses_inside(scop, array, within).filter(|(_, access)| access.writes())
+            {
+                let earlier = same_outer_iterations(
+                    source_order(scop, writer, reader),
+                    loop_depth(scop, within),
+                );
+                if !write.relation.apply_range(&exposed.reverse()).is_disjoint(&earlier)? {
+                    return Ok(false);
+                }
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// Whether anything may read a value that an iteration of `within` has left in `array`. Nothing does if the array is
+/// dead after the SCoP, and each loop that reads it defines it first.
+pub fn is_needed_after(scop: &Scop, array: ArrayId, within: LoopId) -> isl::Result<bool> {
+    if !scop.dead_afterwards.contains(&array) || !scop[array].hoisted.is_empty() {
+        return Ok(true);
+    }
+    let around =
+        std::iter::successors(scop[within].parent, |outer| scop[*outer].parent).collect_vec();
+    for (reader, read) in scop.accesses_to(array).filter(|(_, access)| !access.writes()) {
+        // This is `within` itself, or a loop beside it.
+        let Some(own) = scop[reader].loops.iter().find(|own| !around.contains(own)) else {
+            return Ok(true);
+        };
+        if !exposed_reads(scop, reader, read, *own).intersect_params(&scop.context).is_empty()? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

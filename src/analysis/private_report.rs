@@ -185,8 +185,8 @@ impl PrivateArray {
         let verdict = self
             .verdict
             .map_or_else(|why| format!("is not private: {why}"), |()| "is private".to_owned());
-        let mut text =
-            format!("Loop %{}: {} {verdict}\n", scop[self.within].name, scop[self.array].name);
+        let name = scop[self.array].name_for_report();
+        let mut text = format!("Loop {}: {name} {verdict}\n", scop[self.within].name_for_report());
         for (title, section) in
             [("def", &self.def), ("use", &self.uses), ("live-out", &self.live_out)]
         {
@@ -195,7 +195,8 @@ impl PrivateArray {
             let running = inside.fold(section.domain(), |running: Set, id| {
                 running.union(&outer_counters(scop, id, count).range())
             });
-            text += &format!("    {title}: {}\n", super::section_text(scop, section, &running)?);
+            let section = section.set_tuple_id(Dim::Out, &scop.ctx.id(name));
+            text += &format!("    {title}: {}\n", super::section_text(scop, &section, &running)?);
         }
         Ok(text)
     }

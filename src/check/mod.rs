@@ -22,10 +22,13 @@
 //!
 //! - That the [`Scop`] is true of the IR whenever its assumptions hold. The guard tests those.
 //! - That [`dependences`](crate::analysis::dependences) finds every pair that touches one element.
+//! - That [`exposed_reads`](crate::analysis::exposed_reads) and its kin find every element that an iteration may leave
+//!   unwritten. isl's dataflow analysis cannot replace them where a write has a condition on data.
 //! - isl.
 //! - That lowering and emission do what the plan says. They make no choice that could break a dependence.
 
 mod cache;
+mod conditional_copies;
 mod fold;
 mod illegal;
 mod lanes;
@@ -96,8 +99,12 @@ pub fn check_order(plan: &Plan) -> Result<(), Illegal> {
 
 fn prove(plan: &Plan) -> Result<HashMap<*const Loop, LoopFacts>, Illegal> {
     let (scop, facts) = (plan.scop(), RefCell::default());
-    for expansion in plan.expansions() {
-        storage::check_expansion(expansion, scop)?;
+    let results = plan.expansions().iter().skip(1).map(|next| &next.before).chain([scop]);
+    for (expansion, after) in plan.expansions().iter().zip(results) {
+        match conditional_copies::has_conditions(expansion) {
+            true => conditional_copies::check_expansion(expansion, after)?,
+            false => storage::check_expansion(expansion, scop)?,
+        }
     }
     for (array, rows) in &plan.folds {
         fold::check_fold(plan, *array, *rows)?;

@@ -63,7 +63,7 @@ fn reads_follow_writes(
 /// The copies of an array in memory must also be filled before they are read, and every element
 /// that the loop wrote must be written back.
 pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(), Illegal> {
-    let Expansion { array, copy, depth, within, before } = expansion;
+    let Expansion { array, copy, depth, within, before, .. } = expansion;
     if !before[*array].is_in_memory() {
         // A scalar's copies are neither filled nor written back, so no user may lie outside the loop.
         let mut users = before.accesses_to(*array).map(|(id, _)| &before[id]);
@@ -93,6 +93,12 @@ pub(super) fn check_expansion(expansion: &Expansion, after: &Scop) -> Result<(),
         return Ok(());
     }
     require(flow(after, *copy)?.unsourced.is_empty()?, Defect::CopyNotFilled)?;
+    check_written_back(expansion, after)
+}
+
+/// Every element that the loop wrote must be written back.
+pub(super) fn check_written_back(expansion: &Expansion, after: &Scop) -> Result<(), Illegal> {
+    let Expansion { array, within, before, .. } = expansion;
     let written = |scop: &Scop| {
         let writes = scop
             .accesses_to(*array)

@@ -289,6 +289,26 @@ fn only_a_private_array_may_be_copied() {
 }
 
 #[test]
+fn a_conditional_write_needs_a_certain_one_or_its_other_branch() {
+    let copied = |writes: [&str; 2]| {
+        let [first, second] = writes;
+        let read = "U: i k: 0 <= i < n and 0 <= k < n: B[i, k] = t[k]";
+        let scop = Scop::sample(
+            "n",
+            &format!("S: i j: {SQUARE}: {first}\nT: i j: {SQUARE}: {second}\n{read}"),
+        );
+        check(
+            Plan::with(&scop, &scop.context, |_| Ok(vec![(scop.array_named("t"), LoopId(0))]))
+                .unwrap(),
+        )
+    };
+    accepts(copied(["t[j] = A[i, j]", "t[j] ?= C[i, j]"]));
+    accepts(copied(["t[j] ?= A[i, j]", "t[j] != C[i, j]"]));
+    refuses(copied(["t[j] ?= A[i, j]", "t[j] ?= C[i, j]"]), "flows between private copies");
+    refuses(copied(["t[j] ?= A[i, j]", "t[j + 1] != C[i, j]"]), "flows between private copies");
+}
+
+#[test]
 fn a_scalar_with_copies_has_no_other_user() {
     let scop = Scop::sample(
         "n",

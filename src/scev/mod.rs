@@ -18,6 +18,7 @@ mod classify;
 mod delinearise;
 mod display;
 mod polynomial;
+mod sample;
 #[cfg(test)]
 mod tests;
 mod translate;
@@ -25,6 +26,7 @@ mod translate;
 pub use classify::Class;
 pub use delinearise::{Shape, delinearise};
 pub use polynomial::{Atom, Polynomial};
+pub use sample::Sample;
 pub use translate::{Parameter, Products, Requirement, RequirementKind, Translator};
 
 use std::rc::Rc;

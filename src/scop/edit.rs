@@ -43,6 +43,23 @@ impl Statement {
         }
     }
 
+    /// The statement without the operations that its effect does not need, and without their accesses.
+    #[must_use]
+    pub fn without_dead_operations(self) -> Self {
+        let kept = self.slice(self.body.len() - 1);
+        let renumber = |old: &mut usize| *old = kept.partition_point(|index| index < old);
+        let (mut body, mut accesses) = (vec![], vec![]);
+        for mut operation in kept.iter().map(|index| self.body[*index].clone()) {
+            operation.operands.iter_mut().chain(&mut operation.predicate).for_each(renumber);
+            if let Op::Load(access) | Op::Store(access) | Op::Address(access) = &mut operation.op {
+                accesses.push(self.accesses[*access].clone());
+                *access = accesses.len() - 1;
+            }
+            body.push(operation);
+        }
+        Statement { body, accesses, ..self }
+    }
+
     /// Whether every instance in the access's relation certainly touches its elements.
     pub fn always_makes(&self, access: usize) -> bool {
         // Computing an address touches nothing. The call at the end of the body does, so its predicate

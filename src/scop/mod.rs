@@ -118,6 +118,9 @@ pub struct Scop {
     /// For each such call, it holds the position in the source of every loop around the call, and
     /// then that of the call itself.
     pub errno_order: BTreeMap<ValueId, Vec<i64>>,
+    /// Instructions that have the same number here give equal results for equal operands. It is empty unless a
+    /// statement has a condition.
+    pub operators: BTreeMap<ValueId, usize>,
     /// Set if the statements only summarise their blocks.
     pub summary: Option<Summary>,
     pub observed: Observed,
@@ -135,6 +138,8 @@ pub struct Invariant {
     pub field: Option<i128>,
     /// Whether it is a call that may set `errno`. The model assumes that it does not.
     pub may_set_errno: bool,
+    /// Whether it is the truth value `false`.
+    pub is_false: bool,
     /// Set for a load or a division that may trap.
     pub risk: Option<HoistCondition>,
     /// Set for the length that all rows of a table are assumed to have.
@@ -225,8 +230,10 @@ pub struct SourceIndex {
 pub struct Array {
     /// Its name in isl's sets and maps, such as `MemRef_A`.
     pub name: String,
-    /// Its name in the source, for messages.
+    /// Its name in the source as scripts know it, or failing that in the IR.
     pub source_name: String,
+    /// The variable or member that debug information declares where its accesses lie, such as `grid%cells`.
+    pub declared_name: Option<String>,
     pub base: Base,
     /// The type of its first access, for printing.
     pub type_name: String,
@@ -244,7 +251,7 @@ pub struct Array {
 }
 
 /// Where an array lives.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
     /// One block of memory, at this address.
     Pointer(InvariantId),

@@ -46,6 +46,7 @@ impl Scop {
             terms_of_chains: vec![],
             may_hold_errno: vec![],
             errno_order: BTreeMap::new(),
+            operators: BTreeMap::new(),
             summary: None,
             ctx,
         };
@@ -142,6 +143,7 @@ impl Scop {
             self.arrays.push(Array {
                 name: format!("MemRef_{name}"),
                 source_name: name.to_owned(),
+                declared_name: None,
                 base: if subscripts.is_empty() {
                     Base::Scalar
                 } else {

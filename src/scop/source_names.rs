@@ -2,7 +2,7 @@
 //!
 //! For example, a parameter `p_0` becomes `n`, and a statement from line 12 becomes `line_12`.
 
-use super::{Array, Scop};
+use super::{Array, Loop, Scop};
 use crate::scev::{Expr, Kind};
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -11,9 +11,27 @@ impl Array {
     /// The array as a message names it. Without debug information its name may be one that the
     /// compiler made up, such as `0`, and then it is just "an array".
     pub fn name_for_message(&self) -> String {
-        match self.source_name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
-            true => format!("`{}`", self.source_name),
+        let name = self.declared_name.as_ref().unwrap_or(&self.source_name);
+        match name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
+            true => format!("`{name}`"),
             false => "an array".to_owned(),
+        }
+    }
+
+    /// The array as a report names it: as the source does with debug information, and otherwise as the model does.
+    pub fn name_for_report(&self) -> &str {
+        self.declared_name.as_ref().unwrap_or(&self.name)
+    }
+}
+
+impl Loop {
+    /// Its header, and what debug information says of it, as in `%for.cond (i, line 7)`.
+    pub fn name_for_report(&self) -> String {
+        let index = self.index.as_ref().and_then(|index| index.name.clone());
+        let line = self.location.as_ref().map(|at| format!("line {}", at.line));
+        match index.into_iter().chain(line).join(", ") {
+            source if source.is_empty() => format!("%{}", self.name),
+            source => format!("%{} ({source})", self.name),
         }
     }
 }

@@ -9,12 +9,15 @@
 //!
 //! This removes the dependences that only come from reusing the temporary. An array in memory also
 //! gets statements that *copy in* what an iteration reads before it writes it, and that *copy out*
-//! the last value of each element.
+//! the last value of each element. [`CopyOut`] tells how, where data decides which value that is.
 //!
 //! The copies exist only in the model. Contraction later folds them onto a buffer that holds what
 //! is live at once: one tile, one register block, or a single value.
 
-use crate::analysis::{Privacy, carries_values, exposed_reads, privacy, source_order};
+use super::copy_out::{CopyOut, last_writes, repeated_write};
+use crate::analysis::{
+    Privacy, can_copy_in, carries_values, exposed_reads, privacy, writes_conditionally,
+};
 use crate::isl::{self, Dim, Set};
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Base, LoopId, Op, Operation, Scop, Statement, StatementId,
@@ -29,6 +32,7 @@ pub struct Expansion {
     /// The number of loops around `within`.
     pub depth: usize,
     pub within: LoopId,
+    pub copy_out: CopyOut,
     /// The SCoP before this expansion.
     pub before: Scop,
 }
@@ -74,34 +78,39 @@ pub fn privatisable(scop: &Scop) -> isl::Result<Vec<(ArrayId, LoopId)>> {
             let can_redirect = |(id, access): &(StatementId, &Access)| {
                 !is_copied_already(*id) && can_use_copy(scop, &scop[*id], access)
             };
+            let is_unconditional = |(id, _): &(StatementId, &Access)| {
+                scop[*id].operations_on(array).all(|(_, access)| scop[*id].always_makes(access))
+            };
             let is_written_and_read = inside.iter().any(|(_, access)| access.writes())
                 && inside.iter().any(|(_, access)| !access.writes());
             if is_scratch(scop, array, within)
                 && is_written_and_read
                 && inside.iter().all(can_redirect)
                 && privacy(scop, array, within)? == Privacy::Private
+                && (inside.iter().all(is_unconditional) || can_copy_in(scop, array, within)?)
+                && CopyOut::choose(scop, array, within)?.is_some()
             {
                 found.push((array, within));
             }
         }
     }
+    // Copying an array in writes it, after which it could no longer be recognised as another's mask.
+    found.sort_by_key(|(array, within)| !writes_conditionally(scop, *array, *within));
     Ok(found)
 }
 
-/// Whether an access can go to a private copy. Copying in and out moves whole elements, and needs to
-/// know which write is the last. A conditional write would hide that.
+/// Whether an access can go to a private copy. Copying in and out moves whole elements.
 fn can_use_copy(scop: &Scop, statement: &Statement, access: &Access) -> bool {
     let is_on_array = |operation: &&Operation| {
         operation.access().is_some_and(|index| statement.accesses[index].array == access.array)
     };
-    let always_moves_one_element = |operation: &Operation| {
-        operation.predicate.is_none()
-            && !matches!(operation.op, Op::Address(_))
+    let moves_one_element = |operation: &Operation| {
+        !matches!(operation.op, Op::Address(_))
             && operation.scalar.bytes() == scop[access.array].element_bytes
     };
     access.subscripts.is_some()
-        && access.kind != AccessKind::MayWrite
-        && statement.body.iter().filter(is_on_array).all(always_moves_one_element)
+        && (access.kind != AccessKind::MustWrite || statement.condition().is_none())
+        && statement.body.iter().filter(is_on_array).all(moves_one_element)
 }
 
 /// Whether the loop also touches an array with more dimensions than `array`. Copies of an array that
@@ -116,6 +125,8 @@ fn is_scratch(scop: &Scop, array: ArrayId, within: LoopId) -> bool {
 /// inside that loop to it.
 pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Result<Expansion> {
     let before = scop.clone();
+    // If no way is right, the checker refuses this one.
+    let copy_out = CopyOut::choose(&before, array, within)?.unwrap_or(CopyOut::LastWrites);
     let mut loops =
         std::iter::successors(Some(within), |inner| before[*inner].parent).collect_vec();
     loops.reverse();
@@ -148,7 +159,7 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
     scop.statements.clear();
     for id in before.statement_ids() {
         let original = &before[id];
-        let (mut statement, mut copy_out) = (original.clone(), None);
+        let (mut statement, mut write) = (original.clone(), None);
         let is_inside = original.loops.contains(&within);
         for (index, access) in original.accesses.iter().enumerate() {
             if !is_inside || access.array != array {
@@ -156,17 +167,9 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
             }
             let private = to_copy(&statement, access);
             statement.accesses[index] = private.clone();
-            if !before[array].is_in_memory() {
-                continue;
-            }
             if access.writes() {
-                let overwritten = overwritten_instances(&before, id, access, within, depth);
-                let last = overwritten.fold(statement.domain.clone(), |left, dead_writes| {
-                    left.subtract(&dead_writes).coalesce()
-                });
-                let suffix = format!("out{}_{index}", copy.0);
-                copy_out = transfer(&before, original, index, &last, [&private, access], &suffix)?;
-            } else {
+                write = Some((index, access));
+            } else if before[array].is_in_memory() {
                 let exposed = exposed_reads(&before, id, access, within).domain().coalesce();
                 let suffix = format!("in{}_{index}", copy.0);
                 let copy_in =
@@ -174,32 +177,32 @@ pub(super) fn expand(scop: &mut Scop, array: ArrayId, within: LoopId) -> isl::Re
                 scop.statements.extend(copy_in);
             }
         }
-        scop.statements.push(statement);
-        scop.statements.extend(copy_out);
+        scop.statements.push(statement.clone());
+        let Some((index, write)) = write else { continue };
+        let suffix = format!("out{}_{index}", copy.0);
+        scop.statements.extend(match copy_out {
+            CopyOut::LastWrites => {
+                let last = last_writes(&before, id, write, within);
+                transfer(
+                    &before,
+                    original,
+                    index,
+                    &last,
+                    [&statement.accesses[index], write],
+                    &suffix,
+                )?
+            }
+            CopyOut::EveryWrite => repeated_write(&statement, write).map(|repeated| {
+                repeated.renamed(&before.ctx, format!("{}__{suffix}", original.name))
+            }),
+            CopyOut::Nothing => None,
+        });
     }
-    Ok(Expansion { array, copy, depth, within, before })
-}
-
-/// For each write inside the loop `within`: the instances of statement `id` whose `write` it
-/// overwrites later in the same run of that loop. The loop has `depth` loops around it.
-fn overwritten_instances<'a>(
-    scop: &'a Scop,
-    id: StatementId,
-    write: &'a Access,
-    within: LoopId,
-    depth: usize,
-) -> impl Iterator<Item = Set> {
-    scop.accesses_to(write.array)
-        .filter(move |(writer, later)| later.writes() && scop[*writer].loops.contains(&within))
-        .map(move |(writer, later)| {
-            let same_element = write.relation.apply_range(&later.relation.reverse());
-            let pairs = same_element.intersect(&source_order(scop, id, writer));
-            (0..depth).fold(pairs, |pairs, at| pairs.equate(Dim::In, at, Dim::Out, at)).domain()
-        })
+    Ok(Expansion { array, copy, depth, within, copy_out, before })
 }
 
 /// A statement that copies an element `from` one access `to` another, in the instances `domain` of
-/// the statement `beside`. It moves a value of the type that access number `access` of `beside`
+/// the statement `beside`, whatever the condition of that. It moves a value of the type that access number `access` of `beside`
 /// has. `None` if there is nothing to copy.
 fn transfer(
     scop: &Scop,
@@ -225,9 +228,10 @@ fn transfer(
         domain: domain.clone(),
         accesses: vec![restricted(from, AccessKind::Read), restricted(to, AccessKind::MustWrite)],
         body: vec![
-            Operation { op: Op::Load(0), operands: vec![], ..template.clone() },
-            Operation { op: Op::Store(1), operands: vec![0], ..template.clone() },
+            Operation { op: Op::Load(0), operands: vec![], predicate: None, ..template.clone() },
+            Operation { op: Op::Store(1), operands: vec![0], predicate: None, ..template.clone() },
         ],
+        cases: vec![vec![]],
         ..beside.clone()
     };
     Ok(Some(statement.renamed(&scop.ctx, format!("{}__{suffix}", beside.name))))

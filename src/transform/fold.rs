@@ -43,7 +43,10 @@ impl Node {
 /// is rounded up to a power of two.
 pub(super) fn rows_in_use(root: &Node, scop: &Scop, array: ArrayId) -> isl::Result<Option<i64>> {
     let users = scop.accesses_to(array).map(|(id, _)| id).unique().collect_vec();
-    let Some(loops) = root.loops_to_strip(&users) else { return Ok(None) };
+    // Private copies may have taken over all its accesses.
+    let Some(loops) = root.loops_to_strip(&users).filter(|_| !users.is_empty()) else {
+        return Ok(None);
+    };
     let Some((Loop { index, strip: Some(strip), .. }, outside)) = loops.split_last() else {
         return Ok(None);
     };

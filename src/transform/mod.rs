@@ -11,6 +11,7 @@
 
 mod access;
 mod contract;
+mod copy_out;
 mod expand;
 mod fold;
 mod in_place;
@@ -27,6 +28,7 @@ mod tests;
 
 pub use access::{AccessPattern, can_transpose};
 pub use contract::LinearSpan;
+pub use copy_out::CopyOut;
 pub use expand::{Expansion, privatisable};
 pub use in_place::MovedAccess;
 pub use node::{Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip};

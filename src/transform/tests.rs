@@ -183,6 +183,25 @@ fn only_a_scratch_array_that_is_filled_anew_is_privatisable() {
 }
 
 #[test]
+fn conditional_writes_are_copied_out_in_the_cheapest_way_that_is_right() {
+    let way = |fill: &[&str], use_row: &str, is_dead: bool| {
+        let fills = fill
+            .iter()
+            .zip(["R", "S"])
+            .map(|(fill, name)| format!("{name}: i j: 0 <= i < n and 0 <= j < n: {fill}\n"));
+        let text = format!("{}T: i k: 0 <= i < n and 0 <= k < n: {use_row}", fills.format(""));
+        let mut scop = Scop::sample("n", &text);
+        scop.dead_afterwards.extend(is_dead.then_some(scop.array_named("t")));
+        Plan::with(&scop, &scop.context, privatisable).unwrap().expansions()[0].copy_out
+    };
+    let (zeroed, branch) = (["t[j] = x[j]", "t[j] ?= A[i, j]"], ["t[j] ?= A[i, j]"]);
+    assert_eq!(way(&zeroed, "B[i, k] = t[k]", false), CopyOut::LastWrites);
+    assert_eq!(way(&zeroed, "B[i, k] = t[k]", true), CopyOut::Nothing);
+    assert_eq!(way(&branch, "B[i, k] ?= t[k]", false), CopyOut::EveryWrite);
+    assert_eq!(way(&branch, "B[i, k] ?= t[k]", true), CopyOut::Nothing);
+}
+
+#[test]
 fn an_expanded_array_is_copied_in_where_unwritten_and_out_where_last_written() {
     let scop = scratch_row("t[j] = A[i, j]");
     let plan = Plan::with(&scop, &scop.context, privatisable).unwrap();

@@ -80,6 +80,13 @@ unsafe extern "C" {
     pub fn scoptile_declares(function: Function, name: *const c_char) -> bool;
     pub fn scoptile_variables_holding(value: Value) -> *mut c_char;
     pub fn scoptile_variables_loaded(value: Value) -> *mut c_char;
+    pub fn scoptile_variables_around(
+        pointer: Value,
+        offset: i64,
+        function: Function,
+        is_fortran: bool,
+    ) -> *mut c_char;
+    pub fn scoptile_accessed_type(access: Value) -> *mut c_char;
     pub fn scoptile_remarks_wanted(function: Function) -> bool;
     pub fn scoptile_remark(
         function: Function,

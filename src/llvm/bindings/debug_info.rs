@@ -175,19 +175,51 @@ impl Value {
         names.filter(|name| name.starts_with(|letter: char| !letter.is_ascii_digit())).collect()
     }
 
-    /// What to call the array at this address: its variable, or the one through which it is reached.
-    pub fn array_name(self) -> String {
+    /// This pointer, the object that it is loaded from, and so on.
+    fn owners(self) -> impl Iterator<Item = Value> {
         let owner = |pointer: &Value| {
             pointer.is(Opcode::LLVMLoad).then(|| pointer.operand(0).underlying_object())
         };
-        let owners = || std::iter::successors(Some(self), owner).take(MAX_INDIRECTION);
-        let variable = owners().find_map(|pointer| pointer.variables_and_places().next());
+        std::iter::successors(Some(self), owner).take(MAX_INDIRECTION)
+    }
+
+    fn owning_variable(self) -> Option<String> {
+        let variable = self.owners().find_map(|pointer| pointer.variables_and_places().next());
+        variable.map(|variable| variable.name)
+    }
+
+    /// The array that the source declares at `offset` bytes from this pointer, as used in `function`. Unlike
+    /// [`Value::array_name`], it looks into globals, and into the members of structs and common blocks.
+    pub fn declared_array(self, offset: i64, function: Function) -> Option<String> {
+        let is_fortran = function.module().is_fortran();
+        let around = |pointer: Value, offset: i64| {
+            // SAFETY: the value is a live pointer, and the function is live.
+            variables(&owned_text(unsafe {
+                bridge::scoptile_variables_around(pointer, offset, function, is_fortran)
+            }))
+        };
+        let array = around(self, offset).into_iter().find(|variable| variable.is_whole);
+        let place = || self.is(Opcode::LLVMLoad).then(|| self.operand(0));
+        let found = array.or_else(|| around(place()?, 0).into_iter().next());
+        found.map(|variable| variable.name).or_else(|| self.owning_variable())
+    }
+
+    /// For a load or a store from flang: the variable that it tells alias analysis about. Nothing else names a local
+    /// allocatable array once its descriptor has been optimised away.
+    pub fn accessed_fortran_variable(self) -> Option<String> {
+        // SAFETY: the value is a live instruction.
+        let ty = owned_text(unsafe { bridge::scoptile_accessed_type(self) });
+        Some(ty.split_once("/_Q")?.1.rsplit_once('E')?.1.to_owned())
+    }
+
+    /// What to call the array at this address: its variable, or the one through which it is reached.
+    pub fn array_name(self) -> String {
         // flang's symbol for a module's variable ends in `E` and its name.
         let of_module = |pointer: Value| {
             Some(pointer.name().strip_prefix("_QM")?.rsplit_once('E')?.1.to_owned())
         };
-        (variable.map(|variable| variable.name))
-            .or_else(|| owners().find_map(of_module))
+        (self.owning_variable())
+            .or_else(|| self.owners().find_map(of_module))
             .or_else(|| self.source_names().into_iter().next())
             .unwrap_or_else(|| self.text().replace(['%', '@'], ""))
     }

@@ -129,6 +129,12 @@ getters! { Value(raw):
     fn operand_count() -> u32 = LLVMGetNumOperands(raw) as u32;
     fn next() -> Option<Value> = value(LLVMGetNextInstruction(raw));
     fn predicate() -> LLVMIntPredicate = LLVMGetICmpPredicate(raw);
+    /// For an `icmp` or an `fcmp`: the number of its predicate.
+    fn comparison() -> Option<u32> = match Value(raw).opcode() {
+        Some(Opcode::LLVMICmp) => Some(LLVMGetICmpPredicate(raw) as u32),
+        Some(Opcode::LLVMFCmp) => Some(LLVMGetFCmpPredicate(raw) as u32),
+        _ => None,
+    };
     fn is_volatile() -> bool = LLVMGetVolatile(raw) != 0;
     fn is_atomic() -> bool = LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic;
     fn alignment() -> u32 = LLVMGetAlignment(raw);

@@ -20,8 +20,10 @@ impl PrivateCopy {
         let (function, blocks) = (self.function, self.function.blocks());
         let later = blocks[1..].iter().flat_map(|block| block.instructions());
         let arrays = later.filter(|local| local.is(Opcode::LLVMAlloca)).collect_vec();
-        let saves: Option<Vec<Value>> =
-            arrays.iter().map(|array| self.save_before(*array)).collect();
+        let saves: Option<Vec<Value>> = arrays
+            .iter()
+            .map(|array| self.save_before(*array).filter(|_| array.local_bytes() > 0))
+            .collect();
         let bytes = arrays.iter().map(|array| array.local_bytes()).fold(0, u64::saturating_add);
         let Some(saves) = saves.filter(|_| (1..=MAX_BYTES).contains(&bytes)) else { return };
         let b = Builder::new(function);
@@ -37,10 +39,10 @@ impl PrivateCopy {
         self.analyses.run(function, CANONICALISE);
     }
 
-    /// The `llvm.stacksave` in front of an array of constant size, if each iteration of the loop around restores
+    /// The `llvm.stacksave` in front of an array, if each iteration of the loop around restores
     /// it. Without that, as after `alloca()`, each iteration must get an array of its own.
-    fn save_before(&self, array: Value) -> Option<Value> {
-        let block = array.block().filter(|_| array.local_bytes() > 0)?;
+    pub(super) fn save_before(&self, array: Value) -> Option<Value> {
+        let block = array.block()?;
         let around = self.analyses.loop_of(block)?;
         let earlier =
             block.instructions().into_iter().take_while(|earlier| *earlier != array).collect_vec();

@@ -17,6 +17,7 @@ pub fn prepare_for_speed(copy: &mut PrivateCopy) {
     copy.is_for_speed = true;
     copy.thaw_subscripts();
     copy.hoist_fixed_arrays();
+    copy.hoist_scoped_arrays();
     // The cost model has to see the taps of a small filter as the vectoriser will.
     copy.unroll_tiny_loops(true);
     let (function, analyses) = (copy.function, copy.analyses);

@@ -11,6 +11,7 @@ mod for_speed;
 mod inclusive_ranges;
 mod merged_stores;
 mod names;
+mod scoped_arrays;
 mod thawing;
 mod tiny_loops;
 

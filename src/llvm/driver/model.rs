@@ -52,6 +52,13 @@ impl<'a> Modeller<'a> {
         }
     }
 
+    /// Like [`Modeller::of_all`], where a work array that is declared in a loop, or is a member of a struct, is an
+    /// array like any other. The copy's arrays move out of their loops for that.
+    pub fn with_work_arrays(copy: &'a PrivateCopy) -> Self {
+        copy.hoist_scoped_arrays();
+        Modeller { guesses: Guesses::with_work_arrays, ..Modeller::of_all(copy) }
+    }
+
     /// The largest regions, in source order.
     pub fn regions(&self, account: &Account) -> Regions {
         let flow = ControlFlow::of(self.copy);

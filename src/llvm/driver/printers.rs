@@ -47,9 +47,13 @@ pub fn print(
         script.map_or(vec![], |script| scripted::describe(script, function, &copy, options));
     let accepts_scop =
         if printer == Printer::Ast { Scop::check_bounded_overlaps } else { |_: &Scop| Ok(()) };
-    for found in
-        (Modeller { accepts_scop, ..Modeller::of_all(&copy) }).regions(&Account::new(options))
-    {
+    // The regions of JSCoP files must be the same under every pass.
+    let is_for_privacy = printer == Printer::PrivateArrays && !jscop_files::is_wanted(options);
+    let modeller = match is_for_privacy || copy.is_for_speed {
+        true => Modeller::with_work_arrays(&copy),
+        false => Modeller::of_all(&copy),
+    };
+    for found in (Modeller { accepts_scop, ..modeller }).regions(&Account::new(options)) {
         let (nest, text) = match &found {
             Detected::Rejected(nest, why) => (*nest, Err(why.clone())),
             Detected::Modelled(_, None) => continue,

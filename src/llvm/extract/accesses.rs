@@ -33,7 +33,7 @@ pub(super) struct PointerUse {
     pub writes: bool,
     /// The type that is loaded or stored, or `i8` for a call.
     pub ty: Type,
-    address: Address,
+    pub address: Address,
     /// The offset from the array's base in bytes.
     offset: Result<Expr, Invalid>,
     /// How many bytes it covers.
@@ -68,6 +68,7 @@ impl Extractor<'_> {
     pub(super) fn build_accesses(&mut self) -> Result<AccessesByInstruction, Rejection> {
         let mut uses = self.pointer_uses()?;
         self.join_fixed_rows(&mut uses);
+        self.guess(|guess, extractor| guess.members(extractor, &mut uses));
         uses.iter_mut().for_each(PointerUse::enter_member);
         let mut by_array: Vec<Vec<&PointerUse>> = vec![];
         for usage in &uses {
@@ -277,6 +278,7 @@ impl Extractor<'_> {
         self.scop.arrays.push(Array {
             name,
             source_name: first.address.named.array_name(),
+            declared_name: self.declared_name(uses),
             base: first.address.base.clone(),
             type_name: first.ty.text(),
             element_bytes: element,

@@ -31,14 +31,26 @@ pub(super) struct Address {
     /// Set if the address lies in a large member of a struct, which may become an array of its own.
     /// It holds the member's start, and the negative offset from there to the root.
     pub member: Option<(InvariantId, Expr)>,
+    /// Tells apart the members of one object that are arrays of their own, though they have one base.
+    pub part: usize,
     /// See [`Array::flipped_bits`](crate::scop::Array::flipped_bits).
     pub flipped_bits: i64,
 }
 
 impl Address {
     pub fn is_in_array_of(&self, other: &Address) -> bool {
-        self.base == other.base && self.flipped_bits == other.flipped_bits
+        self.base == other.base
+            && self.part == other.part
+            && self.flipped_bits == other.flipped_bits
     }
+}
+
+/// A pointer that lies a constant number of bytes from its root.
+#[derive(Clone, Copy)]
+pub(super) struct ConstantStep {
+    pointer: Value,
+    pub bytes: i128,
+    width: u32,
 }
 
 impl Extractor<'_> {
@@ -57,6 +69,7 @@ impl Extractor<'_> {
                     offset,
                     moved: vec![],
                     member,
+                    part: 0,
                     flipped_bits: 0,
                 });
             }
@@ -110,6 +123,22 @@ impl Extractor<'_> {
             .leaf
             .ok_or(Invalid::TooComplex)?;
         Ok((root, self.evolution.pointer_offset(whole)))
+    }
+
+    /// The last constant step on the way to `pointer`, which may be the start of a member.
+    pub(super) fn constant_step(&self, pointer: Value, at: Block) -> Option<ConstantStep> {
+        let steps = std::iter::successors(Some(pointer), |last| {
+            last.stepped_type().map(|_| last.operand(0))
+        });
+        steps.skip(1).find_map(|pointer| {
+            let parts = self.evolution.parts(self.split_pointer(pointer, at).ok()?.1);
+            Some(ConstantStep { pointer, bytes: parts.leaf?.integer()?, width: parts.width })
+        })
+    }
+
+    /// The [`Address::member`] that starts there.
+    pub(super) fn member_at(&mut self, start: ConstantStep) -> Option<(InvariantId, Expr)> {
+        Some((self.invariant(start.pointer).ok()?, Expr::constant(start.width, -start.bytes)))
     }
 
     /// An address behind a pointer that keeps advancing through several loops. It counts from the

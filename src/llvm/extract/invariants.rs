@@ -78,7 +78,9 @@ impl Extractor<'_> {
             }
             _ => None,
         };
+        let is_false = matches!(source, InvariantSource::Outside(value) if value == self.module.integer(1).zero());
         self.scop.invariants.push(Invariant {
+            is_false,
             source_name,
             operands,
             field,

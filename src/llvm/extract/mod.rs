@@ -19,6 +19,8 @@
 //! | `summary` | Takes the place of those three for a long body |
 //! | `loops`, `errno` | Describe the source's loops, and what calls do to `errno` |
 //! | `local_memory` | Finds the arrays that are dead after the region |
+//! | `operators` | Numbers the operators, by which conditions are compared |
+//! | `names` | Finds what the source calls an array |
 //! | `assumptions` | Collect what the guard must test |
 //! | `guess` | Propose an affine reading where the facts give none |
 
@@ -38,6 +40,8 @@ mod invariants;
 mod joins;
 mod local_memory;
 mod loops;
+mod names;
+mod operators;
 mod recurrences;
 mod results;
 mod rows;
@@ -237,6 +241,7 @@ impl<'a> Extractor<'a> {
                 terms_of_chains: vec![],
                 may_hold_errno: vec![],
                 errno_order: BTreeMap::new(),
+                operators: BTreeMap::new(),
                 summary: None,
                 ctx: ctx.clone(),
             },
@@ -250,6 +255,7 @@ impl<'a> Extractor<'a> {
         self.finish_invariants()?;
         self.find_overlaps();
         self.find_dead_arrays();
+        self.number_operators();
         self.find_arrays_that_may_hold_errno();
         self.limit_parameters()?;
         log::debug!("{}: guessed {:?}", self.scop.region.0, self.ir_map.guesses);

@@ -122,6 +122,7 @@ impl Extractor<'_> {
             offset,
             moved: vec![],
             member: None,
+            part: 0,
             flipped_bits: 0,
         })
     }

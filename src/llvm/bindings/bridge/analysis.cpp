@@ -103,6 +103,49 @@ std::string describeMembers(unsigned Depth, const std::string &Name, DIFile *Fil
   return Lines + describe(Depth, !Composite && Offset == 0, Name, File);
 }
 
+// The variable that holds byte `Offset` of the stand-in for a global, which becomes an offset in that variable. A
+// Fortran common block has several, and each procedure may divide it in its own way.
+DIVariable *globalAround(GlobalVariable &StandIn, int64_t &Offset, DISubprogram *Procedure) {
+  SmallVector<MDNode *> Nodes;
+  StandIn.getMetadata("scoptile.variables", Nodes);
+  DIVariable *Found = nullptr;
+  std::pair<bool, int64_t> Best;
+  for (MDNode *Node : Nodes) {
+    auto *Each = dyn_cast<DIGlobalVariableExpression>(Node);
+    int64_t Start = 0;
+    if (!Each || !Each->getExpression()->extractIfOffset(Start) || Start > std::max<int64_t>(Offset, 0))
+      continue;
+    auto *Block = dyn_cast_or_null<DICommonBlock>(Each->getVariable()->getScope());
+    std::pair Rank(Block && Block->getScope() == Procedure, Start);
+    if (!Found || Rank > Best)
+      Found = Each->getVariable(), Best = Rank;
+  }
+  Offset -= Best.second;
+  return Found;
+}
+
+// Like `describeMembers`, for the members alone, where a line counts as whole if it is or holds an array.
+// Returns whether one does.
+bool describeArrays(unsigned Depth, const std::string &Name, DIType *Ty, uint64_t Offset, bool IsFortran,
+                    std::string &Lines) {
+  auto *Composite = dyn_cast_or_null<DICompositeType>(withoutAliases(Ty));
+  if (!Composite || Composite->getTag() == dwarf::DW_TAG_array_type)
+    return Composite != nullptr;
+  for (DINode *Node : Composite->getElements()) {
+    auto *Member = dyn_cast_or_null<DIDerivedType>(Node);
+    // flang's members have no line either, but are never a library's.
+    if (!Member || Member->getTag() != dwarf::DW_TAG_member || !(Member->getLine() || IsFortran) ||
+        Member->getName().empty() || Offset - Member->getOffsetInBits() >= Member->getSizeInBits())
+      continue;
+    std::string Path = Name + (IsFortran ? "%" : ".") + Member->getName().str();
+    bool IsArray =
+        describeArrays(Depth, Path, Member->getBaseType(), Offset - Member->getOffsetInBits(), IsFortran, Lines);
+    Lines += describe(Depth, IsArray, Path, Member->getFile());
+    return IsArray;
+  }
+  return false;
+}
+
 } // namespace
 
 extern "C" {
@@ -287,6 +330,38 @@ char *scoptile_variables_loaded(Value *V) {
       Lines += describeMembers(Each.Depth, Each.Variable->getName().str(), Each.Variable->getFile(), Ty, 8 * uint64_t(Offset));
   }
   return owned(Lines);
+}
+
+// The members and variables that hold the byte at `Offset` from `Pointer`, from the innermost out.
+char *scoptile_variables_around(Value *Pointer, int64_t Offset, Function *F, bool IsFortran) {
+  int64_t Stripped = 0;
+  Value *Object = GetPointerBaseWithConstantOffset(Pointer, Stripped, F->getDataLayout());
+  Offset += Stripped;
+  std::vector<Naming> Namings = namingsOf(Object);
+  if (auto *Global = dyn_cast<GlobalVariable>(Object))
+    if (DIVariable *Variable = globalAround(*Global, Offset, F->getSubprogram()))
+      Namings = {{Variable, true, true, 0}};
+  std::string Lines;
+  for (Naming Each : Namings) {
+    DIType *Ty = withoutAliases(Each.Variable->getType());
+    if (!Each.IsAddress) {
+      auto *Pointer = dyn_cast_or_null<DIDerivedType>(Ty);
+      Ty = Pointer ? Pointer->getBaseType() : nullptr;
+    }
+    std::string Name = Each.Variable->getName().str();
+    if (Each.IsWhole)
+      describeArrays(Each.Depth, Name, Ty, 8 * uint64_t(Offset), IsFortran, Lines);
+    Lines += describe(Each.Depth, true, Name, Each.Variable->getFile());
+  }
+  return owned(Lines);
+}
+
+// The name of the type by which alias analysis knows a load or a store, or nothing.
+char *scoptile_accessed_type(Instruction *Access) {
+  MDNode *Tag = Access->getMetadata(LLVMContext::MD_tbaa);
+  auto *Ty = Tag && Tag->getNumOperands() > 1 ? dyn_cast_or_null<MDNode>(Tag->getOperand(1)) : nullptr;
+  auto *Name = Ty && Ty->getNumOperands() > 0 ? dyn_cast_or_null<MDString>(Ty->getOperand(0)) : nullptr;
+  return owned(Name ? Name->getString().str() : "");
 }
 
 bool scoptile_declares(Function *F, const char *Name) {

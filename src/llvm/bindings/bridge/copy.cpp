@@ -32,6 +32,7 @@ struct PrivateCopy final : ValueMaterializer {
   MapVector<GlobalValue *, GlobalValue *> StandIns;
 
   explicit PrivateCopy(Function &F) : Original(F), Scratch("scoptile", F.getContext()) {
+    Scratch.setSourceFileName(F.getParent()->getSourceFileName());
     Scratch.setDataLayout(F.getParent()->getDataLayout());
     Scratch.setTargetTriple(F.getParent()->getTargetTriple());
     // Flags say, for example, how wide `wchar_t` is and whether another library may replace a function.
@@ -118,6 +119,11 @@ struct PrivateCopy final : ValueMaterializer {
                                        "", nullptr, Real.getThreadLocalMode(), Real.getAddressSpace());
     StandIn->setAlignment(Real.getAlign());
     StandIn->setMetadata(LLVMContext::MD_absolute_symbol, Real.getMetadata(LLVMContext::MD_absolute_symbol));
+    // For `globalAround` in analysis.cpp. As `!dbg`, these would also change what scripts call the variable.
+    SmallVector<MDNode *> Variables;
+    Real.getMetadata(LLVMContext::MD_dbg, Variables);
+    for (MDNode *Variable : Variables)
+      StandIn->addMetadata("scoptile.variables", *Variable);
     return StandIn;
   }
 

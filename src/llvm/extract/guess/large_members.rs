@@ -25,18 +25,11 @@ impl Guess for LargeMembers {
         pointer: Value,
         at: Block,
     ) -> Option<(InvariantId, Expr)> {
-        let steps = std::iter::successors(Some(pointer), |last| {
-            last.stepped_type().map(|_| last.operand(0))
-        });
-        let constant_offset = |step: Value| {
-            let parts = extractor.evolution.parts(extractor.split_pointer(step, at).ok()?.1);
-            Some((step, parts.leaf?.integer()?, parts.width))
-        };
-        let (start, bytes, width) = steps.skip(1).find_map(constant_offset)?;
+        let start = extractor.constant_step(pointer, at)?;
         let row_bytes = extractor.row_sizes(pointer).into_iter().max().unwrap_or(0);
-        if bytes < LEAST_BYTES.max(LEAST_ROWS * row_bytes) {
+        if start.bytes < LEAST_BYTES.max(LEAST_ROWS * row_bytes) {
             return None;
         }
-        Some((extractor.invariant(start).ok()?, Expr::constant(width, -bytes)))
+        extractor.member_at(start)
     }
 }

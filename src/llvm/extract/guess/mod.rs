@@ -15,6 +15,7 @@ mod single_wrap;
 mod swapped_buffers;
 mod unit_scales;
 mod whole_chunks;
+mod work_members;
 
 use super::Extractor;
 use super::accesses::PointerUse;
@@ -53,10 +54,18 @@ impl Guesses {
         Self::without(&[])
     }
 
+    /// All, and the one that finds work arrays. Scripts and JSCoP files name whole objects, and so go without it.
+    pub fn with_work_arrays() -> Self {
+        let mut guesses = all();
+        guesses.push(Box::new(work_members::WorkMembers));
+        Guesses(guesses.into())
+    }
+
     /// All, and those that only the optimiser wants. Printers, scripts and JSCoP files show the source's own
     /// parameters.
     pub fn for_speed() -> Self {
         let mut guesses = all();
+        guesses.push(Box::new(work_members::WorkMembers));
         guesses.push(Box::new(named_quotients::NamedQuotients));
         Guesses(guesses.into())
     }
@@ -145,6 +154,11 @@ pub(super) trait Guess {
         pointer: Value,
         at: Block,
     ) -> Option<(InvariantId, Expr)> {
+        None
+    }
+
+    /// Like [`Guess::member`], for what only all `uses` of the region together suggest. It changes their addresses.
+    fn members(&self, extractor: &mut Extractor, uses: &mut [PointerUse]) -> Option<()> {
         None
     }
 

@@ -84,6 +84,7 @@ impl Guess for SwappedBuffers {
             offset,
             moved: vec![],
             member: None,
+            part: 0,
             flipped_bits: 0,
         })
     }

@@ -132,6 +132,7 @@ impl Extractor<'_> {
         self.scop.arrays.push(Array {
             name: self.array_name(value, suffix),
             source_name: value.array_name(),
+            declared_name: value.variable_name(),
             base,
             type_name: value.ty().text(),
             element_bytes: self.module.scalar(value.ty()).bytes(),
