@@ -13,6 +13,7 @@ use super::threads;
 use super::view::{Home, Reference};
 use super::volume::{Axis, Scope, Volume};
 use crate::isl::{Ctx, Result};
+use crate::scop::Base;
 use itertools::Itertools;
 use scoptile_formats::options::Options;
 use std::cell::Cell;
@@ -257,6 +258,15 @@ impl<'a> Search<'a> {
         };
         let is_reused = in_memory.clone().filter(is_large).any(|access| !access.moves_with(dim));
         let streams = in_memory.any(|access| access.streams_along(dim, access.element));
+        // Of the statements that share a work array, the hottest may touch only that and a running total.
+        let streams_beside = |(piece, buffer): (&Piece, &Reference)| {
+            let mut in_memory =
+                piece.view.references.iter().filter(|access| access.home == Home::Memory);
+            matches!(problem.scop[buffer.array].base, Base::Private { of, .. } if problem.scop[of].is_in_memory())
+                && piece.free == hottest.free
+                && in_memory.any(|access| access.streams_along(dim, access.element))
+        };
+        let streams = streams || !is_reused && buffers.clone().any(streams_beside);
         // Every count of unrolled lanes divides these.
         let size = match (is_reused, streams) {
             (true, _) | (_, true) if !target.can_map_memory => 48,
