@@ -46,6 +46,7 @@ TOOLS = [
     "ccache",
     "chromium",
     "cmake",
+    "dot",
     "dpkg-deb",
     "gdb",
     "libtool",

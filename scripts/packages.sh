@@ -12,7 +12,7 @@ cargo_flags=(--release --locked)
   fortran_packages=("flang-$llvm")
   # Debian's libomp packages conflict with each other, and the newest serves both versions.
   test_packages=("llvm-$llvm-tools" "lld-$llvm" libomp-22-dev "libclang-rt-$llvm-dev" python3
-    python3-venv shellcheck valgrind
+    python3-venv shellcheck valgrind graphviz
     ccache cmake libtool-bin meson ninja-build pkgconf dpkg-dev chromium libopenblas-dev clang-19 gdb)
   [[ $(uname -m) != x86_64 ]] || test_packages+=(libc6-dev-i386 lib32gcc-12-dev qemu-user
     libc6-dev-arm64-cross libgcc-12-dev-arm64-cross libc6-dev-riscv64-cross

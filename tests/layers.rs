@@ -42,6 +42,7 @@ const LAYERS: &[&str] = &[
     "llvm::driver::install",
     "llvm::driver::select",
     "llvm::driver::scripted",
+    "llvm::driver::graphs",
     "llvm::driver::printers",
     "llvm::driver",
     "llvm::passes::annotations",

@@ -7,7 +7,8 @@
 //! }
 //! ```
 
-use crate::isl::{self, Flow, UnionMap};
+use super::{Dependence, DependenceKind};
+use crate::isl::{self, Dim, Flow, UnionMap};
 use crate::scop::{Access, AccessKind, ArrayId, Scop, StatementId, reduction_operator};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -51,8 +52,39 @@ pub(super) fn whole_schedule(scop: &Scop) -> isl::Result<UnionMap> {
     Ok(schedules.iter().fold(none, |union, schedule| union.union(&schedule.to_union())))
 }
 
+/// The [`DirectDependences`], by array, kind and pair of statements. A reduction leads from each step to the next.
+pub fn direct_dependences(scop: &Scop) -> isl::Result<Vec<Dependence>> {
+    let mut found = vec![];
+    for array in scop.array_ids().filter(|array| scop.is_written(*array)) {
+        let direct = DirectDependences::on(scop, &[array])?;
+        for (kind, relations) in [
+            (DependenceKind::ReadAfterWrite, direct.read_after_write),
+            (DependenceKind::WriteAfterRead, direct.write_after_read),
+            (DependenceKind::WriteAfterWrite, direct.write_after_write),
+            (DependenceKind::Reduction, direct.reduction),
+        ] {
+            for pairs in relations.maps()? {
+                let end =
+                    |end: Dim| scop.statement_named(&pairs.tuple_name(end)?).ok_or(isl::Error);
+                let (source, sink) = (end(Dim::In)?, end(Dim::Out)?);
+                if !pairs.intersect_params(&scop.context).is_empty()? {
+                    found.push(Dependence { source, sink, array, kind, pairs });
+                }
+            }
+        }
+    }
+    found.sort_by_key(|dependence| {
+        (dependence.array, dependence.kind, dependence.source, dependence.sink)
+    });
+    Ok(found)
+}
+
 impl DirectDependences {
     pub fn of(scop: &Scop) -> isl::Result<Self> {
+        Self::on(scop, &scop.array_ids().filter(|array| scop.is_written(*array)).collect_vec())
+    }
+
+    fn on(scop: &Scop, arrays: &[ArrayId]) -> isl::Result<Self> {
         let (none, order) = (scop.context.space().empty_union_map(), whole_schedule(scop)?);
         // For each reduction `x = x op y`, the index of the access that reads `x`.
         let mut accumulators = BTreeMap::new();
@@ -61,7 +93,7 @@ impl DirectDependences {
         }
         let [mut raw, mut war, mut waw, mut next_steps, mut later_steps] =
             [(); 5].map(|()| none.clone());
-        for array in scop.array_ids().filter(|array| scop.is_written(*array)) {
+        for &array in arrays {
             let accumulates = |id, index| accumulators.get(&id) == Some(&index);
             let steps = relations(scop, array, |id, index, _| accumulates(id, index));
             let reads = relations(scop, array, |id, index, access| {

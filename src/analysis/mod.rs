@@ -6,10 +6,12 @@
 //! - [`privacy`] tells whether each iteration of a loop could have its own copy of an array, and
 //!   [`private_arrays`] reports on that for every loop and array.
 //! - [`parallelism()`] tells what keeps a loop from running in parallel.
+//! - [`scop_graph`] draws the dependences.
 
 mod definitions;
 mod dependences;
 mod direct;
+mod graph;
 mod masks;
 mod parallelism;
 mod private;
@@ -20,7 +22,8 @@ mod tests;
 
 pub use definitions::{defines_before_use, exposed_reads, left_undefined, reads_undefined};
 pub use dependences::{Dependence, DependenceKind, dependences, source_order};
-pub use direct::DirectDependences;
+pub use direct::{DirectDependences, direct_dependences};
+pub use graph::{function_graph, note_graph, scop_graph};
 pub use parallelism::{Parallelism, is_carried, parallelism};
 pub(crate) use private::carries_values;
 pub use private::{Privacy, can_copy_in, is_needed_after, privacy, writes_conditionally};

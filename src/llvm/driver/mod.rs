@@ -5,6 +5,7 @@
 mod agenda;
 mod decide;
 mod dispatch;
+mod graphs;
 mod helpers;
 mod install;
 mod jscop_files;

@@ -2,7 +2,7 @@
 
 use super::decide::{Decision, FastVersion, decide};
 use super::model::Modeller;
-use super::{jscop_files, scripted};
+use super::{graphs, jscop_files, scripted};
 use crate::analysis::{DirectDependences, dependences, parallelism, private_arrays};
 use crate::ast::lower;
 use crate::check::check;
@@ -24,6 +24,8 @@ pub enum Printer {
     Ast,
     Dependences,
     PrivateArrays,
+    /// The dependences, as a file for Graphviz.
+    Graph,
 }
 
 pub fn print(
@@ -33,6 +35,9 @@ pub fn print(
     script: Option<&Script>,
     options: &Options,
 ) {
+    if printer == Printer::Graph {
+        return graphs::write(function, analyses, options);
+    }
     let script = script.filter(|script| {
         printer == Printer::Ast && !scripted::sections(script, function).is_empty()
     });
@@ -94,7 +99,7 @@ fn describe(
                 decide(scop, target, options, &Account::new(options), 0, false)
             })?,
         )?,
-        Printer::Dependences => {
+        Printer::Dependences | Printer::Graph => {
             budgeted(&scop.ctx, budget(options), || dependence_text(&scop.under_assumptions()?))?
         }
         Printer::PrivateArrays => {

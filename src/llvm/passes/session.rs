@@ -30,6 +30,8 @@ pub enum Task {
     PrintDependences,
     #[strum(serialize = "print<scop-private-arrays>")]
     PrintPrivateArrays,
+    #[strum(serialize = "dot-scops")]
+    DrawDependences,
 }
 
 impl Task {
@@ -40,6 +42,7 @@ impl Task {
             Task::PrintAst => Some(Printer::Ast),
             Task::PrintDependences => Some(Printer::Dependences),
             Task::PrintPrivateArrays => Some(Printer::PrivateArrays),
+            Task::DrawDependences => Some(Printer::Graph),
         }
     }
 }
