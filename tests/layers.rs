@@ -51,6 +51,7 @@ const LAYERS: &[&str] = &[
     "llvm::passes::entry",
     "llvm::passes",
     "llvm::api",
+    "llvm::c_api",
     "llvm",
     "llvm::oracle",
 ];

@@ -15,10 +15,12 @@
 //! | `driver` | The stages that a function goes through |
 //! | `passes` | The entry points for a pass manager, and their state |
 //! | `api` | The same stages, for a Rust program |
+//! | `c_api` | The analysis, for passes in C and C++ |
 
 mod api;
 mod bindings;
 mod budget;
+mod c_api;
 mod canonical;
 mod classify;
 mod detect;

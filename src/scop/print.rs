@@ -205,21 +205,24 @@ impl Scop {
         for assumption in &self.assumptions {
             let line =
                 assumption.location.as_ref().map(|location| format!(" (line {})", location.line));
-            write!(f, "        {}{}: ", assumption.kind.reason(), line.unwrap_or_default())?;
-            match &assumption.claim {
-                Claim::Avoid(set) => writeln!(f, "fails for {set}")?,
-                Claim::Distinct(array) => writeln!(f, "the strides of {} nest", self[*array].name)?,
-                Claim::Equal { entries, .. } => writeln!(f, "at the offsets {entries}")?,
-                Claim::Within { terms, low, high, .. } => {
-                    let sum = terms
-                        .iter()
-                        .map(|(stride, function)| format!("{} * {function}", stride.text));
-                    let high = (*high < i128::MAX).then(|| format!(" <= {high}"));
-                    writeln!(f, "{low} <= {}{}", sum.format(" + "), high.unwrap_or_default())?;
-                }
-            }
+            let (reason, claim) = (assumption.kind.reason(), self.claim_text(&assumption.claim));
+            writeln!(f, "        {reason}{}: {claim}", line.unwrap_or_default())?;
         }
         writeln!(f, "    }}")
+    }
+
+    pub(crate) fn claim_text(&self, claim: &Claim) -> String {
+        match claim {
+            Claim::Avoid(set) => format!("fails for {set}"),
+            Claim::Distinct(array) => format!("the strides of {} nest", self[*array].name),
+            Claim::Equal { entries, .. } => format!("at the offsets {entries}"),
+            Claim::Within { terms, low, high, .. } => {
+                let sum =
+                    terms.iter().map(|(stride, function)| format!("{} * {function}", stride.text));
+                let high = (*high < i128::MAX).then(|| format!(" <= {high}"));
+                format!("{low} <= {}{}", sum.format(" + "), high.unwrap_or_default())
+            }
+        }
     }
 }
 

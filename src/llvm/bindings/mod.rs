@@ -18,7 +18,7 @@ pub use analyses::{Analyses, Evolution, Loop, Scev, ScevKind};
 pub use bridge::{Opaque, scoptile_register_passes};
 pub use builder::{Builder, Predicate};
 pub use diagnostics::RemarkKind;
-pub use ir::{Block, Function, Metadata, Module, Opcode, Type, Value};
+pub use ir::{Block, Function, Metadata, Module, Opcode, Type, Value, c_text};
 pub use managers::Managers;
 pub use scratch_module::ScratchModule;
 pub use structured::Variable;

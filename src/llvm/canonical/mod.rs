@@ -11,6 +11,7 @@ mod for_speed;
 mod inclusive_ranges;
 mod merged_stores;
 mod names;
+mod originals;
 mod scoped_arrays;
 mod thawing;
 mod tiny_loops;
@@ -40,6 +41,8 @@ pub struct PrivateCopy {
     functions: Vec<Function>,
     /// For each instruction, the name of the input's block that it came from.
     pub origins: HashMap<Value, String>,
+    /// The function's instruction for each clone, as they were before canonicalisation.
+    cloned_from: HashMap<Value, Value>,
     /// The input's unnamed values, such as `%7`. Their counterparts have that number as a name for
     /// messages, and lose it again in [`PrivateCopy::keep`].
     numbered: Vec<Value>,
@@ -62,6 +65,7 @@ impl PrivateCopy {
             is_for_speed: false,
             functions: vec![function],
             origins: HashMap::new(),
+            cloned_from: function.instructions().zip(original.instructions()).collect(),
             numbered: vec![],
         };
         analyses.run(function, CANONICALISE);
