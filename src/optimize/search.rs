@@ -266,7 +266,11 @@ impl<'a> Search<'a> {
                 && piece.free == hottest.free
                 && in_memory.any(|access| access.streams_along(dim, access.element))
         };
-        let streams = streams || !is_reused && buffers.clone().any(streams_beside);
+        let is_total = |access: &Reference| {
+            access.writes && access.home == Home::Memory && !access.moves_with(dim)
+        };
+        let sums = hottest.view.references.iter().any(is_total);
+        let streams = streams || sums && !is_reused && buffers.clone().any(streams_beside);
         // Every count of unrolled lanes divides these.
         let size = match (is_reused, streams) {
             (true, _) | (_, true) if !target.can_map_memory => 48,
