@@ -48,6 +48,7 @@ TOOLS = [
     "ccache",
     "chromium",
     "cmake",
+    "dot",
     "dpkg-deb",
     "gdb",
     "libtool",

@@ -43,6 +43,7 @@ const LAYERS: &[&str] = &[
     "llvm::driver::select",
     "llvm::driver::assignments",
     "llvm::driver::scripted",
+    "llvm::driver::graphs",
     "llvm::driver::printers",
     "llvm::driver",
     "llvm::passes::annotations",
@@ -51,6 +52,7 @@ const LAYERS: &[&str] = &[
     "llvm::passes::entry",
     "llvm::passes",
     "llvm::api",
+    "llvm::c_api",
     "llvm",
     "llvm::oracle",
 ];

@@ -163,7 +163,7 @@ fn an_unbounded_subscript_is_refused_only_where_arrays_may_overlap() {
     assert!(scop.check_bounded_overlaps().is_ok());
     scop.may_overlap.push((scop.array_named("A"), scop.array_named("B")));
     let reason = scop.check_bounded_overlaps().unwrap_err().reason;
-    assert_eq!(reason, Reason::UnboundedArray("`A`".to_owned()));
+    assert_eq!(reason, Reason::NonAffineSubscript("`A`".to_owned()));
 }
 
 #[test]

@@ -85,6 +85,13 @@ unsafe extern "C" {
         list: *mut c_void,
         found: unsafe extern "C" fn(list: *mut c_void, name: *const c_char, assigned: Value),
     );
+    pub fn scoptile_variables_around(
+        pointer: Value,
+        offset: i64,
+        function: Function,
+        is_fortran: bool,
+    ) -> *mut c_char;
+    pub fn scoptile_accessed_type(access: Value) -> *mut c_char;
     pub fn scoptile_remarks_wanted(function: Function) -> bool;
     pub fn scoptile_remark(
         function: Function,

@@ -6,6 +6,7 @@ mod agenda;
 mod assignments;
 mod decide;
 mod dispatch;
+mod graphs;
 mod helpers;
 mod install;
 mod jscop_files;

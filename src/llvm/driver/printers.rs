@@ -2,7 +2,7 @@
 
 use super::decide::{Decision, FastVersion, decide};
 use super::model::Modeller;
-use super::{jscop_files, scripted};
+use super::{graphs, jscop_files, scripted};
 use crate::analysis::{DirectDependences, dependences, parallelism, private_arrays};
 use crate::ast::lower;
 use crate::check::check;
@@ -24,6 +24,8 @@ pub enum Printer {
     Ast,
     Dependences,
     PrivateArrays,
+    /// The dependences, as a file for Graphviz.
+    Graph,
 }
 
 pub fn print(
@@ -33,6 +35,9 @@ pub fn print(
     script: Option<&Script>,
     options: &Options,
 ) {
+    if printer == Printer::Graph {
+        return graphs::write(function, analyses, options);
+    }
     let script = script.filter(|script| {
         printer == Printer::Ast && !scripted::sections(script, function).is_empty()
     });
@@ -47,9 +52,13 @@ pub fn print(
         script.map_or(vec![], |script| scripted::describe(script, function, &copy, options));
     let accepts_scop =
         if printer == Printer::Ast { Scop::check_bounded_overlaps } else { |_: &Scop| Ok(()) };
-    for found in
-        (Modeller { accepts_scop, ..Modeller::of_all(&copy) }).regions(&Account::new(options))
-    {
+    // The regions of JSCoP files must be the same under every pass.
+    let is_for_privacy = printer == Printer::PrivateArrays && !jscop_files::is_wanted(options);
+    let modeller = match is_for_privacy || copy.is_for_speed {
+        true => Modeller::with_work_arrays(&copy),
+        false => Modeller::of_all(&copy),
+    };
+    for found in (Modeller { accepts_scop, ..modeller }).regions(&Account::new(options)) {
         let (nest, text) = match &found {
             Detected::Rejected(nest, why) => (*nest, Err(why.clone())),
             Detected::Modelled(_, None) => continue,
@@ -90,7 +99,7 @@ fn describe(
                 decide(scop, target, options, &Account::new(options), 0, false)
             })?,
         )?,
-        Printer::Dependences => {
+        Printer::Dependences | Printer::Graph => {
             budgeted(&scop.ctx, budget(options), || dependence_text(&scop.under_assumptions()?))?
         }
         Printer::PrivateArrays => {
