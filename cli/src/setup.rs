@@ -18,7 +18,7 @@ pub type Unpack = fn(&Path) -> io::Result<()>;
 
 /// Each is relocatable: it finds the plugin from its own place. `@LLVM@` is the major version.
 const FILES: [(&str, &str); 6] = [
-("include/scoptile.h", include_str!("../../packaging/scoptile.h")),
+    ("include/scoptile.h", include_str!("../../packaging/scoptile.h")),
     (
         "lib/cmake/scoptile/scoptileConfig.cmake",
         include_str!("../../packaging/scoptileConfig.cmake"),

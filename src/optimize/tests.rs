@@ -103,7 +103,8 @@ fn a_block_counts_its_loads_and_its_edges() {
         .adopt(&Schedule::Nest(Recipe { unrolled, vector, inner: vec![2], ..Recipe::default() }))
         .unwrap();
     let count = |values: [f64; 3], feature: Feature| {
-        let workload = Workload { values: values.into(), rate: 1.0, weight: 1.0, is_observed: false };
+        let workload =
+            Workload { values: values.into(), rate: 1.0, weight: 1.0, is_observed: false };
         let features = ranking.model.features(&block, &ranking.sizes.scope(&workload, &target));
         features
             .loops
