@@ -130,3 +130,28 @@ pub fn dependences(scop: &Scop) -> isl::Result<Vec<Dependence>> {
     }
     Ok(found)
 }
+
+/// The dependences on `arrays` if the instances ran at the times in `order`, which has a map for each
+/// statement. No reduction is set apart.
+pub fn dependences_in_order(
+    scop: &Scop,
+    arrays: &[ArrayId],
+    order: &[Map],
+) -> isl::Result<Vec<Dependence>> {
+    let mut found = vec![];
+    for (array, uses) in
+        uses_by_array(scop)?.into_iter().filter(|(array, _)| arrays.contains(array))
+    {
+        for (&(source, first), source_elements) in &uses {
+            for (&(sink, second), sink_elements) in &uses {
+                let Some(kind) = dependence_kind(first, second, false) else { continue };
+                let sharing = source_elements.apply_range(&sink_elements.reverse());
+                let pairs = sharing.intersect(&order[source.0].lex_lt(&order[sink.0]));
+                if !pairs.is_empty()? {
+                    found.push(Dependence { source, sink, array, kind, pairs: pairs.coalesce() });
+                }
+            }
+        }
+    }
+    Ok(found)
+}

@@ -21,7 +21,9 @@ mod sections;
 mod tests;
 
 pub use definitions::{defines_before_use, exposed_reads, left_undefined, reads_undefined};
-pub use dependences::{Dependence, DependenceKind, dependences, source_order};
+pub use dependences::{
+    Dependence, DependenceKind, dependences, dependences_in_order, source_order,
+};
 pub use direct::{DirectDependences, direct_dependences};
 pub use graph::{function_graph, note_graph, scop_graph};
 pub use parallelism::{Parallelism, is_carried, parallelism};

@@ -172,7 +172,10 @@ impl Lowering<'_> {
             .collect_vec();
         // A constant row length keeps the addresses in the inner loops simple.
         let fitted = if scope.lanes.is_some() { 0 } else { axes.len().saturating_sub(1) };
-        let ranges = self.ranges(&axes, fitted, scop[local.array].element_bytes)?;
+        let mut ranges = self.ranges(&axes, fitted, scop[local.array].element_bytes)?;
+        for (dimension, last) in scop[local.array].declared_ends() {
+            ranges[dimension] = (0.into(), i64::from(last).into());
+        }
         let storage = if scope.lanes.is_some() {
             self.registers += 1;
             Storage::Register(self.registers)

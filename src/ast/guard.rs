@@ -20,7 +20,7 @@ use crate::transform::{CANDIDATE, CPU_LEVEL, Plan};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The most that all buffers of one thread may take together.
-const MAX_BUFFER_BYTES: i64 = 60 << 20;
+pub const MAX_BUFFER_BYTES: i64 = 60 << 20;
 /// The most ways to fail one test of the sizes that get a message of their own.
 const MAX_CAUSES: usize = 16;
 

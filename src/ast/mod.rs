@@ -30,6 +30,7 @@ mod widened;
 pub use crate::scop::PARAMETER_LIMIT;
 pub use crate::transform::{AccessPattern, Hints, Trial, UnrollHint};
 pub use checks::{Cause, Check, MAX_NUMBERS};
+pub use guard::MAX_BUFFER_BYTES;
 pub use lower::lower;
 
 use crate::isl::AstExpr;

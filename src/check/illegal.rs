@@ -4,11 +4,14 @@ use crate::analysis::Dependence;
 use crate::isl;
 use crate::scop::{Reason, Rejection};
 
-/// The checker's refusal: a broken dependence, a plan that makes no sense, or a failure of isl.
+/// The checker's refusal: a broken dependence, a wrong access, a plan that makes no sense, or a failure of isl.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Illegal {
     #[error("it violates a dependence {}", .0.description)]
     Dependence(Box<Violation>),
+    /// `parameters` are values for which it happens, each as `n = 2`.
+    #[error("{difference}{}{}", if parameters.is_empty() { "" } else { ", for " }, parameters.join(", "))]
+    Differs { difference: Box<Difference>, parameters: Vec<String> },
     #[error(transparent)]
     Malformed(#[from] Defect),
     #[error(transparent)]
@@ -22,6 +25,19 @@ pub struct Violation {
     pub dependence: Dependence,
     /// Names the array and both statements.
     pub description: String,
+}
+
+/// One instance or element at which changed accesses go wrong. Each is written as `A[1, 2]`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Difference {
+    #[error("{instance} would not find the source's value of {needed} in {found}")]
+    Read { instance: String, needed: String, found: String },
+    #[error("{element} would end with another value")]
+    Result { element: String },
+    #[error("{instance} would write {element}, which the source may leave alone")]
+    Write { instance: String, element: String },
+    #[error("{instance} would touch {element}, which lies outside the array")]
+    OutOfBounds { instance: String, element: String },
 }
 
 impl From<Illegal> for Rejection {
@@ -96,6 +112,12 @@ pub enum Defect {
     IncompleteLayout,
     #[error("the copy would touch elements that the source touches only under a condition")]
     CacheOfConditionalElements,
+    #[error("an access has changed without a record")]
+    ChangeNotRecorded,
+    #[error(
+        "an array with a changed access is not accessed one whole element at a time, by affine subscripts"
+    )]
+    ChangeOfPartialElements,
     #[error("a scalar is used beside its copies")]
     ScalarBesideCopies,
     #[error("a value flows between private copies")]

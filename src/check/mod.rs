@@ -6,8 +6,8 @@
 //! - The source of each dependence runs before its sink. The two never run at once, whether in the lanes
 //!   of a vector or on two threads. Only the steps of a reduction may swap. Those of a
 //!   [`scalar_reduction`] may also share a vector, whose lanes are then combined.
-//! - A read that goes to a private copy, a buffer or a register finds the value that memory would hold,
-//!   and memory ends up as the source leaves it.
+//! - A read that goes to a private copy, a buffer, a register or another element finds the value that
+//!   memory would hold, and memory ends up as the source leaves it.
 //!
 //! # How
 //!
@@ -33,12 +33,13 @@ mod fold;
 mod illegal;
 mod lanes;
 mod loops;
+mod redirect;
 mod storage;
 #[cfg(test)]
 mod tests;
 mod widening;
 
-pub use illegal::{Defect, Illegal, Violation};
+pub use illegal::{Defect, Difference, Illegal, Violation};
 pub use widening::check_widening;
 
 use crate::analysis::Dependence;
@@ -99,12 +100,16 @@ pub fn check_order(plan: &Plan) -> Result<(), Illegal> {
 
 fn prove(plan: &Plan) -> Result<HashMap<*const Loop, LoopFacts>, Illegal> {
     let (scop, facts) = (plan.scop(), RefCell::default());
-    let results = plan.expansions().iter().skip(1).map(|next| &next.before).chain([scop]);
+    let expanded = plan.redirection().map_or(scop, |redirection| &redirection.before);
+    let results = plan.expansions().iter().skip(1).map(|next| &next.before).chain([expanded]);
     for (expansion, after) in plan.expansions().iter().zip(results) {
         match conditional_copies::has_conditions(expansion) {
             true => conditional_copies::check_expansion(expansion, after)?,
-            false => storage::check_expansion(expansion, scop)?,
+            false => storage::check_expansion(expansion, expanded)?,
         }
+    }
+    if let Some(redirection) = plan.redirection() {
+        redirect::check_redirection(redirection, scop)?;
     }
     for (array, rows) in &plan.folds {
         fold::check_fold(plan, *array, *rows)?;

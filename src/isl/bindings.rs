@@ -106,6 +106,7 @@ methods! { Set, give:
     pub fn align_params(model: &Space) -> Set = isl_set_align_params;
     pub fn project_out(dim: Dim, first: usize, count: usize) -> Set = isl_set_project_out;
     pub fn add_dims(dim: Dim, count: usize) -> Set = isl_set_add_dims;
+    pub fn move_dims(to: Dim, position: usize, from: Dim, first: usize, count: usize) -> Set = isl_set_move_dims;
     pub fn fix(dim: Dim, position: usize, value: i32) -> Set = isl_set_fix_si;
     pub fn lower_bound(dim: Dim, position: usize, value: i32) -> Set = isl_set_lower_bound_si;
     pub fn upper_bound(dim: Dim, position: usize, value: i32) -> Set = isl_set_upper_bound_si;
@@ -172,6 +173,7 @@ methods! { Map, give:
     pub fn project_out(dim: Dim, first: usize, count: usize) -> Map = isl_map_project_out;
     pub fn equate(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_equate;
     pub fn order_lt(dim: Dim, position: usize, other: Dim, other_position: usize) -> Map = isl_map_order_lt;
+    pub fn lex_lt(other: &Map) -> Map = isl_map_lex_lt_map;
     pub fn to_union() -> UnionMap = isl_union_map_from_map;
     pub fn gist(other: &Map) -> Map = isl_map_gist;
     pub fn as_function() -> PwMultiAff = isl_pw_multi_aff_from_map;
@@ -204,6 +206,7 @@ methods! { UnionMap, give:
 
 methods! { UnionMap, lend:
     pub fn is_empty() -> Result<bool> = isl_union_map_is_empty;
+    pub fn is_injective() -> Result<bool> = isl_union_map_is_injective;
     fn map_list() -> MapList = isl_union_map_get_map_list;
 }
 

@@ -24,6 +24,7 @@ pub mod expr;
 mod ffi;
 mod large;
 mod meter;
+mod point;
 mod schedule;
 
 pub use affine::{Constraint, Linear};

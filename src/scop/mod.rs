@@ -43,7 +43,7 @@ pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
 pub use summary::{Reach, Spread, Summary, Work, WorkKind};
 
-use crate::isl::{Ctx, Map, PwAff, Set};
+use crate::isl::{Ctx, Dim, Map, PwAff, Set};
 use crate::scev::{Expr, InvariantId, Parameter};
 use std::collections::BTreeMap;
 use std::ops::Index;
@@ -121,11 +121,23 @@ pub struct Scop {
     /// Instructions that have the same number here give equal results for equal operands. It is empty unless a
     /// statement has a condition.
     pub operators: BTreeMap<ValueId, usize>,
+    /// What JSCoP files list beside the accesses. Empty in a model that only the optimiser sees.
+    pub scalar_inputs: Vec<ScalarInput>,
     /// Set if the statements only summarise their blocks.
     pub summary: Option<Summary>,
     pub observed: Observed,
     /// Fields are dropped in order, so the context comes last to outlive the isl objects above.
     pub ctx: Ctx,
+}
+
+/// A statement's use of a floating-point value from outside, which Polly counts as a read of a scalar.
+#[derive(Clone, Debug)]
+pub struct ScalarInput {
+    pub statement: String,
+    /// The name that the value would have as an array.
+    pub name: String,
+    /// How many of the statement's accesses come before the first use.
+    pub after: usize,
 }
 
 /// A value that the SCoP uses and never changes.
@@ -265,6 +277,8 @@ pub enum Base {
     Result(ValueId),
     /// A copy of `of` for each iteration of `loops`, whose counters are the first subscripts.
     Private { of: ArrayId, loops: Vec<LoopId> },
+    /// An array that a plan adds. A dimension without a size is as long as the accesses need.
+    Buffer { sizes: Vec<Option<i32>> },
 }
 
 /// A `MustWrite` certainly overwrites its elements. A `MayWrite` might leave them as they are,
@@ -341,7 +355,20 @@ impl Base {
 impl Array {
     /// Whether the array exists only in the model, so that generated code may keep it anywhere.
     pub fn is_temporary(&self) -> bool {
-        matches!(self.base, Base::Scalar | Base::Private { .. })
+        matches!(self.base, Base::Scalar | Base::Private { .. } | Base::Buffer { .. })
+    }
+
+    /// The dimensions whose size is declared, each with its last subscript. They start at 0.
+    pub fn declared_ends(&self) -> impl Iterator<Item = (usize, i32)> {
+        let sizes = if let Base::Buffer { sizes } = &self.base { &sizes[..] } else { &[] };
+        sizes.iter().enumerate().filter_map(|(dimension, size)| Some((dimension, (*size)? - 1)))
+    }
+
+    /// Those of `elements` that lie within the declared sizes.
+    pub fn within_sizes(&self, elements: &Set) -> Set {
+        self.declared_ends().fold(elements.clone(), |inside, (dimension, last)| {
+            inside.lower_bound(Dim::Out, dimension, 0).upper_bound(Dim::Out, dimension, last)
+        })
     }
 
     pub fn is_in_memory(&self) -> bool {

@@ -1,7 +1,6 @@
 //! Builds small SCoPs from text, for tests.
 
 use super::*;
-use crate::isl::Dim;
 use crate::scev::{Expr, Kind, Leaf};
 use itertools::Itertools;
 
@@ -47,6 +46,7 @@ impl Scop {
             may_hold_errno: vec![],
             errno_order: BTreeMap::new(),
             operators: BTreeMap::new(),
+            scalar_inputs: vec![],
             summary: None,
             ctx,
         };

@@ -223,6 +223,7 @@ impl Run<'_> {
             Illegal::Dependence(violation) => blame::explain(self, &violation.dependence, history)
                 .unwrap_or_else(|error| self.failure(last, error.into())),
             Illegal::Isl(error) => self.failure(last, error.into()),
+            changed @ Illegal::Differs { .. } => self.failure(last, changed.into()),
             Illegal::Malformed(why) => {
                 let has_defect = |state: &&State| {
                     let Ok(plan) = state.nest.plan() else { return false };

@@ -18,6 +18,7 @@ mod in_place;
 mod node;
 mod picture;
 mod promote;
+mod redirect;
 mod resets;
 #[cfg(any(test, fuzzing))]
 mod sample;
@@ -35,6 +36,7 @@ pub use node::{
     Hints, Indices, Instances, Lane, Lanes, Loop, Node, Numbering, Part, Promoted, Strip,
     UnrollHint,
 };
+pub use redirect::{BadAccess, ChangedAccess, Redirection};
 pub use schedule::BadSchedule;
 pub use storage::{Cache, Local, Pack, Served};
 
@@ -102,6 +104,7 @@ struct Basis {
     dependences: Vec<Dependence>,
     expansions: Vec<Expansion>,
     moved: Vec<MovedAccess>,
+    redirection: Option<Redirection>,
     scop: Scop,
     source: Scop,
 }
@@ -167,6 +170,7 @@ impl Plan {
             dependences,
             expansions,
             moved,
+            redirection: None,
             scop,
             source: source.clone(),
         }))
@@ -176,7 +180,14 @@ impl Plan {
     pub fn widened(source: &Scop, lanes: i64) -> isl::Result<Plan> {
         let (scop, source) =
             (Scop { context: source.valid_context()?, ..source.clone() }, source.clone());
-        let basis = Basis { dependences: vec![], expansions: vec![], moved: vec![], scop, source };
+        let basis = Basis {
+            dependences: vec![],
+            expansions: vec![],
+            moved: vec![],
+            redirection: None,
+            scop,
+            source,
+        };
         Ok(Plan { lanes: Some(lanes), ..Plan::in_source_order(basis) })
     }
 
@@ -220,6 +231,10 @@ impl Plan {
     /// The accesses to memory that the source makes to a scalar.
     pub fn moved_accesses(&self) -> &[MovedAccess] {
         &self.basis.moved
+    }
+
+    pub fn redirection(&self) -> Option<&Redirection> {
+        self.basis.redirection.as_ref()
     }
 
     /// All instances of all statements.

@@ -49,6 +49,19 @@ impl Plan {
     }
 }
 
+/// The order that [`Plan::reorder`] gives, with times of one length that no two instances share.
+pub(super) fn total_order(scop: &Scop, schedules: &[Map]) -> Result<Vec<Map>, BadSchedule> {
+    let times = scop.statement_ids().map(|id| time_of(scop, id, schedules));
+    let times = times.collect::<Result<Vec<_>, _>>()?;
+    let longest = times.iter().map(Vec::len).max().unwrap_or(0);
+    let complete = |(mut time, in_source): (Vec<PwAff>, Map)| {
+        let instances = in_source.domain();
+        time.resize(longest, instances.constant(&scop.ctx.val(0)));
+        instances.map_by(&time).flat_range_product(&in_source)
+    };
+    Ok(times.into_iter().zip(scop.source_schedules()?).map(complete).collect())
+}
+
 /// Finds a statement's schedule, validates it, and splits it into a function for each dimension.
 fn time_of(scop: &Scop, id: StatementId, schedules: &[Map]) -> Result<Vec<PwAff>, BadSchedule> {
     let (name, domain) = (&scop[id].name, scop[id].domain.intersect_params(&scop.context));

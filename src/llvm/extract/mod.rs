@@ -242,6 +242,7 @@ impl<'a> Extractor<'a> {
                 may_hold_errno: vec![],
                 errno_order: BTreeMap::new(),
                 operators: BTreeMap::new(),
+                scalar_inputs: vec![],
                 summary: None,
                 ctx: ctx.clone(),
             },

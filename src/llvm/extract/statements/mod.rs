@@ -12,6 +12,7 @@
 //! `predicates` turns branches into predicates.
 
 mod chains;
+mod inputs;
 mod operands;
 mod predicates;
 
@@ -118,7 +119,11 @@ impl Extractor<'_> {
         for statement in built.into_values() {
             if !statement.domain.is_empty()? {
                 let name = unique_name(&statement.name, &mut names);
-                self.scop.statements.push(statement.renamed(&self.scop.ctx, name));
+                let statement = statement.renamed(&self.scop.ctx, name);
+                if !self.flow.is_for_speed {
+                    self.scop.scalar_inputs.extend(self.scalar_inputs(&statement));
+                }
+                self.scop.statements.push(statement);
             }
         }
         if self.scop.depth() == 0 {
