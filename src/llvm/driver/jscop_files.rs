@@ -1,12 +1,15 @@
 //! The options `export` and `import`, which write and read the files of [`crate::jscop`].
 
 use super::decide::{Decision, FastVersion};
+use super::model::{Model, Regions};
 use crate::ast::lower;
 use crate::check::CheckedPlan;
 use crate::jscop::{self, ImportError, MAX_FILE_BYTES};
-use crate::llvm::bindings::Module;
+use crate::llvm::bindings::{Function, Module};
 use crate::llvm::budget::{budget, budgeted};
+use crate::llvm::detect::Detected;
 use crate::scop::{Rejection, Scop};
+use itertools::Itertools;
 use scoptile_formats::options::Options;
 use std::error::Error;
 use std::fs::{self, File};
@@ -50,6 +53,27 @@ pub(super) fn decide(
         }
     };
     Some(fast.map(|fast| Decision::new(fast, None)))
+}
+
+/// Warns of each file to import that is named after `function`, but after none of its SCoPs. Files of
+/// other functions may belong to other modules.
+pub(super) fn warn_of_strays(function: Function, regions: &Regions, options: &Options) {
+    let Some(folder) = &options.import else { return };
+    let name_of = |found: &Detected<_>| match found {
+        Detected::Modelled(_, Some(Model { scop, .. })) => Some(jscop::file_name(scop)),
+        _ => None,
+    };
+    let expected = regions.iter().filter_map(name_of).collect_vec();
+    let known = match expected.is_empty() {
+        true => "the function has none".to_owned(),
+        false => format!("expected {}", expected.join(" or ")),
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for name in entries.filter_map(|entry| entry.file_name().into_string().ok()).sorted() {
+        if jscop::is_for_function(&name, &function.name()) && !expected.contains(&name) {
+            function.warning(&format!("{} matches no SCoP: {known}", folder.join(name).display()));
+        }
+    }
 }
 
 fn export(folder: &Path, name: &str, scop: &Scop) -> Result<(), Box<dyn Error>> {

@@ -93,6 +93,7 @@ fn run_stages(
         widens_for: (!uses_jscop && options.sample.is_none()).then_some((&target, options)),
     };
     let regions = account.lend(|share| modeller.regions(share));
+    jscop_files::warn_of_strays(function, &regions, options);
     account.allow_variants(variants::count_variants(&regions), options);
 
     // 3. Optimise, check and lower each SCoP, the heaviest first.
@@ -206,7 +207,7 @@ fn has_candidate(
     loops: &[Loop],
     options: &Options,
 ) -> bool {
-    let explains = verdicts::are_wanted(function, options);
+    let explains = verdicts::are_wanted(function, options) || options.import.is_some();
     let may_gain = |inner: &Loop| {
         least_nest(*inner, analyses, options)
             .is_some_and(|outer| !always_calls(function, analyses, outer))

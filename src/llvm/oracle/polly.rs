@@ -47,7 +47,7 @@ fn differences(scop: &Scop, ours: &[&Statement], theirs: &jscop::FileStatement) 
         theirs
             .accesses
             .iter()
-            .map(|access| (scop.ctx.map(&access.relation), access.kind == "write")),
+            .map(|access| (scop.ctx.map(&access.relation), access.kind == jscop::Kind::Write)),
         &domain,
     );
     for key @ (array, writes) in our_accesses.keys().chain(their_accesses.keys()).unique() {

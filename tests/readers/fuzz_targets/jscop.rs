@@ -6,7 +6,7 @@ use scoptile::{ast, jscop};
 
 /// Random bytes seldom get past the comparison with the SCoP, so the input also stands in for each
 /// text that a user may edit.
-const EDITABLE: [&str; 2] = ["\"context\": \"", "\"schedule\": \""];
+const EDITABLE: [&str; 3] = ["\"context\": \"", "\"schedule\": \"", "\"relation\": \""];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let scop = scoptile_readers::nest();
