@@ -75,8 +75,8 @@ impl<'a> Arrays<'a> {
     }
 
     fn add(&mut self, listed: &FileArray) -> Result<Target, ImportError> {
-        if let Some((earlier, _)) = self.added.iter().find(|(added, _)| added.name == listed.name) {
-            return Err(mismatch("a new array is declared twice", earlier, listed));
+        if self.targets.contains_key(&listed.name) {
+            return Err(ImportError::Mismatch(format!("{} is declared twice", listed.name)));
         }
         let size = |text: &String| match text.parse::<i32>() {
             Ok(size @ 1..) => Some(Some(size)),

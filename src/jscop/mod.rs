@@ -92,9 +92,19 @@ pub fn import(scop: &Scop, text: &str) -> Result<CheckedPlan, ImportError> {
         return Err(ImportError::TooLarge);
     }
     let file: file::File = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-    let reader = Reader::new(scop, &file)?;
+    // Once the budget is spent, nothing seems to match.
+    checked_plan(scop, &file).map_err(|why| match why {
+        ImportError::Mismatch(_) | ImportError::Syntax(_) if scop.ctx.budget_spent() => {
+            isl::Error.into()
+        }
+        other => other,
+    })
+}
+
+fn checked_plan(scop: &Scop, file: &file::File) -> Result<CheckedPlan, ImportError> {
+    let reader = Reader::new(scop, file)?;
     let context = context(scop, &reader.set(&file.context, "the context")?.params())?;
-    let listing = Listing::new(&reader, Arrays::new(scop, &file)?, &file)?;
+    let listing = Listing::new(&reader, Arrays::new(scop, file)?, file)?;
     let hosts = Hosts::new(&listing)?;
     let changes = changes::find(&listing, &hosts)?;
     let buffers = listing.arrays.buffers(&changes)?;

@@ -78,13 +78,14 @@ impl<'a> Reader<'a> {
     /// `what` names the text in an error.
     pub fn set(&self, text: &str, what: &str) -> Result<Set, ImportError> {
         let set = self.scop.ctx.set(within_limits(text, what)?);
-        self.renamed(&set).map_err(|_| self.unreadable(what))
+        self.renamed(&set).map_err(|_| ImportError::Syntax(what.to_owned()))
     }
 
     /// Reads a relation from the instances in the space of `domain`, and drops their name.
     pub fn map(&self, text: &str, domain: &Set, what: &str) -> Result<Map, ImportError> {
         let map = self.scop.ctx.map(within_limits(text, what)?);
-        let map = self.renamed(&map.wrap()).map_err(|_| self.unreadable(what))?.unwrap();
+        let map =
+            self.renamed(&map.wrap()).map_err(|_| ImportError::Syntax(what.to_owned()))?.unwrap();
         let [expected, found] =
             [domain, &map.domain()].map(|set| set.space().universe().drop_unused_params());
         if !found.is_equal(&expected)? {
@@ -101,13 +102,6 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(renamed)
-    }
-
-    fn unreadable(&self, what: &str) -> ImportError {
-        match self.scop.ctx.budget_spent() {
-            true => isl::Error.into(),
-            false => ImportError::Syntax(what.to_owned()),
-        }
     }
 }
 
