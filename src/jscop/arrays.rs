@@ -49,9 +49,10 @@ impl<'a> Arrays<'a> {
         };
         let mut unmentioned = scop.array_ids().filter(is_unmentioned).collect_vec().into_iter();
         for listed in &file.arrays {
-            let has_open_end = listed.sizes.first().is_some_and(|size| size == "*");
+            let is_from_polly = listed.name.starts_with("MemRef")
+                && listed.sizes.first().is_some_and(|size| size == "*");
             let named = scop.array_ids().find(|id| scop[*id].name == listed.name);
-            let target = match named.or_else(|| has_open_end.then(|| unmentioned.next()).flatten())
+            let target = match named.or_else(|| is_from_polly.then(|| unmentioned.next()).flatten())
             {
                 Some(id) => arrays.identify(listed, id)?,
                 None => arrays.add(listed)?,
