@@ -18,7 +18,7 @@ pub fn for_fixed_trips(scop: &Scop) -> isl::Result<Option<Specialised>> {
         return Ok(None);
     }
     let running = running_context(scop)?;
-    let (mut sizes, mut named) = (running.clone(), vec![]);
+    let (mut sizes, mut named, mut assumed) = (running.clone(), vec![], scop.clone());
     for (of, trips) in short {
         let inside = scop.statements.iter().filter(|statement| statement.loops.contains(&of));
         let Some(deepest) = inside.max_by_key(|statement| statement.depth()) else { continue };
@@ -26,6 +26,8 @@ pub fn for_fixed_trips(scop: &Scop) -> isl::Result<Option<Specialised>> {
         let reaches =
             |counter: f64| deepest.domain.lower_bound(Dim::Out, level, counter as i32).params();
         let exact = sizes.intersect(&reaches(trips - 1.0)).subtract(&reaches(trips)).coalesce();
+        assumed.loops[of.0].overhead.has_assumed_length =
+            !running.is_subset(&reaches(trips - 1.0).subtract(&reaches(trips)))?;
         // An outermost loop only counts the calls' samples or steps, and nothing is unrolled along it.
         if level > 0
             && exact.piece_count()? == 1
@@ -38,6 +40,6 @@ pub fn for_fixed_trips(scop: &Scop) -> isl::Result<Option<Specialised>> {
     }
     let step = format!("specialised on {}", named.join(" and "));
     (!named.is_empty())
-        .then(|| Specialised::on(scop, &sizes.gist(&running), AssumptionKind::AsProfiled, step))
+        .then(|| Specialised::on(&assumed, &sizes.gist(&running), AssumptionKind::AsProfiled, step))
         .transpose()
 }

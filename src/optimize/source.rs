@@ -107,7 +107,12 @@ impl Search<'_> {
         let is_unrolled_inside = |dim: &usize| {
             let looped = problem.pieces.iter().filter(|piece| !inside(piece, *dim).is_empty());
             let is_fixed = |piece: &Piece| {
-                inside(piece, *dim).into_iter().all(|inner| piece.view.has_fixed_length(inner))
+                let is_assumed = |inner: usize| {
+                    problem.scop[problem.scop[piece.id].loops[inner]].overhead.has_assumed_length
+                };
+                inside(piece, *dim)
+                    .into_iter()
+                    .all(|inner| piece.view.has_fixed_length(inner) && !is_assumed(inner))
             };
             let operations =
                 looped.clone().map(|piece| steps(piece, *dim) * piece.view.operations as f64).sum();

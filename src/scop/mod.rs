@@ -217,6 +217,8 @@ pub struct Overhead {
     pub finds_column: bool,
     /// Whether a subscript from data keeps LLVM from testing two arrays for overlap.
     pub has_untested_overlap: bool,
+    /// Whether only the model knows its trip count, so that LLVM does not unroll it.
+    pub has_assumed_length: bool,
 }
 
 impl Overhead {

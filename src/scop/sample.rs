@@ -182,5 +182,7 @@ fn sample_body(count: usize, is_sum: bool) -> Vec<Operation> {
         ..operation(Op::Compute(OpClass::Float), (0..count).collect())
     });
     body.push(operation(Op::Store(count), vec![count]));
+    // The cost model counts operations of one value only once.
+    body.iter_mut().zip(0..).for_each(|(operation, value)| operation.value = ValueId(value));
     body
 }

@@ -107,13 +107,11 @@ pub(super) fn try_out(
         plugin_build_seconds: build.seconds,
         nests: rows(&nests, times.each_ref(), &counts),
     };
-    summary.print(&times[0]);
-    warn_of_blind_spots(&build, &plain);
     if let Some(file) = json {
         fs::write(file, serde_json::to_string_pretty(&summary)? + "\n")
             .with_context(|| format!("cannot write '{}'", file.display()))?;
     }
-    require_same(comparison)?;
+    // The files come first, since a reader such as `head` may end this process while it prints.
     if let Some((file, (counting, loops))) = profile_file.zip(recording) {
         let evidence = Evidence {
             plain: &plain.samples,
@@ -124,12 +122,16 @@ pub(super) fn try_out(
         };
         let nests = Nests::new(build.modules.iter().chain(&counting.modules));
         profile(&nests, &evidence, earlier.as_ref()).write(file)?;
+    }
+    summary.print(&times[0]);
+    warn_of_blind_spots(&build, &plain);
+    if let Some(file) = profile_file {
         println!(
             "\nWrote the profile. Give a build the option profile={}",
             std::path::absolute(file)?.display()
         );
     }
-    Ok(true)
+    require_same(comparison).map(|()| true)
 }
 
 pub(super) fn has_contents(file: &Path) -> bool {

@@ -360,9 +360,9 @@ getters! { Module(raw):
     fn is_cold_count(count: u64) -> bool = bridge::scoptile_is_cold_count(Module(raw), count);
     fn can_assemble() -> bool = bridge::scoptile_can_assemble(Module(raw));
     /// The bytes that a load or store of the type touches.
-    fn stored_size(ty: Type) -> i64 = LLVMStoreSizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64;
+    fn stored_size(ty: Type) -> i64 = if LLVMTypeIsSized(ty.0) == 0 { 0 } else { LLVMStoreSizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64 };
     /// The distance between two elements of an array of the type.
-    fn allocated_size(ty: Type) -> i64 = LLVMABISizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64;
+    fn allocated_size(ty: Type) -> i64 = if LLVMTypeIsSized(ty.0) == 0 { 0 } else { LLVMABISizeOfType(LLVMGetModuleDataLayout(raw), ty.0) as i64 };
     fn integer(width: u32) -> Type = Type(LLVMIntTypeInContext(LLVMGetModuleContext(raw), width));
     fn pointer_bits() -> u32 = 8 * llvm_sys::target::LLVMPointerSize(LLVMGetModuleDataLayout(raw));
     /// Reports a compiler error. Some hosts exit here, others at the end of the pipeline.
@@ -444,7 +444,12 @@ getters! { Function(raw):
         (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned()).filter(|name| !name.is_empty())
     };
     fn set_section(name: &str) -> () = LLVMSetSection(raw, c_text(name).as_ptr());
-    fn verifies() -> bool = llvm_sys::analysis::LLVMVerifyFunction(raw, llvm_sys::analysis::LLVMVerifierFailureAction::LLVMReturnStatusAction) == 0;
+    /// While the log is on, LLVM prints what is wrong.
+    fn verifies() -> bool = {
+        use llvm_sys::analysis::{LLVMVerifierFailureAction::*, LLVMVerifyFunction};
+        let action = if log::log_enabled!(log::Level::Debug) { LLVMPrintMessageAction } else { LLVMReturnStatusAction };
+        LLVMVerifyFunction(raw, action) == 0
+    };
     fn text() -> String = owned_text(LLVMPrintValueToString(raw));
 }
 

@@ -13,6 +13,7 @@
 use super::opaque::Purpose;
 use crate::llvm::bindings::{Analyses, Block, Builder, Function, Loop, Opcode, Value};
 use crate::llvm::classify::effects::looks_invariant_given;
+use crate::llvm::detect::Region;
 use crate::llvm::preserve::may_be_unrolled;
 use itertools::Itertools;
 
@@ -23,7 +24,11 @@ pub(super) struct HoistableHazard {
     branches: Vec<(Value, bool)>,
 }
 
-pub(super) fn hoistable_hazards(function: Function, analyses: Analyses) -> Vec<HoistableHazard> {
+pub(super) fn hoistable_hazards(
+    function: Function,
+    analyses: Analyses,
+    replaced: &[&Region],
+) -> Vec<HoistableHazard> {
     let is_hazard = |operation: &Value| {
         (operation.is(Opcode::LLVMFDiv) || operation.is_intrinsic("sqrt"))
             && !operation.has_relaxed_bits()
@@ -44,7 +49,14 @@ pub(super) fn hoistable_hazards(function: Function, analyses: Analyses) -> Vec<H
         let outermost = inner.ancestry().last().filter(|_| is_invariant(operation))?;
         let leads_here =
             |side: &Block| side.as_value().users().len() == 1 && analyses.dominates(*side, home);
-        let branches = outermost.blocks().into_iter().filter_map(|block| {
+        // The fast version of an earlier region does not pass that region's branches.
+        let is_passed = |block: &Block| {
+            let holds = |region: &Region, block: Block| {
+                block != region.last() && region.blocks.contains(&block)
+            };
+            replaced.iter().all(|region| !holds(region, *block) || holds(region, home))
+        };
+        let branches = outermost.blocks().into_iter().filter(is_passed).filter_map(|block| {
             let (branch, sides) = (block.terminator(), block.successors());
             let side = sides.iter().position(leads_here)?;
             (branch.is(Opcode::LLVMBr) && sides.len() == 2 && is_invariant(branch.operand(0)))

@@ -224,7 +224,8 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         cpu_probe: OnceCell::new(),
     };
     let locals = regions.iter().map(|versions| scoped_locals(versions[0].region)).collect_vec();
-    let hoistable = hoisting::hoistable_hazards(function, analyses);
+    let replaced = regions.iter().map(|versions| versions[0].region).collect_vec();
+    let hoistable = hoisting::hoistable_hazards(function, analyses, &replaced);
     analyses.invalidate(function);
 
     let b = Builder::new(function);

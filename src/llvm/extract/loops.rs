@@ -53,6 +53,7 @@ impl Extractor<'_> {
             calls: self.hoisted_calls.keys().filter(runs_in_body).count(),
             finds_column: of.has_tag(COLUMNS),
             has_untested_overlap: false,
+            has_assumed_length: false,
             chosen_loads: self.choices.keys().filter(runs_in_body).count(),
         }
     }
