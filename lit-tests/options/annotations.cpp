@@ -8,6 +8,9 @@
 
 // RUN: %clang -O2 -fpass-plugin=%plugin -c threads.c -o threads.o && llvm-nm threads.o | grep GOMP_parallel
 
+// RUN: %clangxx -O2 -fopenmp -fpass-plugin=%plugin -c inner.cpp -Rpass=scoptile 2>&1 | count 0
+// RUN: %clangxx -O2 -fopenmp -fpass-plugin=%plugin -c inner.cpp -Rpass=scoptile -DSKIP= 2>&1 | grep -c transformed | grep 2
+
 // RUN: refuses() { ! %clang -O2 -fpass-plugin=%plugin -c bad.c "${@:2}" 2> text && grep "$1" text; }
 // RUN: refuses "bad.c:1: 'trace' is no option for one function" -DOPTIONS='"scoptile: trace"'
 // RUN: refuses "bad.c:1: bad value '0' for option 'tile-sizes'" -DOPTIONS='"scoptile:tile-sizes=0"'
@@ -40,6 +43,18 @@ __attribute__((annotate("scoptile: parallel"))) void product(int n, double c[n][
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++)
       for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];
+}
+
+//--- inner.cpp
+#ifndef SKIP
+#define SKIP [[clang::annotate("scoptile: skip")]]
+#endif
+#define COLUMNS for (int j = 0; j < 500; j++) for (int i = 1; i < 500; i++) a[i][j] /= a[i - 1][j];
+void later(void (*)(double (*)[512]));
+SKIP void outer(double (*a)[512]) {
+  later([](double (*a)[512]) { COLUMNS });
+#pragma omp parallel firstprivate(a)
+  { COLUMNS }
 }
 
 //--- bad.c

@@ -141,6 +141,10 @@ impl<'a> Ranking<'a> {
         (0..count).map(with_rank).collect()
     }
 
+    pub(super) fn has_parameter(&self, name: &str) -> bool {
+        self.start.scop().parameters.iter().any(|parameter| parameter.name == name)
+    }
+
     /// The fastest at the typical workload comes first.
     pub fn schedules(&self) -> Vec<Schedule> {
         self.candidates.iter().map(recipes).collect()

@@ -13,6 +13,7 @@ const HOPELESS: f64 = 1.6;
 const MAX_TILE: i64 = 1 << 20;
 const MAX_LANES: i64 = 512;
 const MAX_FACTOR: i64 = 64;
+const MAX_STEPS_DEEP: usize = 14;
 /// A tuned schedule has won a timing, so a trial only looks for sizes at which it loses.
 const PATIENCE: i64 = 100;
 
@@ -64,6 +65,9 @@ impl Ranking<'_> {
                 && block.width.count_ones() == 1
                 && block.count % block.width == 0
         };
+        let is_term = |(name, factor): (&String, &i64)| {
+            self.has_parameter(name) && (-MAX_FACTOR..=MAX_FACTOR).contains(factor)
+        };
         let is_odd = |step: &Schedule| match step {
             Schedule::Nest(recipe) => {
                 !(recipe.tiles.iter().all(|(_, size)| is_tile(size))
@@ -78,15 +82,28 @@ impl Ranking<'_> {
             }
             Schedule::Tile { axis, .. } | Schedule::Loop { axis, .. } => {
                 axis.values().any(|form| {
-                    form.dims
-                        .iter()
-                        .chain([&form.constant])
-                        .any(|factor| !(-MAX_FACTOR..=MAX_FACTOR).contains(factor))
+                    !form.parameters.iter().all(is_term)
+                        || form
+                            .dims
+                            .iter()
+                            .chain([&form.constant])
+                            .any(|factor| !(-MAX_FACTOR..=MAX_FACTOR).contains(factor))
                 })
             }
             _ => false,
         };
-        !schedule.any(&is_odd) && (self.options.parallel || !schedule.uses_threads())
+        depth(schedule) <= MAX_STEPS_DEEP
+            && !schedule.any(&is_odd)
+            && (self.options.parallel || !schedule.uses_threads())
+    }
+}
+
+/// The most loops and tiles that lie inside each other. isl's time grows steeply with them.
+fn depth(schedule: &Schedule) -> usize {
+    match schedule {
+        Schedule::Nest(recipe) => recipe.outer.len() + recipe.tiles.len() + recipe.inner.len(),
+        Schedule::Distribute(_) => schedule.bodies().into_iter().map(depth).max().unwrap_or(0),
+        _ => 1 + schedule.bodies().into_iter().map(depth).max().unwrap_or(0),
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Evidence<'a> {
     pub loops: &'a Counts,
     /// Of a run with the plugin.
     pub cpu_seconds: f64,
+    /// Whether the samples cover the plain run. If not, any nest may be a hot one.
+    pub is_complete: bool,
 }
 
 /// What `scoptile tune` has put into the `earlier` profile stays, for code that has not changed.
@@ -46,7 +48,7 @@ pub fn profile(nests: &Nests, evidence: &Evidence, earlier: Option<&Profile>) ->
         *sum += weight;
         Some(*sum)
     });
-    let cold_count = sums.take_while(|sum| *sum <= COLD_SHARE).count();
+    let cold_count = sums.take_while(|sum| evidence.is_complete && *sum <= COLD_SHARE).count();
     // A nest that is modelled together with a hot one is needed there.
     let hot = &lightest_first[cold_count..];
     let hot_regions: HashSet<_> =

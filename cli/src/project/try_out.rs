@@ -47,6 +47,13 @@ struct Series {
     samples: Vec<Sample>,
 }
 
+impl Series {
+    /// A process that is static, or ends by `_exit`, takes time and leaves no samples.
+    fn is_sampled(&self) -> bool {
+        self.samples.iter().map(|sample| sample.seconds).sum::<f64>() > 0.7 * self.cpu_seconds
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<bool> {
     try_out(
         &Project::new(&arguments.commands)?,
@@ -119,6 +126,7 @@ pub(super) fn try_out(
             runs: &counts,
             loops: &loops,
             cpu_seconds: fast.cpu_seconds,
+            is_complete: plain.is_sampled(),
         };
         let nests = Nests::new(build.modules.iter().chain(&counting.modules));
         profile(&nests, &evidence, earlier.as_ref()).write(file)?;
@@ -173,9 +181,9 @@ fn warn_of_blind_spots(build: &Build, plain: &Series) {
             "the run command prints nothing, so no result was compared: let it print its results, or a checksum of its files",
         );
     }
-    if plain.samples.iter().all(|sample| sample.frames.is_empty()) {
+    if !plain.is_sampled() || plain.samples.iter().all(|sample| sample.frames.is_empty()) {
         warn(
-            "no time could be placed in the source: the run is too short, or the program is static, stripped or built with -g0",
+            "much of the time could not be placed in the source: the run is too short, or the program is static, is stripped, or ends by _exit",
         );
     }
     for module in &build.modules {

@@ -15,6 +15,7 @@ use scoptile_formats::profile::{Candidate, Profile};
 use super::output::Outputs;
 use super::try_out::{has_contents, require_same, try_out};
 use super::{Build, Commands, Project};
+use crate::tally::counted;
 
 const NESTS_PER_ROUND: usize = 4;
 const LEAST_SHARE: f64 = 0.01;
@@ -47,6 +48,9 @@ struct Tuner<'a> {
     run_seconds: f64,
     /// What the program prints with the present choices.
     outputs: Outputs,
+    /// How many candidates have been built, and how many of them timed.
+    built: usize,
+    timed: usize,
 }
 
 /// The ticks that one nest has taken, by the number of the candidate. 0 is the present choice.
@@ -95,6 +99,8 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         build_seconds: 0.0,
         run_seconds: 0.0,
         outputs: Outputs::default(),
+        built: 0,
+        timed: 0,
     };
     let winners = tuner.tune(|profile| Ok(profile.write(file)?));
     tuner.project.build_plain()?;
@@ -107,7 +113,17 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         require_same(plain.compare(&tuner.outputs))?;
     }
     match winners {
-        0 => println!("No schedule that was timed beats the present choice."),
+        0 if tuner.built == 0 => println!(
+            "There was no schedule to time: no hot nest has a model, all have been tried, or the code has changed \
+             since `scoptile try` recorded the profile."
+        ),
+        0 if tuner.timed == 0 => {
+            println!("The time was up before any schedule was timed: raise --seconds.")
+        }
+        0 => println!(
+            "None of the {} that were timed beats the present choice.",
+            counted(tuner.timed, "schedule")
+        ),
         _ => println!(
             "'{}' holds the winners. Give a build the option profile=FILE to use them.",
             file.display()
@@ -140,7 +156,7 @@ impl Tuner<'_> {
         let mut waiting: Vec<(Key, String, usize)> = modelled.collect();
         let mut winners = 0;
         for round in 1.. {
-            if waiting.is_empty() || !self.has_time_for(1, 3 * TIMINGS) {
+            if waiting.is_empty() || round > 1 && !self.has_time_for(1, 3 * TIMINGS) {
                 break;
             }
             let chosen: Vec<_> = waiting.drain(..waiting.len().min(NESTS_PER_ROUND)).collect();
@@ -151,6 +167,8 @@ impl Tuner<'_> {
                     continue;
                 };
                 let Some(entry) = self.profile.region_mut(&key.0, &key.1) else { continue };
+                self.built += built.len();
+                self.timed += timings.0.len() - 1;
                 // A leader that time ran out on gets another chance.
                 let leaders = timings.leaders();
                 let is_open = |number: &usize| {
@@ -212,7 +230,7 @@ impl Tuner<'_> {
         let (mut numbers, mut others) = ((0..=most).collect::<BTreeSet<_>>(), Outputs::default());
         for pass in 1..=TIMINGS {
             for &number in &numbers {
-                if !self.has_time_for(0, 1) {
+                if self.outputs.count() > 0 && !self.has_time_for(0, 1) {
                     break;
                 }
                 let purpose = format!("timing candidate {number} of round {round}");

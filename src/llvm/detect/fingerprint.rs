@@ -2,42 +2,42 @@
 //! edits elsewhere in its file.
 
 use super::Region;
-use crate::llvm::bindings::{Analyses, Loop, Value};
+use crate::llvm::bindings::{Analyses, Loop, Opcode, Value};
 use crate::llvm::classify::effects::is_hint;
 use itertools::Itertools;
 use scoptile_formats::record::digest;
+use std::collections::HashMap;
 
-/// A digest of the nest's operations, with their types, numbers, callees and depths.
+/// A digest of the nest's operations, with their types, depths and operands. Values from outside the nest are all
+/// alike, unless they are numbers.
 pub fn code_of(nest: Loop, analyses: Analyses) -> String {
-    let describe = |operation: Value| {
-        let depth = operation
-            .block()
-            .and_then(|block| analyses.loop_of(block))
-            .map(|inner| inner.ancestry().position(|around| around == nest));
-        let operands = operation.arguments();
-        let numbers =
-            operands.iter().map(|operand| (operand.integer(), operand.float().map(f64::to_bits)));
-        // A symbol may hold a hash of the build's flags, which its name in the source does not.
-        let callee = operation.callee_name();
-        let callee = format!("{:#}", rustc_demangle::demangle(&callee));
-        let kind = operation.kind_name();
-        let predicate = (kind == "icmp").then(|| operation.predicate() as u32);
-        format!(
-            "{depth:?} {kind} {predicate:?} {} {callee} {:?}",
-            operation.ty().text(),
-            numbers.sorted().collect_vec()
-        )
-    };
-    let operations = nest.blocks().into_iter().flat_map(|block| block.instructions());
-    // The order of the blocks is LLVM's own, and says nothing of the source.
-    digest(
-        operations
-            .filter(|operation| !is_hint(*operation))
-            .map(describe)
-            .sorted()
-            .join("\n")
-            .as_bytes(),
-    )
+    let mut codes = HashMap::<Value, String>::new();
+    // LLVM lists a loop's blocks in reverse post-order, so only a phi comes before its operands.
+    for block in nest.blocks() {
+        let depth = analyses
+            .loop_of(block)
+            .and_then(|inner| inner.ancestry().position(|around| around == nest));
+        for operation in block.instructions().into_iter().filter(|operation| !is_hint(*operation)) {
+            let describe = |operand: &Value| match codes
+                .get(operand)
+                .filter(|_| !operation.is(Opcode::LLVMPHI))
+            {
+                Some(code) => code.clone(),
+                None => format!("{:?} {:?}", operand.integer(), operand.float()),
+            };
+            let mut operands = operation.arguments().iter().map(describe).collect_vec();
+            if operation.is(Opcode::LLVMPHI) {
+                operands.sort();
+            }
+            // A symbol may hold a hash of the build's flags, which its name in the source does not.
+            let callee = format!("{:#}", rustc_demangle::demangle(&operation.callee_name()));
+            let (kind, ty) = (operation.kind_name(), operation.ty().text());
+            let text =
+                format!("{depth:?} {kind} {:?} {ty} {callee} {operands:?}", operation.comparison());
+            codes.insert(operation, digest(text.as_bytes()));
+        }
+    }
+    digest(codes.into_values().sorted().join("").as_bytes())
 }
 
 impl Region {

@@ -2,7 +2,7 @@
 
 use super::decide::{Decision, FastVersion};
 use crate::isl::{AstExpr, AstOp};
-use crate::llvm::budget::{budget, budgeted};
+use crate::llvm::budget::{Account, budget, budgeted, weight};
 use crate::optimize::{Ranking, Schedule, specialised};
 use crate::scop::{Reason, Rejection, Scop};
 use crate::target::{Extension, Target};
@@ -58,7 +58,8 @@ pub fn tuned(
         }
     };
     let build = |schedule: &Schedule, number: Option<usize>| {
-        budgeted(&scop.ctx, limit, || {
+        let account = Account::new(options);
+        account.spend(&scop.ctx, weight(scop), true, || {
             let plan = ranking.apply_tuned(schedule, may_try);
             let mut plan = plan.map_err(|_| Rejection::from(Reason::Misfit))?;
             let name = |name: &str| AstExpr::Name(name.to_owned());
@@ -69,7 +70,10 @@ pub fn tuned(
             let level =
                 |extension: Extension| AstExpr::from(extension.level()).at_most(name(CPU_LEVEL));
             plan.worthwhile.extend(target.extension.map(level));
-            FastVersion::new(plan)
+            account.check_codegen_price(&plan)?;
+            let fast = FastVersion::new(plan)?;
+            account.pay_for_codegen(fast.plan.scop(), &fast.program)?;
+            Ok(fast)
         })
     };
     let best = entry.tuned.as_ref().map(|stored| {

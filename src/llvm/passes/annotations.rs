@@ -24,5 +24,21 @@ pub fn annotated_functions(module: Module, options: &Options) -> BTreeMap<String
             module.error(&format!("{place}: {error}"));
         }
     }
+    for function in module.functions().into_iter().filter(|_| !found.is_empty()).collect::<Vec<_>>()
+    {
+        let name = function.name();
+        if let Some((_, outer)) = found.iter().find(|(outer, _)| is_written_inside(&name, outer)) {
+            let inherited = outer.clone();
+            found.entry(name).or_insert(inherited);
+        }
+    }
     found
+}
+
+/// Whether `inner` is the symbol of an OpenMP region, a lambda or a local class's method in the function `outer`.
+fn is_written_inside(inner: &str, outer: &str) -> bool {
+    let encoded =
+        outer.strip_prefix("_Z").map_or_else(|| format!("{}{outer}", outer.len()), str::to_owned);
+    inner.starts_with(&format!("{outer}.omp_outlined"))
+        || inner.starts_with(&format!("_ZZ{encoded}E"))
 }

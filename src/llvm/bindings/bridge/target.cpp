@@ -38,8 +38,13 @@ bool scoptile_has_feature(Function *F, const char *Feature) {
   const Target *Machine = targetOf(*F->getParent());
   if (!Machine)
     return false;
+#if LLVM_VERSION_MAJOR == 21
+  std::string Triple = F->getParent()->getTargetTriple().str();
+#else
+  auto Triple = F->getParent()->getTargetTriple();
+#endif
   std::unique_ptr<MCSubtargetInfo> Info(Machine->createMCSubtargetInfo(
-      F->getParent()->getTargetTriple(), F->getFnAttribute("target-cpu").getValueAsString(),
+      Triple, F->getFnAttribute("target-cpu").getValueAsString(),
       F->getFnAttribute("target-features").getValueAsString()));
   return Info && Info->checkFeatures(Feature);
 }
