@@ -1,5 +1,5 @@
 ! With debug information, each kind of Fortran array goes by its name in the source, except in the model.
-! REQUIRES: llvm-22
+! REQUIRES: llvm-22, flang
 ! RUN: rm -rf %t && mkdir %t && cd %t && %flang -O1 -g -S -emit-llvm %s -o names.ll
 ! RUN: %opt -passes='print<scop-private-arrays>' -disable-output names.ll 2>&1 | FileCheck %s --implicit-check-not=MemRef
 ! RUN: %opt -passes='print<scops>' -disable-output names.ll 2>&1 | FileCheck %s --check-prefix=MODEL

@@ -1,6 +1,8 @@
 // LLVM's own profile data gives the optimiser sizes, and shows it which nests are cold.
 // RUN: rm -rf %t && split-file %s %t && cd %t
-// RUN: llvm-profdata merge counts.proftext -o counts.profdata
+// The hash of a function's control flow differs between versions of clang.
+// RUN: hash=$(%clang -fprofile-instr-generate -S -emit-llvm -o - app.c | sed -nE 's/^@__profd_.*\{ i64 [-0-9]+, i64 ([0-9]+),.*/\1/p')
+// RUN: sed -i "s/HASH/$hash/" counts.proftext && llvm-profdata merge counts.proftext -o counts.profdata
 // RUN: %clang -O2 -fprofile-instr-use=counts.profdata -Werror=profile-instr-out-of-date -fpass-plugin=%plugin -c app.c \
 // RUN:   -Rpass=scoptile -Rpass-missed=scoptile -Rpass-analysis=scoptile 2>&1 | FileCheck %s
 // CHECK-DAG: app.c:2:{{.*}} predicted speed-ups (the loop at line 2: {{(29|30).}}, the loop at line 3: {{(39|40|41)}})
@@ -18,7 +20,7 @@ void columns(int n, int m, int k, double *restrict sum, double (*restrict a)[512
 
 //--- counts.proftext
 columns
-140596808470786779
+HASH
 5
 1000
 300000

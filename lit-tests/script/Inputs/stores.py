@@ -34,6 +34,7 @@ void touched(unsigned *element, int is_store) {
       // Each thread waits for the other, so that one cannot take all iterations.
       threads_seen |= 1 << thread;
       for (int waited = 0; threads_seen != 3 && waited < 10000; waited++) usleep(1000);
+      threads_seen = 3;
     }
     printf("%c %lu %lu %d\n", (is_store ? "ABCT" : "abct")[array], at / 16, at % 16, thread);
   }

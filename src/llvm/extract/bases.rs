@@ -172,11 +172,11 @@ impl Extractor<'_> {
             last.stepped_type().map(|_| last.operand(0))
         });
         let types = steps.flat_map(|step| {
-            // LLVM 19 addresses a local array as element 0 of an array of such arrays. The whole
-            // array is not a row, so its type is skipped.
+            // Before LLVM 22, an array is addressed as element 0 of an array of such arrays. The whole
+            // array is not a row, so its type is skipped. JSCoP files have that row, except for a local.
             let is_whole = step.stepped_type().is_some()
                 && step.operand_count() > 2
-                && step.operand(0).is(Opcode::LLVMAlloca)
+                && (self.flow.is_for_speed || step.operand(0).is(Opcode::LLVMAlloca))
                 && step.operand(1).integer() == Some(0);
             std::iter::successors(step.stepped_type(), |ty| ty.is_array().then(|| ty.element()))
                 .skip(is_whole.into())
