@@ -1,8 +1,8 @@
 // A loop that goes on from the counter of an earlier one does not cost that one its fast version.
-// RUN: SCOPTILE_OPTIONS='force;trace;only=fill' %same %s -Rpass-missed=scoptile 2>&1 | FileCheck %s --check-prefixes=CHECK,LLVM%llvm --implicit-check-not=[Bug]
-// LLVM22: it goes on from the counter of a nest that has a fast version
-// LLVM19: scoptile: fill{{.*}}:14: fast 9, original 0
-// CHECK: scoptile: fill{{.*}}:10: fast 9, original 0
+// RUN: SCOPTILE_OPTIONS='force;trace;only=fill' %same %s -Rpass-missed=scoptile 2>&1 | FileCheck %s --implicit-check-not=[Bug]
+// Depending on LLVM, the second loop is left for that reason, or is modelled without the counter.
+// CHECK-DAG: {{it goes on from the counter of a nest that has a fast version|fill.*:14: fast 9, original 0}}
+// CHECK-DAG: scoptile: fill{{.*}}:10: fast 9, original 0
 #include <stdio.h>
 
 __attribute__((noinline)) void fill(int n, unsigned *restrict a, const unsigned *b) {

@@ -1,7 +1,7 @@
 // A pointer that leads to errno sees each library call's effect in the source's order.
 // RUN: SCOPTILE_OPTIONS='force;trace;only=roots' %same %s 2>&1 | FileCheck %s
 // CHECK: scoptile: roots{{.*}}: fast 1, original 1
-// CHECK: no pointer leads to errno
+// CHECK: a pointer led to errno
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>

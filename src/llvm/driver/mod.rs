@@ -73,7 +73,8 @@ fn run_stages(
     }
     log::trace!("{}", copy.function.text());
     let profiled = Profiled::new(&copy, profile);
-    verdicts.extend(profiled.set_cold_nests_aside().into_iter().map(|nest| {
+    let cold = profiled.set_cold_nests_aside();
+    verdicts.extend(cold.iter().map(|&nest| {
         let verdict =
             Verdict::new(nest.debug_location(), Outcome::Left { reason: COLD.to_owned() });
         verdicts::with_shape(verdict, (nest, None), analyses, options)
@@ -156,7 +157,7 @@ fn run_stages(
     }
     profiled.remark_on_changes();
     if chosen.is_empty() {
-        return Ok(false);
+        return Ok(profile.is_some() && profiled::mark_if_cold(function, analyses, cold.len()));
     }
     install(copy, &chosen, options)?;
     Ok(true)

@@ -1,9 +1,9 @@
 //! Brings in what is known of a program's runs: from `profile=FILE`, or else from LLVM's own profile data.
 
-use crate::llvm::bindings::{Analyses, Block, Loop, RemarkKind};
+use crate::llvm::bindings::{Analyses, Block, Function, Loop, RemarkKind};
 use crate::llvm::canonical::PrivateCopy;
 use crate::llvm::detect::{Region, code_of};
-use crate::llvm::host::marks::DONE;
+use crate::llvm::host::marks::{COLD, DONE};
 use crate::scop::{Observed, ObservedCalls};
 use itertools::Itertools;
 use scoptile_formats::profile::{Calls, Copy, Profile};
@@ -41,13 +41,8 @@ impl<'a> Profiled<'a> {
             return original.module().is_cold_count(most.unwrap_or(0));
         }
         let code = code_of(nest, analyses);
-        // A cold function that stays as it is may be inlined into callers that had no such nest before.
-        let is_cold_everywhere = |profile: &Profile| {
-            profile.cold.values().any(|codes| codes.contains(&code))
-                && profile.copies().all(|hot| hot.code != code)
-        };
         self.hot.iter().all(|hot| hot.code != code)
-            && (self.cold.contains(&code) || self.profile.is_some_and(is_cold_everywhere))
+            && (self.cold.contains(&code) || nest.has_tag(COLD))
     }
 
     /// Keeps the later stages off the cold nests, and returns the outermost of those. A single loop stays, since
@@ -86,7 +81,10 @@ impl<'a> Profiled<'a> {
         let codes = loops.iter().map(|inner| code_of(*inner, self.copy.analyses)).collect_vec();
         let known = self.hot.iter().map(|hot| &hot.code).chain(self.cold).collect_vec();
         for (nest, code) in loops.iter().zip(&codes) {
-            let is_new = nest.parent().is_none() && !nest.has_tag(DONE) && !known.contains(&code);
+            let is_new = nest.parent().is_none()
+                && !nest.has_tag(COLD)
+                && !nest.has_tag(DONE)
+                && !known.contains(&code);
             if is_new && known.iter().any(|old| !codes.contains(old)) {
                 let text = "this loop nest has changed since the profile was recorded, so its entry is ignored; \
                             record the profile again with `scoptile try`";
@@ -127,6 +125,16 @@ impl<'a> Profiled<'a> {
         });
         Observed { calls: observed.collect(), rate: entry.rate }
     }
+}
+
+/// If the `cold` nests are all that a function has, tags them. Inlining changes a nest's code, so the profile would not
+/// know them in a caller. Returns whether the function changed.
+pub fn mark_if_cold(function: Function, analyses: Analyses, cold: usize) -> bool {
+    let inner = analyses.loops(function).into_iter().filter(|inner| inner.parent().is_some());
+    let nests = inner.filter_map(|inner| inner.ancestry().last()).unique().collect_vec();
+    let is_marked = cold > 0 && cold == nests.len() && function.call_sites().next().is_some();
+    nests.iter().filter(|_| is_marked).for_each(|nest| nest.add_tag(COLD));
+    is_marked
 }
 
 /// LLVM's counts give only the mean trip count of each loop.

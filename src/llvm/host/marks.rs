@@ -11,5 +11,8 @@ pub const COLUMNS: &str = "scoptile.columns";
 /// A tag on a loop into which canonicalisation has inlined a helper.
 pub const HAS_HELPER: &str = "scoptile.helper";
 
+/// A tag on the nests of a function that a profile shows to be cold, for the callers that inline it.
+pub const COLD: &str = "scoptile.cold";
+
 /// An attribute of the functions that scoptile wrote.
 pub const GENERATED: &str = "scoptile-generated";
