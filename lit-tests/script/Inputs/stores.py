@@ -49,6 +49,8 @@ static void run(void kernel(int, int), int n, int m) {
   printf("sum %u\n", sum);
 }
 """
+# With LLVM 19 a global array has one more dimension, of length 1, and so has the loop nest that copies it.
+ROW_LEVEL = 2 if "version 19." in output("clang", "--version") else 1
 LOOPS = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)"
 SQUARE = f"{LOOPS} A[i][j] += B[j][i];"
 PAIR = f"{LOOPS} {{ A[i][j] += 1; B[i][j] += 2; }}"
@@ -229,7 +231,7 @@ CASES = [
         threads=1,
     ),
     Case(SCRATCH, "omp_for(0, 1, ['T'])", lambda: square("B"), "B", threads=1),
-    Case(SQUARE, "datacopy(0, 1, 'A'); omp_for(2, 1)", square, threads=1),
+    Case(SQUARE, f"datacopy(0, 1, 'A'); omp_for(2, {ROW_LEVEL})", square, threads=1),
     Case(SUMS, "omp_for(0, 1)", lambda: grid("B", range(n), [0]), threads=1),
 ]
 

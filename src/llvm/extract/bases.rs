@@ -173,10 +173,13 @@ impl Extractor<'_> {
         });
         let types = steps.flat_map(|step| {
             // Before LLVM 22, an array is addressed as element 0 of an array of such arrays. The whole
-            // array is not a row, so its type is skipped. JSCoP files have that row, except for a local.
+            // array is not a row, so its type is skipped. The JSCoP files and scripts of LLVM 19 have that
+            // row, except for a local.
             let is_whole = step.stepped_type().is_some()
                 && step.operand_count() > 2
-                && (self.flow.is_for_speed || step.operand(0).is(Opcode::LLVMAlloca))
+                && (self.flow.is_for_speed
+                    || !cfg!(feature = "llvm-19")
+                    || step.operand(0).is(Opcode::LLVMAlloca))
                 && step.operand(1).integer() == Some(0);
             std::iter::successors(step.stepped_type(), |ty| ty.is_array().then(|| ty.element()))
                 .skip(is_whole.into())
