@@ -46,7 +46,7 @@ pub fn verdict(outcome: &Outcome) -> &'static str {
     }
 }
 
-/// What was done to a nest. The steps of a group are those of all its nests, so it is named first.
+/// What was done to a nest. Some steps concern all nests of its group, so that is named first.
 pub fn steps(nest: &NestRecord) -> Vec<String> {
     let Outcome::Transformed { steps } = &nest.outcome else { return Vec::new() };
     let lines: Vec<_> = nest.together_with.iter().map(|at| at.line.to_string()).collect();

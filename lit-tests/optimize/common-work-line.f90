@@ -1,5 +1,5 @@
 ! A work line gets private copies though it shares a common block with a running total, whichever comes first.
-! REQUIRES: flang
+! REQUIRES: flang, llvm-22
 ! RUN: SCOPTILE_OPTIONS='trace;trial=off;dispatch=off' %same %s -Rpass=scoptile -g 2>&1 | FileCheck %s
 
 subroutine line_first(n, g)

@@ -88,7 +88,7 @@ struct Work {
 NOINLINE void member(int n, Row *restrict g, struct Work *restrict work) {
   // CHECK: work-lines.c:[[#@LINE+4]]:{{.*}}loop `col` innermost
   // PRINTED: (col, line [[#@LINE+3]]): work.line is private
-  // PRINTED-NEXT: def: work.line{{.*}}[0:1:n]
+  // PRINTED-NEXT: def: work.line[{{.*}}0:1:n]
   // PRINTED: (col, line [[#@LINE+1]]): work.tally is not private
   EACH(col, 0) {
     EACH(k, 0) work->line[k] = g[k][col];

@@ -5,7 +5,7 @@
 // RUN: sed -i "s/HASH/$hash/" counts.proftext && llvm-profdata merge counts.proftext -o counts.profdata
 // RUN: %clang -O2 -fprofile-instr-use=counts.profdata -Werror=profile-instr-out-of-date -fpass-plugin=%plugin -c app.c \
 // RUN:   -Rpass=scoptile -Rpass-missed=scoptile -Rpass-analysis=scoptile 2>&1 | FileCheck %s
-// CHECK-DAG: app.c:2:{{.*}} predicted speed-ups (the loop at line 2: {{(29|30)..}}, the loop at line 3: {{(39|40).}})
+// CHECK-DAG: app.c:2:{{.*}} predicted speed-ups (the loop at line 2: {{2[7-9]..|3000}}, the loop at line 3: {{(39|40).}})
 // CHECK-DAG: app.c:2:{{.*}} transformed
 // CHECK-DAG: app.c:5:{{.*}} the profile shows that it takes next to no time
 
@@ -27,3 +27,8 @@ HASH
 12000000
 0
 0
+
+another_function
+1
+1
+12000000

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-LOOP = re.compile(r"\b(for|while|do|loop)\b")
+LOOP = re.compile(r"\b(for|while|do|loop|LINE)\b")
 # Iterators and filled arrays in Rust, and array assignments in Fortran.
 HIDDEN_LOOP = {".rs": re.compile(r"\.iter(_mut)?\(\)|; \w+\]"), ".f90": re.compile("=")}
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from driving import ir, opt, output, visits
 
 MARGIN = 14
-OPENMP = output("clang", "-print-resource-dir").strip() + "/../../libomp.so"
+OPENMP = "libomp.so.5"
 MAIN = """
 int printf(const char *, ...), memcmp(const void *, const void *, unsigned long);
 unsigned data[2][3][64][64];

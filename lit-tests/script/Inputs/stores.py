@@ -19,7 +19,7 @@ SIZES = [(7, 11), (8, 6), (3, 1), (1, 4)]
 Access = tuple[str, int, int]
 
 MAIN = r"""
-#include <omp.h>
+int omp_in_parallel(void), omp_get_thread_num(void);
 #include <stdio.h>
 #include <unistd.h>
 unsigned A[16][16], B[16][16], C[16][16], T[16];
@@ -250,7 +250,7 @@ def traced(module: str) -> str:
 def execute(module: str) -> list[tuple[str, str]]:
     """For each case and size: the accesses, and the checksum of the arrays."""
     Path("kernels.ll").write_text(module)
-    output("clang", "-w", "-fopenmp", "kernels.ll", "main.o", "-o", "program")
+    output("clang", "-w", "kernels.ll", "main.o", "-l:libomp.so.5", "-o", "program")
     return re.findall(
         r"(.*?)sum (\d+)\n", output("env", "OMP_NUM_THREADS=2", "./program"), re.DOTALL
     )
@@ -279,7 +279,7 @@ main_calls = "".join(
     f"void f{at}(int, int); run(f{at}, {rows}, {columns});" for at, _, (rows, columns) in runs
 )
 Path("main.c").write_text(f"{MAIN}int main(void) {{ {main_calls} }}")
-output("clang", "-fopenmp", "-c", "main.c")
+output("clang", "-c", "main.c")
 module = ir(
     "extern unsigned A[16][16], B[16][16], C[16][16], T[16];\n"
     + "".join(f"void f{at}(int n, int m) {{ {case.nest} }}\n" for at, case in enumerate(CASES))
