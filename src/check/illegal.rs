@@ -68,7 +68,7 @@ pub enum Defect {
     PartialIndex,
     #[error("a loop inside lanes differs between them")]
     LoopVariesWithLane,
-    #[error("another thread would set its own errno")]
+    #[error("threads would not keep the order in which calls set errno")]
     ErrnoOnThreads,
     #[error("a strip is empty, or hides another")]
     BadStrip,

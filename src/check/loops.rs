@@ -49,7 +49,7 @@ impl<'a> Checker<'a> {
                 )?;
             }
             let has_threads = this.threads || this.wavefront;
-            require(!has_threads || !self.scop[*id].may_set_errno(), Defect::ErrnoOnThreads)?;
+            require(!has_threads || !self.scop.orders_errno(*id), Defect::ErrnoOnThreads)?;
         }
         // Each thread finds its buffers by its number, which is unique only within one team.
         require(!(self.on_threads && (this.threads || this.wavefront)), Defect::NestedThreads)?;

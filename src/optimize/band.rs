@@ -120,14 +120,15 @@ impl Search<'_> {
         inside: &dyn Fn(&Problem<'_>) -> Result<Option<Candidate>>,
     ) -> Result<Option<Candidate>> {
         let Some(((axis, size), rest)) = tiles.split_first() else { return inside(problem) };
-        let mut wavefront = problem.can_use_threads()
-            && !rest.is_empty()
-            && problem.edges.iter().all(|edge| edge.ordered);
+        let mut wavefront = problem.can_use_threads() && !rest.is_empty();
         // A wavefront runs two loops over tiles as one, by diagonals, which leaves no place for a buffer between
         // them.
-        wavefront &= problem.references().all(|access| access.home == Home::Memory);
+        wavefront &= problem.references().all(|access| access.home != Home::Buffer);
         for axis in &problem.band {
             wavefront = wavefront && !problem.is_parallel(&problem.indices(axis))?;
+        }
+        for (axis, _) in tiles.iter().take(2) {
+            wavefront = wavefront && problem.runs_forwards(&problem.indices(axis))?;
         }
         let problem = &Problem { may_thread: problem.may_thread && !wavefront, ..problem.clone() };
         let mut found = self.inside_tile(problem, (axis, *size), Origin::Source, |inner| {

@@ -244,13 +244,17 @@ impl<'a> Problem<'a> {
         Ok(!self.some_edge(indices, false, PwAff::gt_map)?)
     }
 
+    /// Whether no dependence runs backwards along the axis, not even between the steps of a reduction.
+    pub fn runs_forwards(&self, indices: &Indices) -> isl::Result<bool> {
+        Ok(!self.some_edge(indices, true, PwAff::gt_map)?)
+    }
+
     pub fn is_parallel(&self, indices: &Indices) -> isl::Result<bool> {
-        Ok(!self.some_edge(indices, true, PwAff::lt_map)?
-            && !self.some_edge(indices, true, PwAff::gt_map)?)
+        Ok(!self.some_edge(indices, true, PwAff::lt_map)? && self.runs_forwards(indices)?)
     }
 
     pub fn can_use_threads(&self) -> bool {
-        self.may_thread && self.pieces.iter().all(|piece| !self.scop[piece.id].may_set_errno())
+        self.may_thread && self.pieces.iter().all(|piece| !self.scop.orders_errno(piece.id))
     }
 
     /// Keeps the edges that have pairs left.

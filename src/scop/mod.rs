@@ -413,6 +413,11 @@ impl Scop {
         self.statements.iter().map(Statement::depth).max().unwrap_or(0)
     }
 
+    /// Whether the statement has a call whose place in the source's order decides `errno`.
+    pub fn orders_errno(&self, id: StatementId) -> bool {
+        !self.errno_order.is_empty() && self[id].may_set_errno()
+    }
+
     pub fn statement_named(&self, name: &str) -> Option<StatementId> {
         self.statement_ids().find(|id| self[*id].name == name)
     }

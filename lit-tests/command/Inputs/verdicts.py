@@ -5,9 +5,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-LOOP = re.compile(r"\b(for|while|do|loop|LINE)\b")
+LOOP = re.compile(r"\b(for|while|do|loop)\b")
+MACRO = re.compile(r"^#define (\w+)(?:.*\\\n)*.*", re.MULTILINE)
 # Iterators and filled arrays in Rust, and array assignments in Fortran.
 HIDDEN_LOOP = {".rs": re.compile(r"\.iter(_mut)?\(\)|; \w+\]"), ".f90": re.compile("=")}
+
+
+def with_macros_as_loops(text: str) -> str:
+    """Blanks each macro that holds a loop, and writes `for` in place of its uses."""
+    while macro := next((each for each in MACRO.finditer(text) if LOOP.search(each[0])), None):
+        text = text.replace(macro[0], "\n" * macro[0].count("\n"))
+        text = re.sub(rf"\b{macro[1]}\b", "for", text)
+    return text
 
 
 def outermost_loops(lines: list[str]) -> set[int]:
@@ -31,7 +40,7 @@ def outermost_loops(lines: list[str]) -> set[int]:
 
 def faults(scoptile: str, path: Path) -> list[str]:
     text = path.read_text()
-    lines = text.splitlines()
+    lines = with_macros_as_loops(text).splitlines()
     words = set(re.findall(r"\w+", text + (path.parent.parent / "harness.h").read_text()))
     shown = subprocess.check_output([scoptile, "explain", path.name], cwd=path.parent, text=True)
     unexplained = outermost_loops(lines)

@@ -16,12 +16,14 @@
 //! A call's *position* is its time in the source's 2d+1 schedule: the ranks of its loops and of itself
 //! among their siblings, with the loop counters in between. Positions compare lexicographically.
 
+use super::system::keeping_errno;
 use super::{Emitter, Key};
 use crate::llvm::bindings::{
     Opcode,
     Predicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGT},
     Value,
 };
+use crate::scop::Statement;
 use itertools::Itertools;
 
 impl Emitter<'_> {
@@ -63,6 +65,42 @@ impl Emitter<'_> {
             b.clone_instruction(root, &[b.float(root.ty(), -1.0)], 0, true);
             None
         });
+    }
+
+    /// Surrounds the loops of a worker, which has an `errno` of its own. If they set it, the value is stored at
+    /// `shared`. Any worker may win, since all calls set the same value.
+    pub(super) fn reporting_errno(&self, shared: Value, loops: impl FnOnce()) {
+        if !self.sets_errno_in_any_order() {
+            return loops();
+        }
+        let (b, errno, int) = (&self.b, self.errno(), self.b.module.integer(32));
+        keeping_errno(b, || {
+            b.store(int.zero(), errno, 4);
+            self.with_errno(loops);
+            let value = b.load(int, errno, 4);
+            b.only_if(b.is_nonzero(value), || {
+                b.exchange(shared, b.resize(value, b.size_type(), true));
+            });
+        });
+    }
+
+    /// Surrounds the call that `team` writes, and gives the caller the `errno` that a worker has stored at `shared`.
+    pub(super) fn collecting_errno(&self, shared: Value, team: impl FnOnce()) {
+        if !self.sets_errno_in_any_order() {
+            return team();
+        }
+        let b = &self.b;
+        b.store(b.size(0), shared, 8);
+        team();
+        let value = b.load(b.size_type(), shared, 8);
+        b.only_if(b.is_nonzero(value), || {
+            b.store(b.resize(value, b.module.integer(32), true), self.errno(), 4);
+        });
+    }
+
+    fn sets_errno_in_any_order(&self) -> bool {
+        let scop = self.nest.scop;
+        scop.errno_order.is_empty() && scop.statements.iter().any(Statement::may_set_errno)
     }
 
     /// The bare square root. It raises the flag if the operand is negative in an active lane.

@@ -23,9 +23,11 @@ use itertools::Itertools;
 /// that the guard may have loaded.
 const FIELD_BYTES: i64 = 64;
 
-/// The index of the first field that passes a value to the worker. Field 0 counts the iterations that
-/// have been taken, and fields 1 and 2 hold the caller's floating-point mode.
-const FIRST_VALUE: usize = 3;
+/// The field in which a worker reports `errno`. Field 0 counts the iterations that have been taken, and
+/// fields 1 and 2 hold the caller's floating-point mode.
+const ERRNO: usize = 3;
+/// The index of the first field that passes a value to the worker.
+const FIRST_VALUE: usize = 4;
 
 impl Emitter<'_> {
     /// Calls a function of the OpenMP run-time that takes nothing and returns an `int`.
@@ -79,7 +81,9 @@ impl Emitter<'_> {
         let team =
             b.select(self.condition(&self.nest.program.threads_pay), max_threads, int.constant(1));
         let arguments = [self.thread_entry(&worker), shared, team, int.zero()];
-        keeping_errno(b, || b.call_external("GOMP_parallel", b.void(), &arguments));
+        self.collecting_errno(self.shared_field(shared, ERRNO), || {
+            keeping_errno(b, || b.call_external("GOMP_parallel", b.void(), &arguments));
+        });
     }
 
     /// Defines the callback that runs the worker in the caller's floating-point mode, and returns its
@@ -136,8 +140,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Writes the body of the worker. `taken` is the address of the count of iterations taken so far.
-    fn worker_body(&self, this: &For, taken: Value) {
+    /// Writes the body of the worker. The record at `shared` starts with the count of iterations taken so far.
+    fn worker_body(&self, this: &For, shared: Value) {
         let b = &self.b;
         self.stack_buffers(Owner::Thread);
         let thread = self.query_openmp("omp_get_thread_num");
@@ -150,17 +154,19 @@ impl Emitter<'_> {
         }
         let (first, step) = (self.integer(&this.first), self.integer(&this.step));
         let next = || {
-            let number = b.resize(b.fetch_add(taken, b.size(1)), b.word(), false);
+            let number = b.resize(b.fetch_add(shared, b.size(1)), b.word(), false);
             b.binary(LLVMAdd, first, b.binary(LLVMMul, step, number))
         };
-        b.repeat(
-            next(),
-            |value| self.enter_iteration(this, value),
-            |_| {
-                self.tree(&this.body, None);
-                next()
-            },
-        );
+        self.reporting_errno(self.shared_field(shared, ERRNO), || {
+            b.repeat(
+                next(),
+                |value| self.enter_iteration(this, value),
+                |_| {
+                    self.tree(&this.body, None);
+                    next()
+                },
+            );
+        });
         b.finish(None);
         self.add_debug_info();
     }

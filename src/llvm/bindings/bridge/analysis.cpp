@@ -72,6 +72,11 @@ std::vector<Naming> namingsOf(Value *V) {
   return Found;
 }
 
+// `this` is declared in no file, and belongs to that of its function.
+DIFile *fileOf(DIVariable *Variable) {
+  return Variable->getFile() || !Variable->getScope() ? Variable->getFile() : Variable->getScope()->getFile();
+}
+
 // One line of the answers that debug_info.rs reads.
 std::string describe(unsigned Depth, bool IsWhole, const Twine &Name, DIFile *File) {
   StringRef Path = File ? File->getFilename() : "";
@@ -308,7 +313,7 @@ char *scoptile_operand_text(Value *V) {
 char *scoptile_variables_holding(Value *V) {
   std::string Lines;
   for (Naming Each : namingsOf(V))
-    Lines += describe(Each.Depth, Each.IsWhole, Each.Variable->getName(), Each.Variable->getFile());
+    Lines += describe(Each.Depth, Each.IsWhole, Each.Variable->getName(), fileOf(Each.Variable));
   return owned(Lines);
 }
 
@@ -327,7 +332,7 @@ char *scoptile_variables_loaded(Value *V) {
       Ty = Pointer ? withoutAliases(Pointer->getBaseType()) : nullptr;
     }
     if (Each.IsWhole && (Each.IsAddress || isa_and_nonnull<DICompositeType>(Ty)))
-      Lines += describeMembers(Each.Depth, Each.Variable->getName().str(), Each.Variable->getFile(), Ty, 8 * uint64_t(Offset));
+      Lines += describeMembers(Each.Depth, Each.Variable->getName().str(), fileOf(Each.Variable), Ty, 8 * uint64_t(Offset));
   }
   return owned(Lines);
 }
@@ -362,7 +367,7 @@ char *scoptile_variables_around(Value *Pointer, int64_t Offset, Function *F, boo
     std::string Name = Each.Variable->getName().str();
     if (Each.IsWhole)
       describeArrays(Each.Depth, Name, Ty, 8 * uint64_t(Offset), IsFortran, Lines);
-    Lines += describe(Each.Depth, true, Name, Each.Variable->getFile());
+    Lines += describe(Each.Depth, true, Name, fileOf(Each.Variable));
   }
   return owned(Lines);
 }
