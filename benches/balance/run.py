@@ -23,7 +23,10 @@ def measure(program: Path, plugin: Path, binary: Path) -> tuple[int, list[float]
     build = ["clang-22", "-O3", "-march=native", f"-I{KERNELS}", "-o", str(binary)]
     build += [f"-fpass-plugin={plugin}", str(program), str(KERNELS / "harness.c")]
     build += [str(HERE / "runtime.c"), "-lm", "-pthread"]
-    variables = os.environ | {"SCOPTILE_OPTIONS": "parallel;trial=off;skip=^bench_", "SIZE": "large"}
+    variables = os.environ | {
+        "SCOPTILE_OPTIONS": "parallel;trial=off;skip=^bench_",
+        "SIZE": "large",
+    }
     subprocess.run(build, env=variables, check=True)
     log = subprocess.run([binary], env=variables, check=True, capture_output=True, text=True).stderr
 

@@ -175,7 +175,19 @@ pub struct For {
     pub style: Style,
     /// The header to print instead, where a script gave the loop another index.
     pub shown: Option<Box<Header>>,
+    pub stretch: Option<Box<Stretch>>,
     pub body: Tree,
+}
+
+/// For a loop on threads: its real step is the least multiple of [`For::step`] that leaves each thread at most
+/// `iterations_per_thread`.
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    /// The name by which the body knows that step.
+    pub length: String,
+    /// No value of the loop's variable is greater.
+    pub last: AstExpr,
+    pub iterations_per_thread: i64,
 }
 
 /// The header of a loop as a script numbers its iterations. It is only printed. In `real`, the name

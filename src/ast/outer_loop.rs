@@ -9,11 +9,14 @@
 //! ```
 
 use super::lower::{Lowering, Scope};
-use super::{For, Header, Style, Tree};
+use super::{For, Header, Stretch, Style, Tree};
 use crate::isl::expr::{bounds, condition};
 use crate::isl::{self, AstExpr, AstOp, Ctx, Dim, Linear, Set};
 use crate::scop::{Reason, Rejection};
 use crate::transform::{Indices, Instances, Loop, Node, Numbering, Strip};
+
+/// How many stretched strips each thread gets where they differ in work, as those of a triangle do.
+const UNEVEN_STRIPS: i64 = 4;
 
 impl Lowering<'_> {
     pub(super) fn outer_loop<'p>(
@@ -53,8 +56,15 @@ impl Lowering<'_> {
             Some(numbering) => header(numbering, &strip, &range, instances, scope)?.map(Box::new),
             None => None,
         };
-        let mut for_loop =
-            For { variable, first, test, step, style: self.style(this), shown, body };
+        let stretch = match strip.length() {
+            Some(length) => {
+                let iterations_per_thread = if are_boxes(instances)? { 1 } else { UNEVEN_STRIPS };
+                Some(Box::new(Stretch { length, last: range.1.clone(), iterations_per_thread }))
+            }
+            None => None,
+        };
+        let style = self.style(this);
+        let mut for_loop = For { variable, first, test, step, style, shown, stretch, body };
         if let Node::Loop(across) = &this.body
             && this.wavefront
         {
@@ -70,15 +80,35 @@ impl<'p> Scope<'p> {
     /// The scope of the body of a loop, whose iterations are the strips that meet `values`.
     fn inside(&self, ctx: &Ctx, this: &'p Loop, strip: &Strip, values: &Set) -> isl::Result<Self> {
         let mut inner = self.clone();
-        let origins =
-            values.intersect(&strip.holds(ctx, &values.space().variable(0))).params().remove_divs();
+        // A strip that stretches starts where one of its size would.
+        let unstretched = Strip { stretches: false, ..strip.clone() };
+        let origins = unstretched.holds(ctx, &values.space().variable(0));
+        let origins = values.intersect(&origins).params().remove_divs();
         let origins = origins.intersect(&aligned_origins(ctx, values, strip, &self.strips)?);
         inner.context = self.context.intersect(&origins).remove_redundancies();
         inner.strips.push(strip.clone());
+        if let Some(length) = strip.length() {
+            let beyond =
+                inner.context.parameter(&ctx.id(&length)).add_constant(&ctx.val(-strip.size));
+            inner.context = beyond.nonnegative();
+            // Like the origin, the length is a multiple of the size.
+            inner.strips.push(Strip::new(length, strip.size));
+        }
         inner.on_threads |= this.threads || this.wavefront;
         inner.plain_loops.extend(this.strip.is_none().then_some(&this.index));
         Ok(inner)
     }
+}
+
+/// Whether no loop's bounds depend on another loop.
+fn are_boxes(instances: &Instances) -> isl::Result<bool> {
+    let mut bounds = vec![];
+    for running in instances.values() {
+        bounds.extend(running.remove_divs().simple_hull().constraints()?.unwrap_or_default());
+    }
+    Ok(bounds
+        .iter()
+        .all(|bound| bound.function.dims.iter().filter(|factor| **factor != 0).count() <= 1))
 }
 
 /// All values that `index` takes on `instances`, as a set of one dimension.
@@ -180,6 +210,7 @@ fn by_diagonals(
         step: 1.into(),
         style: Style::default(),
         shown: None,
+        stretch: None,
         body: Tree::For(Box::new(outer)),
     })
 }

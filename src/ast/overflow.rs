@@ -62,11 +62,12 @@ impl Magnitudes {
             Tree::For(for_loop) => {
                 // The test names the variable itself, which an earlier loop may have used too.
                 self.0.remove(&for_loop.variable);
-                self.0.insert(
-                    for_loop.variable.clone(),
-                    self.of(&for_loop.first)?.max(self.of(&for_loop.test)?)
-                        + self.of(&for_loop.step)?,
-                );
+                let reach = self.of(&for_loop.first)?.max(self.of(&for_loop.test)?)
+                    + self.of(&for_loop.step)?;
+                self.0.insert(for_loop.variable.clone(), reach);
+                if let Some(stretch) = &for_loop.stretch {
+                    self.0.insert(stretch.length.clone(), 2.0 * reach);
+                }
             }
             Tree::If(test, ..) => self.of(test).map(drop)?,
             Tree::Lanes(block) => self.of(&block.full).and(self.of(&block.active)).map(drop)?,

@@ -148,7 +148,16 @@ fn convert<'l>(node: AstNode, leaves: &HashMap<&str, &'l Leaf>) -> (Tree, Option
             let style = leaf
                 .and_then(|leaf| leaf.styles.get(iterator[1..].parse::<usize>().ok()?).copied())
                 .unwrap_or_default();
-            let for_loop = For { variable: iterator, first, test, step, style, shown: None, body };
+            let for_loop = For {
+                variable: iterator,
+                first,
+                test,
+                step,
+                style,
+                shown: None,
+                stretch: None,
+                body,
+            };
             (Tree::For(Box::new(for_loop)), leaf)
         }
     }

@@ -196,6 +196,8 @@ impl<'a> Printer<'a> {
                 (self.expr(first), index.clone().at_most(self.expr(last)), (*step).into())
             }
         };
+        let step =
+            for_loop.stretch.as_ref().map_or(step, |stretch| AstExpr::Name(stretch.length.clone()));
         let head = format!("for (int {index} = {first}; {test}; {index} += {step})");
         self.nested(head, &for_loop.body, false, indent, depth + 1);
     }

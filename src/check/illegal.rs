@@ -72,6 +72,8 @@ pub enum Defect {
     ErrnoOnThreads,
     #[error("a strip is empty, or hides another")]
     BadStrip,
+    #[error("a strip stretches without threads, or around a buffer")]
+    BadStretch,
     #[error("a wavefront has only one loop")]
     WavefrontOfOneLoop,
     #[error("a wavefront is not over tiles")]

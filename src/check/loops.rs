@@ -53,6 +53,9 @@ impl<'a> Checker<'a> {
         }
         // Each thread finds its buffers by its number, which is unique only within one team.
         require(!(self.on_threads && (this.threads || this.wavefront)), Defect::NestedThreads)?;
+        // Strips on threads share no dependence, so any of them may be joined. But a buffer has room for only one.
+        let stretches = this.strip.as_ref().is_some_and(|strip| strip.stretches);
+        require(!stretches || this.threads && !this.body.has_buffer(), Defect::BadStretch)?;
         let is_proper = |strip: &Strip| {
             strip.size > 0 && self.strips().all(|outer| outer.variable != strip.variable)
         };

@@ -9,11 +9,18 @@ use crate::isl::{self, Linear, Set};
 use crate::transform::{Indices, Lane, Node, Pack, Part, Strip};
 use itertools::Itertools;
 
+/// About the least length of a tile that stretches. Threads with shorter ones would share too many cache lines.
+const SHORTEST_STRETCH: i64 = 32;
+
 /// `None` where the shape of the domain does not suit the recipe's lanes.
 pub fn build(problem: &Problem<'_>, kernel: &Kernel) -> isl::Result<Option<Node>> {
     let (mut problem, recipe) = (problem.clone(), &kernel.recipe);
-    let tiles =
+    let mut tiles =
         recipe.tiles.iter().map(|(dim, size)| (*dim, problem.new_strip(*size))).collect_vec();
+    if let Some((dim, strip)) = tiles.first_mut().filter(|_| recipe.stretches) {
+        let lanes = recipe.blocks().find(|block| block.dim == *dim).map_or(1, |block| block.count);
+        (strip.size, strip.stretches) = ((SHORTEST_STRETCH / lanes).max(1) * lanes, true);
+    }
     let lanes = recipe
         .unrolled
         .into_iter()

@@ -21,7 +21,11 @@ pub fn steps(problem: &Problem<'_>, Kernel { nest, recipe, .. }: &Kernel) -> Vec
     let mut steps = recipe
         .tiles
         .iter()
-        .map(|(dim, size)| format!("tiled {} by {size}", name(*dim)))
+        .enumerate()
+        .map(|(position, (dim, size))| match position == 0 && recipe.stretches {
+            true => format!("tiled {} by the number of threads", name(*dim)),
+            false => format!("tiled {} by {size}", name(*dim)),
+        })
         .collect_vec();
     if let Some(last) = recipe.inner.last().copied().map(name) {
         let plain_loops = recipe.outer.iter().copied().chain(recipe.unrolled.map(|rows| rows.dim));

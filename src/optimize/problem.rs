@@ -303,7 +303,7 @@ impl<'a> Problem<'a> {
 
     pub fn new_strip(&mut self, size: i64) -> Strip {
         self.strips += 1;
-        Strip { variable: format!("t{}", self.strips), size }
+        Strip::new(format!("t{}", self.strips), size)
     }
 
     fn narrow_to_pieces(&mut self) -> isl::Result<()> {

@@ -33,6 +33,9 @@ pub struct Recipe {
     pub interior: bool,
     /// The position in [`Recipe::loops`] of the loop that goes to threads.
     pub threads: Option<usize>,
+    /// Whether the first tile is only there for threads, and is as long as their number allows. Its size is then
+    /// only what the model assumes.
+    pub stretches: bool,
 }
 
 /// Lanes along one dimension.
@@ -250,6 +253,7 @@ impl std::fmt::Display for Recipe {
             (self.cut, "split"),
             (self.interior, "separate borders"),
             (self.threads.is_some(), "threads"),
+            (self.stretches, "stretch"),
         ];
         let steps = [loops(&self.outer)].into_iter().chain(tiles).chain([
             self.vector.map(|block| {

@@ -367,7 +367,11 @@ impl<'a> Search<'a> {
             let mut recipe = self.with_given_tiles(nest, volume, kernel.recipe);
             let with_threads = |recipe: Recipe| {
                 let threads = Some(threads::in_recipe(nest, &recipe, volume, self.options)?);
-                Some(Recipe { threads, ..recipe })
+                Some(Recipe {
+                    threads,
+                    stretches: recipe.stretches && threads == Some(0),
+                    ..recipe
+                })
             };
             let tiled = threads::with_outer_tile(nest, &recipe, volume)
                 .filter(|tiled| self.is_legal(nest, tiled));

@@ -3,6 +3,7 @@
 use super::model::{Candidate, Feature, Model};
 use super::nest::Nest;
 use super::recipe::Recipe;
+use super::view::Home;
 use super::volume::{Scope, Volume};
 use scoptile_formats::options::Options;
 
@@ -49,7 +50,10 @@ pub fn with_outer_tile(
         .free
         .iter()
         .filter(move |dim| can_tile && recipe.tile(**dim).is_none() && !volume.is_tiled(**dim));
-    whole.map(|dim| Recipe {
+    let mut references = nest.members.iter().flat_map(|member| &member.view.references);
+    let stretches = !recipe.packs && references.all(|access| access.home != Home::Buffer);
+    whole.map(move |dim| Recipe {
+        stretches,
         outer: vec![],
         tiles: [&[(*dim, SHARED_TILE)], &recipe.tiles[..]].concat(),
         inner: [&recipe.outer[..], &recipe.inner].concat(),

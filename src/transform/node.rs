@@ -101,6 +101,8 @@ pub struct Strip {
     /// The name of the origin: `t` and a number. It must differ from that of every strip around.
     pub variable: String,
     pub size: i64,
+    /// Whether it covers any multiple of `size`, which is chosen at run time to suit the number of threads.
+    pub stretches: bool,
 }
 
 /// A register block, made by unroll-and-jam and vectorisation. The body's loops run once, and each
@@ -142,6 +144,15 @@ pub struct Lane {
 }
 
 impl Strip {
+    pub fn new(variable: String, size: i64) -> Self {
+        Strip { variable, size, stretches: false }
+    }
+
+    /// The parameter for the length of a strip that stretches.
+    pub fn length(&self) -> Option<String> {
+        self.stretches.then(|| format!("length.{}", self.variable))
+    }
+
     /// How far `index` lies past the strip's origin.
     pub fn offset(&self, ctx: &Ctx, index: &PwAff) -> PwAff {
         index.sub(&index.domain_space().universe().parameter(&ctx.id(&self.variable)))
@@ -158,9 +169,13 @@ impl Strip {
     /// The points whose `index` lies in the strip.
     pub fn holds(&self, ctx: &Ctx, index: &PwAff) -> Set {
         let offset = self.offset(ctx, index);
-        offset
-            .nonnegative()
-            .intersect(&offset.neg().add_constant(&ctx.val(self.size - 1)).nonnegative())
+        let room = match self.length() {
+            Some(length) => {
+                index.domain_space().universe().parameter(&ctx.id(&length)).sub(&offset)
+            }
+            None => offset.neg().add_constant(&ctx.val(self.size)),
+        };
+        offset.nonnegative().intersect(&room.add_constant(&ctx.val(-1)).nonnegative())
     }
 
     /// The number of the strip that `index` lies in.
@@ -173,7 +188,7 @@ impl Loop {
     /// The indices that one iteration covers, as a strip. For a plain loop that is a strip of size
     /// 1, whose origin is named `o` and the number of plain loops around.
     pub fn iteration(&self, plain_loops_around: usize) -> Strip {
-        let single = || Strip { variable: format!("o{plain_loops_around}"), size: 1 };
+        let single = || Strip::new(format!("o{plain_loops_around}"), 1);
         self.strip.clone().unwrap_or_else(single)
     }
 }
@@ -284,6 +299,14 @@ impl Node {
             hints: Hints::default(),
             body: self,
         }))
+    }
+
+    /// Whether a node here or below keeps values in an array of its own.
+    pub fn has_buffer(&self) -> bool {
+        self.any(&|node| match node {
+            Node::Local(local) => !local.subscripts.is_empty(),
+            node => matches!(node, Node::Pack(_) | Node::Cache(_)),
+        })
     }
 
     /// The node as the body of a register block.

@@ -36,5 +36,5 @@ impl Scop {
 
 /// Strips of different indices or sizes get different variables.
 fn strip(index: &str, size: i64) -> Strip {
-    Strip { variable: format!("t{size}{}", index.bytes().join("")), size }
+    Strip::new(format!("t{size}{}", index.bytes().join("")), size)
 }

@@ -75,7 +75,7 @@ fn a_statement_that_never_runs_is_dropped() {
 #[test]
 fn a_strip_holds_the_indices_from_its_origin() {
     let scop = Scop::sample("n", "S: i: 0 <= i < n: A[i] = B[i]");
-    let (strip, index) = (Strip { variable: "t0".to_owned(), size: 4 }, scop.index(S, "i + 1"));
+    let (strip, index) = (Strip::new("t0".to_owned(), 4), scop.index(S, "i + 1"));
     let held = strip.holds(&scop.ctx, &index);
     assert_eq!(points(&scop, &held, "[t0] -> { : t0 = 4 }"), [[3], [4], [5], [6]]);
     let offsets = held.values(&strip.offset(&scop.ctx, &index));
@@ -85,7 +85,7 @@ fn a_strip_holds_the_indices_from_its_origin() {
 #[test]
 fn the_number_of_a_strip_is_rounded_down() {
     let scop = Scop::sample("n", "S: i: 0 <= i < n: A[i] = B[i]");
-    let strip = Strip { variable: "t0".to_owned(), size: 4 };
+    let strip = Strip::new("t0".to_owned(), 4);
     // The index runs from -5 to 3.
     let numbers = scop[S].domain.values(&strip.number(&scop.ctx, &scop.index(S, "i - 5")));
     assert_eq!(points(&scop, &numbers, "[n] -> { : n = 9 }"), [[-2], [-1], [0]]);

@@ -14,7 +14,7 @@
 use super::scratch::Owner;
 use super::system::keeping_errno;
 use super::{Emitter, Key, Transfer};
-use crate::ast::For;
+use crate::ast::{For, Stretch};
 use crate::llvm::bindings::{Opcode::*, Value};
 use crate::llvm::host::platform::Architecture;
 use itertools::Itertools;
@@ -43,6 +43,10 @@ impl Emitter<'_> {
 
     pub(super) fn threaded_loop(&self, this: &For) {
         let b = &self.b;
+        let threads_pay = self.condition(&self.nest.program.threads_pay);
+        if let Some(stretch) = &this.stretch {
+            self.define_name(&stretch.length, self.stretched_step(this, stretch, threads_pay));
+        }
         let defined = self.defined.borrow().clone().into_iter().collect_vec();
         let widest = defined.iter().map(|(_, value)| b.module.allocated_size(value.ty())).max();
         assert!(widest <= Some(FIELD_BYTES), "a value is too large to pass to a thread");
@@ -78,12 +82,21 @@ impl Emitter<'_> {
         let int = b.module.integer(32);
         let max_threads = self.defined.borrow().get(&Key::Threads).copied();
         let max_threads = max_threads.map_or(int.zero(), |threads| b.resize(threads, int, true));
-        let team =
-            b.select(self.condition(&self.nest.program.threads_pay), max_threads, int.constant(1));
+        let team = b.select(threads_pay, max_threads, int.constant(1));
         let arguments = [self.thread_entry(&worker), shared, team, int.zero()];
         self.collecting_errno(self.shared_field(shared, ERRNO), || {
             keeping_errno(b, || b.call_external("GOMP_parallel", b.void(), &arguments));
         });
+    }
+
+    fn stretched_step(&self, this: &For, stretch: &Stretch, threads_pay: Value) -> Value {
+        let (b, step) = (&self.b, self.integer(&this.step));
+        let threads = b.select(threads_pay, self.query_openmp("omp_get_max_threads"), b.int(1));
+        let iterations = b.binary(LLVMMul, threads, b.int(stretch.iterations_per_thread));
+        let span = b.binary(LLVMSub, self.integer(&stretch.last), self.integer(&this.first));
+        let span = b.intrinsic("smax", &[span, b.int(0)]);
+        let steps = b.binary(LLVMUDiv, span, b.binary(LLVMMul, step, iterations));
+        b.binary(LLVMMul, step, b.binary(LLVMAdd, steps, b.int(1)))
     }
 
     /// Defines the callback that runs the worker in the caller's floating-point mode, and returns its
@@ -152,7 +165,9 @@ impl Emitter<'_> {
                 self.set(Key::Buffer(index), b.offset(self.get(&Key::Buffer(index)), offset));
             }
         }
-        let (first, step) = (self.integer(&this.first), self.integer(&this.step));
+        let stretched = |stretch: &Stretch| self.get(&Key::Name(stretch.length.clone()));
+        let step = this.stretch.as_deref().map_or_else(|| self.integer(&this.step), stretched);
+        let first = self.integer(&this.first);
         let next = || {
             let number = b.resize(b.fetch_add(shared, b.size(1)), b.word(), false);
             b.binary(LLVMAdd, first, b.binary(LLVMMul, step, number))

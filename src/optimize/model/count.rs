@@ -93,15 +93,21 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// The cycles that one thread would spend in the loops that go to threads.
+    /// The cycles that threads can divide among them. Lines that miss a core's own caches are left out, since all
+    /// cores draw on the same last cache and memory.
     pub fn shared_cycles(&self, candidate: &Candidate, scope: &Scope) -> f64 {
-        match candidate {
-            Schedule::Nest(kernel) if kernel.recipe.threads.is_some() => {
-                self.cycles(candidate, scope)
+        let within_caches = || {
+            let mut features = self.features(candidate, scope);
+            for miss in [Feature::Line2, Feature::DirtyLine2, Feature::Line3, Feature::DirtyLine3] {
+                features.rest[miss] = 0.0;
             }
+            self.weights.cycles(&features)
+        };
+        match candidate {
+            Schedule::Nest(kernel) if kernel.recipe.threads.is_some() => within_caches(),
             Schedule::Loop { threads: true, .. }
             | Schedule::Tile { threads: true, .. }
-            | Schedule::Tile { wavefront: true, .. } => self.cycles(candidate, scope),
+            | Schedule::Tile { wavefront: true, .. } => within_caches(),
             _ => {
                 let inner_scopes =
                     candidate.inner_scopes(scope, self.target, &mut Counts::default());

@@ -139,7 +139,7 @@ impl ScriptedNest {
         level: usize,
     ) -> Result<Vec<Level>> {
         let (ctx, outer) = (self.ctx(), tiling.outer_level as usize - 1);
-        let strip = Strip { variable: format!("t{}", self.new_name()), size: tiling.size };
+        let strip = Strip::new(format!("t{}", self.new_name()), tiling.size);
         let range = self.range(members, outer, level)?;
         let origin = tiling.origin(&ctx, &range)?;
         let controlling = |member: &usize| {
