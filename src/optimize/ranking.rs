@@ -303,6 +303,7 @@ impl<'a> Ranking<'a> {
             rows: self.grid().into_iter().map(row).collect(),
             measures: measures.iter().map(|sizes| self.trips(sizes)).collect(),
             instructions: self.candidates.iter().map(instructions).collect(),
+            tests_ahead: self.candidates.iter().map(Schedule::tests_outside_tiles).collect(),
             error: self.model.weights.error,
             may_try,
         }

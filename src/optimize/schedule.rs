@@ -120,6 +120,15 @@ impl<N> Schedule<N> {
         test(self) || self.bodies().into_iter().any(|body| body.any(test))
     }
 
+    /// Whether it has a [`Schedule::TestAhead`] with no tile around it.
+    pub(super) fn tests_outside_tiles(&self) -> bool {
+        match self {
+            Schedule::TestAhead { .. } => true,
+            Schedule::Tile { .. } => false,
+            _ => self.bodies().into_iter().any(Schedule::tests_outside_tiles),
+        }
+    }
+
     /// Given the instances that reach this step, returns those that reach each of [`Schedule::bodies`]. If the
     /// step is a loop, its cache misses are added to `counts`.
     pub(super) fn inner_scopes(

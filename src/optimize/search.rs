@@ -340,7 +340,7 @@ impl<'a> Search<'a> {
 
     /// The best legal recipe for each choice of blocked and inner dimensions, the cheapest first.
     pub fn ranked(&self, nest: &Rc<Nest>, scope: &Scope) -> Vec<Rc<Kernel>> {
-        let (Model { target, weights }, volume) = (self.model, &scope.volumes[0]);
+        let (Model { target, weights }, volume) = (self.model, scope.largest());
         let mut priced = vec![];
         let mut least = f64::MAX;
         for recipe in

@@ -44,6 +44,9 @@ pub struct Table {
     pub measures: Vec<Vec<AstExpr>>,
     /// The size of each candidate's code.
     pub instructions: Vec<f64>,
+    /// Whether each candidate tests its conditions ahead, outside all tiles. Where they seldom hold it then runs loops
+    /// like the source's, so the model's errors cancel.
+    pub tests_ahead: Vec<bool>,
     /// The standard deviation of a ratio's error.
     pub error: f64,
     /// Whether the program may time the versions.
@@ -88,7 +91,8 @@ impl Table {
                 // A nest that runs once gets no trial, so it must be safe at any rate of its conditions. Where the
                 // rate matters, the model's error counts against it.
                 let seldom = row.seldom[candidate];
-                let doubt = (seldom - ratio).clamp(0.0, self.error);
+                let error = if self.tests_ahead[candidate] { 0.0 } else { self.error };
+                let doubt = (seldom - ratio).clamp(0.0, error);
                 let risk = (seldom + doubt - ratio.max(0.0)).max(0.0);
                 price
                     + ratio

@@ -155,6 +155,7 @@ fn selected(may_try: bool, speed_ups: fn(f64) -> Vec<f64>) -> [Option<(usize, bo
         rows: (0..45).map(row).collect(),
         measures,
         instructions: vec![10.0; count],
+        tests_ahead: vec![false; count],
         error: 0.3,
         may_try,
     };
@@ -182,4 +183,27 @@ fn a_gain_within_the_models_error_is_left_to_a_trial() {
     let unsure = |size: f64| vec![if size < 100.0 { 1.15 } else { 3.0 }];
     assert_eq!(selected(true, unsure)[1..], [Some((0, false)), Some((0, true))]);
     assert_eq!(selected(true, |_| vec![0.5]), [None; 3]);
+}
+
+#[test]
+fn a_statement_on_the_border_does_not_shrink_its_nest() {
+    let (target, options) = (machine(256), Options::default());
+    let inside = "T: i j: 1 <= i < n and 1 <= j < m: D[i, j] = D[i, j - 1] D[i - 1, j] A[i, j]";
+    let border = "S: i j: 1 <= i < n and j = 0: D[i, j] = D[i - 1, j] A[i, j]";
+    let [alone, both] = [inside.to_owned(), format!("{border}\n{inside}")].map(|text| {
+        Ranking::new(&Scop::sample("n m", &text), &target, &options).unwrap().source_cycles()
+    });
+    assert!(both >= alone, "{both} cycles for both, and {alone} for the inside alone");
+}
+
+#[test]
+fn a_flattened_pair_of_short_loops_stays_two_dimensions() {
+    let is_in_counters = |written: &str| {
+        let reads = (0..4).map(|at| format!("T[i + 3j + {}]", 9 * at)).join(" ");
+        let text = format!("S: j i: 0 <= j < n and 0 <= i < 3: {written} = {reads}");
+        let view = &super::view::views(&Scop::sample("n", &text)).unwrap()[0];
+        view.over_counters(&view.unit(1)).dims == [0, 1]
+    };
+    assert!(is_in_counters("B[j, i]"));
+    assert!(!is_in_counters("B[i + 3j]"), "here the outer loop only counts tiles");
 }

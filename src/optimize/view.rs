@@ -162,6 +162,22 @@ impl View {
             && !in_memory.into_iter().any(|access| access.moves_with(dim))
     }
 
+    /// Whether adding `shift` to the dimension after its last joins two loops that each have a use of their own, as
+    /// `3 * j + i` does for `i < 3` beside `a[j]`. One value of that sum leaves only one `j`, so the two are no longer
+    /// a box.
+    fn is_flattened_by(&self, shift: &[i64]) -> bool {
+        let dim = shift.len();
+        let Some(extent) = self.true_extent(dim).filter(|extent| *extent > 1.0) else {
+            return false;
+        };
+        let in_memory = self.references.iter().filter(|access| access.home == Home::Memory);
+        let subscripts = in_memory.flat_map(|access| &access.subscripts);
+        shift.iter().enumerate().any(|(outer, factor)| {
+            factor.abs() as f64 >= extent
+                && subscripts.clone().any(|form| form.dims[outer] != form.dims[dim] * factor)
+        })
+    }
+
     /// Whether the statement writes the same element all along `dim`.
     pub fn sums_along(&self, dim: usize) -> bool {
         self.references.iter().all(|access| !access.writes || !access.moves_with(dim))
@@ -443,7 +459,8 @@ fn naturalise(views: &mut [View], members: &[usize], dim: usize) {
     let shifts = forms
         .iter()
         .filter(|form| form[dim].abs() == 1)
-        .map(|form| form[..dim].iter().map(|factor| factor * form[dim]).collect_vec());
+        .map(|form| form[..dim].iter().map(|factor| factor * form[dim]).collect_vec())
+        .filter(|shift| !members.iter().any(|member| views[*member].is_flattened_by(shift)));
     let shift =
         [vec![0; dim]].into_iter().chain(shifts).min_by_key(coefficients).unwrap_or_default();
     for member in members {

@@ -144,6 +144,15 @@ impl Scope {
         hottest.expect("a scope has statements")
     }
 
+    /// The first of the statements with the most instances. In a perfect nest it gives the loops their trip counts,
+    /// where another may run only under `if (j == 0)`.
+    pub fn largest(&self) -> &Volume {
+        let volumes = self.volumes.iter().rev();
+        volumes
+            .max_by(|first, second| first.count().total_cmp(&second.count()))
+            .expect("a scope has statements")
+    }
+
     #[must_use]
     pub fn only(&self, chosen: &[usize]) -> Scope {
         Scope {

@@ -5,6 +5,7 @@ use super::kernel::Kernel;
 use super::misses::LINE_BYTES;
 use super::weights::Weights;
 use crate::isl::Linear;
+use crate::optimize::nest::has;
 use crate::optimize::schedule::Schedule;
 use crate::optimize::view::Home;
 use crate::optimize::volume::Scope;
@@ -55,7 +56,11 @@ impl<'a> Model<'a> {
             }
             Schedule::TestAhead { conditions, .. } => {
                 for (volume, dims) in scope.volumes.iter().zip(conditions) {
-                    features.rest[Feature::TestAhead] += volume.runs * volume.extent_of(*dims);
+                    // The scan ends with the row in which a condition first fails.
+                    let along = volume.free.iter().filter(|dim| has(*dims, **dim));
+                    let row = along.map(|dim| volume.extents[*dim]).fold(1.0, f64::max);
+                    let tests = volume.extent_of(*dims).min(row + 1.0 / (1.0 - scope.rate));
+                    features.rest[Feature::TestAhead] += volume.runs * tests;
                 }
             }
             Schedule::SplitBulk { .. } | Schedule::SplitGap(_) => {}

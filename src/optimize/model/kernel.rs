@@ -198,7 +198,7 @@ impl Kernel {
 
     /// One `step` of the innermost loop, with its wait for the step before and its share of the loop's start.
     fn in_loop(&self, step: &Step, scope: &Scope) -> Counts {
-        let trips = self.recipe.inner.last().map_or(1.0, |dim| self.trips(&scope.volumes[0], *dim));
+        let trips = self.recipe.inner.last().map_or(1.0, |dim| self.trips(scope.largest(), *dim));
         let mut counts = step.at_rate(scope.rate);
         let exposed = (trips * step.instructions() / LOOK_AHEAD).min(1.0);
         counts.add(&self.chain, self.entered(scope) * exposed);
@@ -208,7 +208,7 @@ impl Kernel {
 
     /// Counts all but the misses.
     pub fn count_work(&self, scope: &Scope, features: &mut Features) {
-        let (volume, entered) = (&scope.volumes[0], self.entered(scope));
+        let (volume, entered) = (scope.largest(), self.entered(scope));
         let mut blocks = volume.count() / self.lanes();
         if let Some(edges) = &self.edges {
             blocks = self.count_blocks(edges, scope, features);
@@ -232,8 +232,7 @@ impl Kernel {
         features: &mut Features,
     ) -> f64 {
         let Vectorised { dim, width, counts, on_entry } = vectorised;
-        let (view, is_innermost) =
-            (&self.nest.members[0].view, self.recipe.inner.last() == Some(dim));
+        let (view, is_innermost) = (&volume.view, self.recipe.inner.last() == Some(dim));
         let trips = if is_innermost { self.trips(volume, *dim) } else { volume.whole[*dim] };
         let left_over = if view.is_triangular(*dim) || volume.is_skewed(*dim) {
             (width - 1.0) / 2.0
@@ -265,7 +264,7 @@ impl Kernel {
             // A skewed tile starts anywhere in a strip, and so has a partial one at each end.
             let full = ((length + 1.0) / count - 1.0).max(0.0);
             (full, (length - 1.0) / count + 1.0 - full)
-        } else if self.nest.members[0].view.is_triangular(block.dim) || length.fract() != 0.0 {
+        } else if volume.view.is_triangular(block.dim) || length.fract() != 0.0 {
             ((length / count - 0.5).max(0.0), 1.0)
         } else {
             ((length / count).floor(), f64::from(length % count != 0.0))
@@ -275,7 +274,7 @@ impl Kernel {
 
     /// The share of instances whose blocks meet a border or the slope of a triangle, and so run as plain loops.
     fn irregular_share(&self, volume: &Volume) -> f64 {
-        let (view, recipe) = (&self.nest.members[0].view, &self.recipe);
+        let (view, recipe) = (&volume.view, &self.recipe);
         let at_borders = recipe.blocks().filter(|_| self.nest.has_borders);
         let at_borders: f64 =
             at_borders.map(|block| 1.5 * block.count as f64 / volume.whole[block.dim]).sum();
@@ -289,7 +288,7 @@ impl Kernel {
     /// Counts what a register block needs besides its steps, and returns how many steps it makes.
     fn count_blocks(&self, edges: &Edges, scope: &Scope, features: &mut Features) -> f64 {
         use Feature::*;
-        let (volume, recipe) = (&scope.volumes[0], &self.recipe);
+        let (volume, recipe) = (scope.largest(), &self.recipe);
         let full: f64 = recipe.blocks().map(|block| self.strips(volume, block).0).product();
         let at_edges = edges.columns.into_iter().chain(recipe.unrolled);
         let strips = at_edges.clone().map(|block| self.strips(volume, block));
@@ -348,7 +347,7 @@ impl Kernel {
     }
 
     pub fn count_misses(&self, scope: &Scope, target: &Target, counts: &mut Counts) {
-        let (recipe, volume) = (&self.recipe, &scope.volumes[0]);
+        let (recipe, volume) = (&self.recipe, scope.largest());
         let (mut extents, mut entries, mut settled) =
             (volume.extents.clone(), volume.runs * self.entered(scope), scope.settled);
         let mut whole = None;
