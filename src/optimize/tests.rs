@@ -207,3 +207,16 @@ fn a_flattened_pair_of_short_loops_stays_two_dimensions() {
     assert!(is_in_counters("B[j, i]"));
     assert!(!is_in_counters("B[i + 3j]"), "here the outer loop only counts tiles");
 }
+
+#[test]
+fn a_column_of_short_pixels_misses_in_every_row() {
+    let (target, options) = (machine(256), Options::default());
+    let text = "S: y x c: 0 <= y < n and 0 <= x < m and 0 <= c < 3: B[y, x, c] = A[y, x, c]";
+    let scop = Scop::sample("n m", text);
+    let ranking = Ranking::new(&scop, &target, &options).unwrap();
+    let [by_rows, by_columns] = [vec![0, 1, 2], vec![1, 0, 2]].map(|order| {
+        let nest = ranking.adopt(&Schedule::Nest(Recipe::plain(order))).unwrap();
+        ranking.model.features(&nest, &ranking.typical).rest[Feature::Run1]
+    });
+    assert!(by_columns > 10.0 * by_rows, "{by_columns} runs by columns, {by_rows} by rows");
+}

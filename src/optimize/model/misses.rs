@@ -89,15 +89,31 @@ impl Group {
         }
     }
 
+    /// How many values a subscript takes, and how far apart its ends are.
+    fn range(&self, Subscript { spread, steps }: &Subscript, extents: &[f64]) -> (f64, f64) {
+        let reach: f64 = steps.iter().map(|(dim, step)| step * (extents[*dim] - 1.0)).sum();
+        let points: f64 = steps.iter().map(|(dim, _)| extents[*dim]).product();
+        let span = 1.0 + spread + reach;
+        ((points * (spread + 1.0).min(self.members)).min(span), span)
+    }
+
+    /// How many pieces lie apart because a subscript before the last covers only a part of its range, and the bytes
+    /// from one to the next. A column of `a[y][x][channel]` has one for each `y`, however short its rows are.
+    fn separate_planes(&self, extents: &[f64], whole: &[f64]) -> (f64, f64) {
+        let is_partial = |subscript: &Subscript| {
+            subscript.steps.iter().any(|(dim, _)| extents[*dim] < whole[*dim])
+        };
+        let before_last = &self.subscripts[..self.subscripts.len().saturating_sub(1)];
+        let (outer, inner) =
+            self.subscripts.split_at(before_last.iter().rposition(is_partial).unwrap_or(0));
+        let planes = outer.iter().map(|subscript| self.range(subscript, extents).0).product();
+        let elements: f64 = inner.iter().map(|subscript| self.range(subscript, whole).1).product();
+        (planes, elements * self.element)
+    }
+
     /// `extents` are those of the part in question, and `whole` those of the whole SCoP.
     fn touched(&self, extents: &[f64], whole: &[f64]) -> Touched {
-        // For each subscript: how many values it takes, and how far apart its ends are.
-        let mut ranges = self.subscripts.iter().map(|Subscript { spread, steps }| {
-            let reach: f64 = steps.iter().map(|(dim, step)| step * (extents[*dim] - 1.0)).sum();
-            let points: f64 = steps.iter().map(|(dim, _)| extents[*dim]).product();
-            let span = 1.0 + spread + reach;
-            ((points * (spread + 1.0).min(self.members)).min(span), span)
-        });
+        let mut ranges = self.subscripts.iter().map(|subscript| self.range(subscript, extents));
         let mut row_pages = 0.0;
         let (lines, runs) = if self.is_buffer {
             let elements: f64 = ranges.map(|(values, _)| values).product();
@@ -110,14 +126,18 @@ impl Group {
             let mut along_row = self.subscripts.last().into_iter().flat_map(|last| &last.steps);
             let row_bytes: f64 =
                 along_row.clone().map(|(dim, step)| step * whole[*dim] * self.element).sum();
-            row_pages = rows * (row_bytes / PAGE_BYTES).min(1.0);
+            let (planes, plane_bytes) = self.separate_planes(extents, whole);
+            let planes = planes.min(rows);
+            let pages = |count: f64, bytes_apart: f64| count * (bytes_apart / PAGE_BYTES).min(1.0);
+            row_pages = pages(rows, row_bytes).max(pages(planes, plane_bytes));
             let row_lines = span * self.element / LINE_BYTES;
-            // Rows that are swept from end to end are taken to follow each other.
+            // Within a plane, rows that are swept from end to end are taken to follow each other.
             if along_row.any(|(dim, _)| {
                 whole[*dim] >= span / 2.0 && extents[*dim] >= whole[*dim] && whole[*dim] > 1.0
             }) {
-                let lines = (rows * row_lines).ceil();
-                (lines, (rows / ROWS_PER_RUN).min(lines / LINES_PER_RUN).ceil())
+                let gaps = planes * (plane_bytes / LINE_BYTES).min(1.0);
+                let lines = (rows * row_lines).max(gaps).ceil();
+                (lines, (rows / ROWS_PER_RUN).min(lines / LINES_PER_RUN).max(gaps).ceil())
             } else {
                 (rows * values.min((span - 1.0) * self.element / LINE_BYTES + 1.0), rows)
             }
