@@ -61,6 +61,7 @@ impl<'a> Model<'a> {
                     let row = along.map(|dim| volume.extents[*dim]).fold(1.0, f64::max);
                     let tests = volume.extent_of(*dims).min(row + 1.0 / (1.0 - scope.rate));
                     features.rest[Feature::TestAhead] += volume.runs * tests;
+                    features.rest[Feature::LoopEntry] += volume.runs * (1.0 + tests / row);
                 }
             }
             Schedule::SplitBulk { .. } | Schedule::SplitGap(_) => {}
