@@ -365,10 +365,11 @@ impl<'a> Tally<'a> {
         };
         let is_stored = |write: &Reference| write.writes && write.array == reference.array;
         match pattern {
-            // An earlier step has most of its lanes in a register.
+            // An earlier step has most of its lanes in a register. Under a mask, they still cost a branch each.
             AccessPattern::Scattered
                 if self.diagonal().is_some()
                     && !reference.writes
+                    && !is_masked
                     && member.view.references.iter().any(is_stored) =>
             {
                 let is_shifted = f64::from(member.view.references.iter().all(|write| {
