@@ -82,6 +82,8 @@ pub struct Versions<T> {
     pub cycles: f64,
     /// The same, if its vectors were half as wide.
     pub narrower_cycles: f64,
+    /// The prediction for the source.
+    pub source_cycles: f64,
 }
 
 impl<T> Versions<T> {
@@ -91,6 +93,7 @@ impl<T> Versions<T> {
             analysis: None,
             cycles: 0.0,
             narrower_cycles: 0.0,
+            source_cycles: 0.0,
         }
     }
 }
@@ -135,6 +138,7 @@ pub fn choose_versions<T>(
         .filter(|rank| options.force || ranking.changes_something(*rank))
         .collect_vec();
     let ((cycles, narrower_cycles), mut refusals) = (ranking.best_cycles(), vec![]);
+    let source_cycles = ranking.source_cycles();
     'selection: while refusals.iter().flatten().count() < MAX_REFUSALS {
         let always = |candidate: &usize| Selected {
             candidate: *candidate,
@@ -185,7 +189,13 @@ pub fn choose_versions<T>(
                 continue 'selection;
             }
         }
-        return Ok(Versions { versions: Ok(versions), analysis, cycles, narrower_cycles });
+        return Ok(Versions {
+            versions: Ok(versions),
+            analysis,
+            cycles,
+            narrower_cycles,
+            source_cycles,
+        });
     }
     match refusals.into_iter().flatten().next() {
         Some(why) => Err(why),
@@ -195,6 +205,7 @@ pub fn choose_versions<T>(
             analysis,
             cycles,
             narrower_cycles,
+            source_cycles,
         }),
     }
 }

@@ -104,6 +104,7 @@ impl Widening {
             analysis: Some(analysis),
             cycles: 0.0,
             narrower_cycles: 0.0,
+            source_cycles: 0.0,
         }
     }
 }

@@ -2,7 +2,8 @@
 """Stands before a compiler: launcher.py COMPILER ARGUMENTS.
 
 With REAL_LOG set, it compiles with the plugin and appends a line about that to the log. With
-REAL_ROUNDS too, it compiles that often without and with, by turns, and logs the least times.
+REAL_ROUNDS too, it compiles that often without and with, by turns, and logs the least times. With
+REAL_PORTABLE set, it drops the flags that pick the machine's own CPU.
 """
 
 import json
@@ -46,6 +47,8 @@ def measured(command: list[str], output: str) -> tuple[float, int, str]:
 
 def main() -> None:
     command = sys.argv[1:]
+    if "REAL_PORTABLE" in os.environ:
+        command = [word for word in command if word not in ("-march=native", "-Ctarget-cpu=native")]
     output = product(command)
     if output is None or "REAL_LOG" not in os.environ:
         os.execvp(command[0], command)

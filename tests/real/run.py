@@ -16,7 +16,8 @@ from fetch import fetch_crate, fetch_debian
 
 HERE = Path(__file__).resolve().parent
 MODES = {"normal": "", "force": "force;trace"}
-MOST_GROWTH_OF_A_CODEC = 0.15
+# The most that a codec's build time may grow: natively, and with clones for wider vectors.
+MOST_GROWTH, MOST_PORTABLE_GROWTH = 0.15, 0.25
 # On a shared machine, the growth from a single round varies by ten points.
 ROUNDS_OF_A_CODEC = 4
 
@@ -35,6 +36,9 @@ class Checkout:
             "RUSTFLAGS": "-Ctarget-cpu=native -Ccodegen-units=1 --cap-lints=allow",
             "REAL_PLUGIN": str(arguments.plugin.resolve()),
         }
+        self.most_growth = MOST_GROWTH
+        if arguments.portable:
+            self.variables["REAL_PORTABLE"], self.most_growth = "1", MOST_PORTABLE_GROWTH
         ready = self.folder / "configured"
         if not ready.exists():
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -89,7 +93,7 @@ def try_mode(checkout: Checkout, mode: str, with_tests: bool) -> list[str]:
         growth = total("seconds") / total("plain seconds") - 1
         figures.append(f"build time {growth:+.1%} on {total('plain seconds'):.1f} s")
         figures.append(f"code size {total('bytes') / total('plain bytes') - 1:+.1%}")
-        if checkout.base.is_codec and growth > MOST_GROWTH_OF_A_CODEC:
+        if checkout.base.is_codec and growth > checkout.most_growth:
             faults.append(f"build time grows by {growth:.0%}")
     else:
         # Only `force` looks at single loops.
@@ -112,6 +116,7 @@ def main() -> None:
     parser.add_argument("--bases", nargs="+", choices=BASES, default=list(BASES))
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--tests", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--portable", action="store_true", help="build without -march=native")
     parser.add_argument("--plugin", type=Path, default=target / "release/libscoptile.so")
     parser.add_argument("--work", type=Path, default=target / "real", help="where sources go")
     arguments = parser.parse_args()
