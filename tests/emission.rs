@@ -132,7 +132,7 @@ fn index(scop: &Scop, depth: usize) -> Indices {
 }
 
 fn strip(depth: usize, size: i64) -> Strip {
-    Strip { variable: format!("t{depth}"), size }
+    Strip::new(format!("t{depth}"), size)
 }
 
 /// The statement in plain loops over the counters at `depths`, from the outermost in.
