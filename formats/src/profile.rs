@@ -71,7 +71,8 @@ pub struct Calls {
     pub trips: Vec<u64>,
 }
 
-/// A schedule for vectors of one width. Only the plugin knows what a schedule looks like.
+/// A schedule for vectors of one width. Only the plugin knows what a schedule looks like. It may also be
+/// `"original"`, for no fast version, or `"unprofiled"`, for the optimiser's choice without a profile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Candidate {

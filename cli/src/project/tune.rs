@@ -185,7 +185,12 @@ impl Tuner<'_> {
                     .winner()
                     .and_then(|(number, gain)| Some((built.get(number - 1)?, gain)));
                 if let Some((candidate, gain)) = winner {
-                    println!("{place}: found a schedule that is {gain:.2} times as fast");
+                    let what = match candidate.schedule.as_str() {
+                        Some("original") => "the original loops are",
+                        Some("unprofiled") => "the choice without a profile is",
+                        _ => "found a schedule that is",
+                    };
+                    println!("{place}: {what} {gain:.2} times as fast");
                     (entry.tuned, winners) = (Some(candidate.clone()), winners + 1);
                 }
                 let idle = if winner.is_some() { 0 } else { idle + 1 };

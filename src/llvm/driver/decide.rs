@@ -34,7 +34,7 @@ pub struct Decision {
     pub fast: Result<Vec<FastVersion>, String>,
     /// The candidates that were weighed, for a remark.
     pub analysis: Option<String>,
-    /// The schedules of the versions that only `scoptile tune` runs.
+    /// What `scoptile tune` may run in place of the present choice.
     pub candidates: Vec<Candidate>,
 }
 

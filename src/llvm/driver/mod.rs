@@ -45,6 +45,7 @@ use profiled::Profiled;
 use scoptile_formats::options::Options;
 use scoptile_formats::profile::Profile;
 use scoptile_formats::record::{NestRecord, Outcome};
+use tuned::Tuner;
 
 const COLD: &str = "the profile shows that it takes next to no time";
 
@@ -113,11 +114,10 @@ fn run_stages(
         let target =
             if dispatch::can_clone(region) { target.clone() } else { target.without_clones() };
         jscop_files::decide(function.module(), scop, options).unwrap_or_else(|| {
-            let own = decide::decide(scop, &target, options, &account, later, may_try);
-            let Some(entry) = profiled.entry(region) else { return own };
-            let tuned = tuned::tuned(scop, entry, &target, options, may_try);
-            tuned.refusal.iter().for_each(|why| profiled.remark_on_schedule(region, why));
-            tuned.before(own)
+            let own = || decide::decide(scop, &target, options, &account, later, may_try);
+            let Some(entry) = profiled.entry(region) else { return own() };
+            Tuner { scop, entry, target: &target, options, may_try }
+                .decide(own, |why| profiled.remark_on_schedule(region, why))
         })
     };
     let split = |whole: &Region| account.lend(|share| modeller.parts_of(whole, share));

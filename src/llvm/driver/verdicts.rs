@@ -7,7 +7,7 @@ use crate::llvm::detect::{Region, code_of};
 use crate::llvm::remarks::Verdict;
 use crate::scop::{LoopId, Reason, Rejection};
 use crate::target::Extension;
-use crate::transform::{CANDIDATE, Plan};
+use crate::transform::Plan;
 use itertools::Itertools;
 use scoptile_formats::options::Options;
 use scoptile_formats::record::{NestRecord, Outcome, Shape};
@@ -89,11 +89,8 @@ pub fn on_region(
 
 /// The verdict on one `nest` of a region. The details are those of the most useful version for the oldest CPU.
 fn transformed(at: Metadata, nest: LoopId, versions: &[FastVersion], is_detailed: bool) -> Verdict {
-    let is_chosen = |version: &&FastVersion| {
-        version.plan.worthwhile.iter().all(|test| !test.names().contains(&CANDIDATE))
-    };
     let level = |version: &&FastVersion| version.plan.extension.map(Extension::level);
-    let versions = versions.iter().filter(is_chosen).sorted_by_key(level).collect_vec();
+    let versions = versions.iter().sorted_by_key(level).collect_vec();
     let changing =
         versions.iter().copied().filter(|version| !steps_for(nest, &version.plan).is_empty());
     let Some(FastVersion { plan, program }) = changing.clone().next() else {
