@@ -8,6 +8,8 @@ use crate::target::Extension;
 
 /// Holds 1 more than the level, or 0 until that is known. Its name holds a version, since all modules share it.
 const WORD: &str = "scoptile.cpu.1";
+/// The role of the helper that asks the CPU.
+pub(super) const PROBE: &str = "cpu";
 
 // From the Intel SDM, volume 2A, "CPUID", and volume 1, chapters 14 and 15.
 /// Leaf 1, `ecx`: SSE3, SSSE3, SSE4.1, SSE4.2, POPCNT, OSXSAVE and AVX.
@@ -26,13 +28,11 @@ impl Emitter<'_> {
     /// The [level](Extension::level) of the widest extension that may be used, or 0.
     pub(super) fn cpu_level(&self) -> Value {
         let (b, word) = (&self.b, self.b.shared_table(WORD, 1));
-        let probe = *self.context.cpu_probe.get_or_init(|| {
-            let probe = self.helper("cpu", b.word(), &[]).b;
-            probe.function.add_attribute("cold");
-            let known = probe.binary(LLVMAdd, write_probe(&probe), probe.int(1));
-            probe.store_shared(known, word);
-            probe.finish(Some(known));
-            probe.function
+        let probe = self.shared_helper(PROBE, b.word(), &[], |b, _| {
+            b.function.add_attribute("cold");
+            let known = b.binary(LLVMAdd, write_probe(b), b.int(1));
+            b.store_shared(known, word);
+            Some(known)
         });
         let (kept, before) = (b.load_shared(word), b.current());
         let found = b.when(b.compare(LLVMIntEQ, kept, b.int(0)), || {

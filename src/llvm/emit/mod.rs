@@ -18,7 +18,7 @@
 //! | Modules | What they write |
 //! | --- | --- |
 //! | `call`, `helper`, `pointer_uses` | The call, and the outline and attributes of the functions that are added |
-//! | `guard`, `overlap`, `cpu`, `candidate` | The run-time checks |
+//! | `guard`, `overlap`, `range_table`, `cpu`, `candidate` | The run-time checks |
 //! | `loops`, `register_block`, `diagonals`, `threads` | The tree of loops |
 //! | `statement`, `operation` | The computation in the loops |
 //! | `widened` | A long body on vectors, in place of all those |
@@ -49,6 +49,7 @@ mod opaque;
 mod operation;
 mod overlap;
 mod pointer_uses;
+mod range_table;
 mod recording;
 mod register_block;
 mod scratch;
@@ -174,7 +175,8 @@ struct FunctionContext {
     added: RefCell<Vec<Function>>,
     /// The calls of those that have been added to the copy.
     calls: RefCell<Vec<Value>>,
-    cpu_probe: OnceCell<Function>,
+    /// See [`Emitter::shared_helper`].
+    shared: RefCell<HashMap<&'static str, Function>>,
 }
 
 /// What is left to do once the fast versions are in the real module.
@@ -221,7 +223,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
         machine: machine_of(function, analyses),
         added: RefCell::default(),
         calls: RefCell::default(),
-        cpu_probe: OnceCell::new(),
+        shared: RefCell::default(),
     };
     let locals = regions.iter().map(|versions| scoped_locals(versions[0].region)).collect_vec();
     let replaced = regions.iter().map(|versions| versions[0].region).collect_vec();
@@ -244,7 +246,7 @@ pub fn emit(copy: &mut PrivateCopy, nests: &[Replacement<'_>]) -> Result<Emitted
     validate(function, &added)?;
     added.iter().for_each(|helper| analyses.run(*helper, CLEANUP_PASSES));
     let has_effects = maps_memory
-        || context.cpu_probe.get().is_some()
+        || context.shared.borrow().contains_key(cpu::PROBE)
         || nests.iter().any(|nest| {
             nest.trace.is_some() || nest.program.trial.is_some() || nest.program.uses_threads()
         });
@@ -464,6 +466,22 @@ impl<'a> Emitter<'a> {
         }
         self.context.added.borrow_mut().push(function);
         Emitter::new(function, self.nest, self.scopes, self.context)
+    }
+
+    /// A helper that does not depend on the nest, so that all versions in the user's function can call the same one.
+    /// `write` gets its parameters, and returns its result.
+    fn shared_helper(
+        &self,
+        role: &'static str,
+        result: Type,
+        parameters: &[Type],
+        write: impl FnOnce(&Builder, &[Value]) -> Option<Value>,
+    ) -> Function {
+        *self.context.shared.borrow_mut().entry(role).or_insert_with(|| {
+            let b = self.helper(role, result, parameters).b;
+            b.finish(write(&b, &b.function.parameters()));
+            b.function
+        })
     }
 
     /// Like [`Emitter::helper`], for a function with loops of the fast version. It runs only where the CPU has been

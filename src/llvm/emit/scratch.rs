@@ -99,14 +99,17 @@ impl Emitter<'_> {
         let area_bytes = STACK_BYTES - in_slots;
         let area = *self.stack_area.get_or_init(|| b.slot(area_bytes, CACHE_LINE as u32));
         let fits = b.compare(LLVMIntULE, bytes, b.int(area_bytes));
-        let Some(services) = self.memory_services() else {
+        if self.memory_services(b).is_none() {
             return Scratch { start: area, exists: fits, block: b.size(0) };
-        };
+        }
         let is_moderate = b.compare(LLVMIntULT, bytes, b.int(MAX_BLOCK_BYTES - CACHE_LINE));
         let block = b.when(b.binary(LLVMAnd, b.not(fits), is_moderate), || {
             let needed =
                 b.resize(b.binary(LLVMAdd, bytes, b.int(CACHE_LINE)), b.size_type(), false);
-            Some(take_block(b, &services, needed))
+            let take = self.shared_helper("take", b.size_type(), &[b.size_type()], |b, bytes| {
+                Some(take_block(b, &self.memory_services(b)?, bytes[0]))
+            });
+            Some(b.call(take, &[needed]))
         });
         let block = block.expect("a block has an address");
         let mapped = b.offset(b.cast(LLVMIntToPtr, block, b.pointer()), b.int(CACHE_LINE));
@@ -115,17 +118,19 @@ impl Emitter<'_> {
     }
 
     pub(super) fn return_scratch(&self, scratch: Scratch) {
-        if let Some(services) = self.memory_services() {
-            self.b.only_if(self.b.is_nonzero(scratch.block), || {
-                keep_block(&self.b, &services, scratch.block);
+        let b = &self.b;
+        if self.memory_services(b).is_some() {
+            let keep = self.shared_helper("keep", b.void(), &[b.size_type()], |b, block| {
+                keep_block(b, &self.memory_services(b)?, block[0]);
+                None
             });
+            b.only_if(b.is_nonzero(scratch.block), || _ = b.call(keep, &[scratch.block]));
         }
     }
 
     /// `None` where the fast version may not map memory.
-    fn memory_services(&self) -> Option<Services<'_>> {
-        Services::new(&self.b, self.context.platform)
-            .filter(|_| self.context.platform.can_map_memory)
+    fn memory_services<'b>(&self, b: &'b Builder) -> Option<Services<'b>> {
+        Services::new(b, self.context.platform).filter(|_| self.context.platform.can_map_memory)
     }
 }
 

@@ -86,10 +86,12 @@ impl Stopwatch {
     /// The builder must be in front of the nest.
     pub fn new(emitter: &Emitter<'_>) -> Self {
         let b = &emitter.b;
-        let record = emitter.helper("trial", b.void(), &[b.pointer()]);
-        record.b.function.add_attribute("cold");
-        write_record(&record.b, record.b.function.parameters()[0]);
-        let stopwatch = Stopwatch { call: b.slot(8 * CALL_WORDS, 8), record: record.b.function };
+        let record = emitter.shared_helper("trial", b.void(), &[b.pointer()], |b, parameters| {
+            b.function.add_attribute("cold");
+            write_record(b, parameters[0]);
+            None
+        });
+        let stopwatch = Stopwatch { call: b.slot(8 * CALL_WORDS, 8), record };
         // Other paths may join the nest's at its end, and the nest may have been left by a jump last time.
         let at_entry = Builder::new(b.function);
         at_entry.insert_before(b.function.first_after_locals());
@@ -194,7 +196,6 @@ fn write_record(b: &Builder, call: Value) {
     b.only_if(b.binary(LLVMAnd, is_in_round, is_expected), || {
         recorder.take_step(step, is_challenging)
     });
-    b.finish(None);
 }
 
 impl Recorder<'_> {
