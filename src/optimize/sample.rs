@@ -9,7 +9,6 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use strum::IntoEnumIterator;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,7 +51,7 @@ impl Request {
             );
         }
         let resources: BTreeMap<&str, &str> =
-            Feature::iter().map(|feature| (feature.into(), feature.resource().into())).collect();
+            Feature::RESOURCES.map(|(feature, resource)| (feature.into(), resource.into())).into();
         Ok(json!({
             "cpu": target.cpu,
             "vector_bits": target.vector_bits,

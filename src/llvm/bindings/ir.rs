@@ -220,16 +220,7 @@ impl Value {
     /// The number by which LLVM prints a local value that has no name.
     fn number(self) -> Option<usize> {
         let function = self.owner().filter(|_| !self.has_name())?;
-        let with_instructions = |block: Block| once(block.as_value()).chain(block.instructions());
-        let locals = function
-            .parameters()
-            .into_iter()
-            .chain(function.blocks().into_iter().flat_map(with_instructions));
-        locals
-            .filter(|local| {
-                !local.has_name() && local.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind
-            })
-            .position(|local| local == self)
+        function.numbered_values().position(|local| local == self)
     }
 
     /// The operands of an instruction, without the callee of a call.
@@ -454,6 +445,16 @@ getters! { Function(raw):
 }
 
 impl Function {
+    /// The local values without a name, which LLVM prints as `%0`, `%1` and so on.
+    pub fn numbered_values(self) -> impl Iterator<Item = Value> {
+        let with_instructions = |block: Block| once(block.as_value()).chain(block.instructions());
+        let in_body = self.blocks().into_iter().flat_map(with_instructions);
+        let is_numbered = |local: &Value| {
+            !local.has_name() && local.ty().kind() != LLVMTypeKind::LLVMVoidTypeKind
+        };
+        self.parameters().into_iter().chain(in_body).filter(is_numbered)
+    }
+
     pub fn as_value(self) -> Value {
         Value(self.0)
     }

@@ -8,6 +8,7 @@ use super::flagged_calls::blocks_to_set_aside;
 use crate::llvm::bindings::{Analyses, Block, Loop, Opcode, Value};
 use crate::llvm::canonical::PrivateCopy;
 use itertools::Itertools;
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 pub struct ControlFlow {
@@ -26,6 +27,8 @@ pub struct ControlFlow {
     set_aside: HashSet<Block>,
     /// Where each loop continues when it has run to its end.
     main_exit: HashMap<Loop, Block>,
+    /// See [`ControlFlow::text_of`].
+    numbers: OnceCell<HashMap<Value, usize>>,
 }
 
 /// Successors, without the landing pad of an invoke.
@@ -69,6 +72,13 @@ pub fn general_version(block: Block) -> Option<Block> {
 }
 
 impl ControlFlow {
+    /// [`Value::text`], without a walk through the function for each value.
+    pub fn text_of(&self, value: Value) -> String {
+        let function = self.order[0].function();
+        let numbers = self.numbers.get_or_init(|| function.numbered_values().zip(0..).collect());
+        numbers.get(&value).map_or_else(|| value.text(), |number| format!("%{number}"))
+    }
+
     pub fn of(copy: &PrivateCopy) -> Self {
         let (function, analyses, origins) = (copy.function, copy.analyses, copy.origins.clone());
         let mut flow = ControlFlow {
@@ -80,6 +90,7 @@ impl ControlFlow {
             dead_ends: HashSet::new(),
             set_aside: HashSet::new(),
             main_exit: HashMap::new(),
+            numbers: OnceCell::new(),
         };
         let blocks = function.blocks();
         let mut exits = HashMap::<Loop, Vec<Block>>::new();

@@ -215,8 +215,9 @@ impl Extractor<'_> {
 
     /// A name for isl that no other array has.
     pub(super) fn array_name(&self, value: Value, suffix: &str) -> String {
-        let stem = value
-            .text()
+        let stem = self
+            .flow
+            .text_of(value)
             .replace(['%', '@', '"'], "")
             .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let candidates = (0..).map(|count| format!("MemRef_{stem}{suffix}{}", "_".repeat(count)));

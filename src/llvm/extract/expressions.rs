@@ -220,7 +220,7 @@ impl ExprReader<'_, '_> {
             return Ok(Over::Inside(self.extractor.region.depth_of(over) - 1));
         }
         let counter = self.extractor.evolution.counter(over, self.extractor.module.integer(width));
-        let text = format!("{{0,+,1}}<%{}>", over.header().label());
+        let text = format!("{{0,+,1}}<{}>", self.extractor.flow.text_of(over.header().as_value()));
         let id = self.extractor.invariant_expression(counter);
         Ok(Over::Around(Leaf { id, text, range: self.range(counter, width) }))
     }
@@ -230,7 +230,11 @@ impl ExprReader<'_, '_> {
         let id = self.extractor.common_length(end, Some(start), width)?;
         Some(Expr::new(
             width,
-            Kind::Unknown(Leaf { id, text: end.text(), range: signed_range(width) }),
+            Kind::Unknown(Leaf {
+                id,
+                text: self.extractor.flow.text_of(end),
+                range: signed_range(width),
+            }),
         ))
     }
 
@@ -298,8 +302,12 @@ impl ExprReader<'_, '_> {
         // The range of a value inside the region holds only where the original computes it, and the
         // guard computes it earlier.
         let (text, range) = match self.extractor.source(id) {
-            InvariantSource::Inside(value) => (value.text(), signed_range(width)),
-            InvariantSource::Outside(value) => (value.text(), self.range(scev, width)),
+            InvariantSource::Inside(value) => {
+                (self.extractor.flow.text_of(value), signed_range(width))
+            }
+            InvariantSource::Outside(value) => {
+                (self.extractor.flow.text_of(value), self.range(scev, width))
+            }
             InvariantSource::Expression(expression) => (expression.text(), signed_range(width)),
         };
         Expr::new(width, Kind::Unknown(Leaf { id, text, range }))

@@ -69,13 +69,13 @@ pub fn summarise(
     if region.loops.iter().any(|inner| inner.has_tag(COLUMNS)) {
         return Err(Reason::TooComplex.into());
     }
-    let steps = extractor.header_steps(outermost)?;
+    let (steps, results) = (extractor.header_steps(outermost)?, extractor.results()?);
     extractor.refuse_uses_of_errno()?;
     extractor.build_domains()?;
     extractor.order_errno_calls();
     let accesses = extractor.build_accesses()?;
     extractor.build_loops()?;
-    extractor.build_summary(outermost, &accesses, steps)?;
+    extractor.build_summary(outermost, &accesses, steps, results)?;
     extractor.finish()?;
     Reason::limit(
         "pairs of arrays that may overlap",
@@ -117,6 +117,7 @@ impl Extractor<'_> {
         outermost: Loop,
         accesses: &AccessesByInstruction,
         steps: HashMap<Value, InvariantId>,
+        results: Vec<Value>,
     ) -> Result<(), Rejection> {
         let header = &self.domains.blocks[&outermost.header()];
         let iterations =
@@ -146,7 +147,7 @@ impl Extractor<'_> {
             }
             self.scop.statements.push(statement);
         }
-        for result in self.results()? {
+        for result in results {
             let id = self.value_id(result);
             self.add_scalar(result, "__out", Base::Result(id));
         }

@@ -30,9 +30,9 @@ macro_rules! features {
         pub enum Feature { $($($(#[$doc])* $name,)*)* }
 
         impl Feature {
-            pub fn resource(self) -> Resource {
-                match self { $($(Feature::$name)|* => Resource::$resource,)* }
-            }
+            /// Each feature, with the resource that it keeps busy.
+            pub const RESOURCES: [(Feature, Resource); Feature::COUNT] =
+                [$($((Feature::$name, Resource::$resource),)*)*];
         }
     };
 }

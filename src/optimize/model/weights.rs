@@ -54,8 +54,8 @@ impl Weights {
 
     fn load(&self, counts: &Counts) -> Load {
         let mut load = Load::default();
-        for feature in Feature::iter() {
-            load[feature.resource() as usize] += self.cycles[feature] * counts[feature];
+        for (feature, resource) in Feature::RESOURCES {
+            load[resource as usize] += self.cycles[feature] * counts[feature];
         }
         load
     }
