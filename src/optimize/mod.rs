@@ -78,23 +78,24 @@ pub struct Choice {
 pub struct Versions<T> {
     pub versions: Result<Vec<T>, String>,
     pub analysis: Option<String>,
-    /// The prediction for the best schedule at the typical workload.
+    /// `None` if there are no versions, or if they are not worth planning again for another CPU.
+    pub outlook: Option<Outlook>,
+}
+
+/// What the model expects of a SCoP's versions.
+#[derive(Clone, Copy)]
+pub struct Outlook {
+    /// The cycles of the best schedule at the typical workload.
     pub cycles: f64,
     /// The same, if its vectors were half as wide.
     pub narrower_cycles: f64,
-    /// The prediction for the source.
-    pub source_cycles: f64,
+    /// Over the source, as a geometric mean over all workloads. It is infinite under `force`.
+    pub speed_up: f64,
 }
 
 impl<T> Versions<T> {
     pub fn none(why: &str) -> Self {
-        Versions {
-            versions: Err(why.to_owned()),
-            analysis: None,
-            cycles: 0.0,
-            narrower_cycles: 0.0,
-            source_cycles: 0.0,
-        }
+        Versions { versions: Err(why.to_owned()), analysis: None, outlook: None }
     }
 }
 
@@ -138,7 +139,6 @@ pub fn choose_versions<T>(
         .filter(|rank| options.force || ranking.changes_something(*rank))
         .collect_vec();
     let ((cycles, narrower_cycles), mut refusals) = (ranking.best_cycles(), vec![]);
-    let source_cycles = ranking.source_cycles();
     'selection: while refusals.iter().flatten().count() < MAX_REFUSALS {
         let always = |candidate: &usize| Selected {
             candidate: *candidate,
@@ -152,6 +152,7 @@ pub fn choose_versions<T>(
         if selection.is_empty() {
             break;
         }
+        let speed_up = table.as_ref().map_or(f64::INFINITY, |table| table.gain(&selection).exp());
         let mut versions = vec![];
         for Selected { candidate, worthwhile, patience } in selection {
             let realised = ranking.apply(&schedules[candidate]).map(|mut plan| {
@@ -189,24 +190,13 @@ pub fn choose_versions<T>(
                 continue 'selection;
             }
         }
-        return Ok(Versions {
-            versions: Ok(versions),
-            analysis,
-            cycles,
-            narrower_cycles,
-            source_cycles,
-        });
+        let outlook = Some(Outlook { cycles, narrower_cycles, speed_up });
+        return Ok(Versions { versions: Ok(versions), analysis, outlook });
     }
     match refusals.into_iter().flatten().next() {
         Some(why) => Err(why),
         None if ranking.is_short_of_budget => Err(Reason::Budget.into()),
-        None => Ok(Versions {
-            versions: Err(why_left(ranking, &eligible)),
-            analysis,
-            cycles,
-            narrower_cycles,
-            source_cycles,
-        }),
+        None => Ok(Versions { analysis, ..Versions::none(&why_left(ranking, &eligible)) }),
     }
 }
 

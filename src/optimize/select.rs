@@ -119,6 +119,11 @@ impl Table {
         self.rows.iter().map(at).sum::<f64>() / self.total_weight()
     }
 
+    /// The logarithm of the speed-up that these versions are expected to give, as a mean over all workloads.
+    pub fn gain(&self, versions: &[Selected]) -> f64 {
+        -self.least_loss(&versions.iter().map(|version| version.candidate).collect_vec())
+    }
+
     fn total_weight(&self) -> f64 {
         self.rows.iter().map(|row| row.weight).sum()
     }

@@ -99,13 +99,7 @@ impl Widening {
             self.speed_up, self.lanes
         );
         // A long body takes too long to compile for one more clone.
-        Versions {
-            versions: Ok(vec![version]),
-            analysis: Some(analysis),
-            cycles: 0.0,
-            narrower_cycles: 0.0,
-            source_cycles: 0.0,
-        }
+        Versions { versions: Ok(vec![version]), analysis: Some(analysis), outlook: None }
     }
 }
 

@@ -66,7 +66,7 @@ pub fn decide(
     may_try: bool,
 ) -> Result<Decision, Rejection> {
     let versions_of = |scop: &Scop, later: usize, restrict: &dyn Fn(&mut Plan)| {
-        for_all_cpus(target, account, later, options.force, |request| {
+        for_all_cpus(target, account, later, |request| {
             let realise = |mut plan: Plan| {
                 restrict(&mut plan);
                 plan.worthwhile

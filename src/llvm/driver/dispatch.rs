@@ -7,7 +7,7 @@ use crate::isl::AstExpr;
 use crate::llvm::bindings::{Opcode, Value};
 use crate::llvm::budget::Account;
 use crate::llvm::detect::Region;
-use crate::optimize::Versions;
+use crate::optimize::{Outlook, Versions};
 use crate::scop::{Rejection, Scalar};
 use crate::target::{Extension, Target};
 use crate::transform::CPU_LEVEL;
@@ -15,9 +15,9 @@ use crate::transform::CPU_LEVEL;
 /// A clone for AVX-512 is tried if the versions for half the width take at most this share of the time of the next
 /// narrower code, and is kept if it does the same to them.
 const WORTH_A_CLONE: f64 = 0.8;
-/// The predicted speed-up from which a nest gets versions for the rarer CPUs too. Each costs as much to build as the
-/// usual one.
-const WORTH_OTHER_CPUS: f64 = 4.0;
+/// The mean speed-up over all sizes from which a nest gets versions for the rarer CPUs too. Each costs as much to build
+/// as the usual one. A product reaches this. A transposition, which gains only where both sides are long, does not.
+const WORTH_OTHER_CPUS: f64 = 2.5;
 
 /// What the optimiser is asked for, for one CPU.
 pub(super) struct Request<'a> {
@@ -34,7 +34,6 @@ pub(super) fn for_all_cpus<T>(
     target: &Target,
     account: &Account,
     later: usize,
-    is_forced: bool,
     plan_for: impl Fn(Request<'_>) -> Result<Versions<T>, Rejection>,
 ) -> Result<Versions<T>, Rejection> {
     let level = || AstExpr::Name(CPU_LEVEL.to_owned());
@@ -48,14 +47,13 @@ pub(super) fn for_all_cpus<T>(
         Some(wider) => plan_for(request(wider, usize::MAX, with(Extension::Avx2)))?,
         None => plan_for(request(target, usize::MAX, AstExpr::TRUE))?,
     };
-    let Versions { versions: Ok(mut versions), analysis, cycles, narrower_cycles, source_cycles } =
-        usual
-    else {
+    let Versions { versions: Ok(mut versions), analysis, outlook: Some(outlook) } = usual else {
         return Ok(usual);
     };
+    let Outlook { cycles, narrower_cycles, speed_up } = outlook;
     let cost = before - account.left();
-    let gains_much = is_forced || source_cycles >= WORTH_OTHER_CPUS * cycles;
-    let can_afford = || gains_much && account.left() > cost * (1 + 2 * later as u64);
+    let can_afford =
+        || speed_up >= WORTH_OTHER_CPUS && account.left() > cost * (1 + 2 * later as u64);
     if avx2.is_some() && can_afford() {
         let oldest = plan_for(request(target, 1, level().at_most(0.into())));
         versions.extend(oldest.into_iter().flat_map(|oldest| oldest.versions).flatten());
@@ -69,7 +67,7 @@ pub(super) fn for_all_cpus<T>(
         });
         versions.splice(..0, clone.into_iter().flat_map(|clone| clone.versions).flatten());
     }
-    Ok(Versions { versions: Ok(versions), analysis, cycles, narrower_cycles, source_cycles })
+    Ok(Versions { versions: Ok(versions), analysis, outlook: Some(outlook) })
 }
 
 /// Whether the region may get clones. A call passes a wide vector in other registers once they exist.
