@@ -69,11 +69,7 @@ impl<'a> Checker<'a> {
             this.strip.as_ref().map_or(index.clone(), |strip| strip.number(&self.scop.ctx, index))
         };
         // Iterations that share no dependence may still share a buffer.
-        let reuses_buffer = this.body.any(&|node| match node {
-            Node::Local(local) => !local.subscripts.is_empty(),
-            node => matches!(node, Node::Cache(_)),
-        });
-        let mut independent = !this.body.has_loop() && !reuses_buffer || this.threads;
+        let mut independent = !this.body.has_loop() && !this.body.has_buffer() || this.threads;
         for dependence @ Dependence { source, sink, pairs, .. } in open {
             let (from, to) = (&this.index[source], &this.index[sink]);
             // Most dependences run forwards in the index itself, which is far cheaper to show.

@@ -50,8 +50,7 @@ pub fn with_outer_tile(
         .free
         .iter()
         .filter(move |dim| can_tile && recipe.tile(**dim).is_none() && !volume.is_tiled(**dim));
-    let mut references = nest.members.iter().flat_map(|member| &member.view.references);
-    let stretches = !recipe.packs && references.all(|access| access.home != Home::Buffer);
+    let stretches = !recipe.packs && nest.references().all(|access| access.home != Home::Buffer);
     whole.map(move |dim| Recipe {
         stretches,
         outer: vec![],

@@ -162,9 +162,11 @@ impl View {
             && !in_memory.into_iter().any(|access| access.moves_with(dim))
     }
 
-    /// Whether adding `shift` to the dimension after its last joins two loops that each have a use of their own, as
-    /// `3 * j + i` does for `i < 3` beside `a[j]`. One value of that sum leaves only one `j`, so the two are no longer
-    /// a box.
+    /// Whether a change of variables would merge two loops into one counter. `shift` has a factor for each outer
+    /// dimension, and is added to the next one.
+    ///
+    /// For `i < 3`, the variable `k = 3 * j + i` is such a counter: each `k` belongs to only one `j`. If `j` is also
+    /// used alone, as in `a[j]`, the model would price a box of all `j` and all `k`, most of which is empty.
     fn is_flattened_by(&self, shift: &[i64]) -> bool {
         let dim = shift.len();
         let Some(extent) = self.true_extent(dim).filter(|extent| *extent > 1.0) else {

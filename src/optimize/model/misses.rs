@@ -97,8 +97,11 @@ impl Group {
         ((points * (spread + 1.0).min(self.members)).min(span), span)
     }
 
-    /// How many pieces lie apart because a subscript before the last covers only a part of its range, and the bytes
-    /// from one to the next. A column of `a[y][x][channel]` has one for each `y`, however short its rows are.
+    /// Returns the number of *planes*, and the bytes from one to the next.
+    ///
+    /// Whole rows follow each other in memory only until an outer subscript leaves a gap. Take `a[y][x][c]` with one
+    /// `x`, and all `y` and `c`. Each row of channels is whole, but the other `x` lie between two of them. So there is
+    /// a plane for each `y`.
     fn separate_planes(&self, extents: &[f64], whole: &[f64]) -> (f64, f64) {
         let is_partial = |subscript: &Subscript| {
             subscript.steps.iter().any(|(dim, _)| extents[*dim] < whole[*dim])
