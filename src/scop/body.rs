@@ -157,7 +157,12 @@ impl Statement {
         needed_when[root] = Some(vec![]);
         // Users follow their inputs, so going backwards sees all uses of an operation before it.
         for (index, user) in self.body.iter().enumerate().rev() {
-            let Some(unpredicated) = needed_when[index].clone() else { continue };
+            let Some(mut unpredicated) = needed_when[index].clone() else { continue };
+            // A call may set `errno` whether or not a choice takes its result.
+            if matches!(user.op, Op::Library(_)) {
+                unpredicated
+                    .retain(|(test, wanted)| *wanted && self.body[root].predicate == Some(*test));
+            }
             let mut predicated = unpredicated.clone();
             predicated.extend(user.predicate.map(|predicate| (predicate, true)));
             let mut add_use = |input: usize, conditions: Vec<Literal>| {

@@ -187,6 +187,8 @@ class Writer:
                 self.update(scalar, value),
                 Node(f"{scalar} = {value};"),
                 Node(f"{{ T next = {value}; if (next < s) s = next, t = (T){v}; }}"),
+                Node(f"{{ T made = {value}; if ({self.test(live)}) {scalar} += made; }}"),
+                Node(f"if ({self.test(live)}) {scalar} += {value} / (2 + {target} * {target});"),
                 Node(f"u = t, t = s, s = {value};"),
                 Node(
                     f"{{ T old = {target}; {target} = {value}; {self.any_element(live)} = old; }}"
