@@ -4,7 +4,7 @@ use super::problem::{Piece, Problem};
 use super::recipe::{Distance, Recipe};
 use super::view::{Home, Reference, View};
 use crate::isl::{self, Dim};
-use crate::scop::{Access, Op, Operation, Statement, StatementId};
+use crate::scop::{Access, Literal, Op, Operation, Statement, StatementId};
 use crate::target::Target;
 use crate::transform::AccessPattern;
 use itertools::Itertools;
@@ -43,6 +43,8 @@ pub struct Member {
     pub view: Rc<View>,
     /// One for each operation.
     pub values: Vec<ValueFacts>,
+    /// See [`Statement::triggers`].
+    pub triggers: Vec<Literal>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -131,7 +133,14 @@ impl Nest {
             has_borders = has_borders || !piece.instances.is_subset(&piece.view.regular)?;
             let (statement, values) =
                 (problem.scop[piece.id].clone(), value_facts(problem, piece)?);
-            members.push(Member { id: piece.id, statement, view: piece.view.clone(), values });
+            let view = piece.view.clone();
+            let triggers = statement.triggers(|first, second| {
+                let [first, second] = [first, second].map(|access| &view.references[access]);
+                first.array == second.array
+                    && first.subscripts == second.subscripts
+                    && first.irregular == 0
+            });
+            members.push(Member { id: piece.id, statement, view, values, triggers });
         }
         let (free, distances) = (problem.pieces[0].free.to_vec(), problem.distances()?);
         Ok(Nest {

@@ -17,6 +17,7 @@ use crate::scop::Base;
 use itertools::Itertools;
 use scoptile_formats::options::Options;
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 /// Perfect nests that are costed for one SCoP. After that, only the source's own loops are tried.
@@ -359,8 +360,13 @@ impl<'a> Search<'a> {
             }
         }
         priced.sort_by(|first, second| first.0.total_cmp(&second.0));
-        let distinct = priced.into_iter().unique_by(|(_, Kernel { recipe, .. })| {
-            (recipe.blocks().map(|block| block.dim).collect_vec(), recipe.inner.clone())
+        // A block with plain edges cannot be built on a triangle, so it does not displace a narrower one with masks.
+        let mut taken = HashSet::new();
+        let distinct = priced.into_iter().filter(|(_, kernel)| {
+            let blocked = kernel.recipe.blocks().map(|block| block.dim).collect_vec();
+            let kind =
+                |has_plain_edges| (blocked.clone(), kernel.recipe.inner.clone(), has_plain_edges);
+            !taken.contains(&kind(false)) && taken.insert(kind(kernel.has_plain_edges()))
         });
         let completed = distinct.filter_map(|(price, kernel)| {
             log::trace!("{:.3} cycles for {}", price / volume.count(), kernel.recipe);

@@ -28,6 +28,7 @@ mod reduction;
 mod rejection;
 #[cfg(any(test, fuzzing))]
 pub mod sample;
+mod skipping;
 mod source_names;
 mod source_order;
 mod summary;
@@ -41,6 +42,7 @@ pub use observed::{Observed, ObservedCalls};
 pub use reduction::{Associative, reduction, reduction_operator, scalar_reduction};
 pub use rejection::{Reason, Rejection, Rounding};
 pub use scoptile_formats::record::Location;
+pub use skipping::are_skipped_together;
 pub use summary::{Reach, Spread, Summary, Work, WorkKind};
 
 use crate::isl::{Ctx, Dim, Map, PwAff, Set};

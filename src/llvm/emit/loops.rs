@@ -2,12 +2,10 @@
 //! and unroll.
 
 use super::register_block::UnrolledCopy;
-use super::statement::Instance;
 use super::{Emitter, Key};
 use crate::ast::{For, Hints, Tree, UnrollHint};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{Metadata, Opcode, Value};
-use itertools::Itertools;
 
 /// What LLVM's loop passes may do to a loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +55,7 @@ impl Emitter<'_> {
     /// Writes `tree`. Inside a register block, each statement is written once for each of `copies`.
     pub(super) fn tree(&self, tree: &Tree, copies: Option<&[UnrolledCopy<'_>]>) {
         match tree {
-            Tree::Block(parts) => parts.iter().for_each(|part| self.tree(part, copies)),
+            Tree::Block(parts) => self.sequence(parts, copies),
             Tree::For(this) if this.style.threads => self.threaded_loop(this),
             Tree::For(this)
                 if let Some(skip) = this.skip(self.nest.scop).filter(|_| copies.is_none()) =>
@@ -87,13 +85,7 @@ impl Emitter<'_> {
             },
             Tree::TestedAhead(parts) => self.test_ahead(parts, copies),
             Tree::Widened(widened) => self.widened(widened),
-            Tree::Run(run) => {
-                let counters =
-                    run.counters.iter().map(|counter| self.integer(counter)).collect_vec();
-                for copy in copies.unwrap_or(&[UnrolledCopy::default()]) {
-                    self.statement(&run.routine, &Instance::new(self, &counters, copy));
-                }
-            }
+            Tree::Run(run) => self.runs(&[run], copies),
         }
     }
 

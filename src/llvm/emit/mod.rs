@@ -20,7 +20,7 @@
 //! | `call`, `helper`, `pointer_uses` | The call, and the outline and attributes of the functions that are added |
 //! | `guard`, `overlap`, `range_table`, `cpu`, `candidate` | The run-time checks |
 //! | `loops`, `register_block`, `diagonals`, `threads` | The tree of loops |
-//! | `statement`, `operation` | The computation in the loops |
+//! | `runs`, `statement`, `operation` | The computation in the loops |
 //! | `widened` | A long body on vectors, in place of all those |
 //! | `address`, `memory`, `flipped`, `alias` | Loads and stores |
 //! | `expr` | Bounds, subscripts and parameters |
@@ -52,6 +52,7 @@ mod pointer_uses;
 mod range_table;
 mod recording;
 mod register_block;
+mod runs;
 mod scratch;
 mod speculation;
 mod statement;

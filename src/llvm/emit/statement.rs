@@ -86,6 +86,8 @@ pub(super) struct StatementWriter<'a, 'e> {
     pub emitter: &'a Emitter<'e>,
     pub routine: &'a Routine,
     pub instance: &'a Instance<'a>,
+    /// The operation that the routine is to make: the statement's effect, or a value to pack or test.
+    root: usize,
     /// The operations that have been written so far.
     values: RefCell<HashMap<usize, Value>>,
     /// The predicate of the statement's effect. It is applied once, around all operations.
@@ -143,20 +145,7 @@ impl Emitter<'_> {
 
     /// Writes the statement, or the part of it that `routine` packs or tests.
     pub(super) fn statement(&self, routine: &Routine, instance: &Instance<'_>) {
-        let operations = &self.nest.scop[routine.statement].body;
-        let root = routine.fills.as_ref().map(|(value, _)| *value).or(routine.tested);
-        let root = root.unwrap_or(operations.len() - 1);
-        let body = StatementWriter {
-            emitter: self,
-            routine,
-            instance,
-            values: RefCell::default(),
-            outermost_predicate: operations[root]
-                .predicate
-                .filter(|predicate| Some(*predicate) != routine.known_true),
-            conditional_hazards: self.nest.scop[routine.statement].conditional_hazards(root),
-            skippable: self.nest.scop[routine.statement].skippable_computations(root),
-        };
+        let body = StatementWriter::new(self, routine, instance);
         self.masked(instance.copy.mask, |active| {
             let predicate =
                 body.outermost_predicate.map(|predicate| body.predicate(predicate, active));
@@ -169,17 +158,39 @@ impl Emitter<'_> {
                     |predicate| if active.is_some() { self.b.freeze(predicate) } else { predicate },
                 );
             self.masked(uniform, |_| {
-                body.write_root(root, self.and_masks(active, per_lane));
+                body.write_root(self.and_masks(active, per_lane));
                 None
             })
         });
     }
 }
 
-impl StatementWriter<'_, '_> {
-    /// Writes the operation `root`. If the routine tests or packs its value, does that too.
-    fn write_root(&self, root: usize, mask: Option<Value>) {
-        let (emitter, b) = (self.emitter, &self.emitter.b);
+impl<'a, 'e> StatementWriter<'a, 'e> {
+    pub(super) fn new(
+        emitter: &'a Emitter<'e>,
+        routine: &'a Routine,
+        instance: &'a Instance<'a>,
+    ) -> Self {
+        let statement = &emitter.nest.scop[routine.statement];
+        let root = routine.fills.as_ref().map(|(value, _)| *value).or(routine.tested);
+        let root = root.unwrap_or(statement.body.len() - 1);
+        StatementWriter {
+            emitter,
+            routine,
+            instance,
+            root,
+            values: RefCell::default(),
+            outermost_predicate: statement.body[root]
+                .predicate
+                .filter(|predicate| Some(*predicate) != routine.known_true),
+            conditional_hazards: statement.conditional_hazards(root),
+            skippable: statement.skippable_computations(root),
+        }
+    }
+
+    /// Writes the root. If the routine tests or packs its value, does that too.
+    fn write_root(&self, mask: Option<Value>) {
+        let (emitter, b, root) = (self.emitter, &self.emitter.b, self.root);
         let value = self.value(root, mask);
         if self.routine.tested.is_some() {
             let flag = emitter.get(&Key::ConditionHeld);

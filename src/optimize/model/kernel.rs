@@ -201,7 +201,7 @@ impl Kernel {
         let trips = self.recipe.inner.last().map_or(1.0, |dim| self.trips(scope.largest(), *dim));
         let mut counts = step.at_rate(scope.rate);
         let exposed = (trips * step.instructions() / LOOK_AHEAD).min(1.0);
-        counts.add(&self.chain, self.entered(scope) * exposed);
+        counts.add(&self.chain, self.entered(scope).min(step.in_chain(scope.rate)) * exposed);
         counts[Feature::LoopEntry] += f64::from(!self.recipe.inner.is_empty()) / trips;
         counts
     }
@@ -395,7 +395,7 @@ impl Edges {
         }
         Edges {
             scalar: Step::new(nest, &Recipe::plain(vec![]), None, &[], target),
-            masked: Step::new(nest, recipe, columns, packed, target),
+            masked: Step::at_edge(nest, recipe, columns, packed, target),
             columns,
             are_plain: by_lane.len() as f64 * lanes > Nest::MAX_MASKED_LANES,
             lanes_per_step,

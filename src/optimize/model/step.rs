@@ -6,20 +6,29 @@ use crate::isl::Linear;
 use crate::optimize::nest::{Member, Nest, Packed, has};
 use crate::optimize::recipe::{Block, Recipe};
 use crate::optimize::view::{Home, Reference};
-use crate::scop::{ArrayId, Op, OpClass, Operation, ValueId};
+use crate::scop::{ArrayId, Op, OpClass, Operation, ValueId, are_skipped_together};
 use crate::target::Target;
 use crate::transform::{AccessPattern, can_transpose};
+use itertools::Itertools;
 
 /// The general registers that are left for the pointers of an innermost loop.
 const POINTER_REGISTERS: f64 = 12.0;
+/// A load that overlaps a recent store only in part waits until all earlier stores have reached the cache. That takes
+/// about as long as forwarding so many values.
+const STALLED_FORWARDING: f64 = 10.0;
 
 #[derive(Clone, Default)]
 pub struct Step {
     pub always: Counts,
-    /// What is done only behind a branch on data. Where the lanes of a vector may disagree, there is none.
+    /// What is done only behind a branch on data. Where the lanes of a vector may disagree, there is none, unless the
+    /// block can [skip](are_skipped_together) its statements.
     pub conditional: Counts,
-    /// Whether such a branch can go another way in every step.
-    pub branches: bool,
+    /// How many such branches can go another way in every step.
+    branches: f64,
+    /// In a block that skips, the lanes of which any one may lead into the branch. Otherwise 0.
+    voters: f64,
+    /// Whether a step that takes none of its branches changes nothing, so that the next one need not wait for it.
+    may_pass: bool,
     pub registers: f64,
     /// Vectors that are loaded before the inner loops, and stored after.
     pub promoted: f64,
@@ -34,17 +43,52 @@ impl Step {
         packed: &[Packed],
         target: &Target,
     ) -> Step {
-        let mut tally = Tally { vector, is_source: nest.is_source, ..Tally::new(recipe, target) };
-        for (position, member) in nest.members.iter().enumerate() {
-            let is_packed =
-                |index| packed.iter().any(|pack| (pack.member, pack.value) == (position, index));
-            let branches = match member.statement.condition() {
-                Some(test) => {
-                    vector.is_none_or(|vector| !has(member.values[test].dims, vector.dim))
-                }
-                None => nest.is_source && vector.is_none(),
-            };
-            tally.statement(member, branches, is_packed);
+        Step::count(Tally::new(nest, recipe, vector, target), packed)
+    }
+
+    /// For the masked version of a register block, which runs one of these `columns` at a time.
+    pub fn at_edge(
+        nest: &Nest,
+        recipe: &Recipe,
+        columns: Option<Block>,
+        packed: &[Packed],
+        target: &Target,
+    ) -> Step {
+        Step::count(Tally { is_at_edge: true, ..Tally::new(nest, recipe, columns, target) }, packed)
+    }
+
+    fn count(mut tally: Tally<'_>, packed: &[Packed]) -> Step {
+        let Tally { nest, recipe, vector, is_at_edge, .. } = tally;
+        let has_own_vectors = recipe.vector.is_some() && !is_at_edge && recipe.skew == 0;
+        let mut positions = 0..;
+        tally.step.may_pass = true;
+        for neighbours in nest
+            .members
+            .chunk_by(|first, next| !first.triggers.is_empty() && !next.triggers.is_empty())
+        {
+            let statements =
+                neighbours.iter().map(|member| (&member.statement, &member.triggers[..]));
+            let may_skip = has_own_vectors
+                && !neighbours[0].triggers.is_empty()
+                && are_skipped_together(&statements.collect_vec());
+            for (member, position) in neighbours.iter().zip(&mut positions) {
+                let is_packed = |index| {
+                    packed.iter().any(|pack| (pack.member, pack.value) == (position, index))
+                };
+                let branching = match member.statement.condition() {
+                    Some(test)
+                        if vector
+                            .is_none_or(|vector| !has(member.values[test].dims, vector.dim)) =>
+                    {
+                        Branching::EachRow
+                    }
+                    _ if may_skip => Branching::WholeBlock,
+                    None if nest.is_source && vector.is_none() => Branching::EachRow,
+                    _ => Branching::None,
+                };
+                tally.step.may_pass &= branching != Branching::None && !member.triggers.is_empty();
+                tally.statement(member, branching, is_packed);
+            }
         }
         let Tally { mut step, scalars, pointers, .. } = tally;
         // Beyond an operand and the operation that takes it, intermediate values need room too.
@@ -60,13 +104,35 @@ impl Step {
         self.always[Feature::Instruction] + self.conditional[Feature::Instruction]
     }
 
+    /// The share of steps that enter a branch, if conditions on data hold at this `rate`.
+    fn entering(&self, rate: f64) -> f64 {
+        if self.voters > 0.0 { 1.0 - (1.0 - rate).powf(self.voters) } else { rate }
+    }
+
+    /// The share of steps that the next one has to wait for, if there is a chain.
+    pub fn in_chain(&self, rate: f64) -> f64 {
+        if self.may_pass { self.entering(rate) } else { 1.0 }
+    }
+
     /// One step, if conditions on data hold at this `rate`.
     pub fn at_rate(&self, rate: f64) -> Counts {
+        let rate = self.entering(rate);
         let mut counts = self.always;
         counts.add(&self.conditional, rate);
-        counts[Feature::Mispredict] += f64::from(self.branches) * rate.min(1.0 - rate);
+        counts[Feature::Mispredict] += self.branches * rate.min(1.0 - rate);
         counts
     }
+}
+
+/// How the code gets past what a statement does only under a condition on data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Branching {
+    /// By masks and choices.
+    None,
+    /// Each unrolled row has a branch of its own.
+    EachRow,
+    /// One branch is taken if the condition holds in any lane.
+    WholeBlock,
 }
 
 /// How many instructions a block needs for one operation.
@@ -97,10 +163,11 @@ impl Copies {
 }
 
 struct Tally<'a> {
+    nest: &'a Nest,
     recipe: &'a Recipe,
     target: &'a Target,
-    is_source: bool,
     vector: Option<Block>,
+    is_at_edge: bool,
     step: Step,
     computed: Vec<ValueId>,
     accessed: Vec<(ArrayId, &'a [Linear])>,
@@ -110,13 +177,14 @@ struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    fn new(recipe: &'a Recipe, target: &'a Target) -> Self {
+    fn new(nest: &'a Nest, recipe: &'a Recipe, vector: Option<Block>, target: &'a Target) -> Self {
         let (step, computed, accessed) = (Step::default(), vec![], vec![]);
         Tally {
             recipe,
             target,
-            is_source: false,
-            vector: None,
+            is_at_edge: false,
+            vector,
+            nest,
             step,
             computed,
             accessed,
@@ -125,8 +193,13 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn statement(&mut self, member: &'a Member, branches: bool, is_packed: impl Fn(usize) -> bool) {
-        let body = &member.statement.body;
+    fn statement(
+        &mut self,
+        member: &'a Member,
+        branching: Branching,
+        is_packed: impl Fn(usize) -> bool,
+    ) {
+        let (body, branches) = (&member.statement.body, branching != Branching::None);
         let mut wanted = vec![false; body.len()];
         wanted[body.len() - 1] = true;
         for (index, operation) in body.iter().enumerate().rev() {
@@ -149,24 +222,23 @@ impl<'a> Tally<'a> {
                 }
                 Some(reference) => self.access(member, index, reference, copies, &mut counts),
                 // Such a choice stands for a phi, which takes no instruction where the code branches.
-                None if matches!(operation.op, Op::Select) && branches && self.is_source => false,
+                None if matches!(operation.op, Op::Select) && branches && self.nest.is_source => {
+                    false
+                }
                 None => self.computation(operation, member.values[index].dims, copies, &mut counts),
             };
             let value = member.values[index];
-            if value.is_behind_branch && branches {
-                self.step.conditional.add(&counts, 1.0);
-                let changes = |test: usize| {
-                    self.recipe.fastest().is_none_or(|dim| has(member.values[test].dims, dim))
-                        || self
-                            .recipe
-                            .inner
-                            .last()
-                            .is_some_and(|last| has(member.values[test].dims, *last))
-                };
-                self.step.branches |=
-                    is_in_loop && member.statement.condition().is_none_or(changes);
-            } else {
-                self.step.always.add(&counts, 1.0);
+            match value.is_behind_branch && branches {
+                true => self.step.conditional.add(&counts, 1.0),
+                false => self.step.always.add(&counts, 1.0),
+            }
+            // Without a vector, a load from the arm of a choice needs a branch too.
+            let is_guarded_load = matches!(operation.op, Op::Load(_))
+                && operation.predicate.is_some()
+                && self.vector.is_none();
+            let test = member.triggers.last().map(|(test, _)| *test).or(operation.predicate);
+            if is_in_loop && value.is_behind_branch && (branches || is_guarded_load) {
+                self.count_branch(member, test, branching);
             }
             // A vector that all rows share holds a register for the whole step. A scalar is broadcast as it is used.
             let is_shared =
@@ -177,6 +249,21 @@ impl<'a> Tally<'a> {
             self.scalars +=
                 f64::from(is_in_loop && !is_shared && !matches!(operation.op, Op::Store(_)));
         }
+    }
+
+    fn count_branch(&mut self, member: &Member, test: Option<usize>, branching: Branching) {
+        let changes_along = |dim: usize| test.is_none_or(|test| has(member.values[test].dims, dim));
+        let changes = self.recipe.fastest().is_none_or(changes_along)
+            || self.recipe.inner.last().is_some_and(|last| changes_along(*last));
+        let copies =
+            test.map_or(Copies { rows: 1.0, along: None }, |test| self.copies(member, test));
+        let branches = if branching == Branching::WholeBlock {
+            self.step.voters = copies.count() * copies.width();
+            1.0
+        } else {
+            copies.rows
+        };
+        self.step.branches = self.step.branches.max(f64::from(changes) * branches);
     }
 
     /// The dimension of the innermost loop, if the vector's lanes trail each other along it.
@@ -263,8 +350,10 @@ impl<'a> Tally<'a> {
         });
         let stays = self.recipe.inner.last().is_some_and(|last| !reference.moves_with(*last));
         // An element that is only touched under a condition cannot be loaded ahead.
-        // LLVM does not keep a vector that it has to gather.
+        // LLVM gathers a vector ahead of the loop only if no mask is on it, and the loop stores nothing to that array.
+        let is_stored = |write: &Reference| write.writes && write.array == reference.array;
         let is_kept = is_register
+            || !self.is_at_edge && !self.nest.references().any(is_stored)
             || pattern.is_none_or(AccessPattern::is_contiguous)
             || member.writes_to(reference);
         if stays && is_kept && member.always_touches(reference) {
@@ -386,6 +475,11 @@ impl<'a> Tally<'a> {
             }
             _ if pattern.is_contiguous() => {
                 counts.add_instructions(whole, count);
+                // On a diagonal, this load straddles the vector that the step before has stored.
+                let stalls = self.diagonal().is_some_and(|along| reference.moves_with(along))
+                    && !reference.writes
+                    && self.nest.references().any(is_stored);
+                counts[ForwardLatency] += STALLED_FORWARDING * f64::from(stalls);
                 let lines = (copies.width() - 1.0) * operation.scalar.bytes() as f64 / LINE_BYTES;
                 counts[if reference.writes { SplitStore } else { SplitLoad }] +=
                     count * lines * f64::from(reference.home == Home::Memory);
