@@ -154,7 +154,8 @@ impl Tuner<'_> {
             })
         });
         let mut waiting: Vec<(Key, String, usize)> = modelled.collect();
-        let mut winners = 0;
+        // The baselines are timed once in each call of `tune`, since the program may now get other data.
+        let (mut winners, mut baselines) = (0, BTreeSet::new());
         for round in 1.. {
             if waiting.is_empty() || round > 1 && !self.has_time_for(1, 3 * TIMINGS) {
                 break;
@@ -168,6 +169,9 @@ impl Tuner<'_> {
                 };
                 let Some(entry) = self.profile.region_mut(&key.0, &key.1) else { continue };
                 self.built += built.len();
+                baselines.extend(
+                    built.iter().filter(|each| each.schedule.is_string()).map(Candidate::name),
+                );
                 self.timed += timings.0.len() - 1;
                 // A leader that time ran out on gets another chance.
                 let leaders = timings.leaders();
@@ -196,7 +200,11 @@ impl Tuner<'_> {
                 let idle = if winner.is_some() { 0 } else { idle + 1 };
                 waiting.extend((idle < IDLE_ROUNDS).then_some((key, place, idle)));
             }
-            save(&self.profile)?;
+            let mut saved = self.profile.clone();
+            for copy in saved.nests.iter_mut().flat_map(|nest| &mut nest.copies) {
+                copy.tried.retain(|name| !baselines.contains(name));
+            }
+            save(&saved)?;
         }
         Ok(winners)
     }

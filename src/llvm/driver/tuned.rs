@@ -77,7 +77,9 @@ impl Tuner<'_> {
 
         let mut contest = Contest::new(self.entry, wide.vector_bits);
         let baselines = [Baseline::Original, Baseline::Unprofiled];
-        for other in baselines.into_iter().filter(|other| Some(*other) != baseline) {
+        let present_baseline =
+            baseline.or(versions(present.clone()).is_empty().then_some(Baseline::Original));
+        for other in baselines.into_iter().filter(|other| Some(*other) != present_baseline) {
             contest.enter(other, |test| self.only_if(test, versions(self.baseline(other))));
         }
         // Where a baseline has no version for a call, the original loops must run, and not the present choice.
