@@ -1,16 +1,16 @@
 // Idle lanes, edges and padding raise no exception that the source does not. This catches 0 / 0,
 // 0 * inf, sqrt(-1) or an overflow on values that are thrown away: a program that traps would die.
 // DEFINE: %{check} = 2>&1 | FileCheck %s
-// RUN: SCOPTILE_OPTIONS='force;trace' %same %s %{check}
+// RUN: SCOPTILE_OPTIONS='force;trace' %same %s %{check} --check-prefixes=CHECK,FORCED
 // RUN: SCOPTILE_OPTIONS=trace %same %s %{check}
-// RUN: %if avx2 %{ SCOPTILE_OPTIONS='force;trace' %same %s -march=haswell -fno-math-errno %{check} %}
+// RUN: %if avx2 %{ SCOPTILE_OPTIONS='force;trace' %same %s -march=haswell -fno-math-errno %{check} --check-prefixes=CHECK,FORCED %}
 // RUN: %if avx2 %{ SCOPTILE_OPTIONS=trace %same %s -march=haswell -fno-math-errno %{check} %}
 // CHECK-DAG: scoptile: infinite{{.*}}: fast {{[1-9]}}
 // CHECK-DAG: scoptile: quotients{{.*}}: fast {{[1-9]}}
 // CHECK-DAG: scoptile: roots{{.*}}: fast {{[1-9]}}
 // CHECK-DAG: scoptile: huge{{.*}}: fast {{[1-9]}}
 // CHECK-DAG: scoptile: triangle{{.*}}: fast {{[1-9]}}
-// CHECK-DAG: scoptile: guarded{{.*}}: fast {{[1-9]}}
+// FORCED-DAG: scoptile: guarded{{.*}}: fast {{[1-9]}}
 #include "Inputs/product.h"
 #include <fenv.h>
 #include <math.h>

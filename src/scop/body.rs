@@ -137,6 +137,15 @@ impl Operation {
 /// give.
 pub type Literal = (usize, bool);
 
+/// The conditions under which the users of an operation need its value.
+#[derive(Clone, Default)]
+struct Uses {
+    /// What they all have in common.
+    common: Vec<Literal>,
+    /// The least number that one of them has. If `common` has as many, it is exactly when the value is needed.
+    fewest: usize,
+}
+
 impl Statement {
     /// Whether a value that the statement loads goes into the address of an access to `array`.
     pub fn has_subscript_from_data(&self, array: ArrayId) -> bool {
@@ -152,12 +161,41 @@ impl Statement {
     /// For each operation, conditions that hold wherever `root` depends on its value. In
     /// `y = x != 0 ? 1 / x : 0`, the division has the condition `x != 0`.
     fn conditions_of_use(&self, root: usize) -> Vec<Vec<Literal>> {
-        // An entry is `None` until a use is seen. Then it holds what all uses so far have in common.
-        let mut needed_when: Vec<Option<Vec<Literal>>> = vec![None; self.body.len()];
-        needed_when[root] = Some(vec![]);
+        self.uses(root)
+            .into_iter()
+            .map(|uses| uses.map(|uses| uses.common).unwrap_or_default())
+            .collect()
+    }
+
+    /// Gives operations a predicate if their uses do not tell when the source makes them. `blocks` has the predicate of
+    /// the block of each operation that may need one.
+    ///
+    /// In `if (c) { q = x / y; if (d) s += q; else s -= q; }`, no condition is common to both uses of `q`. Without
+    /// the predicate `c`, the division would count as unconditional, and could raise a new exception.
+    pub fn predicate_where_uses_differ(&mut self, blocks: &BTreeMap<usize, usize>) {
+        // Users come first, since their predicates pass on to their operands.
+        for (&index, &ran) in blocks.iter().rev() {
+            let is_float = |input: &usize| matches!(self.body[*input].scalar, Scalar::Float(_));
+            if self.body[index].predicate.is_none()
+                && self.slice(index).iter().any(is_float)
+                && let Some(Uses { common, fewest }) = &self.uses(self.body.len() - 1)[index]
+                && common.len() < *fewest
+                && !common.contains(&(ran, true))
+            {
+                self.body[index].predicate = Some(ran);
+            }
+        }
+    }
+
+    /// `None` for an operation that `root` does not depend on.
+    fn uses(&self, root: usize) -> Vec<Option<Uses>> {
+        let mut needed_when: Vec<Option<Uses>> = vec![None; self.body.len()];
+        needed_when[root] = Some(Uses::default());
         // Users follow their inputs, so going backwards sees all uses of an operation before it.
         for (index, user) in self.body.iter().enumerate().rev() {
-            let Some(mut unpredicated) = needed_when[index].clone() else { continue };
+            let Some(Uses { common: mut unpredicated, fewest }) = needed_when[index].clone() else {
+                continue;
+            };
             // A call may set `errno` whether or not a choice takes its result.
             if matches!(user.op, Op::Library(_)) {
                 unpredicated
@@ -166,8 +204,10 @@ impl Statement {
             let mut predicated = unpredicated.clone();
             predicated.extend(user.predicate.map(|predicate| (predicate, true)));
             let mut add_use = |input: usize, conditions: Vec<Literal>| {
-                let common = needed_when[input].get_or_insert_with(|| conditions.clone());
-                common.retain(|literal| conditions.contains(literal));
+                let first = || Uses { common: conditions.clone(), fewest: usize::MAX };
+                let uses = needed_when[input].get_or_insert_with(first);
+                uses.common.retain(|literal| conditions.contains(literal));
+                uses.fewest = uses.fewest.min(conditions.len());
             };
             for (position, operand) in user.operands.iter().enumerate() {
                 let mut conditions = predicated.clone();
@@ -179,9 +219,9 @@ impl Statement {
             if let Some(predicate) = user.predicate {
                 add_use(predicate, unpredicated);
             }
-            needed_when[index] = Some(predicated);
+            needed_when[index] = Some(Uses { common: predicated, fewest });
         }
-        needed_when.into_iter().map(Option::unwrap_or_default).collect()
+        needed_when
     }
 
     /// Whether the operation converts a floating-point number to a type that may not hold it.
@@ -308,6 +348,22 @@ impl Statement {
             }
         }
         (0..=root).filter(|index| needed[*index]).collect()
+    }
+
+    /// Whether `part` holds wherever `test` does, as `a` does for `a ? b : false`. `is_false` knows that constant.
+    pub fn is_conjunct(
+        &self,
+        part: usize,
+        test: usize,
+        is_false: &impl Fn(&Operation) -> bool,
+    ) -> bool {
+        match (&self.body[test].op, &self.body[test].operands[..]) {
+            _ if part == test => true,
+            (Op::Select, &[first, second, otherwise]) if is_false(&self.body[otherwise]) => {
+                [first, second].into_iter().any(|side| self.is_conjunct(part, side, is_false))
+            }
+            _ => false,
+        }
     }
 
     /// If the statement's effect is a store: that operation, and the index of its access.

@@ -6,6 +6,7 @@ use super::{Emitter, Key};
 use crate::ast::{For, Hints, Tree, UnrollHint};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{Metadata, Opcode, Value};
+use crate::scop::Scop;
 
 /// What LLVM's loop passes may do to a loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +27,8 @@ enum Freedom {
 
 impl Freedom {
     /// `copies` are those of the register block around the loop.
-    fn of(this: &For, copies: Option<&[UnrolledCopy<'_>]>) -> Self {
+    fn of(this: &For, copies: Option<&[UnrolledCopy<'_>]>, scop: &Scop) -> Self {
+        let is_scalar = this.style.scalar || skips_hazard(this, scop);
         let has_vectors = copies.is_some_and(|copies| copies[0].vector.is_some())
             || this.body.any(&|tree| matches!(tree, Tree::Lanes(_)));
         let is_masked = copies.is_some_and(|copies| copies[0].mask.is_some());
@@ -35,8 +37,8 @@ impl Freedom {
             (Some(_), true) => Freedom::UnrollIfConstant,
             (None, true) => Freedom::None,
             _ if this.style.cold => Freedom::None,
-            (Some(_), false) if this.style.scalar => Freedom::None,
-            (None, false) if this.style.scalar => Freedom::Unroll,
+            (Some(_), false) if is_scalar => Freedom::None,
+            (None, false) if is_scalar => Freedom::Unroll,
             (Some(_), false) => Freedom::Vectorise,
             (None, false) => Freedom::Full,
         }
@@ -45,6 +47,17 @@ impl Freedom {
     fn may_vectorise(self) -> bool {
         matches!(self, Freedom::Full | Freedom::Vectorise)
     }
+}
+
+/// Whether a test of the loop's counter skips a division or the like in some iterations. LLVM's vectoriser would make
+/// it in all lanes, on the zeros that a masked load leaves.
+fn skips_hazard(this: &For, scop: &Scop) -> bool {
+    let has_hazard =
+        |tree: &Tree| matches!(tree, Tree::Run(run) if scop[run.routine.statement].has_hazard());
+    this.body.any(&|tree| {
+        matches!(tree, Tree::If(test, ..) if test.names().contains(&this.variable.as_str()))
+            && tree.any(&has_hazard)
+    })
 }
 
 fn is_innermost(this: &For) -> bool {
@@ -134,7 +147,7 @@ impl Emitter<'_> {
     }
 
     fn serial_loop(&self, this: &For, copies: Option<&[UnrolledCopy<'_>]>) {
-        let (b, freedom) = (&self.b, Freedom::of(this, copies));
+        let (b, freedom) = (&self.b, Freedom::of(this, copies, self.nest.scop));
         let is_parallel =
             freedom.may_vectorise() && self.nest.program.may_mark_parallel(this, self.nest.scop);
         let access_group = is_parallel.then(|| b.distinct_node(&[], false));

@@ -455,18 +455,25 @@ impl<'a> Emitter<'a> {
     }
 
     /// Starts the internal function `<function>.scoptile.<role>`, and returns the emitter that writes it.
-    fn helper(&self, role: &str, result: Type, parameters: &[Type]) -> Emitter<'a> {
+    fn plain_helper(&self, role: &str, result: Type, parameters: &[Type]) -> Emitter<'a> {
         let name =
             format!("{}.scoptile.{role}", self.nest.scop.function.trim_start_matches('\u{1}'));
         let function = helper::define(&self.b, self.context.user, &name, result, parameters);
+        self.context.added.borrow_mut().push(function);
+        Emitter::new(function, self.nest, self.scopes, self.context)
+    }
+
+    /// Like [`Emitter::plain_helper`], with the vectors that the nest's plan is for.
+    fn helper(&self, role: &str, result: Type, parameters: &[Type]) -> Emitter<'a> {
+        let emitter = self.plain_helper(role, result, parameters);
+        let function = emitter.b.function;
         // Otherwise the back end splits vectors that are wider than any in the source.
         function.add_setting("min-legal-vector-width", &self.widest_vector().to_string());
         if self.nest.program.vector_bits == Some(0) {
             // This keeps both of LLVM's vectorisers off.
             function.add_attribute("noimplicitfloat");
         }
-        self.context.added.borrow_mut().push(function);
-        Emitter::new(function, self.nest, self.scopes, self.context)
+        emitter
     }
 
     /// A helper that does not depend on the nest, so that all versions in the user's function can call the same one.
@@ -479,7 +486,7 @@ impl<'a> Emitter<'a> {
         write: impl FnOnce(&Builder, &[Value]) -> Option<Value>,
     ) -> Function {
         *self.context.shared.borrow_mut().entry(role).or_insert_with(|| {
-            let b = self.helper(role, result, parameters).b;
+            let b = self.plain_helper(role, result, parameters).b;
             b.finish(write(&b, &b.function.parameters()));
             b.function
         })

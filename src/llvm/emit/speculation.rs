@@ -39,6 +39,20 @@ impl StatementWriter<'_, '_> {
         }
     }
 
+    /// A floating-point `value`, or 1 where a branch on `mask` has skipped it. LLVM may make a copy of the later code
+    /// for that case, and run it ahead of the branch. With a 0, that copy would divide by zero.
+    pub(super) fn one_if_skipped(&self, value: Value, mask: Option<Value>) -> Value {
+        let b = &self.emitter.b;
+        let Some(taken) =
+            mask.filter(|mask| b.lanes_of(*mask).is_none() && b.bits_type(value).is_some())
+        else {
+            return value;
+        };
+        let element = if b.lanes_of(value).is_some() { value.ty().element() } else { value.ty() };
+        let [value, one] = b.alike([value, b.float(element, 1.0)]);
+        b.select(taken, value, one)
+    }
+
     /// Tells the select on an operand of this operation from those that feed it. Given one condition for
     /// both, LLVM would turn `c ? 1 / (c ? x : 1) : NaN` into `c ? 1 / x : NaN`.
     fn purpose(&self, index: usize) -> Purpose {
@@ -73,6 +87,7 @@ impl StatementWriter<'_, '_> {
         mask: Option<Value>,
     ) {
         let emitter = self.emitter;
+        let lanes = operands.iter().find_map(|operand| emitter.b.lanes_of(*operand));
         let Some(last) = operands.last_mut().filter(|last| !last.is_constant()) else { return };
         let id = self.routine.statement;
         if emitter.nest.program.runs.contains_key(&id)
@@ -82,7 +97,9 @@ impl StatementWriter<'_, '_> {
         }
         let conditions = self.conditional_hazards.get(&index);
         if let Some(needed) = conditions.and_then(|all| self.active_and_all_hold(all, mask)) {
-            *last = emitter.b.filled_unless(*last, needed, 1.0, self.purpose(index));
+            // In `a[i] / x`, one lane that needs `x` must not hand it to all others, which might then make 0 / 0.
+            let wide = lanes.map_or(*last, |lanes| emitter.b.splat(*last, lanes));
+            *last = emitter.b.filled_unless(wide, needed, 1.0, self.purpose(index));
         }
     }
 
@@ -97,8 +114,8 @@ impl StatementWriter<'_, '_> {
     }
 
     /// Gives a sum or product a NaN wherever the source skips it. The NaN passes through the arithmetic
-    /// that follows, so only the first operation of a chain costs an instruction more. A comparison or
-    /// conversion at the end of the chain would signal on it, and gets 1 instead.
+    /// that follows, so only the first operation of a chain costs an instruction more. Other operations
+    /// get a [harmless operand](Self::harmless_operand).
     pub(super) fn neutralise_arithmetic(
         &self,
         index: usize,
@@ -107,10 +124,12 @@ impl StatementWriter<'_, '_> {
     ) {
         let Some(conditions) = self.skippable.get(&index) else { return };
         let (b, operation) = (&self.emitter.b, &self.body()[index]);
+        // An operation's own predicate is merged into a mask, if there is one.
+        let own_predicate = operation.predicate.filter(|_| mask.is_none());
         // LLVM vectorises no loop that has vectors already, so there a branch stays one.
         let stays_a_branch = |(test, _): &Literal| {
             self.instance.width().is_some()
-                && [operation.predicate, self.outermost_predicate].contains(&Some(*test))
+                && [own_predicate, self.outermost_predicate].contains(&Some(*test))
                 && b.lanes_of(self.value(*test, mask)).is_none()
         };
         let needed = || {
@@ -128,15 +147,28 @@ impl StatementWriter<'_, '_> {
             if let Some(position) = self.operand_to_silence(index, operands) {
                 fill(&mut operands[position], f64::NAN);
             }
-        } else if matches!(operation.op, Op::Compute(OpClass::Float | OpClass::Simple))
-            && !passes_nan_on(self.original(index))
-        {
+        } else if let Some(filler) = self.harmless_operand(index) {
             for (operand, source) in operands.iter_mut().zip(&operation.operands) {
-                let is_float = matches!(self.body()[*source].scalar, Scalar::Float(_));
-                if is_float && self.skippable.contains_key(source) {
-                    fill(operand, 1.0);
+                if matches!(self.body()[*source].scalar, Scalar::Float(_)) && !operand.is_constant()
+                {
+                    fill(operand, filler);
                 }
             }
+        }
+    }
+
+    /// What the floating-point operands of an operation must be where the source skips it, if it is no sum or
+    /// product. `None` if it raises nothing, or is not made there.
+    fn harmless_operand(&self, index: usize) -> Option<f64> {
+        let (operation, original) = (&self.body()[index], self.original(index));
+        match operation.op {
+            // Any operand may be a NaN: one that was put there, one from the data, or an old one in a buffer.
+            Op::Compute(OpClass::Float | OpClass::Simple) if !passes_nan_on(original) => Some(1.0),
+            // Without `errno`, a function such as `exp` is called in every lane.
+            Op::Compute(OpClass::Serial) if original.is_speculatable() => {
+                Some(if matches!(operation.scalar, Scalar::Float(_)) { f64::NAN } else { 1.0 })
+            }
+            _ => None,
         }
     }
 

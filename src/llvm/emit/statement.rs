@@ -13,7 +13,7 @@ use super::{Emitter, Key};
 use crate::ast::{Place, Routine};
 use crate::isl::AstExpr;
 use crate::llvm::bindings::{Opcode, Value};
-use crate::scop::{Literal, Operation};
+use crate::scop::{Literal, Op, Operation};
 use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -218,6 +218,21 @@ impl<'a, 'e> StatementWriter<'a, 'e> {
         shared.flatten().unwrap_or_else(|| emitter.read(place, original, self.instance, mask))
     }
 
+    /// Whether the predicate of the operation at `index` is sure to hold wherever that is made.
+    fn is_implied(&self, predicate: usize, index: usize) -> bool {
+        let statement = &self.emitter.nest.scop[self.routine.statement];
+        let is_false = |operation: &Operation| {
+            self.emitter.nest.ir_map.value(operation.value) == self.emitter.b.truth(false)
+                && matches!(operation.op, Op::Invariant(_))
+        };
+        let implies = |test: usize| {
+            test == predicate
+                || statement.is_conjunct(predicate, test, &is_false)
+                    && !statement.slice(test).contains(&index)
+        };
+        self.outermost_predicate.into_iter().chain(self.routine.known_true).any(implies)
+    }
+
     /// The value of an operation. Writes it, after its operands, unless that has been done.
     pub(super) fn value(&self, index: usize, mask: Option<Value>) -> Value {
         if let Some(known) = self.values.borrow().get(&index) {
@@ -235,17 +250,15 @@ impl<'a, 'e> StatementWriter<'a, 'e> {
             self.neutralise_arithmetic(index, &mut operands, mask);
             let predicate = operation
                 .predicate
-                .filter(|predicate| {
-                    ![self.outermost_predicate, self.routine.known_true].contains(&Some(*predicate))
-                })
+                .filter(|predicate| !self.is_implied(*predicate, index))
                 .map(|predicate| self.predicate(predicate, mask));
             if !original.debug_location().0.is_null() {
                 emitter.b.locate(original.debug_location());
             }
-            let predicated = emitter.masked(emitter.and_masks(mask, predicate), |mask| {
-                Some(self.quiet_operation(index, operation, &operands, mask))
-            });
-            predicated.unwrap_or(emitter.b.truth(false))
+            let mask = emitter.and_masks(mask, predicate);
+            let predicated = emitter
+                .masked(mask, |mask| Some(self.quiet_operation(index, operation, &operands, mask)));
+            predicated.map_or(emitter.b.truth(false), |value| self.one_if_skipped(value, mask))
         };
         self.values.borrow_mut().insert(index, value);
         value

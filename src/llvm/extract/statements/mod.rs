@@ -72,6 +72,8 @@ struct Draft {
     predicates: HashMap<Block, Option<usize>>,
     /// The operations that compute a value whenever the source does, each with that value.
     always_computed: HashMap<usize, Value>,
+    /// The operations with several uses from blocks that may not run, each with its block's predicate.
+    shared: BTreeMap<usize, usize>,
 }
 
 impl Extractor<'_> {
@@ -192,6 +194,7 @@ impl Builder<'_, '_> {
             values: HashMap::new(),
             predicates: HashMap::new(),
             always_computed: HashMap::new(),
+            shared: BTreeMap::new(),
         };
         match root {
             Root::Instruction(writer) => self.write_memory(draft, writer)?,
@@ -215,6 +218,7 @@ impl Builder<'_, '_> {
                 self.push(draft, Op::Store(access), vec![stored], predicate, value);
             }
         }
+        draft.statement.predicate_where_uses_differ(&draft.shared);
         // An operation that the effect does not need, such as the dead side of a phi, never runs.
         let running = draft.statement.slice(draft.statement.body.len() - 1);
         self.always_computed

@@ -45,7 +45,7 @@ impl Builder<'_, '_> {
             let array = self.define(value);
             self.read_scalar(draft, array, value)?
         } else {
-            self.compute(draft, value)?
+            self.compute_noting_block(draft, value)?
         };
         draft.values.insert(value, index);
         Ok(index)
@@ -129,6 +129,21 @@ impl Builder<'_, '_> {
             }
         }
         Ok(false)
+    }
+
+    /// Like [`Self::compute`]. For a value with several uses, it fills in [`Draft::shared`].
+    fn compute_noting_block(
+        &mut self,
+        draft: &mut Draft,
+        value: Value,
+    ) -> Result<usize, Rejection> {
+        let block = self.block_of(value);
+        let leader = |block| self.extractor.domains.blocks[&block].leader;
+        let is_shared = value.users().len() > 1 && leader(block) != leader(draft.block);
+        let ran = if is_shared { self.predicate(draft, block)? } else { None };
+        let index = self.compute(draft, value)?;
+        draft.shared.extend(ran.filter(|ran| *ran < index).map(|ran| (index, ran)));
+        Ok(index)
     }
 
     /// Does in the statement what the instruction `value` does.
