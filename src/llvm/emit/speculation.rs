@@ -39,20 +39,6 @@ impl StatementWriter<'_, '_> {
         }
     }
 
-    /// A floating-point `value`, or 1 where a branch on `mask` has skipped it. LLVM may make a copy of the later code
-    /// for that case, and run it ahead of the branch. With a 0, that copy would divide by zero.
-    pub(super) fn one_if_skipped(&self, value: Value, mask: Option<Value>) -> Value {
-        let b = &self.emitter.b;
-        let Some(taken) =
-            mask.filter(|mask| b.lanes_of(*mask).is_none() && b.bits_type(value).is_some())
-        else {
-            return value;
-        };
-        let element = if b.lanes_of(value).is_some() { value.ty().element() } else { value.ty() };
-        let [value, one] = b.alike([value, b.float(element, 1.0)]);
-        b.select(taken, value, one)
-    }
-
     /// Tells the select on an operand of this operation from those that feed it. Given one condition for
     /// both, LLVM would turn `c ? 1 / (c ? x : 1) : NaN` into `c ? 1 / x : NaN`.
     fn purpose(&self, index: usize) -> Purpose {

@@ -219,6 +219,9 @@ impl<'a, 'e> StatementWriter<'a, 'e> {
     }
 
     /// Whether the predicate of the operation at `index` is sure to hold wherever that is made.
+    ///
+    /// A needless branch would do harm. A skipped load gives 0, and LLVM may copy the later code for that case and
+    /// hoist it, where it then divides by zero.
     fn is_implied(&self, predicate: usize, index: usize) -> bool {
         let statement = &self.emitter.nest.scop[self.routine.statement];
         let is_false = |operation: &Operation| {
@@ -255,10 +258,10 @@ impl<'a, 'e> StatementWriter<'a, 'e> {
             if !original.debug_location().0.is_null() {
                 emitter.b.locate(original.debug_location());
             }
-            let mask = emitter.and_masks(mask, predicate);
-            let predicated = emitter
-                .masked(mask, |mask| Some(self.quiet_operation(index, operation, &operands, mask)));
-            predicated.map_or(emitter.b.truth(false), |value| self.one_if_skipped(value, mask))
+            let predicated = emitter.masked(emitter.and_masks(mask, predicate), |mask| {
+                Some(self.quiet_operation(index, operation, &operands, mask))
+            });
+            predicated.unwrap_or(emitter.b.truth(false))
         };
         self.values.borrow_mut().insert(index, value);
         value
