@@ -150,6 +150,12 @@ const CPUS: [(&[&str], [f64; 3]); 9] = [
 const ANY_CPU: [f64; 3] = [32.0, 512.0, 4096.0];
 
 impl Target {
+    /// Whether a multiply-add is known to become a product and a sum, as in a portable build and its clones.
+    pub fn splits_multiply_adds(&self) -> bool {
+        let is_known = self.extension.is_some() || !self.machine.extensions.is_empty();
+        is_known && !self.machine.has_fused_multiply_add
+    }
+
     /// The side of a tile of which two fit the first cache, for values of `bits` bits.
     pub fn square_tile(&self, bits: u32) -> i64 {
         1 << ((self.caches[0] * 8.0 / f64::from(bits) / 4.0).log2() / 2.0).clamp(2.0, 7.0) as u32

@@ -248,6 +248,11 @@ impl<'a> Tally<'a> {
             }
             self.scalars +=
                 f64::from(is_in_loop && !is_shared && !matches!(operation.op, Op::Store(_)));
+            // Unless it is fused, the product in a multiply-add is a value of its own.
+            let is_multiply_add = matches!(operation.op, Op::Compute(OpClass::Float))
+                && operation.operands.len() == 3;
+            self.scalars +=
+                f64::from(is_in_loop && is_multiply_add && self.target.splits_multiply_adds());
         }
     }
 
