@@ -150,10 +150,10 @@ const CPUS: [(&[&str], [f64; 3]); 9] = [
 const ANY_CPU: [f64; 3] = [32.0, 512.0, 4096.0];
 
 impl Target {
-    /// Whether a multiply-add is known to become a product and a sum, as in a portable build and its clones.
+    /// Whether it is a clone's, in which a multiply-add becomes a product and a sum. Such code is priced with weights
+    /// from a CPU that fuses the two.
     pub fn splits_multiply_adds(&self) -> bool {
-        let is_known = self.extension.is_some() || !self.machine.extensions.is_empty();
-        is_known && !self.machine.has_fused_multiply_add
+        self.extension.is_some() && !self.machine.has_fused_multiply_add
     }
 
     /// The side of a tile of which two fit the first cache, for values of `bits` bits.

@@ -18,6 +18,8 @@ HERE = Path(__file__).resolve().parent
 MODES = {"normal": "", "force": "force;trace"}
 # The most that a codec's build time may grow: natively, and with clones for wider vectors.
 MOST_GROWTH, MOST_PORTABLE_GROWTH = 0.15, 0.25
+# The most that its code may grow with those clones.
+MOST_PORTABLE_SIZE = 0.2
 # On a shared machine, the growth from a single round varies by ten points.
 ROUNDS_OF_A_CODEC = 4
 
@@ -92,9 +94,13 @@ def try_mode(checkout: Checkout, mode: str, with_tests: bool) -> list[str]:
     if mode == "normal":
         growth = total("seconds") / total("plain seconds") - 1
         figures.append(f"build time {growth:+.1%} on {total('plain seconds'):.1f} s")
-        figures.append(f"code size {total('bytes') / total('plain bytes') - 1:+.1%}")
+        size = total("bytes") / total("plain bytes") - 1
+        figures.append(f"code size {size:+.1%}")
         if checkout.base.is_codec and growth > checkout.most_growth:
             faults.append(f"build time grows by {growth:.0%}")
+        is_limited = checkout.base.is_codec and "REAL_PORTABLE" in checkout.variables
+        if is_limited and size > MOST_PORTABLE_SIZE:
+            faults.append(f"code grows by {size:.0%}")
     else:
         # Only `force` looks at single loops.
         modelled = transformed + sum("nest left as it is" in verdict for verdict in verdicts)
