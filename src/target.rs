@@ -150,8 +150,8 @@ const CPUS: [(&[&str], [f64; 3]); 9] = [
 const ANY_CPU: [f64; 3] = [32.0, 512.0, 4096.0];
 
 impl Target {
-    /// Whether it is a clone's, in which a multiply-add becomes a product and a sum. Such code is priced with weights
-    /// from a CPU that fuses the two.
+    /// Whether this is the target of a clone that must compute `a * b + c` as a product and a sum, because the
+    /// build's own CPU has no fused multiply-add.
     pub fn splits_multiply_adds(&self) -> bool {
         self.extension.is_some() && !self.machine.has_fused_multiply_add
     }
